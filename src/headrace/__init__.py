@@ -1,0 +1,1 @@
+"""Headrace runs TensorFlow 1.x programs, unmodified, compiled by JAX and XLA."""

@@ -1,0 +1,1 @@
+"""The libraries of `tf.contrib`."""

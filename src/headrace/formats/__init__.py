@@ -1,0 +1,1 @@
+"""Bytes on disk and on the wire. Knows no graph."""

@@ -1,0 +1,1 @@
+"""What a computation is: tensors, operations, scopes and the op registry."""

@@ -1,0 +1,1 @@
+"""Making old programs load."""

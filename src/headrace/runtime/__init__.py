@@ -1,0 +1,1 @@
+"""How a graph runs here: the planning passes, the two executors and `Session`."""

@@ -1,0 +1,1 @@
+"""Optimizers, schedules, saving and coordination."""
