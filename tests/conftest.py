@@ -1,0 +1,17 @@
+import sys
+
+import pytest
+
+
+@pytest.fixture(params=["numpy", "xla"])
+def executor(request, monkeypatch):
+    """Runs the test once under each executor, and gives that executor's name."""
+    monkeypatch.setenv("HEADRACE_EXECUTOR", request.param)
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def fresh_default_graph():
+    # Not an import, so that the tests of a lower layer do not load the upper ones.
+    if defaults := sys.modules.get("headrace.graph.defaults"):
+        defaults.reset_default_graph()
