@@ -14,7 +14,11 @@ from oracle import cases, recordings
 
 def record(python, family):
     """Records a family, less the cases that fail, and says whether there were none."""
-    source = recordings.fingerprint(family)
+    try:
+        source = recordings.fingerprint(family)
+    except SyntaxError as error:
+        print(f"{family}: line {error.lineno}: {error.msg}")
+        return False
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report")
         report.touch()

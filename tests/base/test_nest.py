@@ -3,6 +3,7 @@ import collections
 import pytest
 
 from headrace.base import nest
+from headrace.graph.composite import IndexedSlices
 
 Pair = collections.namedtuple("Pair", "left right")
 TREE = {"b": [1, Pair(2, None)], "a": ("text",)}
@@ -61,3 +62,10 @@ def test_types_may_go_unchecked():
 def test_packing_the_wrong_number():
     with pytest.raises(ValueError, match="Structure had 4 elements, but flat_sequence had 1"):
         nest.pack_sequence_as(TREE, [1])
+
+
+def test_a_composite_is_a_leaf_unless_expanded():
+    slices = IndexedSlices("values", "indices")
+    assert nest.flatten([slices]) == [slices]
+    [upper] = nest.map_structure(str.upper, [slices], expand_composites=True)
+    assert (upper.values, upper.indices) == ("VALUES", "INDICES")

@@ -1,7 +1,7 @@
 """Nested structures: sequences, mappings and attrs classes, with anything else as a leaf.
 
 Mappings are walked in sorted key order, and rebuilt in their own order. With `expand_composites`,
-an object that has `_to_components()` and `_from_components(components)`, such as a sparse tensor,
+an object that has `parts()` and `with_parts(parts)`, such as a sparse tensor,
 is a structure too.
 """
 
@@ -31,7 +31,7 @@ is_sequence = is_nested
 
 
 def _is_composite(value: Any) -> bool:
-    return hasattr(type(value), "_to_components")
+    return hasattr(type(value), "with_parts")
 
 
 def is_sequence_or_composite(seq: Any) -> bool:
@@ -66,7 +66,7 @@ def _items(branch: Any) -> Iterable[tuple[Any, Any]]:
     if hasattr(type(branch), "__attrs_attrs__"):
         return [(field.name, getattr(branch, field.name)) for field in branch.__attrs_attrs__]
     if not is_nested(branch):
-        return [(type(branch).__name__, branch._to_components())]
+        return [(type(branch).__name__, branch.parts())]
     return enumerate(branch)
 
 
@@ -86,7 +86,7 @@ def _sequence_like(instance: Any, args: Iterable[Any]) -> Any:
     if isinstance(instance, (range, MappingView)):
         return list(args)
     if not is_nested(instance):
-        return instance._from_components(*args)
+        return instance.with_parts(*args)
     return cls(args)
 
 
