@@ -1,1 +1,22 @@
 """What a computation is: tensors, operations, scopes and the op registry."""
+
+from headrace.base.shapes import Dims
+from headrace.graph import dims
+from headrace.graph.composite import IndexedSlices, SparseTensor
+from headrace.graph.convert import constant, convert_to_tensor, is_tensor
+from headrace.graph.defaults import get_default_graph
+from headrace.graph.facts import Fact, as_dims, constant_value, value_of
+from headrace.graph.graph import Graph
+from headrace.graph.kernels import Array, Context, Namespace, Ref
+from headrace.graph.keys import GraphKeys
+from headrace.graph.operation import Operation
+from headrace.graph.registry import Op
+from headrace.graph.scopes import colocate_with, control_dependencies, init_scope, name_scope
+from headrace.graph.tensor import Tensor
+
+__all__ = [
+    "Array", "Context", "Dims", "Fact", "Graph", "GraphKeys", "IndexedSlices", "Namespace", "Op",
+    "Operation", "Ref", "SparseTensor", "Tensor", "as_dims", "colocate_with", "constant",
+    "constant_value", "control_dependencies", "convert_to_tensor", "dims", "get_default_graph",
+    "init_scope", "is_tensor", "name_scope", "value_of",
+]  # fmt: skip

@@ -1,0 +1,106 @@
+"""What a kernel is given: an array namespace, references to variables, and the current run.
+
+A kernel is `kernel(xp, *inputs, **attrs)`. It returns one array for each output (a tuple when
+there are several), never changes an input, and may leave casting to the declared dtype to the
+executor. While it is traced, any input may be a NumPy array, and static ones always are.
+Besides attributes it may name the keywords `op` (its `Operation`), `state` and `context`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from headrace.base import errors
+
+#: A NumPy array or, while tracing, a JAX one.
+Array = Any
+
+_COMBINE = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maximum}
+
+
+class Namespace:
+    """`xp`: NumPy's functions and a few more. The tracer's subclass gives `jax.numpy`'s.
+
+    That one also has `xp.lax`, `xp.jax` and `xp.platform` ("cpu", "gpu" or "tpu").
+    """
+
+    traced = False
+    module: Any = np
+
+    def __getattr__(self, name: str) -> Any:
+        value = self.__dict__[name] = getattr(self.module, name)
+        return value
+
+    @property
+    def special(self) -> Any:
+        """`scipy.special`, or JAX's."""
+        import scipy.special
+
+        return scipy.special
+
+    def check(self, ok: Array, describe: str | Callable[..., str], *details: Array) -> None:
+        """Fail the run with InvalidArgumentError unless the scalar `ok` holds.
+
+        The message is `describe(*details)`, called with NumPy values. Compiled code goes on to
+        its end, writing no more variables, so what follows must be safe on bad data. It keeps
+        the first 60 or so numbers of `details`.
+        """
+        if not ok:
+            message = describe if isinstance(describe, str) else describe(*details)
+            raise errors.InvalidArgumentError.of(message)
+
+    def scatter(self, array: Array, index: Any, updates: Array, mode: str = "set") -> Array:
+        """A copy of `array` with `updates` combined into `array[index]`.
+
+        `index` is an integer array or a tuple of them, for the leading axes. Positions past the
+        end are dropped. `mode` is "set", "add", "mul", "min" or "max".
+        """
+        result = np.array(array)
+        scatter_in_place(result, index, updates, mode)
+        return result
+
+
+def scatter_in_place(array: np.ndarray, index: Any, updates: Array, mode: str) -> None:
+    axes = np.broadcast_arrays(*index) if isinstance(index, tuple) else [np.asarray(index)]
+    inside = np.logical_and.reduce([i < size for i, size in zip(axes, array.shape, strict=False)])
+    if not inside.all():
+        updates = np.broadcast_to(updates, axes[0].shape + array.shape[len(axes) :])[inside]
+        axes = [i[inside] for i in axes]
+    if mode == "set":
+        array[tuple(axes)] = updates
+    else:
+        _COMBINE[mode].at(array, tuple(axes), updates)
+
+
+NUMPY = Namespace()
+
+
+class Ref(Protocol):
+    """A variable, or an op's own state, as a kernel sees it."""
+
+    @property
+    def initialized(self) -> bool: ...
+
+    def read(self) -> Array:
+        """The value. FailedPreconditionError if there is none yet."""
+
+    def write(self, value: Array) -> None: ...
+
+    def scatter(self, index: Any, updates: Array, mode: str = "set") -> None:
+        """`xp.scatter` in place, at a cost that grows with `updates` alone.
+
+        On NumPy that holds only while the kernel keeps no result of `read()`.
+        """
+
+
+class Context(Protocol):
+    """The current run. A host kernel receives it by naming the keyword `context`."""
+
+    def resource(self, key: Any, create: Callable[[], Any]) -> Any:
+        """The session's object of that key, made on first use."""
+
+    def check_alive(self) -> None:
+        """Raise if the run has timed out or its session was closed."""

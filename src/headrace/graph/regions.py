@@ -1,0 +1,98 @@
+"""The branches and loops that ops are in.
+
+The graph stays flat: an op only records its region, and may use the tensors of enclosing regions
+directly. The planner forms structured control flow after it has pruned.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from headrace.graph.operation import Operation
+    from headrace.graph.tensor import Tensor
+
+
+@dataclass(eq=False)
+class Region:
+    """One branch of a cond, or the test or the body of a loop."""
+
+    construct: Construct
+
+    @property
+    def parent(self) -> Region | None:
+        return self.construct.parent
+
+
+@dataclass(eq=False)
+class Cond:
+    name: str
+    parent: Region | None
+    predicate: Tensor
+    #: Each has the inputs (false branch's result, true branch's result).
+    merges: list[Operation] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.branches = (Region(self), Region(self))  # indexed by the predicate
+
+
+@dataclass(eq=False)
+class LoopVariable:
+    """`enter` takes the initial value and gives the current one; `exit` gives the last."""
+
+    enter: Operation
+    next: Tensor | None = None
+    exit: Operation | None = None
+
+
+@dataclass(eq=False)
+class Loop:
+    name: str
+    parent: Region | None
+    back_prop: bool = True
+    predicate: Tensor | None = None
+    variables: list[LoopVariable] = field(default_factory=list)
+    #: For a loop that computes another's gradient: that loop, and how to read its tensors.
+    forward: Loop | None = None
+    recall: Callable[[Tensor], Tensor] | None = None
+
+    def __post_init__(self) -> None:
+        self.test, self.body = Region(self), Region(self)
+
+
+Construct = Cond | Loop
+
+
+def outward(region: Region | None) -> Iterator[Region]:
+    """`region` and those around it, innermost first."""
+    while region is not None:
+        yield region
+        region = region.parent
+
+
+def loops(region: Region | None) -> Iterator[Loop]:
+    return (r.construct for r in outward(region) if isinstance(r.construct, Loop))
+
+
+def closed_loop(tensor: Tensor, region: Region | None) -> Loop | None:
+    """The loop that `tensor` is in, if `region` is outside it."""
+    if tensor.op.region is None or tensor.op.region is region:
+        return None
+    loop = next(loops(tensor.op.region), None)
+    return None if loop is None or loop in loops(region) else loop
+
+
+def reach(tensor: Tensor, region: Region | None, user: str) -> Tensor:
+    """What an op in `region` reads in order to use `tensor`."""
+    loop = closed_loop(tensor, region)
+    if loop is None:
+        return tensor
+    for backward in loops(region):
+        if backward.forward is loop and backward.recall:
+            return backward.recall(tensor)
+    raise ValueError(
+        f"Cannot use '{tensor.op.name}' as input to '{user}' because '{tensor.op.name}' is in a "
+        f"while loop ('{loop.name}'). Return it as a loop variable, or write it to a TensorArray."
+    )

@@ -1,0 +1,123 @@
+"""Python values as arrays, by TensorFlow's rules on types."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from headrace.base import dtypes
+from headrace.base.compat import as_bytes
+from headrace.base.dtypes import DType
+from headrace.base.shapes import Dimension, TensorShape, as_shape
+
+_INT32 = np.iinfo(np.int32)
+#: The kinds of Python value that each kind of dtype takes without losing anything.
+_ACCEPTS = {"b": "b", "i": "biu", "u": "biu", "f": "biuf", "V": "biufV", "c": "biufc"}
+
+
+def to_array(value: Any, dtype: DType | None = None) -> np.ndarray:
+    """A new array. Python numbers pick 32-bit types; NumPy values keep theirs, or are cast."""
+    if isinstance(value, TensorShape):
+        if not value.is_fully_defined():
+            raise ValueError(f"Cannot convert a partially known TensorShape to a Tensor: {value}")
+        value, dtype = value.as_list(), dtype or (None if len(value) else dtypes.int32)
+    from_numpy = hasattr(value, "__array__")
+    array = _plain(value)
+    if array.dtype.kind == "O":
+        if dtype not in (None, dtypes.string):
+            raise TypeError(f"Expected {dtype.name}, got {_sample(value)} instead.")
+        return array
+    if dtype is None:
+        return array if from_numpy else _narrowed(array)
+    target = dtype.numpy
+    lossless = array.dtype.kind in _ACCEPTS.get(target.kind, "")
+    if array.size and not lossless and not (from_numpy and target.kind != "O"):
+        raise TypeError(f"Expected {dtype.name}, got {_sample(value)} instead.")
+    with np.errstate(all="ignore"):
+        return array.astype(target, copy=False)
+
+
+def to_strings(value: Any) -> np.ndarray:
+    """An object array of bytes."""
+    items = np.array(value, dtype=object)
+    result = np.empty(items.size, object)
+    result[:] = [bytes(as_bytes(item)) for item in items.flat]
+    return result.reshape(items.shape)
+
+
+def fitted(array: np.ndarray, shape: Any, verify_shape: bool = False) -> np.ndarray:
+    """`array` in the given shape, its last element repeated to fill it."""
+    wanted = tuple(int(size) for size in as_shape(shape))
+    if verify_shape and array.shape != wanted:
+        raise TypeError(f"Expected Tensor's shape: {wanted}, got {array.shape}.")
+    size = math.prod(wanted)
+    if array.size == size:
+        return array.reshape(wanted)
+    if array.size == 1:
+        return np.broadcast_to(array.reshape(()), wanted)
+    if array.size > size:
+        raise ValueError(
+            f"Too many elements provided. Needed at most {size}, but received {array.size}"
+        )
+    if array.size == 0:
+        return np.full(wanted, b"" if array.dtype == object else 0, array.dtype)
+    return np.concatenate([array.ravel(), array.ravel()[[-1] * (size - array.size)]]).reshape(
+        wanted
+    )
+
+
+def _plain(value: Any) -> np.ndarray:
+    """A numeric array, or an object array of bytes."""
+    try:
+        array = np.array(value, order="C")
+    except ValueError as error:
+        raise ValueError(
+            f"Argument must be a dense tensor, but its rows differ in length: {_sample(value)}. "
+            "Pad them to one length."
+        ) from error
+    if array.dtype.kind not in "OSU":
+        return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+    array = np.array(value, dtype=object)  # NumPy's own strings lose trailing NULs
+    items = [_element(item, value) for item in array.flat]
+    texts = sum(isinstance(item, str | bytes | bytearray) for item in items)
+    if texts == len(items):
+        return to_strings(array)
+    numbers = np.array(items)
+    if texts or numbers.dtype.kind == "O" or numbers.ndim != 1:
+        raise TypeError(
+            f"Failed to convert object of type {type(value)} to Tensor. Contents: "
+            f"{_sample(value)}. All elements must be numbers, or all strings."
+        )
+    return numbers.reshape(array.shape)
+
+
+def _element(item: Any, value: Any) -> Any:
+    if isinstance(item, Dimension):
+        if item.value is None:
+            raise TypeError(
+                f"Failed to convert object of type {type(value)} to Tensor. Contents: {value}. A "
+                "size that is unknown until run time comes from tf.shape(x), or is -1 in a reshape."
+            )
+        return item.value
+    if value is None:
+        raise ValueError("None values not supported.")
+    return item
+
+
+def _narrowed(array: np.ndarray) -> np.ndarray:
+    if array.dtype == np.float64:
+        with np.errstate(over="ignore"):
+            return array.astype(np.float32)
+    if array.dtype == np.int64 and (
+        not array.size or (array.min() >= _INT32.min and array.max() <= _INT32.max)
+    ):
+        return array.astype(np.int32)
+    return array
+
+
+def _sample(value: Any) -> str:
+    import reprlib
+
+    return f"{reprlib.repr(value)} of type '{type(value).__name__}'"

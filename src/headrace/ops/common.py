@@ -1,0 +1,38 @@
+"""Small things that ops of every family need."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from headrace.graph import Array, Dims, Fact, Namespace
+
+
+def same_shape(first: Fact, *others: Any) -> Dims:
+    """The shape rule of an op whose result is shaped like its first input."""
+    return first.dims
+
+
+def either(new_name: str, new: Any, old_name: str, old: Any) -> Any:
+    """The value of an argument that goes by two names."""
+    if old is None:
+        return new
+    if new is not None:
+        raise ValueError(f"Cannot specify both '{old_name}' and '{new_name}'")
+    return old
+
+
+def check_indices(xp: Namespace, indices: Array, limit: int, name: str = "indices") -> None:
+    """Fail the run, naming the first offender, unless every index is in [0, limit)."""
+    if not indices.size:
+        return
+    flat = xp.ravel(indices)
+    outside = (flat < 0) | (flat >= min(limit, np.iinfo(indices.dtype).max))
+    first, shape = xp.argmax(outside), indices.shape
+
+    def describe(position: Array, index: Array) -> str:
+        where = ",".join(str(i) for i in np.unravel_index(position, shape))
+        return f"{name}{f'[{where}]' if shape else ''} = {index} is not in [0, {limit})"
+
+    xp.check(~outside[first], describe, first, flat[first])

@@ -1,0 +1,1 @@
+"""The top-level names of `tf`, a file a family."""

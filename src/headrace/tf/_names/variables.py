@@ -1,0 +1,1 @@
+"""The top-level names for variables."""
