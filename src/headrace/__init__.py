@@ -1,1 +1,19 @@
-"""Headrace runs TensorFlow 1.x programs, unmodified, compiled by JAX and XLA."""
+"""Runs TensorFlow 1.x programs, unmodified, compiled by JAX and XLA."""
+
+__version__ = "0.1.0"
+
+
+def install() -> None:
+    """Make `import tensorflow` give Headrace, here and in Python processes started from here."""
+    from headrace.legacy import alias, children
+
+    alias.install()
+    children.pass_on_alias()
+
+
+def __getattr__(name: str) -> object:
+    if name == "tf":
+        import importlib
+
+        return importlib.import_module("headrace.tf")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -42,7 +42,7 @@ def public_module(module_name: str, lazy: Mapping[str, str] | None = None) -> Ca
         shown_name = tensorflow_name(module_name)
         if name.startswith("_"):
             raise AttributeError(f"module {shown_name!r} has no attribute {name!r}")
-        if has_submodule(folders, name):
+        if _has_submodule(folders, name):
             return importlib.import_module(f"{module_name}.{name}")
         for find_internal_module in internal_module_finders:
             if module := find_internal_module(f"{shown_name}.{name}"):
@@ -61,6 +61,6 @@ def public_module(module_name: str, lazy: Mapping[str, str] | None = None) -> Ca
     return get_attribute
 
 
-def has_submodule(folders: list[str], name: str) -> bool:
+def _has_submodule(folders: list[str], name: str) -> bool:
     spec = PathFinder.find_spec(name, folders) if folders and name.isidentifier() else None
     return spec is not None and spec.origin is not None  # a bare folder has no origin

@@ -1,0 +1,260 @@
+"""File operations on local paths and URLs alike. Failures are raised as `tf.errors` classes."""
+
+import contextlib
+import errno
+import fnmatch
+import io
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from typing import BinaryIO
+
+from headrace.base import errors
+from headrace.base.file_systems import FileStatistics, FileSystem, locate, scheme
+
+AnyPath = str | bytes | os.PathLike[str]
+
+_ERROR_BY_NUMBER: dict[int | None, type[errors.OpError]] = {
+    errno.ENOENT: errors.NotFoundError,
+    errno.EEXIST: errors.AlreadyExistsError,
+    errno.ETIMEDOUT: errors.DeadlineExceededError,
+    **dict.fromkeys([errno.EACCES, errno.EPERM, errno.EROFS], errors.PermissionDeniedError),
+    **dict.fromkeys([errno.EINVAL, errno.ENAMETOOLONG], errors.InvalidArgumentError),
+    **dict.fromkeys([errno.EISDIR, errno.ENOTDIR, errno.ENOTEMPTY], errors.FailedPreconditionError),
+    **dict.fromkeys(
+        [errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE, errno.ENOMEM],
+        errors.ResourceExhaustedError,
+    ),
+    **dict.fromkeys([errno.ECONNREFUSED, errno.ECONNRESET], errors.UnavailableError),
+}
+# fsspec raises these without a number.
+_NUMBER_BY_CLASS: dict[type, int] = {
+    FileNotFoundError: errno.ENOENT,
+    FileExistsError: errno.EEXIST,
+    PermissionError: errno.EACCES,
+    IsADirectoryError: errno.EISDIR,
+    NotADirectoryError: errno.ENOTDIR,
+}
+_ESCAPE_OR_NEGATION = re.compile(r"\\(.)|\[\^")
+_WILDCARD = re.compile(r"[*?[\\]")
+
+
+def as_path(path: AnyPath) -> str:
+    if not isinstance(path, (str, bytes, os.PathLike)):
+        raise TypeError(f"Expected binary or unicode string, got {path!r}")
+    return os.fsdecode(path)
+
+
+def is_absolute(path: str) -> bool:
+    return os.path.isabs(path) or bool(scheme(path))
+
+
+def as_op_error(error: OSError, path: AnyPath) -> errors.OpError:
+    number = error.errno or _NUMBER_BY_CLASS.get(type(error))
+    reason = error.strerror or (os.strerror(number) if number else str(error))
+    return _ERROR_BY_NUMBER.get(number, errors.UnknownError).of(f"{as_path(path)}; {reason}")
+
+
+@contextlib.contextmanager
+def reporting_errors(path: AnyPath) -> Iterator[None]:
+    """Raise an OSError of the block as the `tf.errors` class that fits, naming `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise as_op_error(error, path) from None
+
+
+@contextlib.contextmanager
+def _located(path: AnyPath) -> Iterator[tuple[FileSystem, str]]:
+    with reporting_errors(path):
+        yield locate(as_path(path))
+
+
+def open_file(path: AnyPath, mode: str = "rb") -> BinaryIO:
+    """Open a binary stream. Its own methods raise OSError; see `reporting_errors`."""
+    with _located(path) as (system, name):
+        return system.open(name, mode)
+
+
+def read_bytes(path: AnyPath) -> bytes:
+    with reporting_errors(path), open_file(path) as stream:
+        return stream.read()
+
+
+def write_bytes(path: AnyPath, content: bytes) -> None:
+    with reporting_errors(path), open_file(path, "wb") as stream:
+        stream.write(content)
+
+
+def sync(stream: BinaryIO) -> None:
+    """Wait until what was written to a local file is on the disk."""
+    stream.flush()
+    if isinstance(stream, io.BufferedWriter):
+        os.fsync(stream.fileno())
+
+
+def staging_suffix() -> str:
+    """A new ending for the name of a file that is not yet fit to be read."""
+    return f".tempstate{os.urandom(8).hex()}"
+
+
+def publish(staged: AnyPath, path: AnyPath) -> None:
+    """Rename a synced file into place, and wait until the rename is on the disk."""
+    rename(staged, path, overwrite=True)
+    with _located(path) as (system, name):
+        system.sync_directory(os.path.dirname(name))
+
+
+def discard(path: AnyPath) -> None:
+    """Remove a file if possible, while cleaning up after a failure that matters more."""
+    with contextlib.suppress(errors.OpError):
+        remove(path)
+
+
+@contextlib.contextmanager
+def replacing(path: AnyPath) -> Iterator[BinaryIO]:
+    """A stream whose content replaces `path` whole if the block succeeds, or else not at all."""
+    staged = as_path(path) + staging_suffix()
+    try:
+        with reporting_errors(path):
+            system, name = locate(staged)
+            with system.open(name, "wb") as stream:
+                yield stream
+                sync(stream)
+        publish(staged, path)
+    except BaseException:
+        discard(staged)
+        raise
+
+
+def exists(path: AnyPath) -> bool:
+    with _located(path) as (system, name):
+        return system.exists(name)
+
+
+def is_directory(path: AnyPath) -> bool:
+    with _located(path) as (system, name):
+        return system.is_directory(name)
+
+
+def stat(path: AnyPath) -> FileStatistics:
+    with _located(path) as (system, name):
+        return system.stat(name)
+
+
+def list_directory(path: AnyPath) -> list[str]:
+    """The names in a folder, sorted."""
+    with _located(path) as (system, name):
+        if not system.is_directory(name):
+            raise errors.NotFoundError.of(f"Could not find directory {as_path(path)}")
+        return sorted(system.list_directory(name))
+
+
+def make_directory(path: AnyPath) -> None:
+    """Make a folder in one that exists. Nothing happens if the path is taken."""
+    with _located(path) as (system, name), contextlib.suppress(FileExistsError):
+        if name:
+            system.make_directory(name)
+
+
+def make_directories(path: AnyPath) -> None:
+    """Make a folder and its parents. Nothing happens if the path is taken."""
+    with _located(path) as (system, name), contextlib.suppress(FileExistsError):
+        if name:
+            system.make_directories(name)
+
+
+def remove(path: AnyPath) -> None:
+    with _located(path) as (system, name):
+        system.remove(name)
+
+
+def remove_tree(path: AnyPath) -> None:
+    with _located(path) as (system, name):
+        system.remove_tree(name)
+
+
+def check_target(target: AnyPath, overwrite: bool) -> None:
+    if not overwrite and exists(target):
+        raise errors.AlreadyExistsError.of(
+            f"file already exists: {as_path(target)}. Pass overwrite=True to replace it."
+        )
+
+
+def rename(src: AnyPath, dst: AnyPath, overwrite: bool = False) -> None:
+    check_target(dst, overwrite)
+    source, target = as_path(src), as_path(dst)
+    if (scheme(source) or "file") != (scheme(target) or "file"):
+        raise errors.UnimplementedError.of(
+            f"Renaming {source} to {target} not implemented: they are on different file systems. "
+            "Copy the file, then remove it."
+        )
+    with reporting_errors(f"{source} -> {target}" if exists(source) else source):
+        system, name = locate(source)
+        system.rename(name, locate(target)[1])
+
+
+def copy(src: AnyPath, dst: AnyPath, overwrite: bool = False) -> None:
+    check_target(dst, overwrite)
+    # Staged, so that copying a file onto itself, or onto a full disk, loses nothing.
+    with open_file(src) as source, replacing(dst) as target:
+        shutil.copyfileobj(source, target)
+
+
+def walk(
+    top: AnyPath, topdown: bool = True, onerror: Callable[[errors.OpError], object] | None = None
+) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Each folder under `top`, with the names of its folders and of its files."""
+    top = as_path(top)
+    try:
+        names = list_directory(top)
+    except errors.NotFoundError as error:
+        if onerror:
+            onerror(error)
+        return
+    folders: list[str] = []
+    others: list[str] = []
+    for name in names:
+        (folders if is_directory(os.path.join(top, name)) else others).append(name)
+    if topdown:
+        yield top, folders, others
+    for name in folders:
+        yield from walk(os.path.join(top, name), topdown, onerror)
+    if not topdown:
+        yield top, folders, others
+
+
+def escape(path: AnyPath) -> str:
+    """A pattern that matches just this path."""
+    return _WILDCARD.sub(r"\\\g<0>", as_path(path))
+
+
+def glob(pattern: AnyPath) -> list[str]:
+    """The sorted paths that match `*`, `?`, `[a-z]` and `[^a-z]`, with `\\` as the escape.
+
+    As in TensorFlow, a wildcard matches a leading dot and never a slash, and the folder before
+    the first wildcard must exist.
+    """
+    pattern = as_path(pattern)
+    wildcard = _WILDCARD.search(pattern)
+    fixed = pattern[: pattern.rfind("/", 0, wildcard.start() if wildcard else None) + 1]
+    first, *rest = pattern[len(fixed) :].split("/")
+    if not first:
+        return [pattern] if exists(pattern) else []
+    matches = _matching_children(fixed or "./", first)
+    for part in filter(None, rest):
+        folders = filter(is_directory, matches)
+        matches = [path for folder in folders for path in _matching_children(folder, part)]
+    return matches
+
+
+def _matching_children(folder: str, pattern: str) -> list[str]:
+    def respell(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return "[!"
+        return f"[{match[1]}]" if match[1] in "*?[" else match[1]
+
+    pattern = _ESCAPE_OR_NEGATION.sub(respell, pattern)
+    names = list_directory(folder)
+    return [os.path.join(folder, name) for name in names if fnmatch.fnmatchcase(name, pattern)]

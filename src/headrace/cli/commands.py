@@ -1,0 +1,44 @@
+"""The commands, their options and their help."""
+
+from typing import Annotated
+
+import typer
+
+from headrace import __version__
+from headrace.cli import run as launcher
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"headrace {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def headrace(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Run TensorFlow 1.x programs, unmodified, compiled by JAX and XLA."""
+
+
+@app.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
+def run(
+    arguments: Annotated[
+        list[str],
+        typer.Argument(metavar="SCRIPT | -m MODULE [ARGS]...", help="What `python` would take."),
+    ],
+) -> None:
+    """Run a program as `python` would, with `import tensorflow` giving Headrace.
+
+    That holds in the Python processes that it starts, too. Python's own short options, such as -u
+    and -c, may come before the script; all that follows the script is the script's.
+    """
+    launcher.run(arguments)
