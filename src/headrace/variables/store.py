@@ -1,0 +1,49 @@
+"""What each graph remembers of its variables and their scopes."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from headrace.graph import Graph, Operation, get_default_graph
+
+_KEY = ("__variable_store",)  # not a string, so that it is not exported
+
+
+class OpenScopes(threading.local):
+    """The `with` blocks that one thread is in."""
+
+    def __init__(self) -> None:
+        self.current: Any = None
+        #: How often each scope was entered, from which default names are numbered.
+        self.entered: Counter[str] = Counter()
+        self.creators: tuple[Callable[..., Any], ...] = ()
+
+
+@dataclass
+class Store:
+    #: What `get_variable` made, by name.
+    shared: dict[str, Any] = field(default_factory=dict)
+    partitioned: dict[str, Any] = field(default_factory=dict)
+    #: Every variable, by the op that holds it.
+    by_op: dict[Operation, Any] = field(default_factory=dict)
+    scopes: OpenScopes = field(default_factory=OpenScopes)
+    layer_names: Counter[str] = field(default_factory=Counter)
+
+
+def outermost_graph() -> Graph:
+    """The default graph or, in a function's body, the graph that its variables go to."""
+    graph = get_default_graph()
+    while graph.building_function:
+        graph = graph.outer  # type: ignore[attr-defined]
+    return graph
+
+
+def default_store() -> Store:
+    holder = outermost_graph().get_collection_ref(_KEY)
+    if not holder:
+        holder.append(Store())
+    return holder[0]
