@@ -1,0 +1,22 @@
+"""`tf.train`."""
+
+from headrace.tf._lazy import public_module
+from headrace.tf.train._saving import *
+from headrace.train.coordinator import Coordinator, LooperThread
+from headrace.train.moving_averages import ExponentialMovingAverage
+from headrace.train.optimizers import *
+from headrace.train.schedules import *
+from headrace.train.step_counter import (
+    assert_global_step,
+    create_global_step,
+    get_global_step,
+    get_or_create_global_step,
+    global_step,
+)
+
+_PROTOS = [
+    "BytesList", "Example", "Feature", "FeatureList", "FeatureLists", "Features", "FloatList",
+    "Int64List", "SequenceExample",
+]  # fmt: skip
+
+__getattr__ = public_module(__name__, dict.fromkeys(_PROTOS, "headrace.formats.protos"))
