@@ -96,7 +96,7 @@ def sync(stream: BinaryIO) -> None:
 
 def staging_suffix() -> str:
     """A new ending for the name of a file that is not yet fit to be read."""
-    return f".tempstate{os.urandom(8).hex()}"
+    return f".staged{os.urandom(8).hex()}"
 
 
 def publish(staged: AnyPath, path: AnyPath) -> None:

@@ -51,7 +51,7 @@ class GFile:
                 raise self._wrong_mode("writing")
             self._writer = files.open_file(self._name, self._write_mode)
             self._write_mode = "ab"  # a write after `close` must not erase the file
-        content = file_content if isinstance(file_content, memoryview) else as_bytes(file_content)
+        content = file_content.encode() if isinstance(file_content, str) else file_content
         with files.reporting_errors(self._name):
             self._writer.write(content)
 

@@ -5,7 +5,6 @@ Every process under `headrace run` loads this as it starts, so it imports next t
 
 from __future__ import annotations
 
-import importlib
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
@@ -37,6 +36,10 @@ class TensorFlowFinder(PackageAlias):
         return None
 
 
+def is_installed() -> bool:
+    return any(isinstance(finder, TensorFlowFinder) for finder in sys.meta_path)
+
+
 def install() -> None:
     loaded = sys.modules.get(_ALIAS)
     if loaded is not None and loaded.__name__ != _PACKAGE:
@@ -45,7 +48,7 @@ def install() -> None:
             "before importing it (in a notebook, restart the kernel first), or use "
             "`from headrace import tf` beside it."
         )
-    if not any(isinstance(finder, TensorFlowFinder) for finder in sys.meta_path):
+    if not is_installed():
         sys.meta_path.insert(0, TensorFlowFinder(_ALIAS))
 
 

@@ -1,4 +1,8 @@
-"""Carries the alias into new Python processes, through their environment."""
+"""Carries the alias into new Python processes, through their environment.
+
+A `sitecustomize` on PYTHONPATH does it wherever Headrace can be imported. Programs often replace
+PYTHONPATH for a child, so under `headrace run` the installed `headrace.pth` does it too.
+"""
 
 import os
 
@@ -16,9 +20,11 @@ def pass_on_alias() -> None:
 
 
 def start_process() -> None:
-    """What `sitecustomize` does in each of them."""
+    """What each of them runs as it starts."""
     from headrace.legacy import alias
 
+    if alias.is_installed():
+        return
     alias.install()
     if os.environ.get(RUN_VARIABLE):
         from headrace.base.importing import after_import

@@ -1,0 +1,40 @@
+# Each target does all its own set-up, given Python 3.11 or later.
+#
+#   PYTHON=python3.13        the interpreter that a new environment is made from
+#   VENV=.venv-3.13          where the environment is kept
+#   TF="a/python b/python"   the TensorFlows for `bench`; `record` uses the first, a 1.15.5
+#   WORKLOADS="tiny mlp"     what `bench` runs; all by default
+#   ARGS="..."               passed on to pytest, the demo, the recorder or the benchmark
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: test lint demo record bench
+
+test: lint
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: $(VENV)/.installed-demo
+	$(BIN)/headrace run examples/digits.py $(ARGS)
+
+record: $(VENV)/.installed-dev
+	$(BIN)/python tests/record.py $(if $(TF),--python $(firstword $(TF))) $(ARGS)
+
+bench: $(VENV)/.installed-dev
+	$(BIN)/python bench/run.py $(WORKLOADS) $(ARGS) --tensorflow $(TF)
+
+$(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo 'Headrace needs Python 3.11 or later. Name one: make PYTHON=python3.11' >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)

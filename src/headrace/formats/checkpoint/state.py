@@ -1,0 +1,85 @@
+"""The `checkpoint` file: a folder's list of its checkpoints, as a text `CheckpointState`."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from collections.abc import Callable
+
+from headrace.base import errors, files
+from headrace.formats import protos
+from headrace.formats.checkpoint.layout import bundle_exists
+
+
+def state_path(folder: files.AnyPath, filename: str | None = None) -> str:
+    return os.path.join(files.as_path(folder), filename or "checkpoint")
+
+
+def read_state(folder: files.AnyPath, filename: str | None = None) -> protos.CheckpointState | None:
+    """The folder's state, with paths that can be opened from here, or None if it has none.
+
+    A checkpoint that is no longer at its absolute path is looked for in the folder, which may have
+    been moved or copied.
+    """
+    from google.protobuf import text_format
+
+    folder = files.as_path(folder)
+    path = state_path(folder, filename)
+    if not files.exists(path):
+        return None
+    content = files.read_bytes(path)
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # people edit it
+    try:
+        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
+        state = text_format.Merge(text, protos.CheckpointState())
+        if not state.model_checkpoint_path:
+            raise ValueError("it names no checkpoint")
+    except (text_format.ParseError, ValueError) as error:
+        raise errors.DataLossError.of(
+            f"Cannot read the checkpoint state file {path}: {error}. "
+            'It should have a line such as: model_checkpoint_path: "model.ckpt-1000"'
+        ) from None
+
+    def resolve(stored: str) -> str:
+        if not files.is_absolute(stored):
+            return os.path.join(folder, stored)
+        nearby = os.path.join(folder, os.path.basename(stored))
+        return nearby if not bundle_exists(stored) and bundle_exists(nearby) else stored
+
+    return _with_paths(state, resolve)
+
+
+def write_state(
+    folder: files.AnyPath,
+    state: protos.CheckpointState,
+    filename: str | None = None,
+    *,
+    relative_paths: bool = False,
+) -> None:
+    """Replace the folder's state file, whole or not at all.
+
+    `state` has paths as the program uses them. Relative ones are stored relative to the folder,
+    and with `relative_paths` absolute ones are too.
+    """
+    from google.protobuf import text_format
+
+    folder = files.as_path(folder)
+
+    def relate(path: str) -> str:
+        if files.is_absolute(path) and not relative_paths:
+            return path
+        return os.path.relpath(path, folder or ".")
+
+    text = text_format.MessageToString(_with_paths(state, relate), as_utf8=False)
+    with files.replacing(state_path(folder, filename)) as stream:
+        stream.write(text.encode())
+
+
+def _with_paths(
+    state: protos.CheckpointState, convert: Callable[[str], str]
+) -> protos.CheckpointState:
+    converted = protos.CheckpointState()
+    converted.CopyFrom(state)
+    converted.model_checkpoint_path = convert(state.model_checkpoint_path)
+    converted.all_model_checkpoint_paths[:] = map(convert, state.all_model_checkpoint_paths)
+    return converted

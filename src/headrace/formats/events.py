@@ -1,0 +1,72 @@
+"""Event files, which TensorBoard reads: `Event` messages in TFRecord framing."""
+
+from __future__ import annotations
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from typing import BinaryIO, Self
+
+from headrace.base import errors, files
+from headrace.formats import protos, records
+
+_FILE_VERSION = "brain.Event:2"
+
+
+class EventFileWriter:
+    """A new event file in `folder`. Threads may share it.
+
+    On a local disk each event is handed to the system at once, so TensorBoard sees it and a crash
+    loses nothing. A remote store may show the file only once it is closed.
+    """
+
+    def __init__(self, folder: files.AnyPath, filename_suffix: str = "") -> None:
+        files.make_directories(folder)
+        self.path, self._stream = _create_file(files.as_path(folder), filename_suffix)
+        self._lock = threading.Lock()
+        self.write(protos.Event(wall_time=time.time(), file_version=_FILE_VERSION))
+
+    def write(self, event: protos.Event) -> None:
+        record = records.frame(event.SerializeToString())
+        with self._lock, files.reporting_errors(self.path):
+            if self._stream.closed:
+                raise errors.FailedPreconditionError.of(f"The event file {self.path} is closed.")
+            self._stream.write(record)
+            self._stream.flush()
+
+    def close(self) -> None:
+        with self._lock, files.reporting_errors(self.path):
+            self._stream.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def read_events(path: files.AnyPath) -> Iterator[protos.Event]:
+    from google.protobuf.message import DecodeError
+
+    for number, record in enumerate(records.read_records(path), 1):
+        try:
+            event = protos.Event.FromString(record)
+        except DecodeError:
+            raise errors.DataLossError.of(
+                f"Record {number} of {files.as_path(path)} is not an Event: is it an event file?"
+            ) from None
+        yield event
+
+
+def _create_file(folder: str, suffix: str) -> tuple[str, BinaryIO]:
+    """Writers made in the same second get a file each, named to sort in their order."""
+    seconds = int(time.time())
+    while True:
+        name = f"events.out.tfevents.{seconds:010d}.{socket.gethostname()}{suffix}"
+        path = os.path.join(folder, name)
+        try:
+            return path, files.open_file(path, "xb")
+        except errors.AlreadyExistsError:
+            seconds += 1
