@@ -10,6 +10,7 @@ from headrace.cli import run as launcher
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
+    rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
@@ -33,7 +34,7 @@ def headrace(
 def run(
     arguments: Annotated[
         list[str],
-        typer.Argument(metavar="SCRIPT | -m MODULE [ARGS]...", help="What `python` would take."),
+        typer.Argument(metavar="SCRIPT", help="A script, or -m MODULE, and then its arguments."),
     ],
 ) -> None:
     """Run a program as `python` would, with `import tensorflow` giving Headrace.

@@ -126,13 +126,16 @@ class BundleWriter:
         layout.publish_index(self._staged_index, self._prefix)
 
     def _clear_away(self) -> None:
-        """Remove what was staged, unless the data is in place and so needs its index."""
+        """Remove what is still staged, unless the data is in place and so needs its index."""
         with contextlib.suppress(OSError):
             self._stream.close()
         if files.exists(self._staged_data):
             files.discard(self._staged_index)
             if not files.exists(self._staged_index):  # alone, it would pass for committed
                 files.discard(self._staged_data)
+        elif files.exists(self._staged_index):
+            with contextlib.suppress(errors.OpError):
+                layout.publish_index(self._staged_index, self._prefix)
 
 
 def write_bundle(prefix: files.AnyPath, tensors: Mapping[str, Any]) -> None:
