@@ -104,7 +104,11 @@ def polynomial_decay(
 
 
 def cosine_decay(
-    learning_rate: Any, global_step: Any, decay_steps: Any, alpha: Any = 0.0, name: str | None = None
+    learning_rate: Any,
+    global_step: Any,
+    decay_steps: Any,
+    alpha: Any = 0.0,
+    name: str | None = None,
 ) -> Tensor:
     """Falls along half a cosine, to `alpha` times the rate at `decay_steps`."""
     arguments = learning_rate, global_step, decay_steps
