@@ -1,0 +1,139 @@
+"""Adding a border: constant, reflected or symmetric."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from headrace.graph import (
+    Array,
+    Dims,
+    Fact,
+    Namespace,
+    Op,
+    Operation,
+    Tensor,
+    as_dims,
+    dims,
+    is_tensor,
+)
+from headrace.ops.array import filling, shapes, slicing
+
+_INPUTS = "input: T, paddings: Tpaddings"
+_ATTRS = "Tpaddings: indices = int32"
+_MIRROR = f"({_INPUTS}, *, {_ATTRS}, mode: 'REFLECT' | 'SYMMETRIC') -> output: T"
+
+Pad = Op(f"Pad({_INPUTS}, *, {_ATTRS}) -> output: T", static=["paddings"], rearranges="input")
+PadV2 = Op(f"PadV2({_INPUTS}, constant_values: T, *, {_ATTRS}) -> output: T", static=["paddings"])
+MirrorPad = Op(f"MirrorPad{_MIRROR}", static=["paddings"])
+MirrorPadGrad = Op(f"MirrorPadGrad{_MIRROR}", static=["paddings"])
+
+
+def _borders(x: Fact, paddings: Fact) -> list[tuple[Any, Any, Any]] | None:
+    """For each axis its size, and the widths before and after it."""
+    rank, _ = dims.with_rank(dims.merge(dims.with_rank(paddings.dims, 2), (None, 2)), 2)
+    sizes = x.dims if rank is None else dims.with_rank(x.dims, rank)
+    if sizes is None:
+        return None
+    widths = (None if rank is None else as_dims(paddings)) or ()
+    if len(widths) != 2 * len(sizes):
+        widths = (None, None) * len(sizes)
+    if any(width is not None and width < 0 for width in widths):
+        raise ValueError(f"Paddings must be non-negative, but are {dims.show(widths)}")
+    return list(zip(sizes, widths[::2], widths[1::2], strict=True))
+
+
+@Pad.shape
+@PadV2.shape
+@MirrorPad.shape
+def _padded_shape(x: Fact, paddings: Fact, value: Fact | None = None) -> Dims:
+    if value is not None:
+        dims.with_rank(value.dims, 0, "constant_values")
+    borders = _borders(x, paddings)
+    return None if borders is None else tuple(None if None in b else sum(b) for b in borders)
+
+
+Pad.kernel(lambda xp, x, paddings, *, T: pad_array(xp, x, paddings, filling.zero_of(T)))
+
+
+@PadV2.kernel
+def pad_array(xp: Namespace, x: Array, paddings: Any, value: Array) -> Array:
+    """For kernels: `x` inside a border of `value`."""
+    widths = np.asarray(paddings).tolist()
+    if xp.traced:
+        return xp.lax.pad(x, xp.asarray(value, x.dtype), [(*pair, 0) for pair in widths])
+    pairs = list(zip(x.shape, widths, strict=True))
+    result = np.full([size + sum(pair) for size, pair in pairs], value, x.dtype)
+    result[(*(slice(before, before + size) for size, (before, _) in pairs), ...)] = x
+    return result
+
+
+@Pad.gradient
+@PadV2.gradient
+def _pad_gradient(op: Operation, grad: Tensor) -> list[Tensor | None]:
+    x, paddings = op.inputs[:2]
+    inner = slicing.slice(grad, paddings[:, 0], shapes.shape(x, out_type=paddings.dtype))
+    return [inner] + [None] * (len(op.inputs) - 1)
+
+
+@MirrorPad.kernel
+def _mirror(xp: Namespace, x: Array, paddings: Array, *, mode: str) -> Array:
+    limits = np.array(x.shape, np.int64)[:, None] - (mode == "REFLECT")
+    fits = np.all((paddings <= limits) | (paddings == 0))
+    relation = "less than" if mode == "REFLECT" else "no greater than"
+    xp.check(
+        fits,
+        f"paddings must be {relation} the dimension size, but {paddings.tolist()} pads the shape "
+        f"{dims.show(x.shape)}",
+    )
+    if not fits or not x.size:
+        return pad_array(xp, x, paddings, np.zeros((), x.dtype))
+    return xp.pad(x, paddings.tolist(), mode.lower()) if x.ndim else x
+
+
+@MirrorPadGrad.shape
+def _unmirrored_shape(x: Fact, paddings: Fact) -> Dims:
+    borders = _borders(x, paddings)
+    if borders is None:
+        return None
+    return tuple(None if None in b else b[0] - b[1] - b[2] for b in borders)
+
+
+@MirrorPadGrad.kernel
+def _fold_borders(xp: Namespace, grad: Array, paddings: Array, *, mode: str) -> Array:
+    skip = int(mode == "REFLECT")
+    for axis, (before, after) in enumerate(paddings.tolist()):
+        if before or after:
+            head, grad, tail = xp.split(grad, [before, grad.shape[axis] - after], axis)
+            room = grad.shape[axis] - skip
+            for border, widths in ((head, (skip, room - before)), (tail, (room - after, skip))):
+                edges = [widths if other == axis else (0, 0) for other in range(grad.ndim)]
+                grad = grad + xp.pad(xp.flip(border, axis), edges)
+    return grad
+
+
+MirrorPad.gradient(lambda op, g: (MirrorPadGrad(g, op.inputs[1], mode=op.attrs["mode"]), None))
+MirrorPadGrad.gradient(lambda op, g: (MirrorPad(g, op.inputs[1], mode=op.attrs["mode"]), None))
+
+
+def pad(
+    tensor: Any,
+    paddings: Any,
+    mode: str = "CONSTANT",
+    name: str | None = None,
+    constant_values: Any = 0,
+) -> Tensor:
+    """`tensor` with `paddings[i]` places before and after axis `i`.
+
+    They hold `constant_values`, or mirror the tensor without ("REFLECT") or with ("SYMMETRIC")
+    its edge.
+    """
+    mode = mode.upper()
+    if mode in ("REFLECT", "SYMMETRIC"):
+        return MirrorPad(tensor, paddings, mode=mode, name=name)
+    if mode != "CONSTANT":
+        raise ValueError(f"Unknown padding mode: {mode}. Use CONSTANT, REFLECT or SYMMETRIC.")
+    if not is_tensor(constant_values) and constant_values == 0:
+        return Pad(tensor, paddings, name=name)
+    return PadV2(tensor, paddings, constant_values, name=name)

@@ -1,0 +1,119 @@
+"""Choosing elements by a condition."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from headrace.base import dtypes
+from headrace.graph import (
+    Array,
+    Dims,
+    Fact,
+    Namespace,
+    Op,
+    Operation,
+    Tensor,
+    constant_value,
+    convert_to_tensor,
+    dims,
+    name_scope,
+)
+from headrace.ops.array import filling, gathering, joining, reshaping, shapes, tiling
+
+Where = Op("Where(input: T, *, T: numbers | bool = bool) -> index: int64", host=True)
+Where.shape(lambda x: (None, None if x.dims is None else len(x.dims)))
+Where.numpy(lambda xp, x: np.argwhere(x))
+
+Select = Op("Select(condition: bool, t: T, e: T) -> output: T")
+
+
+@Select.shape
+def _select_shape(condition: Fact, x: Fact, y: Fact) -> Dims:
+    result = dims.merge(x.dims, y.dims)
+    if not condition.dims:
+        return result
+    if len(condition.dims) > 1:
+        return dims.merge(result, condition.dims)
+    if result is None:
+        return None
+    return dims.merge(result, condition.dims + result[1:])
+
+
+@Select.kernel
+def _select(xp: Namespace, condition: Array, x: Array, y: Array) -> Array:
+    return xp.where(condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim)), x, y)
+
+
+@Select.gradient
+def _select_gradient(op: Operation, grad: Tensor) -> tuple[None, Tensor, Tensor]:
+    condition, grad = op.inputs[0], convert_to_tensor(grad)
+    zeros = filling.zeros_like(grad)
+    return None, Select(condition, grad, zeros), Select(condition, zeros, grad)
+
+
+SelectV2 = Op("SelectV2(condition: bool, t: T, e: T) -> output: T")
+SelectV2.shape(lambda c, x, y: dims.broadcast(c.dims, dims.broadcast(x.dims, y.dims)))
+SelectV2.kernel(lambda xp, condition, x, y: xp.where(condition, x, y))
+
+
+@SelectV2.gradient
+def _select_v2_gradient(op: Operation, grad: Tensor) -> tuple[None, Tensor, Tensor]:
+    condition, x, y = op.inputs
+    zero = filling.zeros([], grad.dtype)
+    return (
+        None,
+        tiling.sum_to_shape_of(SelectV2(condition, grad, zero), x),
+        tiling.sum_to_shape_of(SelectV2(condition, zero, grad), y),
+    )
+
+
+def _where(select: Op, condition: Any, x: Any, y: Any, name: str | None) -> Tensor:
+    if (x is None) != (y is None):
+        raise ValueError("x and y must both be non-None or both be None.")
+    if x is not None:
+        return select(condition, x, y, name=name)
+    with name_scope(name, "Where", [condition]) as scope:
+        condition = convert_to_tensor(condition, name="condition", preferred_dtype=dtypes.bool)
+        return Where(condition, name=scope)
+
+
+def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
+    """`x` where `condition` holds and `y` elsewhere; a vector of conditions picks whole rows.
+
+    Without `x` and `y`, the coordinates of the true elements.
+    """
+    return _where(Select, condition, x, y, name)
+
+
+def where_v2(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
+    """Like `where`, but the three arguments broadcast as in NumPy."""
+    return _where(SelectV2, condition, x, y, name)
+
+
+def boolean_mask(
+    tensor: Any, mask: Any, name: str | None = "boolean_mask", axis: Any = None
+) -> Tensor:
+    """The entries where `mask` is true. The axes that it covers, from `axis` on, become one."""
+    with name_scope(name, "boolean_mask", [tensor, mask]):
+        tensor = convert_to_tensor(tensor, name="tensor")
+        mask = convert_to_tensor(mask, name="mask")
+        if mask.dims is None:
+            raise ValueError(
+                "Number of mask dimensions must be specified, even if some dimensions are None. "
+                "Call mask.set_shape([None]) for a vector."
+            )
+        if not mask.dims:
+            raise ValueError("mask cannot be scalar.")
+        known_axis = constant_value(0 if axis is None else axis)
+        start = axis if known_axis is None else int(known_axis)
+        stop = start + len(mask.dims)
+        if known_axis is not None:
+            tensor.shape[start:stop].assert_is_compatible_with(mask.shape)
+        if len(mask.dims) > 1:
+            sizes = shapes.shape(tensor)
+            merged = [sizes[:start], [shapes.size_between(tensor, start, stop)], sizes[stop:]]
+            tensor = reshaping.reshape(tensor, joining.concat(merged, 0))
+            mask = reshaping.reshape(mask, [-1])
+        return gathering.gather(tensor, reshaping.squeeze(where(mask), 1), axis=start)

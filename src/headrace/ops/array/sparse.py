@@ -1,0 +1,145 @@
+"""Feeding sparse tensors, and making them dense."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from headrace.base import dtypes
+from headrace.base.shapes import as_shape
+from headrace.graph import (
+    Array,
+    Dims,
+    Fact,
+    Namespace,
+    Op,
+    Operation,
+    SparseTensor,
+    Tensor,
+    constant,
+    dims,
+    is_tensor,
+)
+from headrace.graph.composite import SparseTensorValue
+from headrace.ops import basics, math
+from headrace.ops.array import filling, gathering, reshaping, scattering, shapes
+
+SparseToDense = Op(
+    "SparseToDense(sparse_indices: Tindices, output_shape: Tindices, sparse_values: T,"
+    " default_value: T, *, validate_indices: bool = True, Tindices: indices) -> dense: T",
+    static=["output_shape"],
+)
+
+
+@SparseToDense.shape
+def _dense_shape(indices: Fact, shape: Fact, values: Fact, default: Fact) -> Dims:
+    dims.with_rank(default.dims, 0, "default_value")
+    if indices.dims is not None:
+        if len(indices.dims) > 2:
+            raise ValueError("sparse_indices should be a scalar, vector, or matrix")
+        count, rank = (*indices.dims, 1, 1)[:2]
+        dims.merge(shape.dims, (rank,))
+        if values.dims:
+            dims.merge(values.dims, (count,))
+    return shapes.requested_dims(shape)
+
+
+def _check_order(xp: Namespace, index: tuple[Array, ...], shape: list[int]) -> None:
+    flat = xp.zeros(len(index[0]), np.int64)
+    for places, size in zip(index, shape, strict=True):
+        flat = flat * size + places
+    steps = xp.diff(flat)
+    first = xp.argmax(steps <= 0)
+
+    def describe(first: Array, step: Array, row: Array) -> str:
+        return (
+            f"indices[{first + 1}] = {dims.show(tuple(row))} is "
+            f"{'out of order' if step else 'repeated'}. Sort the indices and drop repeats, or "
+            "pass validate_indices=False."
+        )
+
+    xp.check(steps[first] > 0, describe, first, steps[first], xp.stack(index, 1)[first + 1])
+
+
+@SparseToDense.kernel
+def _to_dense(
+    xp: Namespace,
+    indices: Array,
+    shape: Array,
+    values: Array,
+    default: Array,
+    *,
+    validate_indices: bool,
+) -> Array:
+    sizes = shape.tolist()
+    rows = indices.reshape((*indices.shape, 1, 1)[:2])
+    index = scattering.coordinates(xp, rows, sizes)
+    dense = xp.full(sizes, default, default.dtype)
+    if not dense.size or not len(rows):
+        return dense
+    if not index:
+        return values.ravel()[-1:].reshape(())
+    if validate_indices and len(rows) > 1:
+        _check_order(xp, index, sizes)
+    return xp.scatter(dense, index, xp.broadcast_to(values, rows.shape[:1]))
+
+
+@SparseToDense.gradient
+def _to_dense_gradient(op: Operation, grad: Tensor) -> list[Tensor | None]:
+    indices, shape, values, _ = op.inputs
+    taken = gathering.gather_nd(grad, reshaping.reshape(indices, [-1, shapes.size(shape)]))
+    total = math.reduce_sum(taken)
+    return [None, None, total if values.dims == () else taken, math.reduce_sum(grad) - total]
+
+
+def sparse_to_dense(
+    sparse_indices: Any,
+    output_shape: Any,
+    sparse_values: Any,
+    default_value: Any = 0,
+    validate_indices: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """`sparse_values` at `sparse_indices`, and `default_value` everywhere else."""
+    return SparseToDense(
+        sparse_indices,
+        output_shape,
+        sparse_values,
+        default_value,
+        validate_indices=validate_indices,
+        name=name,
+    )
+
+
+def sparse_tensor_to_dense(
+    sp_input: Any, default_value: Any = None, validate_indices: bool = True, name: str | None = None
+) -> Tensor:
+    """A `SparseTensor` with `default_value`, or zero, in its gaps."""
+    if isinstance(sp_input, SparseTensorValue):
+        sp_input = SparseTensor.from_value(sp_input)
+    if not isinstance(sp_input, SparseTensor):
+        raise TypeError("Input must be a SparseTensor.")
+    if default_value is None:
+        default_value = filling.zeros([], sp_input.dtype)
+    parts = sp_input.indices, sp_input.dense_shape, sp_input.values
+    return sparse_to_dense(*parts, default_value, validate_indices, name)
+
+
+def sparse_placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> SparseTensor:
+    """A sparse tensor that is fed to each run, as a `SparseTensorValue` or a triple."""
+
+    def part(kind: Any, sizes: Any, suffix: str) -> Tensor:
+        return basics.placeholder(kind, sizes, name and f"{name}/{suffix}")
+
+    if is_tensor(shape):
+        dense_shape, (rank,) = shape, dims.with_rank(shape.dims, 1)
+    else:
+        sizes = as_shape(shape).as_tuple()
+        rank = None if sizes is None else len(sizes)
+        if dims.is_full(sizes):
+            dense_shape = constant(sizes, dtypes.int64, name=name and f"{name}/shape")
+        else:
+            dense_shape = part(dtypes.int64, [rank], "shape")
+    values = part(dtype, [None], "values")
+    return SparseTensor(part(dtypes.int64, [None, rank], "indices"), values, dense_shape)

@@ -1,0 +1,15 @@
+"""`tf.manip`: an older home of some array functions."""
+
+from headrace.ops.array import (
+    batch_to_space_nd,
+    gather_nd,
+    reshape,
+    reverse,
+    roll,
+    scatter_nd,
+    space_to_batch_nd,
+    tile,
+)
+from headrace.tf._lazy import public_module
+
+__getattr__ = public_module(__name__)
