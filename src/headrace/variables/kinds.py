@@ -187,3 +187,7 @@ class UpdatedVariable(ResourceVariable):
     def _update(self, kind: str, value: Any, use_locking: Any, name: str | None) -> Variable:
         with _building_beside(self), control_dependencies([self._update_op]):
             return super()._update(kind, value, use_locking, name)
+
+
+def is_resource_variable(var: Any) -> bool:
+    return isinstance(var, ResourceVariable)

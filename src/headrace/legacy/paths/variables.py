@@ -1,0 +1,41 @@
+"""Variables, initializers and layers."""
+
+_CONTRIB = "tensorflow.contrib.layers.python.layers"
+
+PATHS = {
+    "tensorflow.python.ops.variables": [
+        "headrace.variables:VariableV1=Variable",
+        "headrace.variables",
+        "headrace.tf:initialize_*",
+    ],
+    "tensorflow.python.ops.variable_scope": [
+        "headrace.variables:variable=Variable",
+        "headrace.variables",
+    ],
+    "tensorflow.python.ops.resource_variable_ops": [
+        "headrace.variables:ResourceVariable BaseResourceVariable=ResourceVariable",
+        "headrace.variables.kinds:is_resource_variable",
+    ],
+    "tensorflow.python.ops.partitioned_variables": (
+        "headrace.variables:create_partitioned_variables *_partitioner"
+    ),
+    "tensorflow.python.ops.state_ops": "headrace.variables:is_variable_initialized",
+    "tensorflow.python.ops.template": "headrace.variables:Template make_template",
+    "tensorflow.python.ops.init_ops": [
+        "headrace.variables.initializers",
+        "headrace.variables.initializers:identity_initializer=Identity _compute_fans=fans",
+        "headrace.tf:*_initializer",
+    ],
+    "tensorflow.python.layers.base": "headrace.layers:Layer InputSpec",
+    "tensorflow.python.layers.convolutional": "headrace.layers.convolutional",
+    "tensorflow.python.layers.core": "headrace.layers.core",
+    "tensorflow.python.layers.layers": "headrace.layers",
+    "tensorflow.python.layers.normalization": "headrace.layers.normalization",
+    "tensorflow.python.layers.pooling": "headrace.layers.pooling",
+    "tensorflow.python.layers.utils": "headrace.ops.control:smart_cond",
+    _CONTRIB: "headrace.contrib.layers",
+    f"{_CONTRIB}.initializers": "headrace.contrib.layers.initializers",
+    f"{_CONTRIB}.layers": "headrace.contrib.layers.core",
+    f"{_CONTRIB}.regularizers": "headrace.contrib.layers.regularizers",
+    f"{_CONTRIB}.utils": "headrace.contrib.layers.collecting:collect_named_outputs",
+}
