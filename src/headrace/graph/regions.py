@@ -61,6 +61,9 @@ class Loop:
     def __post_init__(self) -> None:
         self.test, self.body = Region(self), Region(self)
 
+    def variable(self, enter: Operation) -> LoopVariable:
+        return next(variable for variable in self.variables if variable.enter is enter)
+
 
 Construct = Cond | Loop
 

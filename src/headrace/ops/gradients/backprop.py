@@ -1,0 +1,163 @@
+"""The backward walk over a graph, which builds gradients from each op's own rule."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+from headrace.base import dtypes
+from headrace.graph import (
+    Operation,
+    Tensor,
+    colocate_with,
+    get_default_graph,
+    name_scope,
+    regions,
+    registry,
+)
+from headrace.graph.regions import Cond, Construct, Loop
+from headrace.ops import basics
+from headrace.ops.gradients import sums, through_control
+
+
+def _sources(op: Operation) -> Iterator[Tensor]:
+    yield from op.inputs
+    if op.type == "Enter" and isinstance(op.construct, Loop):
+        following = op.construct.variable(op).next
+        if following is not None:
+            yield following
+
+
+class Backprop:
+    """Holds the gradients that have reached each tensor, while the ops are visited last to first."""
+
+    def __init__(
+        self,
+        ys: Sequence[Tensor],
+        xs: Sequence[Tensor],
+        stops: Collection[Tensor],
+        colocate: bool,
+        gate: bool,
+    ) -> None:
+        self._colocate, self._gate = colocate, gate
+        self._stops = {tensor.op for tensor in stops}
+        self._parts: dict[Tensor, list[Any]] = defaultdict(list)
+        self._open = {r.construct for r in regions.outward(get_default_graph().scopes.region)}
+        #: The tensors that depend on an x, and on which a y depends.
+        self.relevant: set[Tensor] = set()
+        self.ops = self._between(ys, xs)
+
+    def _between(self, ys: Sequence[Tensor], xs: Sequence[Tensor]) -> list[Operation]:
+        """The ops through which gradients flow, each after its inputs."""
+        users: dict[Tensor, list[Operation]] = defaultdict(list)
+        upstream: dict[Operation, None] = {}
+        seen = set()
+        pending = [(y.op, False) for y in ys]
+        while pending:
+            op, is_finished = pending.pop()
+            if is_finished:
+                upstream[op] = None
+            elif op not in seen:
+                seen.add(op)
+                pending.append((op, True))
+                if op not in self._stops and op.construct not in self._open:
+                    for tensor in _sources(op):
+                        users[tensor].append(op)
+                        pending.append((tensor.op, False))
+        reached = list(xs)
+        self.relevant.update(xs)
+        between = set()
+        while reached:
+            for op in users[reached.pop()]:
+                if op not in between:
+                    between.add(op)
+                    outputs = [t for t in op.outputs if sums.carries_gradient(t)]
+                    self.relevant.update(outputs)
+                    reached += outputs
+        ops = [op for op in upstream if op in between]
+        # Creation order keeps the ops of a cond or loop together, but rewiring can break it.
+        is_rewired = any(t.op._id > op._id and not op.construct for op in ops for t in op.inputs)
+        return ops if is_rewired else sorted(ops, key=lambda op: op._id)
+
+    def add(self, tensor: Tensor, gradient: Any) -> None:
+        if gradient is not None and tensor in self.relevant:
+            self._parts[tensor].append(gradient)
+
+    def gradient(self, tensor: Tensor) -> Any:
+        """The sum of what has reached `tensor`, or None."""
+        parts = self._parts.get(tensor)
+        if not parts:
+            return None
+        parts[:] = [sums.total(parts)]
+        return parts[0]
+
+    @contextlib.contextmanager
+    def apart(self) -> Iterator[dict[Tensor, list[Any]]]:
+        """Collect gradients separately, as those of one branch or one pass must be."""
+        outer, self._parts = self._parts, defaultdict(list)
+        try:
+            yield self._parts
+        finally:
+            self._parts = outer
+
+    def take(self, tensors: Iterable[Tensor]) -> dict[Tensor, list[Any]]:
+        return {tensor: self._parts.pop(tensor) for tensor in tensors if tensor in self._parts}
+
+    def visit(self, ops: Sequence[Operation], level: Collection[Construct] | None = None) -> None:
+        """Send gradients back through `ops`, treating constructs outside `level` as one op each."""
+        level = self._open if level is None else level
+        units: dict[Any, list[Operation]] = {}
+        for op in ops:
+            unit = _outermost(op, level) or op
+            units[unit] = units.pop(unit, [])  # a construct stands where its last op does
+            units[unit].append(op)
+        for unit, members in reversed(units.items()):
+            if isinstance(unit, Cond):
+                through_control.through_cond(self, unit, members, {*level, unit})
+            elif isinstance(unit, Loop):
+                through_control.through_loop(self, unit, members, {*level, unit})
+            else:
+                self._through_op(unit)
+
+    def _through_op(self, op: Operation) -> None:
+        with colocate_with(op) if self._colocate else contextlib.nullcontext():
+            incoming = [self.gradient(output) for output in op.outputs]
+            if all(gradient is None for gradient in incoming):
+                return
+            rule = registry.get_gradient_function(op)
+            if rule is None:
+                return
+            with name_scope(op.name + "_grad"):
+                incoming = [
+                    sums.zeros_for(output)
+                    if gradient is None and sums.carries_gradient(output)
+                    else gradient
+                    for gradient, output in zip(incoming, op.outputs, strict=True)
+                ]
+                result = rule(op, *incoming)
+                outgoing = list(result) if isinstance(result, list | tuple) else [result]
+                if len(outgoing) != len(op.inputs):
+                    raise ValueError(
+                        f"Num gradients {len(outgoing)} generated for op '{op.name}' do not match "
+                        f"num inputs {len(op.inputs)}"
+                    )
+                if self._gate and sum(gradient is not None for gradient in outgoing) > 1:
+                    outgoing = basics.tuple_(outgoing)
+        for index, (tensor, gradient) in enumerate(zip(op.inputs, outgoing, strict=True)):
+            if isinstance(gradient, Tensor) and tensor.dtype is not dtypes.resource:
+                try:
+                    gradient.set_shape(tensor.dims)
+                except ValueError:
+                    raise ValueError(
+                        "Incompatible shapes between op input and calculated input gradient. "
+                        f"Forward operation: {op.name}. Input index: {index}. Original input "
+                        f"shape: {tensor.shape}. Calculated input gradient shape: {gradient.shape}"
+                    ) from None
+            self.add(tensor, gradient)
+
+
+def _outermost(op: Operation, level: Collection[Construct]) -> Construct | None:
+    around = [op.construct, *(r.construct for r in regions.outward(op.region))]
+    return next((c for c in reversed(around) if c is not None and c not in level), None)

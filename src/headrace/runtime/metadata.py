@@ -1,0 +1,30 @@
+"""What a traced run reports in `RunMetadata`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from headrace.graph import Operation
+from headrace.runtime.ir import Call, walk
+from headrace.runtime.run import Event
+
+
+def add_step_stats(metadata: Any, events: Sequence[Event], device: str) -> None:
+    """One entry a stage, named after its last op and labelled `name = executor(op, op, ...)`."""
+    stats = metadata.step_stats.dev_stats.add(device=device)
+    for event in sorted(events, key=lambda event: event.start):
+        names = [node.op.name for node in walk(event.nodes) if isinstance(node, Call)]
+        name = names[-1] if names else event.nodes[-1].op.name
+        micros = round((event.end - event.start) * 1e6)
+        stats.node_stats.add(
+            node_name=name,
+            timeline_label=f"{name} = {event.executor}({', '.join(names)})",
+            all_start_micros=round(event.start * 1e6),
+            op_end_rel_micros=micros,
+            all_end_rel_micros=micros,
+        )
+
+
+def add_partition_graph(metadata: Any, ops: Sequence[Operation]) -> None:
+    metadata.partition_graphs.add().node.extend(op.node_def for op in ops)

@@ -1,0 +1,123 @@
+"""A block made runnable: its stages, in order."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import time
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from headrace.base import dtypes
+from headrace.runtime import compiled_regions
+from headrace.runtime.host_control import HostIf, HostWhile
+from headrace.runtime.interpreter import Interpreter
+from headrace.runtime.ir import Block, Constants, If, Node, Temporary, Value, While, walk
+from headrace.runtime.planning import stages
+from headrace.runtime.planning.knowledge import Knowledge
+from headrace.runtime.run import Event, Run, Runner, Runtime
+from headrace.runtime.segment import Segment, Untraceable
+
+
+class Planner:
+    """Makes the runners for one lowered graph, and for the blocks inside it."""
+
+    def __init__(self, constants: Constants, runtime: Runtime) -> None:
+        self.constants, self.runtime = constants, runtime
+        self._control_runners: dict[Node, Runner] = {}
+
+    def plan(self, block: Block, inputs: list[Value], on_host: Collection[Node] = ()) -> Plan:
+        knowledge = Knowledge(block.nodes, self.constants)
+        compiled_regions.check(block.nodes, knowledge)
+        runners = [
+            self._segment(stage, knowledge) if stage.compilable else self._host_stage(stage)
+            for stage in stages.split(block.nodes, block.results, knowledge, on_host)
+        ]
+        return Plan(runners, inputs, block.results, self.constants)
+
+    def _host_stage(self, stage: stages.Stage) -> Runner:
+        interpreter = Interpreter(
+            stage.nodes, stage.inputs, stage.outputs, self.constants, self._control_runner
+        )
+        return _HostStage(stage, interpreter)
+
+    def _segment(self, stage: stages.Stage, knowledge: Knowledge, replan: bool = True) -> Segment:
+        @functools.cache
+        def with_node_on_host(node: Node) -> Runner:
+            return self.plan(Block(stage.nodes, stage.outputs), stage.inputs, [node])
+
+        def work_around(obstacle: Untraceable) -> Runner | None:
+            compiled_regions.refuse_if_inside(obstacle)
+            return with_node_on_host(obstacle.node) if replan and obstacle.node else None
+
+        by_value = knowledge.specialising(stage.nodes, set(stage.inputs))
+        return Segment(
+            stage, by_value, self.constants, self.runtime, self._control_runner, work_around
+        )
+
+    def _control_runner(self, node: Node) -> Runner:
+        if node not in self._control_runners:
+            runner: Runner
+            if isinstance(node, If):
+                runner = HostIf(node, self.constants, self.plan)
+            else:
+                assert isinstance(node, While)
+                runner = HostWhile(node, self.constants, self.plan, self._bursts(node))
+            self._control_runners[node] = runner
+        return self._control_runners[node]
+
+    def _bursts(self, loop: While) -> Segment | None:
+        """A segment that makes a given number of passes, if the loop lends itself to that.
+
+        Its inputs are the loop's, the current values, and the number.
+        """
+        knowledge = Knowledge([loop], self.constants)
+        if (
+            any(value.dtype is dtypes.variant for value in loop.inputs + loop.outputs)
+            or any(node.written for node in loop.test.nodes)  # the test is repeated between bursts
+            or any(map(knowledge.host_reason, walk([loop])))
+        ):
+            return None
+        initial: list[Value] = [Temporary(value.dtype, None) for value in loop.current]
+        fuel = Temporary(dtypes.int64, ())
+        inputs = [*loop.inputs, *initial, fuel]
+        burst = dataclasses.replace(loop, inputs=inputs, initial=initial, fuel=fuel, after={})
+        return self._segment(stages.Stage([burst], inputs, loop.final, True), knowledge, False)
+
+
+class _HostStage:
+    def __init__(self, stage: stages.Stage, interpreter: Interpreter) -> None:
+        self.nodes, self.inputs, self.outputs = stage.nodes, stage.inputs, stage.outputs
+        self._interpreter = interpreter
+
+    def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
+        start = time.time()
+        results = self._interpreter(arguments, run)
+        if run.events is not None:
+            run.events.append(Event("host", self.nodes, start, time.time()))
+        run.check_alive()
+        return results
+
+
+class Plan:
+    def __init__(
+        self,
+        runners: Sequence[Runner],
+        inputs: list[Value],
+        outputs: list[Value],
+        constants: Constants,
+    ) -> None:
+        self.runners, self.inputs, self.outputs = runners, inputs, outputs
+        # A run appends each stage's results to one list, so values are found by position.
+        self._fixed = [value for value in dict.fromkeys(outputs) if value in constants]
+        self._start = [constants[value] for value in self._fixed]
+        made = [*self._fixed, *inputs, *(value for runner in runners for value in runner.outputs)]
+        slots = {value: index for index, value in enumerate(made)}
+        self._steps = [(runner, [slots[value] for value in runner.inputs]) for runner in runners]
+        self._results = [slots[value] for value in outputs]
+
+    def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
+        values = self._start + arguments
+        for runner, slots in self._steps:
+            values += runner([values[slot] for slot in slots], run)
+        return [values[slot] for slot in self._results]

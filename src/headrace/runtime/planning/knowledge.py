@@ -1,0 +1,114 @@
+"""Which values are known while a block is traced, and what follows for its nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+
+from headrace.base import dtypes
+from headrace.graph import dims, registry
+from headrace.runtime.ir import Call, Constants, If, Node, Value, While, walk
+
+_SMALL = 16  # elements: a shape, or a few sizes
+
+
+class Knowledge:
+    def __init__(self, nodes: Sequence[Node], constants: Constants) -> None:
+        self.constants = constants
+        self._known: set[Value] = set()
+        #: For a value that follows from others with no effects, those others.
+        self._sources: dict[Value, list[Value]] = {}
+        for node in walk(nodes):
+            for value, sources in _derivations(node):
+                self._sources[value] = sources
+                if all(map(self.is_known, sources)):
+                    self._known.add(value)
+
+    def is_known(self, value: Value) -> bool:
+        """Whether it follows from constants and shapes alone."""
+        return value in self.constants or value in self._known
+
+    def host_reason(self, node: Node) -> str | None:
+        """Why the node itself cannot be compiled, if it cannot."""
+        handled = (*node.outputs, *(v for v in node.inputs if v not in self.constants))
+        if not node.is_inert and any(v.dtype is dtypes.string for v in (*handled, *node.cells)):
+            return "works on strings"
+        if not isinstance(node, Call):
+            return None
+        op, definition = node.op, node.op.definition
+        host = definition.host(op) if callable(definition.host) else definition.host
+        if host or definition.xla_kernel is None:
+            return "runs only on the host"
+        offsets = set(registry.positions(op, definition.offsets))
+        if offsets and not all(
+            map(self.is_known, node.at(offsets.intersection(registry.static_positions(op))))
+        ):
+            return "takes a position that depends on data"
+        return None
+
+    def data_demanded(self, node: Node) -> list[Value]:
+        """The values, not known, that must be computed before `node` is traced."""
+        demanded = []
+        pending, seen = _static_inputs(node), set()
+        while pending:
+            value = pending.pop()
+            if value in seen or self.is_known(value):
+                continue
+            seen.add(value)
+            sources = self._sources.get(value)
+            if sources is not None and all(self.is_known(v) or _is_small(v) for v in sources):
+                pending += sources
+            else:
+                demanded.append(value)
+        return demanded
+
+    def specialising(self, nodes: Sequence[Node], inputs: Collection[Value]) -> set[Value]:
+        """The inputs of a segment on whose values, and not only shapes, its code depends."""
+        chosen = {value for value in inputs if value in self._known and _is_small(value)}
+        static = [value for node in nodes for value in _static_inputs(node)]
+        chosen.update(value for value in self._roots(static, inputs) if value in inputs)
+        for node in walk(nodes):
+            if isinstance(node, If):
+                # A fed flag has two values, and a branch compiles better alone than in a cond.
+                roots = self._roots([node.predicate], inputs)
+                if all(v in inputs and (v in chosen or v.dtype is dtypes.bool) for v in roots):
+                    chosen.update(v for v in roots if v is node.predicate or not v.dims)
+        return chosen
+
+    def _roots(self, values: list[Value], inputs: Collection[Value]) -> set[Value]:
+        roots, seen = set(), set()
+        while values:
+            value = values.pop()
+            if value not in seen and value not in self.constants:
+                seen.add(value)
+                if value in inputs or value not in self._sources:
+                    roots.add(value)
+                else:
+                    values += self._sources[value]
+        return roots
+
+
+def _derivations(node: Node) -> Iterator[tuple[Value, list[Value]]]:
+    if isinstance(node, Call) and node.is_pure:
+        unread = registry.positions(node.op, node.op.definition.shape_only)
+        if node.op.type == "HistoryAt":
+            unread = [1]  # what is known is the same on every pass
+        sources = node.at(p for p in range(len(node.operands)) if p not in unread)
+        if node.op.definition.xla_kernel is not None:
+            yield from ((output, sources) for output in node.outputs)
+    elif isinstance(node, If):
+        for index, merged in enumerate(node.merged):
+            yield merged, [node.predicate, *(branch.results[index] for branch in node.branches)]
+    elif isinstance(node, While):
+        saved = node.body.results[len(node.current) :]
+        yield from ((h, [value]) for h, value in zip(node.histories, saved, strict=True))
+
+
+def _static_inputs(node: Node) -> list[Value]:
+    calls = (inner for inner in walk([node]) if isinstance(inner, Call))
+    return [value for call in calls for value in call.at(registry.static_positions(call.op))]
+
+
+def _is_small(value: Value) -> bool:
+    size = dims.product(value.dims)
+    whole = value.dtype.is_integer or value.dtype.is_bool
+    return whole and size is not None and size <= _SMALL

@@ -1,0 +1,302 @@
+"""Turns pruned ops into nodes: variables become reads and cells, regions become If and While."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from headrace.base import dtypes, errors
+from headrace.graph import Operation, Tensor, regions, registry
+from headrace.graph.regions import Cond, Construct, Loop, Region
+from headrace.runtime.ir import (
+    Block,
+    Call,
+    Constants,
+    If,
+    Node,
+    Read,
+    Temporary,
+    Value,
+    While,
+    free_values,
+)
+from headrace.runtime.planning import trip_counts
+from headrace.runtime.planning.order import order
+from headrace.runtime.state import Cell, Store
+
+_VARIABLES = {"VariableV2", "VarHandleOp"}
+_PASS_THROUGH = {
+    "Identity", "IdentityN", "NoOp", "PlaceholderWithDefault", "PreventGradient", "Snapshot",
+    "StopGradient",
+}  # fmt: skip
+
+#: Where a node stands: the block's region (None at the top), and the node.
+Place = tuple[Region | None, Node]
+
+
+def lower(
+    ops: Sequence[Operation], fetches: Sequence[Tensor], fed: Collection[Tensor], store: Store
+) -> tuple[Block, Constants]:
+    """A block whose results are the fetches, and the values of the constants in it."""
+    lowering = _Lowering(fed, store)
+    for op in ops:
+        lowering.add(op)
+    return lowering.finish(fetches), lowering.constants
+
+
+class _Lowering:
+    def __init__(self, fed: Collection[Tensor], store: Store) -> None:
+        self.fed, self.store = fed, store
+        self.constants: Constants = {}
+        #: Tensors that are a variable itself, and so are read where they are used.
+        self.aliases: dict[Tensor, Cell] = {}
+        self.renamed: dict[Tensor, Value] = {}
+        self.blocks: dict[Region | None, Block] = {None: Block()}
+        self.constructs: dict[Construct, Any] = {}
+        self.places: dict[Operation, Place] = {}
+        self.homes: dict[Value, Region | None] = {}
+        self.waits: list[tuple[Place, Operation]] = []
+
+    def add(self, op: Operation) -> None:
+        if op.construct is not None:
+            self._add_boundary(op, op.construct)
+            return
+        node = Node(op)
+        if op.type == "Const":
+            if op.outputs[0] not in self.fed:
+                self.constants[op.outputs[0]] = op.attrs["value"]
+        elif op.type in _VARIABLES:
+            self._alias(op.outputs[0], self.store.variable(op))
+        elif op.type == "Identity" and op.inputs[0] in self.aliases:
+            self._alias(op.outputs[0], self.aliases[op.inputs[0]])
+            self._wait((op.region, node), op.inputs[0])
+        elif op.type in _PASS_THROUGH:
+            for source, output in zip(op.inputs, op.outputs, strict=True):
+                value = self._use(source, (op.region, node), op)
+                if output not in self.fed:
+                    self.renamed[output] = value
+        else:
+            node = self._call(op)
+        self._block(op.region).nodes.append(node)
+        self._settle(op, (op.region, node))
+
+    def _settle(self, op: Operation, place: Place) -> None:
+        self.places[op] = place
+        self.waits.extend((place, control) for control in op.control_inputs)
+
+    def _alias(self, tensor: Tensor, cell: Cell) -> None:
+        if tensor not in self.fed:
+            self.aliases[tensor] = cell
+
+    def _call(self, op: Operation) -> Call:
+        node = Call(op, state=self.store.own_state(op))
+        writes = registry.positions(op, op.definition.writes)
+        touched = writes + registry.positions(op, op.definition.reads)
+        for position, tensor in enumerate(op.inputs):
+            if position not in touched:
+                value = self._use(tensor, (op.region, node), op)
+                node.inputs.append(value)
+                node.operands.append(value)
+                continue
+            if tensor not in self.aliases:
+                raise errors.InvalidArgumentError.of(
+                    f"Input {position} must be a variable, but '{tensor.name}' is fed, or has "
+                    "passed through a cond or a loop. Use the variable itself."
+                ).attach(op)
+            cell = self.aliases[tensor]
+            self._wait((op.region, node), tensor)
+            node.operands.append(cell)
+            node.cells[cell] = None
+            if position in writes:
+                node.written[cell] = None
+        for output in op.outputs:
+            if output.dtype.is_ref:
+                self._alias(output, next(iter(node.written)))
+            else:
+                node.outputs.append(self._define(output, op.region))
+        if node.state:
+            node.cells[node.state] = node.written[node.state] = None
+        return node
+
+    def _define(self, tensor: Tensor, region: Region | None) -> Value:
+        value = Temporary(tensor.dtype, tensor.dims) if tensor in self.fed else tensor
+        self.homes[value] = region
+        return value
+
+    def _wait(self, place: Place, tensor: Tensor) -> None:
+        if tensor not in self.fed:
+            self.waits.append((place, tensor.op))
+
+    def _use(self, tensor: Tensor, place: Place, user: Operation) -> Value:
+        """The value of `tensor` for the node at `place`, which then waits for it."""
+        region, node = place
+        if tensor not in self.aliases:
+            self._wait(place, tensor)
+            value = self.renamed.get(tensor, tensor)
+            self._export(value, region)
+            return value
+        cell = self.aliases[tensor]
+        if tensor.dtype is dtypes.resource:
+            raise errors.UnimplementedError.of(
+                f"The handle of '{cell.op.name}' cannot be used as a value. Read the variable, "
+                "or let the cond or loop use it directly."
+            ).attach(user)
+        value = Temporary(cell.dtype, tensor.dims)
+        read = Read(user, outputs=[value], cells={cell: None})
+        # The read is ready when its user is, and so runs before any write that need not precede.
+        self._wait((region, read), tensor)
+        if isinstance(node, Call):
+            for sibling in user.inputs:
+                self._wait((region, read), sibling)
+        self.waits.extend(((region, read), control) for control in user.control_inputs)
+        self._block(region).nodes.append(read)
+        self.homes[value] = region
+        node.after[read] = None
+        return value
+
+    def _export(self, value: Value, region: Region | None, is_saved: bool = False) -> None:
+        """Bring `value` out of the branches, and the loop test, that `region` is not in."""
+        home = self.homes.get(value)
+        if home is None or home is region:
+            return
+        around = list(regions.outward(region))
+        holding = {_condition(r) for r in around}
+        for inner in regions.outward(home):
+            node = self.constructs[inner.construct]
+            if inner in around:
+                return
+            if isinstance(inner.construct, Cond):
+                node.exports[inner.construct.branches.index(inner)][value] = None
+                node.leaks |= not is_saved and _condition(inner) not in holding
+            else:
+                if value not in node.current and value not in node.shared:
+                    node.shared.append(value)
+                return
+
+    def _block(self, region: Region | None) -> Block:
+        if region is not None and region not in self.blocks:
+            self._construct(region.construct)
+        return self.blocks[region]
+
+    def _construct(self, construct: Construct) -> Any:
+        if construct not in self.constructs:
+            assert construct.predicate is not None
+            node: Node
+            if isinstance(construct, Cond):
+                node = If(construct.predicate.op)
+                self.blocks.update(zip(construct.branches, node.branches, strict=True))
+            else:
+                node = While(construct.predicate.op, finite=construct.forward is not None)
+                self.blocks.update({construct.test: node.test, construct.body: node.body})
+            self.constructs[construct] = node
+            self._block(construct.parent).nodes.append(node)
+        return self.constructs[construct]
+
+    def _add_boundary(self, op: Operation, construct: Construct) -> None:
+        node, parent = self._construct(construct), construct.parent
+        self._settle(op, (parent, node))
+        if isinstance(construct, Cond):
+            node.op = op
+            node.merged.append(self._define(op.outputs[0], parent))
+            for branch, tensor in zip(construct.branches, op.inputs, strict=True):
+                self.blocks[branch].results.append(self._result(tensor, branch, op))
+        elif op.type == "Enter":
+            node.initial.append(self._use(op.inputs[0], (parent, node), op))
+            node.current.append(self._define(op.outputs[0], construct.test))
+            node.final.append(Temporary(op.outputs[0].dtype, None))
+        elif op.type == "Exit":
+            node.op = op
+            node.final[node.current.index(op.inputs[0])] = self._define(op.outputs[0], parent)
+        else:
+            node.histories.append(self._define(op.outputs[0], parent))
+
+    def _result(self, tensor: Tensor, region: Region, user: Operation) -> Value:
+        end = Node(user)
+        self.blocks[region].nodes.append(end)
+        if user.type == "History" and tensor not in self.aliases:
+            self._wait((region, end), tensor)
+            value = self.renamed.get(tensor, tensor)
+            self._export(value, region, is_saved=True)
+            return value
+        return self._use(tensor, (region, end), user)
+
+    def finish(self, fetches: Sequence[Tensor]) -> Block:
+        for construct, node in self.constructs.items():
+            if isinstance(construct, Cond):
+                place = (construct.parent, node)
+                node.predicate = self._use(construct.predicate, place, construct.predicate.op)
+            else:
+                self._close_loop(construct, node)
+        top = self.blocks[None]
+        last_reads = []
+        for tensor in fetches:
+            if tensor in self.aliases:
+                cell = self.aliases[tensor]
+                value: Value = Temporary(cell.dtype, tensor.dims)
+                last_reads.append(Read(tensor.op, outputs=[value], cells={cell: None}))
+            else:
+                value = self.renamed.get(tensor, tensor)
+                self._export(value, None)
+            top.results.append(value)
+        for place, op in self.waits:
+            if op in self.places:
+                self._link(place, self.places[op])
+        self._complete(top, last_reads)
+        return top
+
+    def _close_loop(self, loop: Loop, node: While) -> None:
+        assert loop.predicate is not None
+        for current in node.current:
+            assert isinstance(current, Tensor)
+            following = loop.variable(current.op).next
+            assert following is not None
+            node.body.results.append(self._result(following, loop.body, current.op))
+        for history in node.histories:
+            assert isinstance(history, Tensor)
+            node.body.results.append(self._result(history.op.inputs[0], loop.body, history.op))
+        node.test.results.append(self._result(loop.predicate, loop.test, loop.predicate.op))
+
+    def _link(self, user: Place, needed: Place) -> None:
+        """Order the two nodes, or those around them that share a block."""
+        if user[0] is not needed[0]:
+            around = dict(self._enclosing(needed))
+            user = next(place for place in self._enclosing(user) if place[0] in around)
+            needed = (user[0], around[user[0]])
+        if user[1] is not needed[1]:
+            user[1].after[needed[1]] = None
+
+    def _enclosing(self, place: Place) -> list[Place]:
+        outer = [(r.parent, self.constructs[r.construct]) for r in regions.outward(place[0])]
+        return [place, *outer]
+
+    def _complete(self, block: Block, last: Sequence[Node] = ()) -> None:
+        """Work out what each If and While takes, gives and touches, and order the block."""
+        for node in block.nodes:
+            if isinstance(node, If):
+                node.outputs = [*node.merged, *node.exports[0], *node.exports[1]]
+                self._summarise(node, [node.predicate], [])
+            elif isinstance(node, While):
+                node.test.results += node.shared
+                node.outputs = node.final + node.histories
+                self._summarise(node, node.initial, node.current + node.shared)
+                trip_counts.find_limits(node, self.constants)
+        block.nodes = order(block.nodes, last)
+
+    def _summarise(self, node: Node, taken: list[Value], own: list[Value]) -> None:
+        used = [value for value in taken if value not in self.constants]
+        for block in node.blocks:
+            self._complete(block)
+            free = free_values(block.nodes, block.results, self.constants)
+            used += [value for value in free if value not in own]
+            for inner in block.nodes:
+                node.cells.update(inner.cells)
+                node.written.update(inner.written)
+        node.inputs = list(dict.fromkeys(used))
+
+
+def _condition(region: Region) -> Any:
+    """Branches on the same predicate are taken together, as a cond and its gradient are."""
+    construct = region.construct
+    if isinstance(construct, Cond):
+        return construct.predicate, construct.branches.index(region)
+    return region

@@ -1,0 +1,118 @@
+"""Cuts a block into the fewest compilable segments that its host-only nodes allow.
+
+Each node gets a level. Even levels run on the host, and each odd level is one segment.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from headrace.base import dtypes
+from headrace.runtime.ir import Node, Read, Value, free_values, walk
+from headrace.runtime.planning.knowledge import Knowledge
+
+#: For each node, those before it, and 1 where they may not share its level.
+Edges = dict[Node, dict[Node, int]]
+
+
+@dataclass
+class Stage:
+    nodes: list[Node]
+    inputs: list[Value]
+    outputs: list[Value]
+    compilable: bool
+
+
+def split(
+    nodes: Sequence[Node], results: Sequence[Value], knowledge: Knowledge, on_host: Collection[Node]
+) -> list[Stage]:
+    makers = {value: node for node in nodes for value in node.outputs}
+    host = {
+        node
+        for node in nodes
+        if not _is_free(node) and (node in on_host or any(map(knowledge.host_reason, walk([node]))))
+    }
+    members = set(nodes)
+    edges: Edges = {node: {n: 0 for n in node.after if n in members} for node in nodes}
+    for node in nodes:
+        for value in () if node in host else knowledge.data_demanded(node):
+            if value in makers and makers[value] is not node:
+                edges[node][makers[value]] = 1
+    while True:
+        # A list made outside a segment stays on the host, where a write does not copy it.
+        for node in nodes:
+            if any(value not in makers or makers[value] in host for value in _lists(node)):
+                host.add(node)
+        levels = _levels(nodes, edges, host)
+        crossing = [
+            node
+            for node in nodes
+            if node not in host and any(levels[makers[v]] != levels[node] for v in _lists(node))
+        ]
+        if not crossing:
+            return _stages(nodes, results, levels, knowledge)
+        host.update(crossing)
+
+
+def _lists(node: Node) -> list[Value]:
+    return [value for value in node.inputs if value.dtype is dtypes.variant]
+
+
+def _is_free(node: Node) -> bool:
+    """Whether it is at home on any level."""
+    return node.is_inert or isinstance(node, Read)
+
+
+def _levels(nodes: Sequence[Node], edges: Edges, host: set[Node]) -> dict[Node, int]:
+    def misplaced(node: Node, level: int) -> bool:
+        return not _is_free(node) and (level % 2 == 0) != (node in host)
+
+    def forward(wishes: dict[Node, int]) -> dict[Node, int]:
+        levels: dict[Node, int] = {}
+        for node in nodes:
+            level = max((levels[n] + gap for n, gap in edges[node].items()), default=0)
+            level = max(level, wishes.get(node, 0))
+            levels[node] = level + misplaced(node, level)
+        return levels
+
+    earliest = forward({})
+    top = max(earliest.values(), default=0)
+    latest = dict.fromkeys(nodes, top + top % 2)
+    for node in reversed(nodes):
+        latest[node] -= misplaced(node, latest[node])
+        for earlier, gap in edges[node].items():
+            latest[earlier] = min(latest[earlier], latest[node] - gap)
+
+    # Whatever can join the largest segment does, so that a training step stays in one piece.
+    compiled = [node for node in nodes if node not in host and not _is_free(node)]
+    room = Counter(level for n in compiled for level in range(earliest[n], latest[n] + 1, 2))
+    main = max(room, key=room.__getitem__, default=1)
+    levels = forward({node: min(main, latest[node]) for node in compiled})
+
+    # A variable is read beside its user, so that no segment has to hand a copy of it on.
+    needed_by: dict[Node, int] = {}
+    for node in nodes:
+        for earlier, gap in edges[node].items():
+            if isinstance(earlier, Read):
+                needed_by[earlier] = min(needed_by.get(earlier, top + 1), levels[node] - gap)
+    return levels | needed_by
+
+
+def _stages(
+    nodes: Sequence[Node], results: Sequence[Value], levels: dict[Node, int], knowledge: Knowledge
+) -> list[Stage]:
+    groups: dict[int, list[Node]] = defaultdict(list)
+    for node in nodes:
+        groups[levels[node]].append(node)
+    stages = []
+    needed = set(results)
+    for level in sorted(groups, reverse=True):
+        group = groups[level]
+        if not all(node.is_inert for node in group):
+            inputs = free_values(group, (), knowledge.constants)
+            outputs = [value for node in group for value in node.outputs if value in needed]
+            stages.append(Stage(group, inputs, outputs, compilable=level % 2 == 1))
+            needed.update(inputs)
+    return stages[::-1]

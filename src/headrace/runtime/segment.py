@@ -1,0 +1,160 @@
+"""A run of compilable nodes: interpreted while it is cold, one XLA program once it is hot."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+from headrace.base import errors, logging
+from headrace.runtime.interpreter import Interpreter
+from headrace.runtime.ir import Constants, Node, Value, walk
+from headrace.runtime.planning.stages import Stage
+from headrace.runtime.run import Event, Run, Runner, Runtime, xla_is_usable
+
+# Compiling pays once NumPy has spent a good part of what the compiler would. All are estimates
+# in seconds, never readings of the clock, so that a seeded program repeats exactly.
+_COMPILE_BASE = 0.15
+_COMPILE_PER_NODE = 0.001
+_DISPATCH = 40e-6
+#: A segment that has run this often is in a training loop, however little it does.
+_SURELY_HOT = 200
+_KEPT_PROGRAMS = 64
+_KEPT_SIGNATURES = 4096
+
+
+class Untraceable(Exception):
+    """A node cannot be part of a compiled program, for these shapes or at all."""
+
+    def __init__(self, reason: str, culprit: Node | None = None) -> None:
+        super().__init__(reason)
+        self.culprit = culprit
+        #: The node of the segment that is, or holds, the culprit.
+        self.node: Node | None = None
+
+
+@dataclass
+class _Heat:
+    runs: int = 0
+    saving: float = 0.0
+    compilable: bool = True
+
+
+class Segment:
+    def __init__(
+        self,
+        stage: Stage,
+        by_value: Collection[Value],
+        constants: Constants,
+        runtime: Runtime,
+        control_runner: Callable[[Node], Runner],
+        replan: Callable[[Untraceable], Runner | None],
+    ) -> None:
+        self.nodes, self.inputs, self.outputs = stage.nodes, stage.inputs, stage.outputs
+        self.by_value = [index for index, value in enumerate(self.inputs) if value in by_value]
+        self.constants, self.runtime = constants, runtime
+        self.cells = list({cell: None for node in self.nodes for cell in node.cells})
+        self._control_runner, self._replan = control_runner, replan
+        working = [node for node in walk(self.nodes) if not node.is_inert]
+        self._compile_cost = _COMPILE_BASE + _COMPILE_PER_NODE * len(working)
+        self.is_region = any("_xla_compile_id" in node.op.attrs for node in working)
+        self._eager = runtime.executor == "xla" or (self.is_region and runtime.executor == "auto")
+        self._programs: OrderedDict[Any, Callable[[list[Any], Run], list[Any]]] = OrderedDict()
+        self._heat: dict[Any, _Heat] = {}
+        self._layouts: dict[Any, int] = {}
+        self._layout = self._epoch = -1
+        self._compiling = threading.RLock()
+
+    @functools.cached_property
+    def _interpreter(self) -> Interpreter:
+        return Interpreter(
+            self.nodes, self.inputs, self.outputs, self.constants, self._control_runner
+        )
+
+    def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
+        signature = self.signature(arguments)
+        program = self.program(signature, arguments, run)
+        if program is not None:
+            return program(arguments, run)
+        before, may_compile, start = run.work, run.may_compile, time.time()
+        seen = signature in self._heat
+        # Loops inside may compile their bodies only for shapes that look like one-offs.
+        run.may_compile = may_compile and not seen
+        try:
+            results = self._interpreter(arguments, run, seen)
+        finally:
+            run.may_compile = may_compile
+        self.warm(signature, run.work - before - _DISPATCH, run)
+        if run.events is not None:
+            run.events.append(Event("numpy", self.nodes, start, time.time()))
+        return results
+
+    def signature(self, arguments: list[Any]) -> Any:
+        """All that the compiled code depends on."""
+        epoch = self.runtime.store.epoch
+        if epoch != self._epoch:
+            shapes = tuple(cell.shape for cell in self.cells)
+            if len(self._layouts) > _KEPT_SIGNATURES:
+                self._layouts.clear()
+            self._layout, self._epoch = self._layouts.setdefault(shapes, epoch), epoch
+        parts = [None if argument is None else argument.shape for argument in arguments]
+        for index in self.by_value:
+            parts.append(parts[index] is not None and arguments[index].tobytes())
+        return (self._layout, *parts)
+
+    def warm(self, signature: Any, saving: float, run: Run, is_run: bool = True) -> None:
+        """Count work on NumPy that compiled code would have made `saving` seconds shorter."""
+        if len(self._heat) > _KEPT_SIGNATURES:
+            self._heat.clear()
+        heat = self._heat.setdefault(signature, _Heat())
+        if run.may_compile:
+            heat.runs += is_run
+            heat.saving += saving
+
+    def program(self, signature: Any, arguments: list[Any], run: Run) -> Any:
+        """The compiled program for this signature, if there is one or it is time to make one."""
+        if not xla_is_usable():
+            return None
+        program = self._programs.get(signature)
+        if program is None and self._is_hot(self._heat.get(signature)):
+            with self._compiling:
+                program = self._programs.get(signature) or self._compile(signature, arguments)
+        return program
+
+    def may_become_compiled(self, signature: Any) -> bool:
+        return signature not in self._heat or self._heat[signature].compilable
+
+    def _is_hot(self, heat: _Heat | None) -> bool:
+        if heat is None:
+            return self._eager
+        if not heat.compilable or self.runtime.executor == "numpy":
+            return False
+        enough = 0 if heat.runs >= _SURELY_HOT else self._compile_cost
+        return self._eager or heat.saving > enough
+
+    def _compile(self, signature: Any, arguments: list[Any]) -> Any:
+        from headrace.runtime.xla.executable import Executable
+
+        program: Any = None
+        try:
+            program = Executable(self, arguments)
+        except Untraceable as obstacle:
+            program = self._replan(obstacle)
+        except errors.InternalError as error:
+            if self._eager:
+                raise
+            logging.warning("Running on NumPy what XLA could not compile: %s", error)
+        except errors.OpError:
+            self._heat.pop(signature, None)
+            return None  # NumPy runs what precedes the fault, and then reports it
+        if program is None:
+            self._heat.setdefault(signature, _Heat()).compilable = False
+            return None
+        self._programs[signature] = program
+        if len(self._programs) > _KEPT_PROGRAMS:
+            self._heat.pop(self._programs.popitem(last=False)[0], None)
+        return program

@@ -1,0 +1,128 @@
+"""What a session keeps between runs: the values of variables, and other resources."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from headrace.base import errors
+from headrace.base.dtypes import DType, as_dtype
+from headrace.graph import GraphKeys, Operation
+from headrace.graph.kernels import Array, scatter_in_place
+
+_creation_order = itertools.count()
+
+
+class Cell:
+    """The buffer of one variable, or of one op's own state. It is the `Ref` of NumPy kernels.
+
+    The value is a NumPy array, or a JAX array that the next compiled step may take over. So it
+    is only touched under `lock`, and several locks are taken in the order of `rank`.
+    """
+
+    def __init__(self, store: Store, op: Operation, dtype: DType, private: bool = False) -> None:
+        self.store, self.op, self.dtype = store, op, dtype
+        self.private = private
+        self.value: Array = None
+        self.shape: tuple[int, ...] | None = None
+        #: The JAX device that holds the value; None for NumPy.
+        self.device: Any = None
+        self.lock = threading.RLock()
+        self.rank = next(_creation_order)
+
+    @property
+    def initialized(self) -> bool:
+        return self.shape is not None
+
+    def read(self) -> Array:
+        if self.shape is None:
+            raise self.uninitialized_error()
+        # A view of a JAX array keeps that buffer from being reused while the view lives.
+        return np.asarray(self.value)
+
+    def write(self, value: Array) -> None:
+        array = np.asarray(value, self.dtype.numpy)
+        # Views may be of memory that is not ours: feeds arrive as views for that reason.
+        self.hold(array if array.flags.owndata else array.copy(), None)
+
+    def scatter(self, index: Any, updates: Array, mode: str = "set") -> None:
+        is_ours_alone = (
+            self.device is None
+            and self.shape is not None
+            and self.value.flags.writeable
+            and sys.getrefcount(self.value) == 2  # the attribute, and the argument
+        )
+        if not is_ours_alone:
+            self.hold(self.read().copy(), None)
+        scatter_in_place(self.value, index, updates, mode)
+
+    def hold(self, value: Array, device: Any) -> None:
+        self.value, self.device = value, device
+        if value.shape != self.shape:
+            self.shape = value.shape
+            self.store.epoch += 1
+
+    def uninitialized_error(self) -> errors.OpError:
+        local = self.op.graph.get_collection(GraphKeys.LOCAL_VARIABLES)
+        if any(getattr(variable, "op", None) is self.op for variable in local):
+            fix = (
+                "It is a local variable, as those of metrics and epoch counters are: run "
+                "sess.run(tf.local_variables_initializer()) first."
+            )
+        else:
+            fix = (
+                "Run sess.run(tf.global_variables_initializer()) first, in this session and "
+                "after making all variables (optimizers make their own), or restore a checkpoint."
+            )
+        message = f"Attempting to use uninitialized value {self.op.name}. {fix}"
+        return errors.FailedPreconditionError.of(message).attach(self.op)
+
+
+class Store:
+    """The cells and resources of one session."""
+
+    def __init__(self) -> None:
+        #: Moves whenever a cell gets its first value or another shape.
+        self.epoch = 0
+        self._resources: dict[Any, Any] = {}
+        self._lock = threading.RLock()
+
+    def resource(self, key: Any, create: Callable[[], Any]) -> Any:
+        with self._lock:
+            if key not in self._resources:
+                self._resources[key] = create()
+            return self._resources[key]
+
+    def variable(self, op: Operation) -> Cell:
+        dtype, name = op.attrs["dtype"], op.attrs["shared_name"] or op.name
+        key = ("variable", op.attrs["container"], name)
+        cell = self.resource(key, lambda: Cell(self, op, dtype))
+        if cell.dtype is not dtype:
+            raise errors.InvalidArgumentError.of(
+                f"Two variables share the name '{name}', but one is {cell.dtype.name} and the "
+                f"other {dtype.name}."
+            ).attach(op)
+        return cell
+
+    def own_state(self, op: Operation) -> Cell | None:
+        """The private cell of an op that has state, such as a position in a random stream."""
+        rule = op.definition.state_rule
+        if rule is None:
+            return None
+
+        def create() -> Cell:
+            value = np.asarray(rule((), op.attrs))
+            cell = Cell(self, op, as_dtype(value.dtype), private=True)
+            cell.value, cell.shape = value, value.shape
+            return cell
+
+        return self.resource(op, create)
+
+    def close(self) -> None:
+        with self._lock:
+            self._resources.clear()

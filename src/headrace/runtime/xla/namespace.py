@@ -1,0 +1,154 @@
+"""What kernels are given while they are traced: `jax.numpy`, checks, and variables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from headrace.base import errors
+from headrace.graph import Namespace, Operation
+from headrace.graph.kernels import Array
+from headrace.runtime.segment import Untraceable
+from headrace.runtime.state import Cell
+
+#: A failure is reported in one vector: the number of the check, and its details as int64s.
+REPORT_SIZE = 64
+
+
+def is_concrete(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.generic | bool | int | float | bytes | str)
+
+
+class Status(NamedTuple):
+    """Whether every check so far has held, and the report of the first that has not."""
+
+    ok: Array
+    report: Array
+
+    def padded(self) -> Status:
+        """In the fixed form that can cross a cond or a loop."""
+        return Status(self.ok, _padded(self.report, REPORT_SIZE))
+
+
+def _padded(vector: Array, size: int) -> Array:
+    pad = np.pad if is_concrete(vector) else jnp.pad
+    return vector if len(vector) == size else pad(vector, (0, size - len(vector)))
+
+
+@dataclass
+class Check:
+    op: Operation
+    describe: str | Callable[..., str]
+    #: Each is a value, or the shape and dtype of one that is in the report.
+    details: list[Any]
+
+    def error(self, numbers: np.ndarray) -> errors.OpError:
+        if isinstance(self.describe, str):
+            return errors.InvalidArgumentError.of(self.describe).attach(self.op)
+        details = []
+        for detail in self.details:
+            if isinstance(detail, jax.ShapeDtypeStruct):
+                wide = _wide(detail.dtype)
+                count = math.prod(detail.shape) * wide.itemsize // 8
+                words, numbers = _padded(numbers[:count], count), numbers[count:]
+                detail = words.copy().view(wide).astype(detail.dtype).reshape(detail.shape)
+            details.append(detail)
+        return errors.InvalidArgumentError.of(self.describe(*details)).attach(self.op)
+
+
+def _wide(dtype: Any) -> np.dtype:
+    return np.dtype({"c": "complex128", "f": "float64", "V": "float64"}.get(dtype.kind, "int64"))
+
+
+def _as_words(detail: Array) -> Array:
+    flat = jnp.ravel(detail)[:REPORT_SIZE].astype(_wide(detail.dtype))
+    if flat.dtype.kind == "c":
+        flat = jnp.stack([flat.real, flat.imag], -1).ravel()
+    return lax.bitcast_convert_type(flat, np.int64)
+
+
+class TracingNamespace(Namespace):
+    traced = True
+    module = jnp
+
+    def __init__(self, platform: str) -> None:
+        self.jax, self.lax, self.platform = jax, lax, platform
+        #: Whether this is inside a traced cond or loop, where XLA compiles some things worse.
+        self.nested = False
+        self.op: Any = None
+        self.checks: list[Check] = []
+        self.status = Status(np.True_, np.zeros(1, np.int64))
+        #: The current value of each variable that has one.
+        self.variables: dict[Cell, Array] = {}
+
+    @property
+    def special(self) -> Any:
+        import jax.scipy.special
+
+        return jax.scipy.special
+
+    def check(self, ok: Array, describe: str | Callable[..., str], *details: Array) -> None:
+        if is_concrete(ok) and ok:
+            return
+        layout = [d if is_concrete(d) else jax.ShapeDtypeStruct(d.shape, d.dtype) for d in details]
+        self.checks.append(Check(self.op, describe, layout))
+        words = [_as_words(detail) for detail in details if not is_concrete(detail)]
+        report = jnp.concatenate([np.array([len(self.checks)]), *words])[:REPORT_SIZE]
+        ok, (so_far, earlier) = jnp.reshape(ok, ()), self.status
+        size = max(len(report), len(earlier))
+        report = jnp.where(so_far & ~ok, _padded(report, size), _padded(earlier, size))
+        self.status = Status(so_far & ok, report)
+
+    def untraceable(self, reason: str) -> Exception:
+        """What a kernel raises to have its op, for these inputs, run on the host."""
+        return Untraceable(reason)
+
+    def scatter(self, array: Array, index: Any, updates: Array, mode: str = "set") -> Array:
+        array = jnp.asarray(array)
+        combine = getattr(array.at[index], {"mul": "multiply"}.get(mode, mode))
+        return combine(jnp.asarray(updates, array.dtype), mode="drop", wrap_negative_indices=False)
+
+
+class TracedRef:
+    """A variable in a trace. Once a check has failed, writes leave it as it is."""
+
+    def __init__(self, xp: TracingNamespace, cell: Cell) -> None:
+        self._xp, self._cell = xp, cell
+
+    @property
+    def initialized(self) -> bool:
+        return self._cell in self._xp.variables
+
+    @property
+    def shape(self) -> tuple[int, ...] | None:
+        return self.read().shape if self.initialized else None
+
+    def read(self) -> Array:
+        if not self.initialized:
+            raise self._cell.uninitialized_error()
+        return self._xp.variables[self._cell]
+
+    def _guard(self) -> Array:
+        """The condition for writing, or None if it always holds."""
+        ok = self._xp.status.ok
+        return None if self._cell.private or is_concrete(ok) else ok
+
+    def write(self, value: Array) -> None:
+        value, ok = lax.convert_element_type(value, self._cell.dtype.numpy), self._guard()
+        if value.shape != self.shape and (self.initialized or self._xp.nested or ok is not None):
+            raise Untraceable("gives a variable its first value, or another shape")
+        self._xp.variables[self._cell] = value if ok is None else jnp.where(ok, value, self.read())
+
+    def scatter(self, index: Any, updates: Array, mode: str = "set") -> None:
+        table, ok = self.read(), self._guard()
+        first, *rest = index if isinstance(index, tuple) else (index,)
+        if ok is not None:
+            first = jnp.where(ok, first, len(table))  # masking the table would copy all of it
+        self._xp.variables[self._cell] = self._xp.scatter(table, (first, *rest), updates, mode)

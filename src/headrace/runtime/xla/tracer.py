@@ -1,0 +1,126 @@
+"""Runs nodes on JAX's tracers, working out with NumPy whatever is already known."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from headrace.base import dtypes, errors
+from headrace.base.shapes import Dims
+from headrace.graph import dims, registry
+from headrace.graph.kernels import NUMPY
+from headrace.runtime import calls
+from headrace.runtime.ir import Call, Constants, If, Node, Read, Value, While
+from headrace.runtime.segment import Untraceable
+from headrace.runtime.state import Cell
+from headrace.runtime.xla import control
+from headrace.runtime.xla.namespace import TracedRef, TracingNamespace, is_concrete
+
+#: Larger arrays are not worked out while tracing, nor built into the program.
+FOLD_LIMIT = 4096
+
+
+@contextlib.contextmanager
+def tensorflow_semantics() -> Iterator[None]:
+    """JAX's settings for tracing, whatever the host program has chosen. All are per thread."""
+    with (
+        jax.enable_x64(True),
+        jax.default_matmul_precision("highest"),
+        jax.numpy_dtype_promotion("standard"),
+        jax.numpy_rank_promotion("allow"),
+        jax.disable_jit(False),
+        np.errstate(all="ignore"),
+    ):
+        yield
+
+
+class Tracer:
+    def __init__(self, constants: Constants, platform: str, interruptible: bool = True) -> None:
+        self.xp = TracingNamespace(platform)
+        self.values: dict[Value, Any] = {}
+        self.constants = constants
+        #: Whether a loop that may never end is left to the host, which can stop it.
+        self.interruptible = interruptible
+
+    def get(self, value: Value) -> Any:
+        if value in self.values:
+            return self.values[value]
+        constant = self.constants[value]
+        if constant.size > FOLD_LIMIT and not any(constant.strides):
+            return jnp.broadcast_to(constant.flat[0], constant.shape)
+        return constant
+
+    def run(self, nodes: Sequence[Node]) -> None:
+        for node in nodes:
+            if node.is_inert:
+                continue
+            try:
+                self.values.update(zip(node.outputs, self._node(node), strict=True))
+            except Untraceable as obstacle:
+                obstacle.culprit, obstacle.node = obstacle.culprit or node, node
+                raise
+            except errors.OpError as error:
+                error.attach(node.op)
+                raise
+            except Exception as error:
+                message = f"Could not trace: {type(error).__name__}: {error}"
+                raise errors.InternalError.of(message).attach(node.op) from None
+
+    def _node(self, node: Node) -> Sequence[Any]:
+        if isinstance(node, Read):
+            return [TracedRef(self.xp, cell).read() for cell in node.cells]
+        if isinstance(node, If):
+            return control.trace_if(self, node)
+        if isinstance(node, While):
+            return control.trace_while(self, node)
+        assert isinstance(node, Call)
+        return self._call(node)
+
+    def _call(self, node: Call) -> list[Any]:
+        op, xp = node.op, self.xp
+        operands = [TracedRef(xp, o) if isinstance(o, Cell) else self.get(o) for o in node.operands]
+        if any(operand is None for operand in operands):
+            return [None] * len(node.outputs)
+        for position in registry.static_positions(op):
+            if not is_concrete(operands[position]):
+                raise Untraceable(f"needs the value of '{op.inputs[position].name}' to compile")
+        shapes = calls.check_shapes(node, operands)
+        known = _known_operands(node, operands, shapes)
+        if known is not None:
+            results = calls.Invocation(op, op.definition.numpy_kernel)(NUMPY, known)
+        else:
+            xp.op = op
+            extras = {"state": TracedRef(xp, node.state)} if node.state else {}
+            results = calls.Invocation(op, op.definition.xla_kernel)(xp, operands, **extras)
+        return [_typed(result, value) for result, value in zip(results, node.outputs, strict=True)]
+
+
+def _known_operands(node: Call, operands: list[Any], shapes: list[Dims]) -> list[Any] | None:
+    """Operands for the NumPy kernel, if it can give the result now."""
+    if not node.is_pure or any(value.dtype is dtypes.variant for value in node.outputs):
+        return None
+    unread = registry.positions(node.op, node.op.definition.shape_only)
+    if not all(is_concrete(o) or position in unread for position, o in enumerate(operands)):
+        return None
+    if any((dims.product(shape) or 0) > FOLD_LIMIT for shape in shapes):
+        return None
+    return [
+        np.broadcast_to(np.zeros((), o.dtype), o.shape) if isinstance(o, jax.Array) else o
+        for o in operands
+    ]
+
+
+def _typed(result: Any, value: Value) -> Any:
+    if result is None or value.dtype is dtypes.variant:
+        return result
+    dtype = value.dtype.numpy
+    if not isinstance(result, jax.Array):
+        return np.asarray(result, dtype)
+    if result.dtype != dtype or result.weak_type:
+        return jax.lax.convert_element_type(result, dtype)
+    return result
