@@ -11,7 +11,27 @@ from headrace.ops.nn.activations import (
     softsign,
     swish,
 )
+from headrace.ops.nn.batch_norm import fused_batch_norm
 from headrace.ops.nn.bias import bias_add, relu_layer, xw_plus_b
+from headrace.ops.nn.convolutions import (
+    atrous_conv2d,
+    conv1d,
+    conv2d,
+    conv2d_backprop_filter,
+    conv2d_backprop_input,
+    conv3d,
+    conv3d_backprop_filter,
+    conv3d_backprop_filter_v2,
+    convolution,
+    depthwise_conv2d,
+    depthwise_conv2d_backprop_filter,
+    depthwise_conv2d_backprop_input,
+    depthwise_conv2d_native,
+    depthwise_conv2d_native_backprop_filter,
+    depthwise_conv2d_native_backprop_input,
+    separable_conv2d,
+)
+from headrace.ops.nn.dilated import with_space_to_batch
 from headrace.ops.nn.dropouts import dropout
 from headrace.ops.nn.embeddings import embedding_lookup
 from headrace.ops.nn.losses import (
@@ -22,6 +42,32 @@ from headrace.ops.nn.losses import (
     sigmoid_cross_entropy_with_logits,
     weighted_cross_entropy_with_logits,
 )
+from headrace.ops.nn.morphology import dilation2d, erosion2d
+from headrace.ops.nn.normalization import (
+    batch_norm_with_global_normalization,
+    batch_normalization,
+    local_response_normalization,
+    lrn,
+    moments,
+    normalize_moments,
+    sufficient_statistics,
+    weighted_moments,
+)
+from headrace.ops.nn.pooling import (
+    avg_pool,
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    avg_pool_v2,
+    max_pool,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+    max_pool_v2,
+    max_pool_with_argmax,
+    pool,
+)
+from headrace.ops.nn.ranking import in_top_k, nth_element, top_k
 from headrace.ops.nn.softmaxes import (
     log_softmax,
     softmax,
@@ -29,12 +75,30 @@ from headrace.ops.nn.softmaxes import (
     softmax_cross_entropy_with_logits_v2,
     sparse_softmax_cross_entropy_with_logits,
 )
+from headrace.ops.nn.transposed import (
+    atrous_conv2d_transpose,
+    conv1d_transpose,
+    conv2d_transpose,
+    conv3d_transpose,
+    conv_transpose,
+)
 
 __all__ = [
-    "bias_add", "compute_average_loss", "crelu", "dropout", "elu", "embedding_lookup", "l2_loss",
-    "leaky_relu", "log_poisson_loss", "log_softmax", "relu", "relu6", "relu_layer",
-    "scale_regularization_loss", "selu", "sigmoid_cross_entropy_with_logits", "softmax",
-    "softmax_cross_entropy_with_logits", "softmax_cross_entropy_with_logits_v2", "softplus",
-    "softsign", "sparse_softmax_cross_entropy_with_logits", "swish",
-    "weighted_cross_entropy_with_logits", "xw_plus_b",
+    "atrous_conv2d", "atrous_conv2d_transpose", "avg_pool", "avg_pool1d", "avg_pool2d",
+    "avg_pool3d", "avg_pool_v2", "batch_norm_with_global_normalization", "batch_normalization",
+    "bias_add", "compute_average_loss", "conv1d", "conv1d_transpose", "conv2d",
+    "conv2d_backprop_filter", "conv2d_backprop_input", "conv2d_transpose", "conv3d",
+    "conv3d_backprop_filter", "conv3d_backprop_filter_v2", "conv3d_transpose", "conv_transpose",
+    "convolution", "crelu", "depthwise_conv2d", "depthwise_conv2d_backprop_filter",
+    "depthwise_conv2d_backprop_input", "depthwise_conv2d_native",
+    "depthwise_conv2d_native_backprop_filter", "depthwise_conv2d_native_backprop_input",
+    "dilation2d", "dropout", "elu", "embedding_lookup", "erosion2d", "fused_batch_norm", "in_top_k",
+    "l2_loss", "leaky_relu", "local_response_normalization", "log_poisson_loss", "log_softmax",
+    "lrn", "max_pool", "max_pool1d", "max_pool2d", "max_pool3d", "max_pool_v2",
+    "max_pool_with_argmax", "moments", "normalize_moments", "nth_element", "pool", "relu", "relu6",
+    "relu_layer", "scale_regularization_loss", "selu", "separable_conv2d",
+    "sigmoid_cross_entropy_with_logits", "softmax", "softmax_cross_entropy_with_logits",
+    "softmax_cross_entropy_with_logits_v2", "softplus", "softsign",
+    "sparse_softmax_cross_entropy_with_logits", "sufficient_statistics", "swish", "top_k",
+    "weighted_cross_entropy_with_logits", "weighted_moments", "with_space_to_batch", "xw_plus_b",
 ]  # fmt: skip

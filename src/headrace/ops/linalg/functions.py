@@ -1,0 +1,81 @@
+"""The exponential, logarithm and square root of matrices."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from headrace.graph import Array, Namespace, Op, Operation, Tensor
+from headrace.ops import array, math
+from headrace.ops.basics import stop_gradient
+from headrace.ops.linalg.matrices import TYPES, cubic_cost, for_each, size_of, square_shape, widened
+from headrace.ops.linalg.transposes import adjoint
+
+MatrixExponential = Op(f"MatrixExponential(input: T, *, T: {TYPES}) -> output: T")
+MatrixLogarithm = Op("MatrixLogarithm(input: T, *, T: complexes) -> output: T")
+MatrixSquareRoot = Op(f"MatrixSquareRoot(input: T, *, T: {TYPES}) -> output: T")
+
+
+def _by_scipy(name: str, input: np.ndarray) -> np.ndarray:
+    """NaN where the input is not finite, or is real and has no real result."""
+    import scipy.linalg
+
+    def apply(matrix: np.ndarray) -> Any:
+        if not np.isfinite(matrix).all():
+            return np.nan
+        result = getattr(scipy.linalg, name)(matrix)
+        if np.iscomplexobj(matrix) or not np.iscomplexobj(result):
+            return result
+        rounding = np.sqrt(np.finfo(matrix.dtype).eps) * np.abs(result).max()
+        return result.real if np.abs(result.imag).max() <= rounding else np.nan
+
+    with warnings.catch_warnings(action="ignore"):
+        return for_each(apply, widened(input))
+
+
+for _op, _name in (
+    (MatrixExponential, "expm"),
+    (MatrixLogarithm, "logm"),
+    (MatrixSquareRoot, "sqrtm"),
+):
+    _op.shape(square_shape)
+    _op.numpy(lambda xp, input, name=_name: _by_scipy(name, input))
+    _op.cost(lambda input: 10 * cubic_cost(input))
+
+
+@MatrixExponential.xla
+def _exponential(xp: Namespace, input: Array) -> Array:
+    import jax.scipy.linalg
+
+    return jax.scipy.linalg.expm(widened(input), max_squarings=32) if input.size else input
+
+
+@MatrixExponential.gradient
+@MatrixSquareRoot.gradient
+def _frechet_derivative(op: Operation, grad: Tensor) -> Tensor:
+    """The upper right block of f([[A, G], [0, A]]) is the derivative of f at A along G."""
+    matrix = adjoint(op.inputs[0])
+    # The derivative is linear in G, and a large G would cost the result its accuracy.
+    largest = math.reduce_max(math.abs(grad), [-2, -1], keepdims=True)
+    scale = math.cast(stop_gradient(math.maximum(largest, 1.0)), grad.dtype)
+    rows = [matrix, grad / scale], [array.zeros_like(matrix), matrix]
+    block = op.definition(array.concat([array.concat(row, -1) for row in rows], -2))
+    size = size_of(matrix, -1)
+    return block[..., :size, size:] * scale
+
+
+def expm(input: Any, name: str | None = None) -> Tensor:
+    """The exponential of each matrix."""
+    return MatrixExponential(input, name=name or "matrix_exponential")
+
+
+def logm(input: Any, name: str | None = None) -> Tensor:
+    """The principal logarithm of each complex matrix."""
+    return MatrixLogarithm(input, name=name)
+
+
+def matrix_square_root(input: Any, name: str | None = None) -> Tensor:
+    """The principal square root of each matrix; NaN for a real one that has no real root."""
+    return MatrixSquareRoot(input, name=name)

@@ -1,0 +1,95 @@
+"""How a convolution joins channels: densely, in groups, or each by itself."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+
+from headrace.graph import Array, Namespace
+from headrace.ops.nn import conv_numpy, conv_xla
+from headrace.ops.nn.precision import total
+from headrace.ops.nn.windows import Window
+
+_MOST_UNROLLED_TAPS = 49
+
+
+class Dense:
+    """Each output channel sums over the input channels of its group."""
+
+    depthwise = False
+
+    def forward(self, xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
+        if xp.traced:
+            return conv_xla.forward(xp, x, filters, window)
+        groups, part = _grouped(window, filters.shape)
+        pairs = zip(np.split(x, groups, -1), np.split(filters, groups, -1), strict=True)
+        return _joined([conv_numpy.forward(xp, a, b, part) for a, b in pairs])
+
+    def input_gradient(self, xp: Namespace, filters: Array, grad: Array, window: Window) -> Array:
+        if xp.traced:
+            return conv_xla.input_gradient(xp, filters, grad, window)
+        groups, part = _grouped(window, filters.shape)
+        pairs = zip(np.split(filters, groups, -1), np.split(grad, groups, -1), strict=True)
+        return _joined([conv_numpy.input_gradient(xp, a, b, part) for a, b in pairs])
+
+    def filter_gradient(
+        self, xp: Namespace, x: Array, grad: Array, window: Window, shape: Sequence[int]
+    ) -> Array:
+        groups, part = _grouped(window, shape)
+        if xp.traced:
+            return conv_xla.filter_gradient(xp, x, grad, window, groups)
+        pairs = zip(np.split(x, groups, -1), np.split(grad, groups, -1), strict=True)
+        return _joined([conv_numpy.filter_gradient(xp, a, b, part) for a, b in pairs])
+
+
+def _grouped(window: Window, filter_shape: Sequence[int]) -> tuple[int, Window]:
+    """The number of groups, and the window over one."""
+    depth = filter_shape[-2]
+    return window.shape[-1] // depth, dataclasses.replace(window, shape=(*window.shape[:-1], depth))
+
+
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, -1)
+
+
+class Depthwise(Dense):
+    """A group for each input channel. A CPU does that best as a sum over the taps."""
+
+    depthwise = True
+
+    def _by_taps(self, xp: Namespace, window: Window) -> bool:
+        return not xp.traced or (xp.platform == "cpu" and window.count <= _MOST_UNROLLED_TAPS)
+
+    def forward(self, xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
+        if not self._by_taps(xp, window):
+            return super().forward(xp, x, filters.reshape(*filters.shape[:-2], 1, -1), window)
+        weights = filters.reshape(window.count, -1)
+        if filters.shape[-1] > 1:
+            x = xp.repeat(x, filters.shape[-1], -1)
+            window = dataclasses.replace(window, shape=x.shape)
+        terms = (seen * weights[tap] for tap, seen in enumerate(window.taps(xp, x)))
+        return functools.reduce(operator.iadd, terms)
+
+    def input_gradient(self, xp: Namespace, filters: Array, grad: Array, window: Window) -> Array:
+        if not self._by_taps(xp, window):
+            grouped = filters.reshape(*filters.shape[:-2], 1, -1)
+            return super().input_gradient(xp, grouped, grad, window)
+        weights = filters.reshape(window.count, -1)
+        wide = dataclasses.replace(window, shape=(*window.shape[:-1], grad.shape[-1]))
+        result = wide.spread(xp, lambda tap: grad * weights[tap], grad.dtype)
+        return result if wide == window else result.reshape(*window.shape, -1).sum(-1)
+
+    def filter_gradient(
+        self, xp: Namespace, x: Array, grad: Array, window: Window, shape: Sequence[int]
+    ) -> Array:
+        if not self._by_taps(xp, window):
+            grouped = (*shape[:-2], 1, grad.shape[-1])
+            return super().filter_gradient(xp, x, grad, window, grouped).reshape(shape)
+        places = tuple(range(x.ndim - 1))
+        grad = grad.reshape(*window.out, -1)
+        sums = [total(xp, seen[..., None] * grad, places) for seen in window.taps(xp, x)]
+        return xp.stack(sums).reshape(shape)

@@ -1,0 +1,98 @@
+"""Convolution and its two gradients for XLA, in the forms that each platform runs fastest.
+
+The arguments are those of `conv_numpy`. An input with more channels than the filter is grouped.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from headrace.graph import Array, Namespace
+from headrace.ops.nn.windows import Window
+
+#: Up to this many input channels, a product with explicit patches beats the CPU's convolution.
+_FEW_CHANNELS = 1
+_MOST_PATCH_TAPS = 64
+_MOST_PATCH_ELEMENTS = 1 << 26
+
+
+def _convolve(xp: Namespace, x: Array, filters: Array, strides: object, **options: object) -> Array:
+    space = "DHW"[5 - x.ndim :]
+    layouts = (f"N{space}C", f"{space}IO", f"N{space}C")
+    return xp.lax.conv_general_dilated(x, filters, strides, dimension_numbers=layouts, **options)
+
+
+def forward(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
+    return _convolve(
+        xp,
+        x,
+        filters,
+        window.strides[1:-1],
+        padding=window.pads[1:-1],
+        rhs_dilation=window.dilations[1:-1],
+        feature_group_count=x.shape[-1] // filters.shape[-2],
+    )
+
+
+def _transposed(
+    xp: Namespace, linear: Callable[[Array], Array], shape: tuple[int, ...], grad: Array
+) -> Array:
+    primal = xp.jax.ShapeDtypeStruct(shape, grad.dtype)
+    return xp.jax.linear_transpose(linear, primal)(xp.asarray(grad))[0]
+
+
+def _needs_plain_layout(xp: Namespace) -> bool:
+    """Within a cond or a loop, the CPU runs any layout but channels-last ten times slower."""
+    return xp.platform == "cpu" and xp.nested
+
+
+def _leftovers(window: Window) -> list[int]:
+    """How much of each padded spatial axis lies past the last window."""
+    axes = zip(window.padded, window.spans, window.strides, strict=True)
+    return [(n - span) % stride for n, span, stride in axes][1:-1]
+
+
+def input_gradient(xp: Namespace, filters: Array, grad: Array, window: Window) -> Array:
+    if not _needs_plain_layout(xp) or filters.shape[-2] != window.shape[-1]:
+        return _transposed(xp, lambda x: forward(xp, x, filters, window), window.shape, grad)
+    space = tuple(range(filters.ndim - 2))
+    axes = zip(window.spans[1:-1], window.pads[1:-1], _leftovers(window), strict=True)
+    return _convolve(
+        xp,
+        grad,
+        xp.swapaxes(xp.flip(filters, space), -1, -2),
+        (1,) * len(space),
+        padding=[(span - 1 - low, span - 1 - high + left) for span, (low, high), left in axes],
+        lhs_dilation=window.strides[1:-1],
+        rhs_dilation=window.dilations[1:-1],
+    )
+
+
+def filter_gradient(xp: Namespace, x: Array, grad: Array, window: Window, groups: int = 1) -> Array:
+    shape = (*window.size[1:-1], x.shape[-1] // groups, grad.shape[-1])
+    if groups == 1 and xp.platform == "cpu" and _suits_patches(window):
+        patches = xp.concatenate(list(window.taps(xp, x)), -1)
+        places = tuple(range(x.ndim - 1))
+        return xp.tensordot(patches, grad, (places, places)).reshape(shape)
+    if groups > 1 or not _needs_plain_layout(xp):
+        return _transposed(xp, lambda filters: forward(xp, x, filters, window), shape, grad)
+    # Channels become the batch, and the batch the channels that are summed over.
+    axes = zip(window.pads[1:-1], _leftovers(window), strict=True)
+    result = _convolve(
+        xp,
+        xp.swapaxes(x, 0, -1),
+        xp.moveaxis(grad, 0, -2),
+        window.dilations[1:-1],
+        padding=[(low, high - left) for (low, high), left in axes],
+        rhs_dilation=window.strides[1:-1],
+    )
+    return xp.moveaxis(result, 0, -2)
+
+
+def _suits_patches(window: Window) -> bool:
+    return (
+        window.shape[-1] <= _FEW_CHANNELS
+        and window.count <= _MOST_PATCH_TAPS
+        and window.count * math.prod(window.out) <= _MOST_PATCH_ELEMENTS
+    )

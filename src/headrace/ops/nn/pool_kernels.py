@@ -1,0 +1,138 @@
+"""Max and average pooling and their gradients, over a `Window`, for both executors."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from headrace.graph import Array, Namespace
+from headrace.ops.nn.precision import widen
+from headrace.ops.nn.windows import Window, lowest
+
+#: A window of more taps is not written out tap by tap, where there is another way.
+_FEW_TAPS = 27
+
+
+def _reduce(xp: Namespace, x: Array, window: Window, kind: str) -> Array:
+    """The "maximum" or the sum ("add") of each window."""
+    neutral = x.dtype.type(lowest(x.dtype) if kind == "maximum" else 0)
+    if 0 in window.out:
+        return xp.zeros(window.out, x.dtype)
+    if window.tiles and window.count > _FEW_TAPS:
+        reduction = xp.max if kind == "maximum" else xp.sum
+        return reduction(window.split(xp, x, neutral), window.tap_axes)
+    if xp.traced:
+        combine = xp.lax.max if kind == "maximum" else xp.lax.add
+        return xp.lax.reduce_window(x, neutral, combine, window.size, window.strides, window.pads)
+    taps = window.taps(xp, x, neutral)
+    result = next(taps).copy()
+    for seen in taps:
+        getattr(np, kind)(result, seen, out=result)
+    return result
+
+
+def max_pool(xp: Namespace, x: Array, window: Window) -> Array:
+    return _reduce(xp, x, window, "maximum")
+
+
+def sum_pool(xp: Namespace, x: Array, window: Window) -> Array:
+    return _reduce(xp, widen(x), window, "add")
+
+
+def _counts(window: Window, dtype: np.dtype) -> Array:
+    """How many elements of the input each window covers, in a shape that broadcasts."""
+    along = []
+    for n, k, stride, (low, high), places in zip(
+        window.shape, window.size, window.strides, window.pads, window.out, strict=True
+    ):
+        starts = np.arange(places if low or high else 1) * stride - low
+        along.append(np.minimum(starts + k, n) - np.maximum(starts, 0))
+    return functools.reduce(np.multiply, np.ix_(*along)).astype(dtype)
+
+
+def avg_pool(xp: Namespace, x: Array, window: Window) -> Array:
+    sums = sum_pool(xp, x, window)
+    return sums / _counts(window, sums.dtype)
+
+
+def _unrolls(xp: Namespace, window: Window) -> bool:
+    """Whether to go tap by tap: XLA's own pooling gradients are ten times slower on a CPU."""
+    return not xp.traced or (xp.platform == "cpu" and window.count <= _FEW_TAPS)
+
+
+def _pull_back(xp: Namespace, pool: Callable[[Array], Array], x: Array, grad: Array) -> Array:
+    return xp.jax.vjp(pool, xp.asarray(x))[1](xp.asarray(grad))[0]
+
+
+def avg_pool_gradient(xp: Namespace, grad: Array, window: Window) -> Array:
+    grad = widen(grad)
+    if not grad.size:
+        return xp.zeros(window.shape, grad.dtype)
+    share = grad / _counts(window, grad.dtype)
+    if window.tiles:
+        return window.join(xp, xp.expand_dims(share, window.tap_axes))
+    if _unrolls(xp, window):
+        return window.spread(xp, lambda tap: share, share.dtype)
+    return _pull_back(
+        xp, lambda x: sum_pool(xp, x, window), xp.zeros(window.shape, share.dtype), share
+    )
+
+
+def _tap_numbers(window: Window, dtype: object) -> Array:
+    """The taps' numbers, in a shape that broadcasts to `window.split_shape`."""
+    places = tuple(axis - 1 for axis in window.tap_axes)
+    return np.expand_dims(np.arange(window.count).reshape(window.size), places).astype(dtype)
+
+
+def winners(xp: Namespace, x: Array, window: Window) -> Array:
+    """For each window, the number of its first tap that sees the maximum."""
+    if window.tiles and window.count > _FEW_TAPS and 0 not in window.out:
+        seen = window.split(xp, x, lowest(x.dtype))
+        beaten = seen < xp.max(seen, window.tap_axes, keepdims=True)
+        numbers = xp.where(beaten, window.count, _tap_numbers(window, np.int32))
+        return xp.min(numbers, window.tap_axes)
+    return window.first_maximum(xp, window.taps(xp, x, lowest(x.dtype)))
+
+
+def max_pool_gradient(xp: Namespace, x: Array, grad: Array, window: Window) -> Array:
+    """Each window's gradient goes to the first of its maxima."""
+    if not grad.size:
+        return xp.zeros(window.shape, grad.dtype)
+    zero = grad.dtype.type(0)
+    if window.tiles and (window.count > _FEW_TAPS or (xp.traced and xp.platform == "cpu")):
+        winner = xp.expand_dims(winners(xp, x, window), window.tap_axes)
+        won = winner == _tap_numbers(window, winner.dtype)
+        return window.join(xp, xp.where(won, xp.expand_dims(grad, window.tap_axes), zero))
+    if _unrolls(xp, window) or x.dtype.kind in "iu":
+        winner = winners(xp, x, window)
+        return window.spread(xp, lambda tap: xp.where(winner == tap, grad, zero), grad.dtype)
+    return _pull_back(xp, lambda x: max_pool(xp, x, window), x, grad)
+
+
+def tied_max_pool_gradient(xp: Namespace, x: Array, y: Array, grad: Array, window: Window) -> Array:
+    """Each window's gradient goes whole to every one of its maxima `y`."""
+    zero = grad.dtype.type(0)
+    if window.tiles and grad.size:
+        won = window.split(xp, x, lowest(x.dtype)) == xp.expand_dims(y, window.tap_axes)
+        return window.join(xp, xp.where(won, xp.expand_dims(grad, window.tap_axes), zero))
+    seen = list(window.taps(xp, x, lowest(x.dtype)))
+    return window.spread(xp, lambda tap: xp.where(seen[tap] == y, grad, zero), grad.dtype)
+
+
+def argmax(xp: Namespace, x: Array, window: Window) -> Array:
+    """For each window, where its first maximum lies in the flattened `x`."""
+    tap = winners(xp, x, window).astype(np.int64)
+    position = xp.zeros(window.out, np.int64)
+    for axis, (n, stride, (low, _)) in enumerate(
+        zip(window.shape, window.strides, window.pads, strict=True)
+    ):
+        starts = np.arange(window.out[axis]) * stride - low
+        along = starts.reshape(-1, *[1] * (x.ndim - 1 - axis))
+        if window.size[axis] > 1:
+            within = tap // math.prod(window.size[axis + 1 :]) % window.size[axis]
+            along = xp.clip(along + within, 0, n - 1)  # padding wins only among infinities
+        position = position * n + along
+    return position

@@ -1,0 +1,125 @@
+"""Philox 4x32-10 (Salmon et al., 2011), and streams of its output for kernels to draw from.
+
+A stateful op starts from `initial_state`. On each run its kernel calls `reserve`, and reads the
+`Stream` that it gets in any order: every block of four words follows from its number alone.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from headrace.graph import Array, Namespace, Ref
+
+#: Four arrays of one shape, which hold the 32-bit words of as many blocks.
+Words = Sequence[Array]
+
+#: The blocks set aside for each value drawn, so that rejection sampling never runs out.
+BLOCKS_PER_VALUE = 256
+
+_HALF, _LOW = np.uint64(32), np.uint64(0xFFFFFFFF)
+_MULTIPLIERS = np.uint64(0xD2511F53), np.uint64(0xCD9E8D57)
+_KEY_STEPS = np.arange(10, dtype=np.uint64) * np.array([[0x9E3779B9], [0xBB67AE85]], np.uint64)
+_STATELESS_KEY = np.uint64(0x02461E29_3EC8F720)
+_CHUNK = 16384  # NumPy makes a hundred passes over a chunk, so it must stay in the cache
+
+
+def philox(key: Array, counter_low: Array, counter_high: Array) -> Words:
+    """The words for each 128-bit counter. All arguments and results are held in uint64."""
+    low_keys = ((key & _LOW) + _KEY_STEPS[0]) & _LOW
+    high_keys = ((key >> _HALF) + _KEY_STEPS[1]) & _LOW
+    a, b = counter_low & _LOW, counter_low >> _HALF
+    c, d = counter_high & _LOW, counter_high >> _HALF
+    for turn in range(10):
+        left, right = a * _MULTIPLIERS[0], c * _MULTIPLIERS[1]
+        a, b = (right >> _HALF) ^ b ^ low_keys[turn], right & _LOW
+        c, d = (left >> _HALF) ^ d ^ high_keys[turn], left & _LOW
+    return a, b, c, d
+
+
+def join(low: Array, high: Array) -> Array:
+    """Two words as one uint64."""
+    return low.astype(np.uint64) | high.astype(np.uint64) << _HALF
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The random blocks that one run of an op may use, numbered from zero."""
+
+    xp: Namespace
+    key: Array
+    series: Array
+    start: Array
+
+    def blocks(self, numbers: Array) -> Words:
+        """The uint32 words of the blocks with these uint64 numbers."""
+        words = philox(self.key, self.start + numbers, self.series)
+        return [word.astype(np.uint32) for word in words]
+
+    def fill(self, count: int, width: int, draw: Callable[[Array], Sequence[Array]]) -> Array:
+        """`count` values in groups of `width`. `draw(group_numbers)` gives the groups' columns."""
+        xp, groups = self.xp, -(-count // width)
+        if xp.traced or groups <= _CHUNK:
+            return xp.stack(draw(xp.arange(groups, dtype=np.uint64)), 1).reshape(-1)[:count]
+        table = None
+        for first in range(0, groups, _CHUNK):
+            columns = draw(np.arange(first, min(first + _CHUNK, groups), dtype=np.uint64))
+            if table is None:
+                table = np.empty((groups, width), columns[0].dtype)
+            np.stack(columns, 1, out=table[first : first + _CHUNK])
+        return np.ravel(np.asarray(table))[:count]
+
+    def words(self, count: int) -> Array:
+        """The first `count` words."""
+        return self.fill(count, 4, self.blocks)
+
+
+def initial_state(*, seed: int, seed2: int) -> np.ndarray:
+    """The `Op.state` rule of a random op: its key, its series and its next block."""
+    if seed == seed2 == 0:
+        seed, seed2 = np.frombuffer(os.urandom(16), np.uint64).tolist()
+    return np.array([seed % 2**64, seed2 % 2**64, 0], np.uint64)
+
+
+def reserve(xp: Namespace, state: Ref, blocks: int) -> Stream:
+    """The op's next `blocks` blocks, which no later run will see."""
+    position = xp.asarray(state.read())
+    state.write(position + np.array([0, 0, blocks], np.uint64))
+    return Stream(xp, position[0], position[1], position[2])
+
+
+def from_seed(xp: Namespace, seed: Array) -> Stream:
+    """The stream of a stateless op. Its two seeds are scrambled, as they tend to be small."""
+    pair = xp.asarray(seed).astype(np.int64).astype(np.uint64)
+    a, b, c, d = philox(_STATELESS_KEY, pair[0], pair[1])
+    return Stream(xp, join(a, b), join(c, d), np.uint64(0))
+
+
+def retry(
+    xp: Namespace,
+    pending: Callable[..., Array],
+    attempt: Callable[..., Sequence[Array]],
+    state: Sequence[Array],
+) -> Sequence[Array]:
+    """Rejection sampling: replace `state` by `attempt(*state)` wherever `pending(*state)`.
+
+    The state is a few vectors of one length, whose elements are worked on independently.
+    """
+    if xp.traced:
+
+        def step(old: Sequence[Array]) -> list[Array]:
+            active = pending(*old)
+            return [xp.where(active, a, b) for a, b in zip(attempt(*old), old, strict=True)]
+
+        return xp.lax.while_loop(lambda old: xp.any(pending(*old)), step, list(state))
+    state = [np.array(vector) for vector in state]
+    rows = np.flatnonzero(pending(*state))
+    while rows.size:
+        redrawn = attempt(*(vector[rows] for vector in state))
+        for vector, values in zip(state, redrawn, strict=True):
+            vector[rows] = values
+        rows = rows[pending(*redrawn)]
+    return state
