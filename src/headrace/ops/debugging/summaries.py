@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 _ESCAPES = {byte: f"\\{byte:03o}" for byte in (*range(32), 127)} | {
-    ord(character): f"\\{letter}" for character, letter in zip("\n\r\t\"'\\", "nrt\"'\\", strict=True)
+    ord(character): f"\\{letter}"
+    for character, letter in zip("\n\r\t\"'\\", "nrt\"'\\", strict=True)
 }
 
 

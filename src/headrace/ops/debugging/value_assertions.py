@@ -82,7 +82,10 @@ def _binary(default_name: str, relation: str) -> Callable[..., Operation]:
         with name_scope(name, default_name, [x, y]):
             x, y = _pair(x, y)
             if data is None:
-                data = [f"Condition x {relation} y did not hold element-wise:", *_labelled(x=x, y=y)]
+                data = [
+                    f"Condition x {relation} y did not hold element-wise:",
+                    *_labelled(x=x, y=y),
+                ]
             return _compare(relation, x, y, with_message(message, data), summarize)
 
     return _named(assertion, default_name, f"x {relation} y")
