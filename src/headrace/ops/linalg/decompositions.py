@@ -34,7 +34,9 @@ _ABSENT = np.zeros(0)  # an output that was not asked for
 
 def _real_only(op: Operation) -> None:
     if op.inputs[0].dtype.is_complex:
-        raise NotImplementedError(f"The gradient of {op.type} is not implemented for complex input.")
+        raise NotImplementedError(
+            f"The gradient of {op.type} is not implemented for complex input."
+        )
 
 
 def _inverse_gaps(values: Tensor) -> Tensor:
@@ -147,7 +149,9 @@ def _svd_shape(input: Fact, *, compute_uv: bool, full_matrices: bool) -> list[Di
 def _svd(xp: Namespace, input: Array, *, compute_uv: bool, full_matrices: bool) -> tuple[Any, ...]:
     # LAPACK may never return from an infinity, so such a matrix is only marked as NaN.
     finite = xp.all(xp.isfinite(input), (-2, -1))[..., None]
-    result = xp.linalg.svd(xp.where(finite[..., None], widened(input), 0), full_matrices, compute_uv)
+    result = xp.linalg.svd(
+        xp.where(finite[..., None], widened(input), 0), full_matrices, compute_uv
+    )
     if not compute_uv:
         return xp.where(finite, result, np.nan), _ABSENT, _ABSENT
     u, s, v_adjoint = result

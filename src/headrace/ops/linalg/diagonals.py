@@ -201,7 +201,9 @@ def _unpack(xp: Namespace, packed: Array, k: Array, rows: int, columns: int, res
     packed = xp.asarray(packed[..., None, :] if low == high else packed)
     offsets = _offsets(xp, rows, columns)
     along = xp.minimum(xp.arange(rows)[:, None], xp.arange(columns))
-    values = packed[..., xp.clip(high - offsets, 0, high - low), along.clip(0, packed.shape[-1] - 1)]
+    values = packed[
+        ..., xp.clip(high - offsets, 0, high - low), along.clip(0, packed.shape[-1] - 1)
+    ]
     return xp.where((low <= offsets) & (offsets <= high), values, rest)
 
 
@@ -337,7 +339,9 @@ def eye(
         known = isinstance(rows, int) and isinstance(columns, int)
         if rows is columns or (known and rows == columns):
             return matrix_diag(array.ones(shape(rows), dtype))
-        ones = array.ones(shape(min(rows, columns) if known else math.minimum(rows, columns)), dtype)
+        ones = array.ones(
+            shape(min(rows, columns) if known else math.minimum(rows, columns)), dtype
+        )
         return matrix_set_diag(array.zeros(shape(rows, columns), dtype), ones)
 
 
@@ -347,7 +351,9 @@ def _count(size: Any) -> Any:
     try:
         return operator.index(size)
     except TypeError:
-        raise TypeError(f"The sizes of an identity matrix must be integers, not {size!r}.") from None
+        raise TypeError(
+            f"The sizes of an identity matrix must be integers, not {size!r}."
+        ) from None
 
 
 def eye_like(matrix: Tensor) -> Tensor:

@@ -1,1 +1,27 @@
-"""The top-level names for linalg."""
+"""The top-level names for linear algebra."""
+
+from headrace.ops.linalg import (
+    cholesky,
+    cholesky_solve,
+    diag,
+    diag_part,
+    einsum,
+    eye,
+    matrix_band_part,
+    matrix_determinant,
+    matrix_diag,
+    matrix_diag_part,
+    matrix_inverse,
+    matrix_set_diag,
+    matrix_solve,
+    matrix_solve_ls,
+    matrix_square_root,
+    matrix_transpose,
+    matrix_triangular_solve,
+    norm,
+    qr,
+    self_adjoint_eig,
+    self_adjoint_eigvals,
+    svd,
+    trace,
+)
