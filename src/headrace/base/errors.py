@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 OK = 0
@@ -190,3 +193,12 @@ def exception_type_from_error_code(error_code: int) -> type[OpError]:
 
 def error_code_from_exception_type(cls: type[OpError]) -> int:
     return getattr(cls, "_code", UNKNOWN)
+
+
+@contextlib.contextmanager
+def raise_exception_on_not_ok_status() -> Iterator[Any]:
+    """Gives a status with a `code` and a `message`, and raises afterwards if the code was set."""
+    status = SimpleNamespace(code=OK, message="")
+    yield status
+    if status.code != OK:
+        raise exception_type_from_error_code(status.code).of(status.message)

@@ -7,9 +7,22 @@ from headrace.tf._names.debugging import *
 from headrace.tf._names.graph import *
 from headrace.tf._names.linalg import *
 from headrace.tf._names.math import *
+from headrace.tf._names.platform import *
+from headrace.tf._names.platform import COMPILER_VERSION, GIT_VERSION, VERSION
 from headrace.tf._names.random import *
 from headrace.tf._names.variables import *
 
-__version__ = VERSION = "1.15.5"
+__version__, __git_version__, __compiler_version__ = VERSION, GIT_VERSION, COMPILER_VERSION
 
-__getattr__ = public_module(__name__)
+_PROTOS = [
+    "AttrValue", "ConfigProto", "Event", "GPUOptions", "GraphDef", "GraphOptions", "HistogramProto",
+    "LogMessage", "MetaGraphDef", "NameAttrList", "NodeDef", "OptimizerOptions", "RunMetadata",
+    "RunOptions", "SessionLog", "Summary", "SummaryMetadata", "TensorInfo",
+]  # fmt: skip
+_LAZY = {
+    **dict.fromkeys(_PROTOS, "headrace.formats.protos"),
+    "make_ndarray": "headrace.graph.export",
+    "make_tensor_proto": "headrace.graph.export",
+}
+
+__getattr__ = public_module(__name__, _LAZY)

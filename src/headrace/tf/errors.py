@@ -37,6 +37,7 @@ from headrace.base.errors import (
     UnknownError,
     error_code_from_exception_type,
     exception_type_from_error_code,
+    raise_exception_on_not_ok_status,
 )
 from headrace.tf._lazy import public_module
 

@@ -1,0 +1,23 @@
+"""A graph and its parts as protocol buffers."""
+
+from headrace.graph.export.attrs import (
+    from_attr_value,
+    make_ndarray,
+    make_tensor_proto,
+    public_attr,
+)
+from headrace.graph.export.graphs import graph_def, versions, write_graph, write_proto
+from headrace.graph.export.nodes import node_def, op_def
+
+__all__ = [
+    "from_attr_value",
+    "graph_def",
+    "make_ndarray",
+    "make_tensor_proto",
+    "node_def",
+    "op_def",
+    "public_attr",
+    "versions",
+    "write_graph",
+    "write_proto",
+]

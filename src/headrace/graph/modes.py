@@ -1,0 +1,24 @@
+"""The switches between TensorFlow 1 and 2. Headrace always behaves as 1, in graph mode."""
+
+import contextlib
+from contextlib import AbstractContextManager
+
+ENABLE_CONTROL_FLOW_V2 = False
+
+
+def executing_eagerly() -> bool:
+    """Always False: ops build a graph, and a `Session` runs it."""
+    return False
+
+
+def control_flow_v2_enabled() -> bool:
+    return ENABLE_CONTROL_FLOW_V2
+
+
+def keep_v1_behavior() -> None:
+    """Ask for TensorFlow 1's behaviour, which is already in force."""
+
+
+def graph_mode() -> AbstractContextManager[None]:
+    """A block in which ops build a graph, as they do everywhere."""
+    return contextlib.nullcontext()

@@ -1,0 +1,20 @@
+"""`tf.test`."""
+
+from headrace.testing.benchmark import Benchmark, benchmark_config
+from headrace.testing.gradients import compute_gradient, compute_gradient_error
+from headrace.testing.graphs import assert_equal_graph_def
+from headrace.testing.platform import (
+    get_temp_dir,
+    gpu_device_name,
+    is_built_with_cuda,
+    is_built_with_gpu_support,
+    is_built_with_rocm,
+    is_gpu_available,
+    main,
+)
+from headrace.tf._lazy import public_module
+
+# A training script that only asks for a GPU need not load the test runners.
+__getattr__ = public_module(
+    __name__, {"TestCase": "headrace.testing.case", "mock": "absl.testing.absltest"}
+)
