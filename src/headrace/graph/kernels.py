@@ -8,6 +8,7 @@ Besides attributes it may name the keywords `op` (its `Operation`), `state` and 
 
 from __future__ import annotations
 
+import contextvars
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -98,6 +99,9 @@ class Ref(Protocol):
 
 class Context(Protocol):
     """The current run. A host kernel receives it by naming the keyword `context`."""
+
+    #: The context variables of the code that started the run, `np.errstate` among them.
+    caller: contextvars.Context
 
     def resource(self, key: Any, create: Callable[[], Any]) -> Any:
         """The session's object of that key, made on first use."""

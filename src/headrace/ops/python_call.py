@@ -13,6 +13,7 @@ from headrace.base import errors
 from headrace.base.dtypes import DType
 from headrace.graph import Array, Namespace, Op
 from headrace.graph.building import apply
+from headrace.graph.kernels import Context
 from headrace.graph.values import to_strings
 
 _SIGNATURE = (
@@ -35,7 +36,13 @@ _token_numbers = itertools.count()
 
 
 def _call(
-    xp: Namespace, inputs: Sequence[Array], *, token: str, Tout: list[DType], func: Any = None
+    xp: Namespace,
+    inputs: Sequence[Array],
+    *,
+    token: str,
+    Tout: list[DType],
+    context: Context,
+    func: Any = None,
 ) -> list[np.ndarray]:
     if func is None:
         raise errors.InvalidArgumentError.of(
@@ -45,8 +52,8 @@ def _call(
     # The function may change or keep its arguments, so it gets copies.
     arguments = [np.array(value)[()] if not np.ndim(value) else np.array(value) for value in inputs]
     try:
-        with np.errstate(all="warn", under="ignore"):  # NumPy's defaults, which kernels run without
-            returned = func(*arguments)
+        # Kernels run with NumPy's warnings off, but the function is the user's own code.
+        returned = context.caller.copy().run(func, *arguments)
         if returned is None:
             returned = []
         results = [
@@ -67,7 +74,7 @@ def _call(
 
 
 def _as_array(value: Any) -> np.ndarray:
-    array = np.array(value, order="C")
+    array = np.array(value, order="C")  # a copy: a variable may keep it, and so may the function
     if array.dtype.kind in "SU":
         return np.array(value, dtype=object)  # NumPy's own strings lose trailing NULs
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
@@ -102,7 +109,6 @@ def _checked(result: np.ndarray, dtype: DType, what: str) -> np.ndarray:
 
 for _op in (PyFunc, PyFuncStateless):
     _op.numpy(_call)
-    _op.fold(lambda inputs: None)  # building a graph never calls the function
     _op.no_gradient()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import os
 import sys
 import time
@@ -69,6 +70,7 @@ class Run:
 
     def __init__(self, runtime: Runtime, timeout_in_ms: int = 0) -> None:
         self.runtime = runtime
+        self.caller = contextvars.copy_context()
         if timeout_in_ms > 0:
             self.timeout_in_ms = timeout_in_ms
             self.deadline = time.monotonic() + timeout_in_ms / 1000
