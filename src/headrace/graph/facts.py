@@ -124,6 +124,8 @@ def _is_foldable(op: Operation) -> bool:
     definition = op.definition
     if definition.stateful or definition.numpy_kernel is None or op.construct or not op.inputs:
         return False
+    if any(output.dtype.name == "variant" for output in op.outputs):
+        return False
     sizes = [dims_.product(output.dims) for output in op.outputs]
     return not definition.numpy_kernel.keywords.count("context") and all(
         size is not None and size <= _FOLD_LIMIT for size in sizes

@@ -116,6 +116,8 @@ class While(Node):
     shared: list[Value] = field(default_factory=list)
     #: One for each saved value: what it was on every pass, for the backward loop.
     histories: list[Value] = field(default_factory=list)
+    #: By how much each counter among the variables moves on a pass.
+    steps: dict[int, int] = field(default_factory=dict)
     limits: list[Limit] = field(default_factory=list)
     #: Whether the limits are the whole test.
     counted: bool = False

@@ -41,7 +41,7 @@ def value_of_handle(tensor: Tensor) -> Tensor:
 
 def zeros_for(tensor: Tensor) -> Tensor:
     if tensor.dtype is dtypes.variant:
-        return control.lists.ListZeros()
+        return control.lists.ListZeros(tensor)
     return array.zeros_like(value_of_handle(tensor))
 
 

@@ -18,35 +18,38 @@ _SIGNS = {"Add": 1, "AddV2": 1, "Sub": -1}
 
 
 def find_limits(loop: While, constants: Constants) -> None:
-    """Fill in `loop.limits` and `loop.counted`."""
+    """Fill in `loop.steps`, `loop.limits` and `loop.counted`."""
     makers = {
         node.outputs[0]: node
         for node in loop.test.nodes + loop.body.nodes
         if isinstance(node, Call) and node.outputs
     }
+    for index, (counter, following) in enumerate(
+        zip(loop.current, loop.body.results, strict=False)
+    ):
+        if counter.dtype.is_integer and (step := _step(counter, makers.get(following), constants)):
+            loop.steps[index] = step
     loop.counted = True
     conditions = [loop.test.results[0]]
     while conditions:
         maker = makers.get(conditions.pop())
         if maker and maker.op.type == "LogicalAnd":
             conditions += maker.inputs
-        elif maker and (limit := _limit(loop, maker, makers, constants)):
+        elif maker and (limit := _limit(loop, maker)):
             loop.limits.append(limit)
         else:
             loop.counted = False
 
 
-def _limit(
-    loop: While, comparison: Call, makers: dict[Value, Call], constants: Constants
-) -> Limit | None:
+def _limit(loop: While, comparison: Call) -> Limit | None:
     kind = comparison.op.type
     if kind not in _MIRRORED:
         return None
     left, right = comparison.inputs
     for counter, bound, name in ((left, right, kind), (right, left, _MIRRORED[kind])):
-        if counter in loop.current and counter.dtype.is_integer:
+        if counter in loop.current:
             index = loop.current.index(counter)
-            step = _step(counter, makers.get(loop.body.results[index]), constants)
+            step = loop.steps.get(index)
             if step and (step > 0) == name.startswith("Less"):
                 return Limit(index, name, bound, step)
     return None

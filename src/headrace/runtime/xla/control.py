@@ -12,7 +12,7 @@ from jax import lax, tree
 
 from headrace.base import errors
 from headrace.ops.control.history import TracedHistory
-from headrace.ops.control.lists import TracedList
+from headrace.ops.control.list_values import TracedList
 from headrace.runtime.compiled_regions import REGION_ATTR
 from headrace.runtime.host_control import truth
 from headrace.runtime.ir import Block, If, Node, While
@@ -246,9 +246,9 @@ class _Loop:
             return state, _computed(saved, body.result[1])
 
         state, stacks = lax.scan(one_pass, self._state(), length=count)
-        for limit in self.node.limits:  # so that the backward loop knows its count too
-            start = self.initial[limit.variable]
-            state[0][limit.variable] = np.asarray(int(start) + count * limit.step, start.dtype)
+        for index, step in self.node.steps.items():  # so that the backward loop knows its count
+            if is_concrete(start := self.initial[index]):
+                state[0][index] = np.asarray(start + np.int64(count * step)).astype(start.dtype)
         return self._finish(state, body, stacks, exact=True)
 
     def repeat(self, most: int | None) -> list[Any]:

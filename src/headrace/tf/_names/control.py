@@ -1,6 +1,16 @@
 """The top-level names for control flow, gradients and sessions."""
 
-from headrace.ops.control import case, cond, switch_case
+from headrace.ops.control import (
+    TensorArray,
+    case,
+    cond,
+    foldl,
+    foldr,
+    map_fn,
+    scan,
+    switch_case,
+    while_loop,
+)
 from headrace.ops.gradients import (
     AggregationMethod,
     UnconnectedGradients,

@@ -1,0 +1,234 @@
+"""What a `TensorArray` is at run time: an immutable list, in a form for each executor.
+
+An element is written once. The gradient of a list is a list too, into which elements are added.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from headrace.base import errors
+from headrace.graph import Array, Namespace
+
+#: The shape of an element, if it is wholly known.
+ElementShape = tuple[int, ...] | None
+
+
+def _outside(verb: str, size: int) -> Any:
+    hint = " Make it larger, or pass dynamic_size=True." if verb == "write to" else ""
+    return lambda index: f"Tried to {verb} index {index} but array size is: {size}.{hint}"
+
+
+def _rewritten(index: Any) -> str:
+    return (
+        f"Could not write to TensorArray index {index} because it has already been written to. "
+        "Each element is written once: keep a value that changes in a loop variable."
+    )
+
+
+class _Log:
+    """The entries of a line of lists, each made by adding to the one before."""
+
+    def __init__(self) -> None:
+        self.entries: list[tuple[int, np.ndarray]] = []
+        self.positions: dict[int, list[int]] = {}
+
+
+@dataclass(frozen=True)
+class HostList:
+    """The first `length` entries of a log, so that a write copies nothing."""
+
+    size: int
+    grows: bool = False
+    log: _Log = field(default_factory=_Log)
+    length: int = 0
+
+    def _entries(self) -> Iterator[tuple[int, np.ndarray]]:
+        return iter(self.log.entries[: self.length])
+
+    def _at(self, index: int) -> list[np.ndarray]:
+        positions = self.log.positions.get(index, ())
+        return [self.log.entries[p][1] for p in positions if p < self.length]
+
+    def _with(self, entries: Iterable[tuple[int, np.ndarray]]) -> HostList:
+        log, size = self.log, self.size
+        if self.length != len(log.entries) or not self.length:  # another list may extend this log
+            log, entries = _Log(), [*self._entries(), *entries]
+        for index, value in entries:
+            log.positions.setdefault(index, []).append(len(log.entries))
+            log.entries.append((index, value))
+            size = max(size, index + 1)
+        return HostList(size, self.grows, log, len(log.entries))
+
+    def written(self, xp: Namespace, indices: Array, rows: Sequence[Array]) -> HostList:
+        seen = set()
+        for index in indices.tolist():
+            inside = index >= 0 and (self.grows or index < self.size)
+            xp.check(inside, _outside("write to", self.size), index)
+            xp.check(index not in seen and not self._at(index), _rewritten, index)
+            seen.add(index)
+        return self.added(xp, indices, rows)
+
+    def added(self, xp: Namespace, indices: Array, rows: Sequence[Array]) -> HostList:
+        return self._with(zip(indices.tolist(), map(np.asarray, rows), strict=True))
+
+    def plus(self, xp: Namespace, other: HostList) -> HostList:
+        longer, shorter = (self, other) if self.length >= other.length else (other, self)
+        return longer._with(shorter._entries())
+
+    def zeros(self) -> HostList:
+        return HostList(self.size, grows=True)
+
+    def element(self, xp: Namespace, index: int, shape: ElementShape, dtype: Any) -> np.ndarray:
+        if parts := self._at(index):
+            return functools.reduce(np.add, parts)
+        xp.check(0 <= index < self.size, _outside("read from", self.size), index)
+        if shape is None and not self.length:
+            raise errors.InvalidArgumentError.of(
+                f"Could not read from TensorArray index {index}: nothing has been written to the "
+                "array, and the element shape is not fully defined. Use the array that write() "
+                "returns, or give element_shape to read zeros."
+            )
+        return np.zeros(self.log.entries[0][1].shape if shape is None else shape, dtype)
+
+    def elements(self, xp: Namespace, shape: ElementShape, dtype: Any) -> list[np.ndarray]:
+        return [self.element(xp, index, shape, dtype) for index in range(self.size)]
+
+    def read(self, xp: Namespace, indices: Array, shape: ElementShape, dtype: Any) -> np.ndarray:
+        """One element for a scalar index, a stack of them for a vector."""
+        if not indices.ndim:
+            return self.element(xp, int(indices), shape, dtype)
+        parts = [self.element(xp, index, shape, dtype) for index in indices.tolist()]
+        if not parts:
+            return np.zeros((0, *shape_of_nothing(shape)), dtype)
+        for index, part in zip(indices, parts, strict=True):
+            if part.shape != parts[0].shape:
+                raise errors.InvalidArgumentError.of(
+                    f"TensorArray has inconsistent shapes. Index {indices[0]} has shape "
+                    f"{list(parts[0].shape)}, but index {index} has shape {list(part.shape)}."
+                )
+        return np.stack(parts)
+
+
+def shape_of_nothing(shape: ElementShape) -> tuple[int, ...]:
+    if shape is None:
+        raise errors.UnimplementedError.of(
+            "TensorArray has size zero, but element shape is not fully defined. Give the "
+            "TensorArray an element_shape, or make sure that the loop runs at least once."
+        )
+    return shape
+
+
+def _is_whole_range(indices: Array, size: int) -> bool:
+    return isinstance(indices, np.ndarray) and np.array_equal(indices, np.arange(size))
+
+
+@dataclass(frozen=True)
+class TracedList:
+    """All the elements in one array, which XLA updates in place.
+
+    A gradient keeps what was added to it as `terms` for as long as it can. So a pass of a backward
+    loop adds one row to the running total, and not an array of zeros around that row.
+    """
+
+    size: int = field(metadata={"static": True})
+    #: Which elements were written. A gradient has none.
+    mask: Array = None
+    #: None until the shape of an element is known.
+    rows: Array = None
+    terms: tuple[tuple[Array, Array], ...] = ()
+
+    def _rows(self, xp: Namespace, shape: ElementShape, dtype: Any) -> Array:
+        if self.rows is None and shape is not None:
+            return xp.zeros((self.size, *shape), dtype)
+        if self.rows is None or shape not in (None, self.rows.shape[1:]):
+            raise xp.untraceable("has elements whose shapes differ or are unknown")
+        return self.rows
+
+    def _check_inside(self, xp: Namespace, indices: Array, verb: str) -> None:
+        if not self.size:
+            raise xp.untraceable("is empty")
+        outside = (indices < 0) | (indices >= self.size)
+        _check_none(xp, outside, indices, _outside(verb, self.size))
+
+    def written(self, xp: Namespace, indices: Array, rows: Array) -> TracedList:
+        if self.rows is None and _is_whole_range(indices, self.size):
+            return TracedList(self.size, np.ones(self.size, bool), rows)
+        self._check_inside(xp, indices, "write to")
+        table = self._rows(xp, rows.shape[1:], rows.dtype)
+        if len(indices) == 1:
+            _check_none(xp, _row(xp, self.mask, indices[0])[None], indices, _rewritten)
+            mask = _with_row(xp, self.mask, indices[0], np.True_)
+            return TracedList(self.size, mask, _with_row(xp, table, indices[0], rows[0]))
+        counts = xp.scatter(self.mask.astype(np.int32), indices, 1, "add")
+        _check_none(xp, counts > 1, np.arange(self.size), _rewritten)
+        return TracedList(self.size, counts > 0, xp.scatter(table, indices, rows))
+
+    def added(self, xp: Namespace, indices: Array, rows: Array) -> TracedList:
+        return dataclasses.replace(self, terms=(*self.terms, (indices, rows)))
+
+    def plus(self, xp: Namespace, other: TracedList) -> TracedList:
+        rows = [part.rows for part in (self, other) if part.rows is not None]
+        total = functools.reduce(xp.add, rows) if rows else None
+        return TracedList(self.size, None, total, self.terms + other.terms)
+
+    def zeros(self) -> TracedList:
+        return TracedList(self.size)
+
+    def settled(self, xp: Namespace, like: TracedList | None = None) -> TracedList:
+        """With no terms, and with room for the elements that `like` holds."""
+        result = dataclasses.replace(self, terms=())
+        for indices, rows in self.terms:
+            if result.rows is None and _is_whole_range(indices, self.size):
+                table = rows
+            elif len(indices) == 1:
+                table = result._rows(xp, rows.shape[1:], rows.dtype)
+                table = _with_row(xp, table, indices[0], _row(xp, table, indices[0]) + rows[0])
+            else:
+                table = result._rows(xp, rows.shape[1:], rows.dtype)
+                table = xp.scatter(table, indices, rows, "add")
+            result = dataclasses.replace(result, rows=table)
+        if result.rows is None and like is not None and like.rows is not None:
+            room = xp.zeros((self.size, *like.rows.shape[1:]), like.rows.dtype)
+            return dataclasses.replace(result, rows=room)
+        return result
+
+    def read(self, xp: Namespace, indices: Array, shape: ElementShape, dtype: Any) -> Array:
+        table = self.settled(xp)._rows(xp, shape, dtype)
+        if _is_whole_range(indices, self.size):
+            return table
+        if self.mask is not None:  # a gradient is read only where its list has been
+            self._check_inside(xp, indices.reshape(-1), "read from")
+        if indices.ndim:
+            return xp.take(table, indices, axis=0, mode="clip")
+        return _row(xp, table, indices)
+
+    def on_host(self) -> HostList:
+        result = HostList(self.size, grows=self.mask is None)
+        if self.rows is not None:
+            indices = range(self.size) if self.mask is None else np.flatnonzero(self.mask).tolist()
+            result = result._with((index, self.rows[index, ...]) for index in indices)
+        for positions, rows in self.terms:
+            result = result._with(zip(positions.tolist(), map(np.asarray, rows), strict=True))
+        return result
+
+
+def _check_none(xp: Namespace, faulty: Array, indices: Array, describe: Any) -> None:
+    if len(indices):
+        first = 0 if len(indices) == 1 else faulty.argmax()
+        index = indices[first] if isinstance(first, int | np.integer) else xp.take(indices, first)
+        xp.check(~faulty[first], describe, index)
+
+
+def _row(xp: Namespace, table: Array, index: Array) -> Array:
+    return xp.lax.dynamic_index_in_dim(table, index, keepdims=False, allow_negative_indices=False)
+
+
+def _with_row(xp: Namespace, table: Array, index: Array, row: Array) -> Array:
+    return xp.lax.dynamic_update_index_in_dim(table, row, index, 0, allow_negative_indices=False)
