@@ -67,10 +67,11 @@ case("special/zeta_edges", each("zeta"), [1.0, 0.5, 2, 2], [1.0, 1, 0, -0.5], or
 case("special/polygamma", each("polygamma"), [0.0, 1, 2, 3], positive(4), rtol=1e-4)
 case("special/betainc", each("betainc"), positive(3), 2.0, positive(3, high=0.9), rtol=1e-4)
 
-ARITHMETIC = "add subtract multiply divide truediv maximum minimum squared_difference atan2 pow"
+ARITHMETIC = "add subtract multiply divide truediv maximum minimum squared_difference pow"
 case("binary/broadcast", each(ARITHMETIC), f64(2, 1, 3, low=0.3), f64(4, 1), order=2)
 case("binary/dynamic", each(ARITHMETIC), positive(1, 3), floats(2, 3), fed_as="batch")
 case("binary/no_rank", each("add multiply"), floats(3), floats(2, 1), fed_as="rank", order=2)
+case("binary/atan2", each("atan2"), f64(3), f64(3), order=2)
 case("binary/scalars", each(ARITHMETIC), 1.5, 2.0)
 case("binary/empty", each("add multiply maximum divide"), floats(0, 3), floats(3))
 case(

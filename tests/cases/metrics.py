@@ -100,7 +100,8 @@ def _(tf, labels, predictions, weights):
     return measured(tf, [*metrics, tf.metrics.auc(labels, predictions, thresholds=[0.7, 0.2])])
 
 
-case("auc/logits", lambda tf, x: tf.metrics.auc(x > 0, x)[1].op, [0.5, 1.5], raises="[0, 1]")
+case("auc/logits", lambda tf, x: tf.metrics.auc(x, x)[1].op, [0.0, 1.5], raises="[0, 1]")
+case("auc/unchecked", lambda tf, x: tf.metrics.auc(x > 0, x)[1], [0.0, 1.5], order=0)
 case("shapes", lambda tf, x, y: tf.metrics.accuracy(x, y), ints(3), ints(3, 2), raises=True)
 case("iou/class", lambda tf, x: tf.metrics.mean_iou(x, x, 2)[1].op, [0, 2], raises=True)
 

@@ -24,9 +24,10 @@ OPTIMIZERS = {
 }
 
 
-def internal(tf, name):
-    prefix = "headrace.tf" if tf.__name__.startswith("headrace") else "tensorflow"
-    return importlib.import_module(f"{prefix}.python.training.{name}")
+def training_ops(tf):
+    if tf.__name__.startswith("headrace"):
+        return importlib.import_module("headrace.ops.updates.raw")
+    return importlib.import_module("tensorflow.python.training.training_ops")
 
 
 def training(make):
@@ -129,7 +130,7 @@ def raw(function, tables, inputs, **flags):
         state = [tf.Variable(positive(3, 2), use_resource=by_handle) for _ in range(tables)]
         arguments = [variable.handle if by_handle else variable for variable in state]
         arguments += [grad if value is None else value for value in inputs]
-        update = getattr(internal(tf, "training_ops"), function)(*arguments, **flags)
+        update = getattr(training_ops(tf), function)(*arguments, **flags)
         return tf.group(update), state
 
     case(f"ops/{function}", step, floats(3, 2), runs=2, rtol=1e-4)

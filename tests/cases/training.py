@@ -69,8 +69,9 @@ def _(tf):
 
 @case("moving_averages", floats(2), positive(2), runs=3, rtol=1e-4, names=False)
 def _(tf, x, weight):
-    prefix = "headrace.tf" if tf.__name__.startswith("headrace") else "tensorflow"
-    averages = importlib.import_module(prefix + ".python.training.moving_averages")
+    ours = tf.__name__.startswith("headrace")
+    package = "headrace.train" if ours else "tensorflow.python.training"
+    averages = importlib.import_module(package + ".moving_averages")
     a, b = tf.Variable([0.0, 0.0], name="a"), tf.Variable([1.0, 1.0], name="b")
     updates = [
         averages.assign_moving_average(a, x, 0.9),

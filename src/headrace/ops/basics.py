@@ -94,6 +94,14 @@ def stop_gradient(input: Any, name: str | None = None) -> Tensor:
     return StopGradient(input, name=name)
 
 
+GuaranteeConst = _pass_through("GuaranteeConst(input: T) -> output: T")
+
+
+def guarantee_const(input: Any, name: str | None = None) -> Tensor:
+    """`input`, which the caller promises never changes. The promise is only a hint."""
+    return GuaranteeConst(input, name=name)
+
+
 IdentityN = Op("IdentityN(input: T, *, T: list[type]) -> output: T")
 IdentityN.shape(lambda inputs: [fact.dims for fact in inputs])
 IdentityN.kernel(lambda xp, inputs: inputs)

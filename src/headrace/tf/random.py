@@ -1,8 +1,12 @@
 """`tf.random`."""
 
 from headrace.ops.random import (
+    all_candidate_sampler,
     categorical,
+    fixed_unigram_candidate_sampler,
     get_seed,
+    learned_unigram_candidate_sampler,
+    log_uniform_candidate_sampler,
     multinomial,
     set_random_seed,
     stateless_categorical,
@@ -11,6 +15,7 @@ from headrace.ops.random import (
     stateless_truncated_normal,
     stateless_uniform,
     truncated_normal,
+    uniform_candidate_sampler,
 )
 from headrace.ops.random import random_gamma as gamma
 from headrace.ops.random import random_normal as normal

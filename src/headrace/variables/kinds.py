@@ -82,8 +82,7 @@ class ResourceVariable(Variable):
         self, scope: str, shape: TensorShape | None, validate_shape: bool, caching_device: Any
     ) -> None:
         initial = self._initial_value
-        if shape is None and validate_shape:
-            shape = initial.shape
+        shape = initial.shape if shape is None else shape
         self.dtype = initial.dtype.base_dtype
         self._variable = handle = state.VarHandleOp(
             shape=shape,

@@ -211,7 +211,7 @@ def entered_scope(
     scopes, outer = default_store().scopes, get_variable_scope()
     if isinstance(target, str):
         scope = copy.copy(outer)
-        scope._name, scope.original_name_scope = outer._full_name(target), op_prefix or target
+        scope._name, scope.original_name_scope = outer._full_name(target), op_prefix
     else:
         scope = copy.copy(target)
     scope._reuse = reuse or scope.reuse
@@ -295,6 +295,8 @@ class variable_scope:
                 target = unique_scope_name(op_name)
             if op_name and self._names_ops:
                 op_prefix = stack.enter_context(graph.name_scope(op_name))
+            elif not op_name and self._names_ops:
+                op_prefix = ""
             else:
                 op_prefix = graph.scopes.name and graph.scopes.name + "/"
             scope = stack.enter_context(

@@ -31,7 +31,7 @@ class Template:
         self._was_called = False
         if create_scope_now:
             scope_name = unique_name or scopes.unique_scope_name(name)
-            with scopes.entered_scope(scope_name, custom_getter=custom_getter) as scope:
+            with scopes.entered_scope(scope_name, scope_name, custom_getter=custom_getter) as scope:
                 self.variable_scope = scope
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

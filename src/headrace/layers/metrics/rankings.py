@@ -209,7 +209,7 @@ def average_precision_at_k(
         else:
             relevant = batch.per_row((batch.labels >= 0) & (batch.labels < classes))
         average = math.reduce_sum(precisions * hits, 1) / math.minimum(relevant, k)
-        count = batch.total("max_1" if weights is None else "max", array.ones_like(average))
+        count = batch.total("max_1", array.ones_like(average))
         total = batch.total("total", average)
         metric = (
             math.div_no_nan(total.variable, count.variable, name="mean"),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from headrace.base import dtypes
-from headrace.graph import Tensor, constant, control_dependencies
+from headrace.graph import Tensor, constant, control_dependencies, convert_to_tensor
 from headrace.layers.metrics.binary import OUTCOMES, is_outcome
 from headrace.layers.metrics.tallies import (
     Metric,
@@ -41,15 +41,16 @@ def _counts(
     outcomes: Iterable[str] = OUTCOMES,
 ) -> list[Tally]:
     """For each outcome, its weight at each threshold."""
-    labels, scores = paired(math.cast(labels, dtypes.bool), to_float(predictions))
+    predictions = convert_to_tensor(predictions)
     in_range = debugging.Assert(
-        math.reduce_all((scores >= 0) & (scores <= 1)),
-        ["predictions must be in [0, 1]: pass probabilities, not logits.", scores],
+        math.reduce_all((predictions >= 0) & (predictions <= 1)),
+        ["predictions must be in [0, 1]: pass probabilities, not logits.", predictions],
     )
-    weights = array.reshape(weights_like(weights, scores), [-1])
+    # As in TensorFlow, bool labels with float32 scores need no conversion and so go unchecked.
     with control_dependencies([in_range]):
-        cuts = constant(thresholds, dtypes.float32, [len(thresholds), 1])
-        above = array.reshape(scores, [-1]) > cuts
+        labels, scores = paired(math.cast(labels, dtypes.bool), to_float(predictions))
+    weights = array.reshape(weights_like(weights, scores), [-1])
+    above = array.reshape(scores, [-1]) > constant(thresholds, dtypes.float32, [len(thresholds), 1])
     labels = array.reshape(labels, [-1])
     return [
         tally(
@@ -150,7 +151,7 @@ def auc(
 
     def area(tp: Any, fn: Any, tn: Any, fp: Any, name: str) -> Tensor:
         if (curve, summation_method) == ("PR", "careful_interpolation"):
-            return _interpolated_pr_area(tp, fn, fp, name)
+            return _interpolated_pr_area(tp, fn, fp)
         recall = (tp + _AUC_EPSILON) / (tp + fn + _AUC_EPSILON)
         if curve == "ROC":
             x, y = fp / (fp + tn + _AUC_EPSILON), recall
@@ -165,7 +166,7 @@ def auc(
         return publish(derive(area, *counts), metrics_collections, updates_collections)
 
 
-def _interpolated_pr_area(tp: Any, fn: Any, fp: Any, name: str) -> Tensor:
+def _interpolated_pr_area(tp: Any, fn: Any, fp: Any) -> Tensor:
     """Between thresholds the counts vary linearly, not the precision (Davis and Goadrich, 2006).
 
     So tp = slope * predicted + intercept there, and precision integrates to a logarithm.
@@ -176,7 +177,7 @@ def _interpolated_pr_area(tp: Any, fn: Any, fp: Any, name: str) -> Tensor:
     intercept = tp[1:] - slope * fewer
     growth = array.where((more > 0) & (fewer > 0), ratio(more, fewer), array.ones_like(more))
     strips = ratio(slope * (gained + intercept * math.log(growth)), tp[1:] + fn[1:])
-    return math.reduce_sum(strips, name=name)
+    return math.reduce_sum(strips, name="interpolate_pr_auc")
 
 
 def _check_fraction(name: str, value: float) -> None:

@@ -10,7 +10,7 @@ PATHS = {
     "tensorflow.python.ops.gen_math_ops": [
         f"{_MATH}:mul=multiply sub=subtract neg=negative real_div=realdiv floor_mod=floormod"
         " truncate_div=truncatediv truncate_mod=truncatemod mod=truncatemod _abs=abs _pow=pow"
-        " _range=range mul_no_nan=multiply_no_nan next_after=nextafter",
+        " _range=range _sum=reduce_sum mul_no_nan=multiply_no_nan next_after=nextafter",
         f"{_MATH}.raw",
         _MATH,
     ],
@@ -19,6 +19,7 @@ PATHS = {
         f"{_MATH}:_bucketize=bucketize mul=multiply sub=subtract neg=negative real_div=realdiv",
         _MATH,
         f"{_MATH}.raw",
+        "headrace.ops.linalg:trace",
     ],
     "tensorflow.python.ops.special_math_ops": f"{_MATH}:lbeta bessel_*",
 }

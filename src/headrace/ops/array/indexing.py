@@ -16,6 +16,10 @@ from headrace.ops.array import selecting, strided
 
 newaxis = None
 
+INVALID_INDEX = (
+    "Only integers, slices (`:`), ellipsis (`...`), tf.newaxis (`None`) and scalar "
+    "tf.int32/tf.int64 tensors are valid indices"
+)
 _INT32 = np.iinfo(np.int32)
 
 
@@ -31,11 +35,7 @@ def _scalar(item: Any) -> Any:
         tensor = convert_to_tensor(item)
         if not tensor.dims:
             return tensor
-    raise TypeError(
-        "Only integers, slices (`:`), ellipsis (`...`), tf.newaxis (`None`) and scalar "
-        f"tf.int32/tf.int64 tensors are valid indices, got {item!r}. To take several positions "
-        "use tf.gather."
-    )
+    raise TypeError(f"{INVALID_INDEX}, got {item!r}. To take several positions use tf.gather.")
 
 
 def _encode(key: Sequence[Any]) -> tuple[list[list[Any]], strided.Masks]:

@@ -30,7 +30,7 @@ _COMPILED_DETAILS = 56  # how many numbers compiled code can report for a failed
 
 def _shows_too_much(op: Operation) -> bool:
     limit = op.attrs["summarize"] if op.attrs["summarize"] >= 0 else np.inf
-    sizes = [dims.product(t.dims) for t in op.inputs[1:] if t.dtype.numpy != object]
+    sizes = [dims.product(t.dims) for t in op.inputs[1:] if t.dtype.name != "string"]
     return sum(limit if size is None else min(size, limit) for size in sizes) > _COMPILED_DETAILS
 
 

@@ -122,7 +122,7 @@ def clip_by_global_norm(
     t_list = _listed(t_list)
     if use_norm is None:
         use_norm = global_norm(t_list, name)
-    with name_scope(name, "clip_by_global_norm", [*t_list, clip_norm]):
+    with name_scope(name, "clip_by_global_norm", [*t_list, clip_norm]) as scope:
         norm = convert_to_tensor(use_norm)
         one = _one(norm)
         scale = minimum(one / norm, one / clip_norm) * clip_norm + (norm - norm)
@@ -131,7 +131,6 @@ def clip_by_global_norm(
             if t is not None:
                 values = _values(t, f"t_{index}")
                 with colocate_with(values):
-                    label = f"{name or 'clip_by_global_norm'}/_{index}"
-                    t = _like(t, multiply(values, scale, label))
+                    t = _like(t, multiply(values, scale, f"{scope}_{index}"))
             clipped.append(t)
     return clipped, use_norm

@@ -183,7 +183,7 @@ def matmul(
     b_is_sparse: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """The matrix product over the last two axes; the others broadcast. Sparsity is only a hint."""
+    """The matrix product over the last two axes; the others broadcast. Sparse ones must be rank 2."""
     if transpose_a and adjoint_a:
         raise ValueError("Only one of transpose_a and adjoint_a can be True.")
     if transpose_b and adjoint_b:
@@ -192,7 +192,8 @@ def matmul(
         a = convert_to_tensor(a, name="a", dtype_hint=_dtype_of(b))
         b = convert_to_tensor(b, name="b", dtype_hint=a.dtype.base_dtype)
         flip_a, flip_b = bool(transpose_a or adjoint_a), bool(transpose_b or adjoint_b)
-        if any(operand.dims is None or len(operand.dims) > 2 for operand in (a, b)):
+        is_batched = any(operand.dims is None or len(operand.dims) > 2 for operand in (a, b))
+        if is_batched and not (a_is_sparse or b_is_sparse):
             a, b = conj(a) if transpose_a else a, conj(b) if transpose_b else b
             return BatchMatMulV2(a, b, adj_x=flip_a, adj_y=flip_b, name=scope)
         a, b = conj(a) if adjoint_a else a, conj(b) if adjoint_b else b

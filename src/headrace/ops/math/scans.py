@@ -50,8 +50,9 @@ def _scan(name: str, types: str, neutral: float, accumulate: Callable[..., Array
         along = dims.axis(axis, x.ndim)
         x = widened(xp.flip(x, along) if reverse else x)
         if exclusive:
+            first = neutral if np.isfinite(neutral) else np.finfo(x.dtype).min
             rest, last = xp.split(x, [x.shape[along] - 1], along)
-            x = xp.concatenate([xp.full_like(last, neutral), rest], along)
+            x = xp.concatenate([xp.full_like(last, first), rest], along)
         result = accumulate(xp, x, along)
         return xp.flip(result, along) if reverse else result
 

@@ -74,14 +74,19 @@ def _with_gradient_op(
     """
     gradient_op = Op(f"{name}Grad(y: T, dy: T, *, T: inexact) -> z: T")
     gradient_op.shape(lambda y, dy: dims.merge(y.dims, dy.dims))
-    gradient_op.kernel(backward)
     # TensorFlow conjugates `y` in the graph for these two, and in the kernel for the others.
-    prepare = conj if name in ("Tanh", "Sigmoid") else convert_to_tensor
+    is_bounded = name in ("Tanh", "Sigmoid")
+    prepare = conj if is_bounded else convert_to_tensor
+
+    @gradient_op.kernel
+    def first(xp: Namespace, y: Array, dy: Array) -> Array:
+        # A result that nothing uses has no gradient, even at a pole.
+        return backward(xp, y, dy) if is_bounded else xp.where(dy == 0, dy, backward(xp, y, dy))
 
     @gradient_op.gradient
     def second(op: Operation, grad: Tensor) -> tuple[Tensor, Tensor]:
         y, dy = op.inputs
-        if prepare is conj:
+        if is_bounded:
             return grad * conj(curvature(y, dy)), gradient_op(conj(y), grad)
         return conj(grad) * curvature(conj(y), dy), gradient_op(conj(y), grad)
 

@@ -1,5 +1,13 @@
 """Random ops. They are counter-based, so both executors draw the same bits."""
 
+from headrace.ops.random.candidates import (
+    all_candidate_sampler,
+    compute_accidental_hits,
+    fixed_unigram_candidate_sampler,
+    learned_unigram_candidate_sampler,
+    log_uniform_candidate_sampler,
+    uniform_candidate_sampler,
+)
 from headrace.ops.random.distributions import (
     categorical,
     multinomial,
@@ -17,8 +25,11 @@ from headrace.ops.random.seeds import get_seed, set_random_seed
 from headrace.ops.random.selection import random_crop, random_shuffle
 
 __all__ = [
-    "categorical", "get_seed", "multinomial", "random_crop", "random_gamma", "random_normal",
+    "all_candidate_sampler", "categorical", "compute_accidental_hits",
+    "fixed_unigram_candidate_sampler", "get_seed", "learned_unigram_candidate_sampler",
+    "log_uniform_candidate_sampler", "multinomial", "random_crop", "random_gamma", "random_normal",
     "random_poisson", "random_shuffle", "random_uniform", "set_random_seed",
     "stateless_categorical", "stateless_multinomial", "stateless_normal",
     "stateless_truncated_normal", "stateless_uniform", "truncated_normal",
+    "uniform_candidate_sampler",
 ]  # fmt: skip

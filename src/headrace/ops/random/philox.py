@@ -19,6 +19,8 @@ Words = Sequence[Array]
 
 #: The blocks set aside for each value drawn, so that rejection sampling never runs out.
 BLOCKS_PER_VALUE = 256
+#: The entries of an op's state that place it in its stream: key, series and next block.
+STATE_SIZE = 3
 
 _HALF, _LOW = np.uint64(32), np.uint64(0xFFFFFFFF)
 _MULTIPLIERS = np.uint64(0xD2511F53), np.uint64(0xCD9E8D57)
@@ -84,11 +86,16 @@ def initial_state(*, seed: int, seed2: int) -> np.ndarray:
     return np.array([seed % 2**64, seed2 % 2**64, 0], np.uint64)
 
 
+def stream_at(xp: Namespace, state: Array) -> Stream:
+    """The blocks from the place that an op's state has reached."""
+    return Stream(xp, state[0], state[1], state[2])
+
+
 def reserve(xp: Namespace, state: Ref, blocks: int) -> Stream:
     """The op's next `blocks` blocks, which no later run will see."""
     position = xp.asarray(state.read())
     state.write(position + np.array([0, 0, blocks], np.uint64))
-    return Stream(xp, position[0], position[1], position[2])
+    return stream_at(xp, position)
 
 
 def from_seed(xp: Namespace, seed: Array) -> Stream:

@@ -21,7 +21,7 @@ def per_block(dtype: Any) -> int:
 def uniforms_of(words: Words, dtype: Any) -> list[Array]:
     """Values in [0, 1), whose mantissas are the low bits of the words."""
     if dtype == np.float64:
-        pairs = join(words[1], words[0]), join(words[3], words[2])
+        pairs = map(join, words[1::2], words[::2])
         return [(x & np.uint64(2**52 - 1)).astype(np.int64).astype(dtype) * 2.0**-52 for x in pairs]
     bits = _MANTISSA_BITS[np.dtype(dtype).name]
     mantissas = [(word & np.uint32(2**bits - 1)).astype(np.int32) for word in words]

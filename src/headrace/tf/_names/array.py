@@ -84,3 +84,4 @@ from headrace.ops.array import reverse as reverse_v2
 from headrace.ops.array import tensor_scatter_add as tensor_scatter_nd_add
 from headrace.ops.array import tensor_scatter_sub as tensor_scatter_nd_sub
 from headrace.ops.array import tensor_scatter_update as tensor_scatter_nd_update
+from headrace.ops.basics import guarantee_const

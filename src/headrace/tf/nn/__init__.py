@@ -76,6 +76,15 @@ from headrace.ops.nn import (
     with_space_to_batch,
     xw_plus_b,
 )
+from headrace.ops.nn.sampled_losses import nce_loss, sampled_softmax_loss
+from headrace.ops.random import (
+    all_candidate_sampler,
+    compute_accidental_hits,
+    fixed_unigram_candidate_sampler,
+    learned_unigram_candidate_sampler,
+    log_uniform_candidate_sampler,
+    uniform_candidate_sampler,
+)
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)
