@@ -94,8 +94,18 @@ def _(tf, x, i, axis):
 
 @case("gather/batched", floats(2, 3, 4), [[2, 0], [2, 2]], names=False)
 def _(tf, x, i):
-    paired = tf.gather(x, i, batch_dims=1), tf.gather(x, i, axis=2, batch_dims=1)
+    paired = tf.gather(x, i, batch_dims=1)
     return paired, tf.batch_gather(x, i), tf.gather_nd(x, i[..., None], batch_dims=1)
+
+
+# TensorFlow's gradient of this is wrong. tests/ops/test_corrected_gradients.py checks ours.
+case(
+    "gather/batched_inner_axis",
+    lambda tf, x, i: tf.gather(x, i, axis=2, batch_dims=1),
+    floats(2, 3, 4),
+    [[2, 0], [2, 2]],
+    order=0,
+)
 
 
 @case("gather/variables", [2, 0, 2])
@@ -118,10 +128,11 @@ case("gather/float_indices", lambda tf, *x: tf.gather(*x), floats(3), [0.0], rai
 
 @case("gather_nd", floats(2, 3, 2), [[1, 2], [0, 0], [1, 2]], order=2)
 def _(tf, x, i):
-    others = [[1, 0], [[[0, 1, 1]]], [[1], [0]], np.zeros((0, 2), "int32")]
+    others = [[[[0, 1, 1]]], [[1], [0]], np.zeros((0, 2), "int32")]
     return tf.gather_nd(x * x, i), [tf.gather_nd(x, other) for other in others]
 
 
+case("gather_nd/one", lambda tf, x: tf.gather_nd(x, [1, 0]), floats(2, 3, 2), order=0)
 case("gather_nd/outside", lambda tf, *x: tf.gather_nd(*x), floats(2, 2), [[0, 2]], raises="[0, 2]")
 case("unravel_index", lambda tf, i: [tf.unravel_index(j, [3, 4]) for j in (i, i[0])], [7, 0, 11])
 

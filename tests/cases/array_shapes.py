@@ -277,5 +277,10 @@ def _(tf, x):
     return [
         tf.extract_image_patches(x, twos, twos, ones, "SAME"),
         tf.extract_image_patches(x, sizes=twos, strides=ones, rates=twos, padding="VALID"),
-        tf.extract_volume_patches(x[None], [1, 2, 2, 1, 1], [1, 1, 3, 2, 1], "SAME"),
     ]
+
+
+@case("patches/volume", floats(2, 4, 3, 2))
+def _(tf, x):
+    volume = tf.reshape(x, [1, 2, 4, 3, 2])  # TensorFlow gets the rank wrong for unknown sizes
+    return tf.extract_volume_patches(volume, [1, 2, 2, 1, 1], [1, 1, 3, 2, 1], "SAME")

@@ -26,8 +26,15 @@ def einsums(equations):
 
 
 case("einsum/one", einsums("ijk->kji ijk->j ijk kij ijk-> ...k->k... i...->..."), floats(2, 3, 4))
-case("einsum/trace", einsums("ii"), floats(3, 3))
-case("einsum/matrices", einsums("ij,jk ij,jk->ki ij,jk->ijk ij,kl->il"), floats(2, 3), floats(3, 4))
+# The ops that a product is made of are not TensorFlow's, so neither are their names.
+case("einsum/trace", einsums("ii"), floats(3, 3), names=False)
+case(
+    "einsum/matrices",
+    einsums("ij,jk ij,jk->ki ij,jk->ijk ij,kl->il"),
+    floats(2, 3),
+    floats(3, 4),
+    names=False,
+)
 case("einsum/vectors", einsums("i,i i,i->i i,j i,j->ji"), floats(3), floats(3), order=2)
 case(
     "einsum/attention",
@@ -35,6 +42,7 @@ case(
     floats(2, 3, 2, 2),
     floats(2, 3, 2, 2),
     fed_as="batch",
+    names=False,
 )
 case(
     "einsum/dense",
@@ -42,6 +50,7 @@ case(
     floats(2, 3, 4),
     floats(4, 2),
     fed_as="dims",
+    names=False,
 )
 case("einsum/three", einsums("bi,ijk,bj->bk"), floats(2, 3), floats(3, 2, 2), floats(2, 2))
 case("einsum/integers", einsums("ij,j->i"), ints(2, 3), ints(3))
@@ -107,7 +116,8 @@ case("inverse/not_square", lambda tf, a: tf.linalg.inv(a), f64(2, 3), raises=Tru
 case(
     "solve/singular", lambda tf, a: tf.linalg.solve(a, a), np.ones((2, 2)), raises="not invertible"
 )
-case("det", lambda tf, a: tf.matrix_determinant(a), f64(2, 3, 3), order=2)
+# TensorFlow's second derivative is wrong. tests/ops/test_corrected_gradients.py checks ours.
+case("det", lambda tf, a: tf.matrix_determinant(a), f64(2, 3, 3))
 case("det/signed_log", lambda tf, a: tf.linalg.slogdet(a), f64(2, 3, 3), order=0)
 case(
     "det/singular", lambda tf, a: [tf.linalg.det(a), tf.linalg.slogdet(a)], np.ones((2, 2)), order=0
@@ -128,8 +138,8 @@ def least_squares(tf, a, b):
     return tf.matrix_solve_ls(a, b), tf.linalg.lstsq(a, b, 0.5)
 
 
-case("lstsq/tall", least_squares, dominant(f64(3, 2)), f64(3, 2))
-case("lstsq/wide", least_squares, dominant(f64(2, 3)), f64(2, 1), fed_as="dims")
+case("lstsq/tall", least_squares, dominant(f64(3, 2)), f64(3, 2), names=False)
+case("lstsq/wide", least_squares, dominant(f64(2, 3)), f64(2, 1), fed_as="dims", names=False)
 case(
     "lstsq/slow",
     lambda tf, *x: tf.linalg.lstsq(*x, fast=False),

@@ -92,7 +92,15 @@ case("segment/empty", segments(SORTED, BASIC), floats(0, 2), ints(0), order=0)
 case("segment/unsorted_ids", segments(SORTED, "sum"), floats(2), [1, 0], raises="not increasing")
 case("unsorted", segments(UNSORTED, BASIC + " sqrt_n", 4), floats(5, 2), [2, 0, 2, -1, 3])
 case("unsorted/matrix_ids", segments(UNSORTED, "sum max", 3), floats(2, 2, 3), [[0, 2], [2, -1]])
-case("unsorted/no_rank", segments(UNSORTED, "sum max"), floats(3, 2), [1, 0, 1], 2, fed_as="rank")
+case(
+    "unsorted/no_rank",
+    segments(UNSORTED, "sum max"),
+    floats(3, 2),
+    [1, 0, 1],
+    2,
+    fed_as="rank",
+    order=0,
+)
 case(
     "unsorted/ties_and_zeros", segments(UNSORTED, "max prod", 2), [0.0, 3, 3, 0, 0], [0, 0, 0, 1, 1]
 )

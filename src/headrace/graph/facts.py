@@ -138,13 +138,15 @@ def _run(op: Operation, values: list[Any]) -> list[Any] | None:
     for index, tensor in enumerate(op.inputs):
         if tensor.folded is not None:
             continue
-        size = dims_.product(tensor.dims)
+        # A shape vector may hold a placeholder of unknown rank, which can only be a scalar.
+        shape = () if op.type == "Pack" and op.outputs[0].shape.ndims == 1 else tensor.dims
+        size = dims_.product(shape)
         if index not in movable or size is None or size > _FOLD_LIMIT:
             return None
         if any(t.dtype.base_dtype.name not in ("int32", "int64") for t in (tensor, *op.outputs)):
             return None
         if values[index] is None:
-            values[index] = np.full(tensor.shape.as_list(), UNKNOWN, tensor.dtype.numpy)
+            values[index] = np.full(TensorShape(shape).as_list(), UNKNOWN, tensor.dtype.numpy)
     assert definition.numpy_kernel is not None
     arguments = registry.group(definition.schema.inputs, values, op.attrs)
     try:

@@ -145,7 +145,8 @@ def assign(
     name: str | None = None,
 ) -> Tensor:
     """Set a variable, and give its new value."""
-    if is_ref(ref):
+    is_slice = isinstance(ref, Tensor) and hasattr(ref, "assign")
+    if not is_slice and is_ref(ref):
         return Assign(ref, value, validate_shape=validate_shape, use_locking=use_locking, name=name)
     return ref.assign(value, name=name)
 

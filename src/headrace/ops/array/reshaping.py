@@ -32,6 +32,10 @@ Reshape = Op(
 )
 
 
+class _Misfit(ValueError):
+    """The new shape holds another number of elements."""
+
+
 def _reshaped(old: Dims, wanted: dims.Ranked) -> dims.Ranked:
     if wanted.count(-1) > 1:
         raise ValueError(f"Only one input size may be -1, but the shape is {dims.show(wanted)}")
@@ -44,7 +48,7 @@ def _reshaped(old: Dims, wanted: dims.Ranked) -> dims.Ranked:
     given = dims.product(size for size in new if size is not None)
     if None not in new:
         if given != total:
-            raise ValueError(
+            raise _Misfit(
                 f"Cannot reshape a tensor with {total} elements to shape {dims.show(wanted)} "
                 f"({given} elements)"
             )
@@ -56,7 +60,7 @@ def _reshaped(old: Dims, wanted: dims.Ranked) -> dims.Ranked:
         total, given = dims.product(filter(None, old)), dims.product(filter(None, new))
     assert total is not None
     if not given or total % given:
-        raise ValueError(
+        raise _Misfit(
             f"Dimension size must be evenly divisible by {given} but is {total}, so it cannot "
             f"take the shape {dims.show(wanted)}"
         )
@@ -68,7 +72,22 @@ def _reshape_shape(x: Fact, shape: Fact) -> Dims:
     if shape.dims is not None and len(shape.dims) > 1:
         raise ValueError(f"Shape must be rank 1 but is rank {len(shape.dims)}")
     wanted = as_dims(shape)
-    return None if wanted is None else _reshaped(x.dims, wanted)
+    if wanted is None:
+        return None
+    try:
+        return _reshaped(x.dims, wanted)
+    except _Misfit:
+        if isinstance(x, Tensor):
+            raise
+        raise ValueError(
+            f"Input to reshape is a tensor with {dims.product(x.dims)} values, but the requested "
+            f"shape {_capacity(wanted)}"
+        ) from None
+
+
+def _capacity(wanted: dims.Ranked) -> str:
+    given = dims.product(size for size in wanted if size != -1)
+    return f"requires a multiple of {given}" if -1 in wanted else f"has {given}"
 
 
 @Reshape.kernel

@@ -191,7 +191,10 @@ def _tabulated(
     given = np.array(unigrams or _read_counts(vocab_file))
     if not (np.isfinite(given) & (given >= 0)).all():
         raise errors.InvalidArgumentError.of("Unigram counts must be finite, and not negative.")
-    weights = np.concatenate([np.zeros(num_reserved_ids), given**distortion])[shard::num_shards]
+    reserved = np.zeros(num_reserved_ids)[shard::num_shards]
+    # As in TensorFlow, the dealing goes on from this shard's count of reserved ids.
+    dealt = given[(shard - len(reserved)) % num_shards :: num_shards]
+    weights = np.concatenate([reserved, dealt**distortion])
     if len(weights) != range_max:
         sharding = f", dealt to {num_shards} shards," if num_shards > 1 else ""
         raise errors.InvalidArgumentError.of(
