@@ -55,7 +55,7 @@ def _gather(xp: Namespace, params: Array, indices: Array, axis: int, batch_dims:
         return xp.take(params, xp.ravel(indices), axis, mode="clip").reshape(shape)
     batch = scalar_math.prod(indices.shape[:batch_dims])
     inner = scalar_math.prod(params.shape[axis + 1 :])
-    blocks = xp.reshape(params, (batch, -1, params.shape[axis], inner))
+    blocks = xp.asarray(params).reshape(batch, -1, params.shape[axis], inner)
     taken = blocks[xp.arange(batch)[:, None], :, indices.reshape(batch, -1)]
     return taken.swapaxes(1, 2).reshape(shape)
 

@@ -44,7 +44,7 @@ def coordinates(xp: Namespace, indices: Array, shape: Sequence[int]) -> tuple[Ar
     depth, positions = indices.shape[-1], indices.shape[:-1]
     if not depth:
         return ()
-    rows = xp.reshape(indices, (-1, depth))
+    rows = xp.asarray(indices).reshape(-1, depth)
 
     def describe(position: Array, row: Array) -> str:
         where = ",".join(str(i) for i in np.unravel_index(position, positions))

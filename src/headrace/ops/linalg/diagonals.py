@@ -347,7 +347,8 @@ def eye(
 
 def _count(size: Any) -> Any:
     if is_tensor(size):
-        return math.cast(size, dtypes.int32)
+        size = math.cast(size, dtypes.int32)
+        return array.reshape(size, []) if size.dims is None else size
     try:
         return operator.index(size)
     except TypeError:

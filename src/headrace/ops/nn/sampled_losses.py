@@ -34,6 +34,9 @@ def sampled_logits(
     with name_scope(name, "compute_sampled_logits", [inputs, labels]):
         inputs = convert_to_tensor(inputs, name="inputs")
         dims.with_rank(inputs.dims, 2, "The shape of inputs")
+        if inputs.dims is None:
+            inputs = basics.identity(inputs)
+            inputs.set_shape(dims.unknown(2))
         labels = math.cast(convert_to_tensor(labels, name="labels"), dtypes.int64)
         if sampled_values is None:
             if labels.dims is not None and len(labels.dims) != 2:
@@ -70,9 +73,7 @@ def sampled_logits(
             true -= math.cast(math.log(true_counts), true.dtype)
             others -= math.cast(math.log(sampled_counts), others.dtype)
         targets = [array.ones_like(true) / num_true, array.zeros_like(others)]
-        logits = array.concat([true, others], 1)
-        logits.set_shape(dims.unknown(2))
-        return logits, array.concat(targets, 1)
+        return array.concat([true, others], 1), array.concat(targets, 1)
 
 
 def _accidental_hits(labels: Tensor, sampled: Tensor) -> Tensor:
