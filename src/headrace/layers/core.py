@@ -10,7 +10,7 @@ from headrace.graph import Tensor
 from headrace.layers.arguments import training_flag
 from headrace.layers.input_spec import InputSpec
 from headrace.layers.scoped import Layer, as_function
-from headrace.ops import array, control, linalg, math, nn
+from headrace.ops import array, control, math, nn
 from headrace.ops.basics import identity
 from headrace.variables.initializers import Zeros
 
@@ -77,7 +77,7 @@ class Dense(WeightedLayer):
 
     def call(self, inputs: Any) -> Tensor:  # type: ignore[override]
         if (rank := inputs.shape.rank) > 2:
-            outputs = linalg.tensordot(inputs, self.kernel, [[rank - 1], [0]])
+            outputs = math.tensordot(inputs, self.kernel, [[rank - 1], [0]])
             outputs.set_shape(self.compute_output_shape(inputs.shape))
         else:
             outputs = math.matmul(math.cast(inputs, self.kernel.dtype.base_dtype), self.kernel)

@@ -1,5 +1,13 @@
 """`tf.nn`."""
 
+from headrace.layers.recurrent import (
+    bidirectional_dynamic_rnn,
+    dynamic_rnn,
+    raw_rnn,
+    static_bidirectional_rnn,
+    static_rnn,
+    static_state_saving_rnn,
+)
 from headrace.ops.array import depth_to_space, space_to_batch, space_to_depth
 from headrace.ops.math import l2_normalize, sigmoid, tanh, zero_fraction
 from headrace.ops.nn import (

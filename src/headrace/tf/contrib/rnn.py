@@ -1,0 +1,44 @@
+"""`tf.contrib.rnn`."""
+
+from headrace.contrib.rnn import (
+    AttentionCellWrapper,
+    Conv1DLSTMCell,
+    Conv2DLSTMCell,
+    Conv3DLSTMCell,
+    ConvLSTMCell,
+    EmbeddingWrapper,
+    FusedRNNCell,
+    FusedRNNCellAdaptor,
+    GRUBlockCell,
+    GRUBlockCellV2,
+    HighwayWrapper,
+    InputProjectionWrapper,
+    LayerNormBasicLSTMCell,
+    LSTMBlockCell,
+    LSTMBlockFusedCell,
+    NASCell,
+    OutputProjectionWrapper,
+    TimeReversedFusedRNN,
+    stack_bidirectional_dynamic_rnn,
+    stack_bidirectional_rnn,
+)
+from headrace.layers.recurrent import (
+    BasicLSTMCell,
+    BasicRNNCell,
+    DeviceWrapper,
+    DropoutWrapper,
+    GRUCell,
+    LayerRNNCell,
+    LSTMCell,
+    LSTMStateTuple,
+    MultiRNNCell,
+    ResidualWrapper,
+    RNNCell,
+    static_bidirectional_rnn,
+    static_rnn,
+    static_state_saving_rnn,
+)
+from headrace.layers.recurrent.steps import best_effort_input_batch_size, transpose_batch_time
+from headrace.tf._lazy import public_module
+
+__getattr__ = public_module(__name__)
