@@ -1,10 +1,11 @@
 """The names of a checkpoint's files, and how a new pair of them takes the place of an old one.
 
 A save stages the data, then the index, under one suffix, and renames them in that order. The first
-rename commits it. So a staged index with no staged data belongs to a save that was stopped between
-the two, and it, not the published index, describes the data that is now in place.
+rename commits it. So a staged index whose first shard is not staged belongs to a save that was
+stopped part of the way through, and it, not the published index, describes the data.
 """
 
+import contextlib
 import os
 import re
 
@@ -12,6 +13,7 @@ from headrace.base import errors, files
 
 BUNDLE_VERSION = 1
 CHUNK_SIZE = 1 << 20  # small enough that checksumming finds the bytes still in the cache
+_FIRST_SHARD = ".data-00000-"
 
 
 def index_path(prefix: str) -> str:
@@ -38,21 +40,54 @@ def current_index_path(prefix: str) -> str:
     endings = _endings(prefix)
     for ending in endings:
         staged = re.fullmatch(r"\.index(\.staged\w+)", ending)
-        if staged and data_path("") + staged[1] not in endings:
+        if staged and not any(
+            e.startswith(_FIRST_SHARD) and e.endswith(staged[1]) for e in endings
+        ):
             return prefix + ending
     return index_path(prefix)
 
 
+def current_data_path(prefix: str, index: str, shard: int, shard_count: int) -> str:
+    """Where a shard of that index lies: a stopped save may have left it staged too."""
+    path = data_path(prefix, shard, shard_count)
+    staged = path + index.removeprefix(index_path(prefix))
+    return staged if staged != path and files.exists(staged) else path
+
+
 def finish_stopped_save(prefix: str) -> None:
-    if (current := current_index_path(prefix)) != index_path(prefix):
-        publish_index(current, prefix)
+    if suffix := current_index_path(prefix).removeprefix(index_path(prefix)):
+        for ending in _endings(prefix):  # sorted, so the index comes last
+            if ending.endswith(suffix):
+                _publish_committed(prefix + ending.removesuffix(suffix), suffix)
 
 
-def publish_index(staged: str, prefix: str) -> None:
+def publish(prefix: str, suffix: str, shard_count: int = 1) -> None:
+    """Put a save's staged and synced files in place."""
+    first, *others = (data_path(prefix, shard, shard_count) for shard in range(shard_count))
+    files.publish(first + suffix, first)
+    for path in [*others, index_path(prefix)]:
+        _publish_committed(path, suffix)
+
+
+def clear_away(prefix: str, suffix: str, shard_count: int = 1) -> None:
+    """Remove what a save left staged or, if it got as far as its commit, finish it."""
+    shards = [data_path(prefix, shard, shard_count) + suffix for shard in range(shard_count)]
+    index = index_path(prefix) + suffix
+    if files.exists(shards[0]):
+        files.discard(index)
+        if not files.exists(index):  # alone, it would pass for committed
+            for shard in shards:
+                files.discard(shard)
+    elif files.exists(index):
+        with contextlib.suppress(errors.OpError):
+            finish_stopped_save(prefix)
+
+
+def _publish_committed(path: str, suffix: str) -> None:
     try:
-        files.publish(staged, index_path(prefix))
+        files.publish(path + suffix, path)
     except errors.NotFoundError:
-        if not files.exists(index_path(prefix)):  # else another process has just done it
+        if not files.exists(path):  # else another process has just done it
             raise
 
 

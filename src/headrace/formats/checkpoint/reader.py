@@ -26,7 +26,9 @@ class BundleReader:
         self.prefix = files.as_path(prefix)
         self._index_path = layout.current_index_path(self.prefix)
         if not files.exists(self._index_path):
-            raise _no_checkpoint(self.prefix)
+            raise errors.NotFoundError.of(
+                f"Failed to find any matching files for {self.prefix}. {why_absent(self.prefix)}"
+            )
         self._entries = dict(read_table(self._index_path))
         self._header = self._parse(protos.BundleHeaderProto, b"")
         if self._header.num_shards < 1:
@@ -93,9 +95,20 @@ class BundleReader:
             )
         return result
 
+    def entries(self) -> list[tuple[bytes, protos.BundleEntryProto]]:
+        """The index as it is stored, without its header."""
+        return [(key, self._parse(protos.BundleEntryProto, key)) for key in self._entries if key]
+
+    def data_paths(self) -> list[str]:
+        return [self._data_path(shard) for shard in range(self._header.num_shards)]
+
+    def _data_path(self, shard: int) -> str:
+        count = self._header.num_shards
+        return layout.current_data_path(self.prefix, self._index_path, shard, count)
+
     def _entry(self, name: str) -> protos.BundleEntryProto:
         if name not in self:
-            nearest = ", ".join(difflib.get_close_matches(name, self.names()))
+            nearest = ", ".join(nearest_names(name, self.names()))
             raise errors.NotFoundError.of(
                 f"Key {name} not found in checkpoint {self.prefix}."
                 + (f" Nearest names: {nearest}." if nearest else "")
@@ -132,7 +145,7 @@ class BundleReader:
             raise errors.UnimplementedError.of(
                 f"Cannot read {name!r} from {self.prefix}: it is a {dtype.name}."
             )
-        path = layout.data_path(self.prefix, entry.shard_id, self._header.num_shards)
+        path = self._data_path(entry.shard_id)
         with files.reporting_errors(path), files.open_file(path) as stream:
             try:
                 return _read_checked(stream, entry, dtype, into)
@@ -183,12 +196,19 @@ def _window(low: np.ndarray, high: np.ndarray) -> tuple[Any, ...]:
     return (*map(slice, low, high), ...)  # the ellipsis keeps a scalar an array
 
 
-def _no_checkpoint(prefix: str) -> errors.OpError:
+def nearest_names(name: str, names: Sequence[str]) -> list[str]:
+    """Up to three names that may be meant: the same under another scope, or else similar ones."""
+    rescoped = [n for n in names if n.endswith("/" + name) or name.endswith("/" + n)]
+    return sorted(rescoped, key=len)[-3:] or difflib.get_close_matches(name, names)
+
+
+def why_absent(prefix: str) -> str:
+    """Advice for someone who took `prefix` for a checkpoint."""
     shorter = re.sub(r"\.(index|meta|data-\d{5}-of-\d{5})$", "", prefix)
     if shorter != prefix:
-        advice = f"Pass the prefix that its files share: {shorter}"
-    elif files.is_directory(prefix):
-        advice = "That is a folder; tf.train.latest_checkpoint gives the prefix of its newest."
-    else:
-        advice = f"There is no {layout.index_path(prefix)}"
-    return errors.NotFoundError.of(f"Failed to find any matching files for {prefix}. {advice}")
+        return f"Pass the prefix that its files share: {shorter}"
+    if files.is_directory(prefix):
+        return "That is a folder; tf.train.latest_checkpoint gives the prefix of its newest."
+    if files.exists(prefix):
+        return "That is a single file, as in the V1 format, and only V2 checkpoints can be read."
+    return f"There is no {layout.index_path(prefix)}"

@@ -1,6 +1,8 @@
-"""The keys under which the parts of a partitioned variable are stored."""
+"""The parts of a partitioned variable: how ops describe them, and the keys that store them."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 from headrace.formats import protos
 
@@ -8,6 +10,32 @@ WHOLE_AXIS = -1
 
 # The start and length of a part along each axis.
 Extents = list[tuple[int, int]]
+
+
+class Part(NamedTuple):
+    full_shape: tuple[int, ...]
+    offsets: tuple[int, ...]
+    shape: tuple[int, ...]
+
+
+def parse_part(spec: str) -> Part | None:
+    """The part that `"5 3 0,2:-"` describes, or None for the empty string, which is the whole."""
+    if not spec:
+        return None
+    try:
+        *sizes, spans = spec.split()
+        axes = []
+        for size, span in zip(map(int, sizes), spans.split(":"), strict=True):
+            start, length = (0, size) if span == "-" else map(int, span.split(","))
+            if not 0 <= start <= start + length <= size:
+                raise ValueError
+            axes.append((size, start, length))
+    except ValueError:
+        raise ValueError(
+            f"Cannot parse the slice {spec!r}. Give the whole shape, then a start and length "
+            'within it, or a dash, for each axis: "5 3 0,2:-".'
+        ) from None
+    return Part(*zip(*axes, strict=True))
 
 
 def extents_of(part: protos.TensorSliceProto) -> Extents:

@@ -56,23 +56,28 @@ def write_state(
     *,
     relative_paths: bool = False,
 ) -> None:
-    """Replace the folder's state file, whole or not at all.
-
-    `state` has paths as the program uses them. Relative ones are stored relative to the folder,
-    and with `relative_paths` absolute ones are too.
-    """
+    """Replace the folder's state file, whole or not at all."""
     from google.protobuf import text_format
 
-    folder = files.as_path(folder)
+    text = text_format.MessageToString(as_stored(folder, state, relative_paths), as_utf8=False)
+    with files.replacing(state_path(folder, filename)) as stream:
+        stream.write(text.encode())
+
+
+def as_stored(
+    folder: files.AnyPath, state: protos.CheckpointState, relative_paths: bool = False
+) -> protos.CheckpointState:
+    """`state`, which has paths as the program uses them, as the folder's file holds it.
+
+    Relative paths are stored relative to the folder, and with `relative_paths` all are.
+    """
 
     def relate(path: str) -> str:
         if files.is_absolute(path) and not relative_paths:
             return path
-        return os.path.relpath(path, folder or ".")
+        return os.path.relpath(path, files.as_path(folder) or ".")
 
-    text = text_format.MessageToString(_with_paths(state, relate), as_utf8=False)
-    with files.replacing(state_path(folder, filename)) as stream:
-        stream.write(text.encode())
+    return _with_paths(state, relate)
 
 
 def _with_paths(

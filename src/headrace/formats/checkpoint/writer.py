@@ -12,6 +12,7 @@ import numpy as np
 from headrace.base import dtypes, errors, files
 from headrace.formats import crc, protos
 from headrace.formats.checkpoint import layout
+from headrace.formats.checkpoint.reader import BundleReader
 from headrace.formats.checkpoint.slices import slice_key
 from headrace.formats.checkpoint.strings import encode_strings
 from headrace.formats.table import write_table
@@ -27,17 +28,15 @@ class BundleWriter:
 
     def __init__(self, prefix: files.AnyPath) -> None:
         self._prefix = files.as_path(prefix)
-        suffix = files.staging_suffix()
+        self._suffix = files.staging_suffix()
         self._data_path = layout.data_path(self._prefix)
-        self._staged_data = self._data_path + suffix
-        self._staged_index = layout.index_path(self._prefix) + suffix
         self._entries: dict[bytes, protos.BundleEntryProto] = {}
         self._size = 0
 
     def __enter__(self) -> Self:
         files.make_directories(os.path.dirname(self._prefix))
         layout.finish_stopped_save(self._prefix)
-        self._stream = files.open_file(self._staged_data, "wb")
+        self._stream = files.open_file(self._data_path + self._suffix, "wb")
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
@@ -45,7 +44,9 @@ class BundleWriter:
             if error_type is None:
                 self._publish()
         finally:
-            self._clear_away()
+            with contextlib.suppress(OSError):
+                self._stream.close()
+            layout.clear_away(self._prefix, self._suffix)
 
     def add(self, name: str, value: Any, dtype: Any = None) -> None:
         """Write a tensor. `dtype` defaults to the value's own."""
@@ -78,7 +79,7 @@ class BundleWriter:
         whole = self._entries.get(name.encode())
         if whole is None:
             whole = self._entries[self._new_key(name.encode(), name)] = described
-        elif not whole.slices or (whole.dtype, whole.shape) != (described.dtype, described.shape):
+        elif not _has_parts_like(whole, described):
             raise errors.InvalidArgumentError.of(
                 f"This part of {name!r} ({dtype.name}, full shape {list(full_shape)}) does not "
                 "belong with what was already written under that name."
@@ -114,28 +115,54 @@ class BundleWriter:
         with files.reporting_errors(self._data_path):
             files.sync(self._stream)
             self._stream.close()
-        header = protos.BundleHeaderProto(num_shards=1, version={"producer": layout.BUNDLE_VERSION})
-        entries = {b"": header, **self._entries}
-        with (
-            files.reporting_errors(layout.index_path(self._prefix)),
-            files.open_file(self._staged_index, "wb") as stream,
-        ):
-            write_table(stream, {key: entry.SerializeToString() for key, entry in entries.items()})
-            files.sync(stream)
-        files.publish(self._staged_data, self._data_path)
-        layout.publish_index(self._staged_index, self._prefix)
+        _stage_index(self._prefix, self._suffix, self._entries)
+        layout.publish(self._prefix, self._suffix)
 
-    def _clear_away(self) -> None:
-        """Remove what is still staged, unless the data is in place and so needs its index."""
-        with contextlib.suppress(OSError):
-            self._stream.close()
-        if files.exists(self._staged_data):
-            files.discard(self._staged_index)
-            if not files.exists(self._staged_index):  # alone, it would pass for committed
-                files.discard(self._staged_data)
-        elif files.exists(self._staged_index):
-            with contextlib.suppress(errors.OpError):
-                layout.publish_index(self._staged_index, self._prefix)
+
+def merge_bundles(sources: Sequence[files.AnyPath], prefix: files.AnyPath) -> None:
+    """Make one checkpoint whose shards are the data files of several, which are used up.
+
+    It replaces an earlier one as safely as a `BundleWriter` does.
+    """
+    prefix, suffix = files.as_path(prefix), files.staging_suffix()
+    readers = [BundleReader(source) for source in sources]
+    entries: dict[bytes, protos.BundleEntryProto] = {}
+    shards: list[str] = []
+    for reader in readers:
+        for key, entry in reader.entries():
+            if not entry.slices:
+                entry.shard_id += len(shards)
+            if (earlier := entries.setdefault(key, entry)) is not entry:
+                if not entry.slices or not _has_parts_like(earlier, entry):
+                    raise errors.InvalidArgumentError.of(
+                        f"Duplicate tensor keyed by {key!r} in the shards of {prefix}."
+                    )
+                earlier.slices.extend(entry.slices)
+        shards += reader.data_paths()
+    files.make_directories(os.path.dirname(prefix))
+    layout.finish_stopped_save(prefix)
+    try:
+        for number, shard in enumerate(shards):
+            files.rename(shard, layout.data_path(prefix, number, len(shards)) + suffix)
+        _stage_index(prefix, suffix, entries, len(shards))
+        layout.publish(prefix, suffix, len(shards))
+    finally:
+        layout.clear_away(prefix, suffix, len(shards))
+    for reader in readers:
+        files.discard(layout.index_path(reader.prefix))
+
+
+def _has_parts_like(whole: protos.BundleEntryProto, other: protos.BundleEntryProto) -> bool:
+    return bool(whole.slices) and (whole.dtype, whole.shape) == (other.dtype, other.shape)
+
+
+def _stage_index(prefix: str, suffix: str, entries: dict[bytes, Any], shard_count: int = 1) -> None:
+    version = {"producer": layout.BUNDLE_VERSION}
+    entries = {b"": protos.BundleHeaderProto(num_shards=shard_count, version=version), **entries}
+    path = layout.index_path(prefix)
+    with files.reporting_errors(path), files.open_file(path + suffix, "wb") as stream:
+        write_table(stream, {key: entry.SerializeToString() for key, entry in entries.items()})
+        files.sync(stream)
 
 
 def write_bundle(prefix: files.AnyPath, tensors: Mapping[str, Any]) -> None:

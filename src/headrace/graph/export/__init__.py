@@ -7,6 +7,7 @@ from headrace.graph.export.attrs import (
     public_attr,
 )
 from headrace.graph.export.graphs import graph_def, versions, write_graph, write_proto
+from headrace.graph.export.meta_graphs import meta_graph_def
 from headrace.graph.export.nodes import node_def, op_def
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "graph_def",
     "make_ndarray",
     "make_tensor_proto",
+    "meta_graph_def",
     "node_def",
     "op_def",
     "public_attr",

@@ -16,7 +16,7 @@ from headrace.train.step_counter import (
 
 _PROTOS = [
     "BytesList", "Example", "Feature", "FeatureList", "FeatureLists", "Features", "FloatList",
-    "Int64List", "SequenceExample",
+    "Int64List", "SaverDef", "SequenceExample",
 ]  # fmt: skip
 
 __getattr__ = public_module(__name__, dict.fromkeys(_PROTOS, "headrace.formats.protos"))

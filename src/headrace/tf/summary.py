@@ -1,0 +1,18 @@
+"""`tf.summary`."""
+
+from headrace.summary.recording import (
+    audio,
+    histogram,
+    image,
+    merge,
+    merge_all,
+    scalar,
+    tensor_summary,
+    text,
+)
+from headrace.summary.writer import FileWriter, FileWriterCache
+from headrace.tf._lazy import public_module
+
+_PROTOS = ["Event", "SessionLog", "Summary", "SummaryDescription", "TaggedRunMetadata"]
+
+__getattr__ = public_module(__name__, dict.fromkeys(_PROTOS, "headrace.formats.protos"))

@@ -1,0 +1,1 @@
+"""Saving and restoring variables, and the tools that work on checkpoints."""
