@@ -59,6 +59,7 @@ def _(tf):
         i = tf.placeholder(tf.int32, [])
         updates = [w[0].assign([1, 2, 3, 4]), w[::-2, 1:3].assign([[5, 6], [7, 8]])]
         updates += [w[i, -1].assign(9), tf.assign(w[None, :, i], [[-1, -2, -3]])]
+        updates += [w[8:, 8:].assign([[]])]
         with tf.Session() as session:
             session.run(w.initializer)
             results += [session.run(update, {i: 1}).copy() for update in updates]

@@ -140,8 +140,12 @@ def _tensor(definition: Op, arg: Arg, item: Any, wanted: DType | None, name: str
     found = getattr(item, "dtype", None)
     if wanted and isinstance(found, DType) and found.base_dtype not in (wanted, dtypes.resource):
         if wanted is not dtypes.resource:
+            peers = (a.name for a in definition.schema.inputs if a.type_attr == arg.type_attr)
+            expected = f"expected type of {wanted.name}"
+            if arg.type_attr:
+                expected = f"type {wanted.name} of argument '{next(peers)}'"
             raise TypeError(
-                f"{where} has type {found.name} that does not match type {wanted.name}. "
+                f"{where} has type {found.name} that does not match {expected}. "
                 "Convert one of the inputs with tf.cast."
             )
     default = definition.schema.attrs[arg.type_attr].default if arg.type_attr else REQUIRED
@@ -229,12 +233,18 @@ def create(
     return graph.add_op(definition, graph.scope_name(name or op_type), inputs, attrs)
 
 
-def copy_op(op: Operation, inputs: Sequence[Tensor], name: str | None = None) -> Operation:
+def copy_op(
+    op: Operation,
+    inputs: Sequence[Tensor],
+    name: str | None = None,
+    construct: regions.Construct | None = None,
+) -> Operation:
     """Add an op like `op`, on other inputs, under the default graph's current scopes."""
     graph = get_default_graph()
     attrs = {key: value for key, value in op.attrs.items() if key != "_class"}
     with graph.device(op.device):
-        copy = graph.add_op(op.definition, graph.scope_name(name or op.name), inputs, attrs)
+        name = graph.scope_name(name or op.name)
+        copy = graph.add_op(op.definition, name, inputs, attrs, construct)
     copy.frames, copy.gradient_function = op.frames, op.gradient_function
     for new, old in zip(copy.outputs, op.outputs, strict=True):
         new.set_shape(old.dims)

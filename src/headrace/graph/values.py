@@ -22,7 +22,13 @@ def to_array(value: Any, dtype: DType | None = None) -> np.ndarray:
     if isinstance(value, TensorShape):
         if not value.is_fully_defined():
             raise ValueError(f"Cannot convert a partially known TensorShape to a Tensor: {value}")
+        if dtype not in (None, dtypes.int32, dtypes.int64):
+            raise TypeError(f"Cannot convert a TensorShape to dtype: {dtype}")
         value, dtype = value.as_list(), dtype or (None if len(value) else dtypes.int32)
+        if dtype is dtypes.int32 and (largest := max(value, default=0)) > _INT32.max:
+            raise ValueError(
+                f"Cannot convert a TensorShape to int32: a dimension is too large ({largest})"
+            )
     from_numpy = hasattr(value, "__array__")
     array = _plain(value)
     if array.dtype.kind == "O":
@@ -75,7 +81,7 @@ def _plain(value: Any) -> np.ndarray:
     except ValueError as error:
         raise ValueError(
             f"Argument must be a dense tensor, but its rows differ in length: {_sample(value)}. "
-            "Pad them to one length."
+            "Pad them to one length. NumPy calls this setting an array element with a sequence."
         ) from error
     if array.dtype.kind not in "OSU":
         return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
@@ -95,6 +101,10 @@ def _plain(value: Any) -> np.ndarray:
 
 def _element(item: Any, value: Any) -> Any:
     if isinstance(item, Dimension):
+        if item.value is None and item is value:
+            raise ValueError(
+                "Cannot convert an unknown Dimension to a Tensor. Use tf.shape(x) for that size."
+            )
         if item.value is None:
             raise TypeError(
                 f"Failed to convert object of type {type(value)} to Tensor. Contents: {value}. A "

@@ -88,6 +88,10 @@ def _as_op_error(error: Exception) -> errors.OpError:
 
 
 def _checked(result: np.ndarray, dtype: DType, what: str) -> np.ndarray:
+    if result.dtype.names or result.dtype.kind in "mM":
+        raise errors.InternalError.of(
+            f"Unsupported numpy data type {result.dtype} in the {what}. Return plain numbers."
+        )
     if not result.size:  # an empty list has no type of its own
         return np.empty(result.shape, dtype.numpy)
     if result.dtype == object:
@@ -122,7 +126,7 @@ def py_func(
     """Call `func` on the NumPy values of `inp`. Its results have the types in `Tout`.
 
     A list of types gives a list of tensors, and one type gives one. Their shapes are unknown.
-    An empty list gives the operation.
+    An empty list gives the operation, if it is stateful.
     """
     if not callable(func):
         raise ValueError(f"Expected func to be callable, got func of type {type(func)}")
@@ -131,7 +135,7 @@ def py_func(
     token = f"pyfunc_{next(_token_numbers)}"
     attrs = {"token": token, "Tout": Tout if several else [Tout], "func": func}
     call = apply(op, [inp], attrs, name)
-    if not call.outputs:
+    if stateful and not call.outputs:
         return call
     return list(call.outputs) if several else call.outputs[0]
 

@@ -229,31 +229,40 @@ def _gather_nd_gradient(op: Operation, grad: Tensor) -> tuple[Any, None]:
 
 def gather_nd(params: Any, indices: Any, name: str | None = None, batch_dims: Any = 0) -> Tensor:
     """The elements or slices of `params` whose coordinates are the last axis of `indices`."""
-    batch_dims = constant_value(batch_dims)
-    if batch_dims is None or batch_dims < 0:
-        raise ValueError("batch_dims must be a non-negative int that is known before the run.")
-    if batch_dims:
+    if batch_dims := _batch_count(batch_dims):
         with name_scope(name, "BatchGatherND", [params, indices]):
             params, indices = convert_to_tensor(params), convert_to_tensor(indices)
-            if indices.dims is None or batch_dims >= len(indices.dims):
-                raise ValueError(f"batch_dims = {batch_dims} must be less than rank(indices)")
-            params.shape[: int(batch_dims)].assert_is_compatible_with(indices.shape[:batch_dims])
-            return GatherNd(params, with_batch_coordinates(indices, int(batch_dims)))
+            for what, tensor in (("indices", indices), ("params", params)):
+                if tensor.dims is not None and batch_dims >= len(tensor.dims):
+                    raise ValueError(f"batch_dims = {batch_dims} must be less than rank({what})")
+            params.shape[:batch_dims].assert_is_compatible_with(indices.shape[:batch_dims])
+            return GatherNd(params, with_batch_coordinates(indices, batch_dims))
     if _is_resource_variable(params):
         rows = ResourceGatherNd(params.handle, indices, dtype=params.dtype, name=name or "GatherNd")
         return basics.identity(rows)
     return GatherNd(params, indices, name=name)
 
 
+def _batch_count(batch_dims: Any) -> int:
+    count = constant_value(batch_dims)
+    if count is None or np.size(count) != 1:
+        raise TypeError(f"batch_dims must be an int that is known before the run, not {batch_dims}")
+    if np.any(np.less(count, 0)):
+        raise ValueError(f"batch_dims must not be negative, but is {count}.")
+    return int(np.ravel(count)[0])
+
+
 def with_batch_coordinates(indices: Tensor, batch_dims: int) -> Tensor:
     """`indices`, each led by its own position along the first `batch_dims` axes."""
-    rank = len(indices.shape)
     column = joining.concat([shapes.shape(indices)[:-1], [1]], 0)
     columns = []
     for axis in range(batch_dims):
         places = math.cast(math.range(shapes.size_along(indices, axis)), indices.dtype)
-        places = reshaping.reshape(places, [-1] + [1] * (rank - axis - 1))
-        columns.append(tiling.broadcast_to(places, column))
+        if indices.dims is None:
+            line = joining.concat([[-1], tiling.tile([1], [shapes.rank(indices) - axis - 1])], 0)
+        else:
+            line = constant([-1] + [1] * (len(indices.dims) - axis - 1))
+        columns.append(tiling.broadcast_to(reshaping.reshape(places, line), column))
     return joining.concat([*columns, indices], -1)
 
 

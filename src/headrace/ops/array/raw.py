@@ -6,9 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from headrace.graph import Tensor
-from headrace.ops.array import joining, padding, partitions, strided
+from headrace.ops.array import gathering, joining, padding, partitions, strided
 from headrace.ops.basics import PreventGradient, Snapshot
 from headrace.ops.math import BroadcastGradientArgs
+
+
+def batch_gather_nd(params: Any, indices: Any, batch_dims: int, name: str | None = None) -> Tensor:
+    """`gather_nd`, with its arguments in another order."""
+    return gathering.gather_nd(params, indices, name, batch_dims)
 
 
 def broadcast_gradient_args(s0: Any, s1: Any, name: str | None = None) -> list[Tensor]:

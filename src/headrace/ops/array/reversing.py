@@ -23,9 +23,13 @@ def _reversed_shape(x: Fact, axes: Fact) -> Dims:
     dims.with_rank(axes.dims, 1, "axis")
     listed = value_of(axes)
     if x.dims and listed is not None:
-        rank = len(x.dims)
-        if len({dims.axis(axis, rank) for axis in listed}) < len(listed):
-            raise ValueError(f"An axis is specified more than once in {listed.tolist()}")
+        rank, seen = len(x.dims), set()
+        for place, axis in enumerate(listed.tolist()):
+            if not -rank <= axis < rank:
+                raise ValueError(f"'axis'[{place}] = {axis} is out of valid range [{-rank}, {rank})")
+            if axis % rank in seen:
+                raise ValueError(f"axis {axis % rank} specified more than once")
+            seen.add(axis % rank)
     return x.dims
 
 

@@ -299,6 +299,8 @@ def _assign_shape(
 ) -> Dims:
     whole = state.variable_dims(variable)
     part = _sliced_dims(whole, (begin, end, strides), masks)
+    if dims.product(part) == 0 == dims.product(value.dims):
+        return whole
     try:
         dims.merge(part, value.dims)
     except ValueError:

@@ -87,8 +87,9 @@ def initial_state(*, seed: int, seed2: int) -> np.ndarray:
 
 
 def stream_at(xp: Namespace, state: Array) -> Stream:
-    """The blocks from the place that an op's state has reached."""
-    return Stream(xp, state[0], state[1], state[2])
+    """The blocks from the place that an op's state has reached. Each replica has its own."""
+    series = state[1] if xp.replica is None else state[1] + (xp.replica.astype(np.uint64) << _HALF)
+    return Stream(xp, state[0], series, state[2])
 
 
 def reserve(xp: Namespace, state: Ref, blocks: int) -> Stream:
