@@ -45,7 +45,7 @@ ScalarSummary = _summary_op("ScalarSummary(tags: string, values: T, *, T: reals)
 
 @ScalarSummary.numpy
 def _scalars(xp: Namespace, tags: Array, values: Array) -> Array:
-    if tags.shape != values.shape and not (tags.size == values.size == 1 and values.ndim < 2):
+    if tags.shape != values.shape:
         raise ValueError(
             f"tags and values not the same shape: {list(tags.shape)} != {list(values.shape)}. "
             "Reduce the tensor to one number, or use tf.summary.histogram."

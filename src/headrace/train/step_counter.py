@@ -56,6 +56,7 @@ def create_global_step(graph: Graph | None = None) -> Any:
             initializer=variables.initializers.Zeros(),
             trainable=False,
             collections=[GraphKeys.GLOBAL_VARIABLES, GraphKeys.GLOBAL_STEP],
+            aggregation=variables.VariableAggregation.ONLY_FIRST_REPLICA,
         )
 
 

@@ -145,10 +145,10 @@ class Saver:
             )
         prefix = files.as_path(save_path)
         if not checkpoint.bundle_exists(prefix):
-            raise ValueError(
-                f"The passed save_path is not a valid checkpoint: {prefix}. "
-                + checkpoint.why_absent(prefix)
-            )
+            advice = checkpoint.why_absent(prefix)
+            message = f"The passed save_path is not a valid checkpoint: {prefix}. {advice}"
+            has_folder = files.is_directory(os.path.dirname(prefix) or ".")
+            raise ValueError(message) if has_folder else errors.NotFoundError.of(message)
         logging.info("Restoring parameters from %s", prefix)
         sess.run(self.saver_def.restore_op_name, self._feed(prefix))
 
