@@ -1,5 +1,8 @@
 """Runs TensorFlow 1.x programs, unmodified, compiled by JAX and XLA."""
 
+import importlib
+from typing import Any
+
 __version__ = "0.1.0"
 
 
@@ -11,9 +14,9 @@ def install() -> None:
     children.pass_on_alias()
 
 
-def __getattr__(name: str) -> object:
+def __getattr__(name: str) -> Any:
     if name == "tf":
-        import importlib
-
         return importlib.import_module("headrace.tf")
+    if name == "to_jax":
+        return importlib.import_module("headrace.runtime.xla.pure").to_jax
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -41,5 +41,18 @@ def run(
 
     That holds in the Python processes that it starts, too. Python's own short options, such as -u
     and -c, may come before the script; all that follows the script is the script's.
+
+    With --soft-placement before the script, ops that ask for a device that this machine lacks run
+    on one that it has.
     """
     launcher.run(arguments)
+
+
+@app.command()
+def devices(
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
+) -> None:
+    """Show each device, its memory, and who uses it."""
+    from headrace.cli.devices import show
+
+    show(as_json)

@@ -10,7 +10,7 @@ import sys
 from headrace.legacy import children
 
 # Headrace's options, which come before the script, and the variable that each sets to "1".
-OPTION_VARIABLES: dict[str, str] = {}
+OPTION_VARIABLES = {"--soft-placement": "HEADRACE_SOFT_PLACEMENT"}
 
 _USAGE = "Usage: headrace run [OPTIONS] SCRIPT | -m MODULE [ARGS]..."
 _ISOLATING_FLAGS = "EIS"  # with these, Python would not load the alias

@@ -30,6 +30,9 @@ class Namespace:
 
     traced = False
     module: Any = np
+    #: In a replicated computation, the number of this replica, as a traced scalar.
+    replica: Array = None
+    replica_count = 1
 
     def __getattr__(self, name: str) -> Any:
         value = self.__dict__[name] = getattr(self.module, name)

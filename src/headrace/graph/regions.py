@@ -1,4 +1,4 @@
-"""The branches and loops that ops are in.
+"""The branches, loops and replicated computations that ops are in.
 
 The graph stays flat: an op only records its region, and may use the tensors of enclosing regions
 directly. The planner forms structured control flow after it has pruned.
@@ -14,10 +14,13 @@ if TYPE_CHECKING:
     from headrace.graph.operation import Operation
     from headrace.graph.tensor import Tensor
 
+#: The attributes of ops that must compile, and of those that are compiled on their first run.
+COMPILE_ATTR, JIT_ATTR = "_xla_compile_id", "_XlaCompile"
+
 
 @dataclass(eq=False)
 class Region:
-    """One branch of a cond, or the test or the body of a loop."""
+    """One branch of a cond, the test or the body of a loop, or what each replica runs."""
 
     construct: Construct
 
@@ -35,7 +38,7 @@ class Cond:
     merges: list[Operation] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.branches = (Region(self), Region(self))  # indexed by the predicate
+        self.regions = self.branches = (Region(self), Region(self))  # indexed by the predicate
 
 
 @dataclass(eq=False)
@@ -59,13 +62,27 @@ class Loop:
     recall: Callable[[Tensor], Tensor] | None = None
 
     def __post_init__(self) -> None:
-        self.test, self.body = Region(self), Region(self)
+        self.regions = self.test, self.body = Region(self), Region(self)
 
     def variable(self, enter: Operation) -> LoopVariable:
         return next(variable for variable in self.variables if variable.enter is enter)
 
 
-Construct = Cond | Loop
+@dataclass(eq=False)
+class Replicas:
+    """One body, which runs `count` times side by side."""
+
+    name: str
+    parent: Region | None
+    count: int
+    predicate = None
+
+    def __post_init__(self) -> None:
+        self.body = Region(self)
+        self.regions = (self.body,)
+
+
+Construct = Cond | Loop | Replicas
 
 
 def outward(region: Region | None) -> Iterator[Region]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -67,6 +68,11 @@ class Invocation:
 
 
 def out_of_memory(error: BaseException) -> errors.OpError:
+    from headrace.base import hardware
+
+    detail = str(error).removeprefix("RESOURCE_EXHAUSTED: ").rstrip(".")
+    detail = re.sub(r"(\d{4,}) bytes", lambda match: hardware.size(int(match[1])), detail)
     return errors.ResourceExhaustedError.of(
-        f"OOM when allocating tensor: {error}. Use a smaller batch or model."
+        f"OOM when allocating tensor: {detail}. Now {hardware.free_memory()}. Use a smaller batch "
+        "or model; `headrace devices` shows who else holds memory."
     )

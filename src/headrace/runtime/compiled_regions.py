@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 from headrace.base import errors
 from headrace.graph import Operation, origin
-from headrace.runtime.ir import Call, Node, walk
+from headrace.graph.regions import COMPILE_ATTR
+from headrace.runtime.ir import Call, Node, Replicate, walk
 from headrace.runtime.planning.knowledge import Knowledge
 from headrace.runtime.segment import Untraceable
 
-REGION_ATTR = "_xla_compile_id"
+_ADVICE = "Move them out of the region, or drop the region: Headrace compiles what it can anyway."
 
 
 def check(nodes: Sequence[Node], knowledge: Knowledge) -> None:
@@ -18,25 +19,25 @@ def check(nodes: Sequence[Node], knowledge: Knowledge) -> None:
         (node.op, reason)
         for node in walk(nodes)
         if isinstance(node, Call)
-        and REGION_ATTR in node.op.attrs
+        and COMPILE_ATTR in node.op.attrs
         and (reason := knowledge.host_reason(node))
     ]
     if offenders:
-        raise _refusal(offenders)
+        raise refusal(offenders, _ADVICE)
 
 
 def refuse_if_inside(obstacle: Untraceable) -> None:
-    if obstacle.culprit and REGION_ATTR in obstacle.culprit.op.attrs:
-        raise _refusal([(obstacle.culprit.op, str(obstacle))]) from None
+    culprit = obstacle.culprit
+    is_inside = culprit and COMPILE_ATTR in culprit.op.attrs and not obstacle.is_benign
+    if culprit and (is_inside or isinstance(obstacle.node, Replicate)):
+        raise refusal([(culprit.op, str(obstacle))], _ADVICE) from None
 
 
-def _refusal(offenders: list[tuple[Operation, str]]) -> errors.OpError:
+def refusal(offenders: list[tuple[Operation, str]], advice: str) -> errors.OpError:
     lines = [
         f"  '{op.name}' ({op.type}), made at {origin.brief(op.frames)}, {reason}"
         for op, reason in offenders
     ]
     return errors.InvalidArgumentError.of(
-        "Detected unsupported operations when trying to compile a region:\n"
-        + "\n".join(lines)
-        + "\nMove them out of the region, or drop the region: Headrace compiles what it can anyway."
+        "\n".join(["Detected unsupported operations when trying to compile:", *lines, advice])
     ).attach(offenders[0][0])

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from headrace.base.dtypes import DType
 from headrace.base.shapes import Dims
 from headrace.graph import Operation, Tensor
+from headrace.runtime.devices import HOST, Backing
 from headrace.runtime.state import Cell
 
 
@@ -40,6 +41,10 @@ class Node:
     #: All the state that it touches, and the part of that which it changes.
     cells: dict[Cell, None] = field(default_factory=dict)
     written: dict[Cell, None] = field(default_factory=dict)
+    #: Where it is compiled for; None for a cond or loop that spans devices.
+    device: Backing | None = HOST
+    #: Whether the program chose that device.
+    is_pinned: bool = False
 
     @property
     def blocks(self) -> tuple[Block, ...]:
@@ -129,6 +134,21 @@ class While(Node):
     @property
     def blocks(self) -> tuple[Block, ...]:
         return self.test, self.body
+
+
+@dataclass(eq=False)
+class Replicate(Node):
+    """Runs `body` once for each replica. Its outputs are each result's `count` values in turn."""
+
+    count: int = 1
+    body: Block = field(default_factory=Block)
+    #: For each of the body's inputs, `current`, its value in every replica.
+    given: list[list[Value]] = field(default_factory=list)
+    current: list[Value] = field(default_factory=list)
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return (self.body,)
 
 
 def walk(nodes: Iterable[Node]) -> Iterator[Node]:

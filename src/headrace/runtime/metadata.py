@@ -6,18 +6,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from headrace.graph import Operation
+from headrace.runtime.devices import HOST, Device
 from headrace.runtime.ir import Call, walk
 from headrace.runtime.run import Event
 
 
-def add_step_stats(metadata: Any, events: Sequence[Event], device: str) -> None:
+def add_step_stats(metadata: Any, events: Sequence[Event], devices: Sequence[Device]) -> None:
     """One entry a stage, named after its last op and labelled `name = executor(op, op, ...)`."""
-    stats = metadata.step_stats.dev_stats.add(device=device)
+    by_device: dict[Device, Any] = {}
     for event in sorted(events, key=lambda event: event.start):
+        backing = event.nodes[-1].device if event.executor == "xla" else HOST
+        device = next(device for device in devices if device.backing == backing)
+        if device not in by_device:
+            by_device[device] = metadata.step_stats.dev_stats.add(device=device.name)
         names = [node.op.name for node in walk(event.nodes) if isinstance(node, Call)]
         name = names[-1] if names else event.nodes[-1].op.name
         micros = round((event.end - event.start) * 1e6)
-        stats.node_stats.add(
+        by_device[device].node_stats.add(
             node_name=name,
             timeline_label=f"{name} = {event.executor}({', '.join(names)})",
             all_start_micros=round(event.start * 1e6),

@@ -8,8 +8,9 @@ import time
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from headrace.base import dtypes
+from headrace.base import dtypes, errors
 from headrace.runtime import compiled_regions
+from headrace.runtime.devices import HOST
 from headrace.runtime.host_control import HostIf, HostWhile
 from headrace.runtime.interpreter import Interpreter
 from headrace.runtime.ir import Block, Constants, If, Node, Temporary, Value, While, walk
@@ -60,9 +61,13 @@ class Planner:
             runner: Runner
             if isinstance(node, If):
                 runner = HostIf(node, self.constants, self.plan)
-            else:
-                assert isinstance(node, While)
+            elif isinstance(node, While):
                 runner = HostWhile(node, self.constants, self.plan, self._bursts(node))
+            else:
+                raise errors.FailedPreconditionError.of(
+                    "A replicated computation runs only as XLA code. It cannot take a TensorArray "
+                    "from outside, span devices, or run in a process forked after JAX started."
+                ).attach(node.op)
             self._control_runners[node] = runner
         return self._control_runners[node]
 
@@ -82,7 +87,8 @@ class Planner:
         fuel = Temporary(dtypes.int64, ())
         inputs = [*loop.inputs, *initial, fuel]
         burst = dataclasses.replace(loop, inputs=inputs, initial=initial, fuel=fuel, after={})
-        return self._segment(stages.Stage([burst], inputs, loop.final, True), knowledge, False)
+        stage = stages.Stage([burst], inputs, loop.final, True, loop.device or HOST)
+        return self._segment(stage, knowledge, replan=False)
 
 
 class _HostStage:

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from headrace.base import errors, logging
+from headrace.graph.regions import COMPILE_ATTR, JIT_ATTR
 from headrace.runtime.interpreter import Interpreter
-from headrace.runtime.ir import Constants, Node, Value, walk
+from headrace.runtime.ir import Constants, Node, Replicate, Value, walk
 from headrace.runtime.planning.stages import Stage
 from headrace.runtime.run import Event, Run, Runner, Runtime, xla_is_usable
 
@@ -30,9 +31,11 @@ _KEPT_SIGNATURES = 4096
 class Untraceable(Exception):
     """A node cannot be part of a compiled program, for these shapes or at all."""
 
-    def __init__(self, reason: str, culprit: Node | None = None) -> None:
+    def __init__(self, reason: str, is_benign: bool = False) -> None:
         super().__init__(reason)
-        self.culprit = culprit
+        #: Whether its parts still compile, so that a compiled region need not refuse it.
+        self.is_benign = is_benign
+        self.culprit: Node | None = None
         #: The node of the segment that is, or holds, the culprit.
         self.node: Node | None = None
 
@@ -42,6 +45,11 @@ class _Heat:
     runs: int = 0
     saving: float = 0.0
     compilable: bool = True
+
+
+def _asks_for_xla(node: Node) -> bool:
+    on_accelerator = node.is_pinned and node.device and node.device.platform != "cpu"
+    return bool(on_accelerator or COMPILE_ATTR in node.op.attrs or node.op.attrs.get(JIT_ATTR))
 
 
 class Segment:
@@ -61,8 +69,11 @@ class Segment:
         self._control_runner, self._replan = control_runner, replan
         working = [node for node in walk(self.nodes) if not node.is_inert]
         self._compile_cost = _COMPILE_BASE + _COMPILE_PER_NODE * len(working)
-        self.is_region = any("_xla_compile_id" in node.op.attrs for node in working)
-        self._eager = runtime.executor == "xla" or (self.is_region and runtime.executor == "auto")
+        self.device = stage.device
+        #: The most replicas that any part of it has. Only XLA runs replicas.
+        self.replicas = max((n.count for n in working if isinstance(n, Replicate)), default=1)
+        is_asked_for = runtime.executor == "auto" and any(map(_asks_for_xla, working))
+        self._eager = runtime.executor == "xla" or is_asked_for or self.replicas > 1
         self._programs: OrderedDict[Any, Callable[[list[Any], Run], list[Any]]] = OrderedDict()
         self._heat: dict[Any, _Heat] = {}
         self._layouts: dict[Any, int] = {}
@@ -148,7 +159,9 @@ class Segment:
             if self._eager:
                 raise
             logging.warning("Running on NumPy what XLA could not compile: %s", error)
-        except errors.OpError:
+        except errors.OpError as error:
+            if self.replicas > 1 or isinstance(error, errors.ResourceExhaustedError):
+                raise
             self._heat.pop(signature, None)
             return None  # NumPy runs what precedes the fault, and then reports it
         if program is None:

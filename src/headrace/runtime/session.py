@@ -13,12 +13,14 @@ from headrace.base import errors
 from headrace.base.compat import as_bytes, as_text
 from headrace.graph import Graph, Operation, Tensor, defaults
 from headrace.runtime import calls, metadata
+from headrace.runtime import config as configs
+from headrace.runtime.devices import Device
 from headrace.runtime.feeds import Feeds
 from headrace.runtime.fetches import Fetches, cache_key
 from headrace.runtime.partial_run import PartialRun
 from headrace.runtime.plan import Plan, Planner
-from headrace.runtime.planning import placement
 from headrace.runtime.planning.lower import lower
+from headrace.runtime.planning.placement import Placer
 from headrace.runtime.planning.prune import prune
 from headrace.runtime.run import Run, Runtime
 
@@ -53,8 +55,8 @@ class Session:
             )
         if not isinstance(graph, Graph | None):
             raise TypeError(f"graph must be a tf.Graph, but got {type(graph)}")
-        if config is not None and type(config).__name__ != "ConfigProto":
-            raise TypeError(f"config must be a tf.ConfigProto, but got {type(config)}")
+        if config is not None:
+            configs.check(config)
         if target:
             raise errors.NotFoundError.of(
                 f"No session factory registered for the target {as_text(target)!r}. Leave it "
@@ -65,6 +67,9 @@ class Session:
         self._config = config
         self._timeout_in_ms = config.operation_timeout_in_ms if config else 0
         self._runtime = Runtime()
+        self._placer = Placer(config)
+        if config and config.log_device_placement:
+            self._placer.log_devices()
         self._edits = self._graph.edits
         self._requests: OrderedDict[Any, _Request] = OrderedDict()
         self._plans: OrderedDict[Any, Plan] = OrderedDict()
@@ -126,9 +131,7 @@ class Session:
         if run_metadata is not None:
             run_metadata.Clear()
             if run.events is not None:
-                metadata.add_step_stats(
-                    run_metadata, run.events, "/job:localhost/replica:0/task:0/device:CPU:0"
-                )
+                metadata.add_step_stats(run_metadata, run.events, self._placer.devices)
             if options and options.output_partition_graphs:
                 ops = prune(fetches.tensors, fetches.targets, feeds.tensors)
                 metadata.add_partition_graph(run_metadata, ops)
@@ -163,12 +166,11 @@ class Session:
         def make() -> Plan:
             fed_set, config = set(fed), self._config
             ops = prune(fetches, targets, fed_set)
-            placement.check(
-                ops,
-                config.device_count.get("CPU", 1) if config else 1,
-                bool(config and config.allow_soft_placement),
-            )
+            self._placer.check(ops)
+            if config and config.log_device_placement:
+                self._placer.log_new_ops(self._graph)
             block, constants = lower(ops, fetches, fed_set, self._runtime.store)
+            self._placer.place(block.nodes)
             return Planner(constants, self._runtime).plan(block, list(fed))
 
         return _cached(self._plans, (tuple(fetches), frozenset(targets), tuple(fed)), make)
@@ -215,6 +217,10 @@ class Session:
         if partial.finished:
             del self._partial_runs[handle]
         return results
+
+    def list_devices(self) -> list[Device]:
+        """The devices on which this session can place ops."""
+        return list(self._placer.devices)
 
     def as_default(self) -> AbstractContextManager[Self]:
         """Makes this the session of `Tensor.eval` and `Operation.run`. It is not closed after."""

@@ -30,7 +30,7 @@ class Cell:
         self.private = private
         self.value: Array = None
         self.shape: tuple[int, ...] | None = None
-        #: The JAX device that holds the value; None for NumPy.
+        #: The JAX sharding of the value; None for NumPy.
         self.device: Any = None
         self.lock = threading.RLock()
         self.rank = next(_creation_order)
@@ -121,7 +121,7 @@ class Store:
             cell.value, cell.shape = value, value.shape
             return cell
 
-        return self.resource(op, create)
+        return self.resource(op.attrs.get("_state_of", op), create)
 
     def close(self) -> None:
         with self._lock:

@@ -17,7 +17,7 @@ from headrace.base.shapes import Dims, TensorShape
 from headrace.formats import tensors
 from headrace.graph.export.nodes import bare_node, input_name
 from headrace.graph.operation import Operation
-from headrace.graph.regions import Cond, Construct, Loop, LoopVariable, Region, outward
+from headrace.graph.regions import Cond, Construct, Loop, LoopVariable, Region, Replicas, outward
 from headrace.graph.tensor import Tensor
 
 _PARALLEL_ITERATIONS = 10
@@ -40,6 +40,8 @@ class FrameWriter:
         self._counts: dict[str, int] = {}
         self._made: dict[Any, Any] = {}
         self._open: list[tuple[Loop, LoopVariable, Any]] = []
+        #: The ops that give a list which grows when it is written past its end.
+        self._growable: set[Operation] = set()
 
     def add(self, op: Operation) -> None:
         node, construct = bare_node(op), op.construct
@@ -58,7 +60,11 @@ class FrameWriter:
         elif construct is not None:  # History: Headrace's own, which reads across the frame
             node.input.extend(map(input_name, op.inputs))
         else:
-            node.input.extend(self._inputs([self._edge(t, region) for t in op.inputs], region))
+            edges = [self._edge(tensor, region) for tensor in op.inputs]
+            if op.type == "TensorListSetItem" and op.inputs[0].op in self._growable:
+                edges[0] = self._grown(op, edges[0], edges[1], region)
+            node.input.extend(self._inputs(edges, region))
+        self._track_growable(op, node)
         # An Exit runs inside its frame, and what it would wait for its Enter has waited for.
         for control in op.control_inputs if op.type != "Exit" else ():
             node.input.append("^" + self._control(control, region))
@@ -73,12 +79,15 @@ class FrameWriter:
     def close_loops(self) -> None:
         """Add the back edges, which come from ops made later than those that they lead to."""
         for loop, variable, merge in self._open:
-            result = self._edge(variable.next or variable.enter.outputs[0], loop.body)
+            following = variable.enter.outputs[0] if variable.next is None else variable.next
+            result = self._edge(following, loop.body)
             inputs = self._inputs([result], loop.body)
             merge.input[1] = self._new(loop, "NextIteration", inputs, result.dtype).name
 
     def _inputs(self, edges: Sequence[_Edge], region: Region | None) -> list[str]:
         names = [edge.name for edge in edges]
+        if region is not None and isinstance(region.construct, Replicas):
+            region = region.parent
         if region is not None and not any(edge.confined for edge in edges):
             names.append("^" + self._pivot(region))
         return names
@@ -102,6 +111,8 @@ class FrameWriter:
 
     def _brought_in(self, edge: _Edge, home: Region | None, region: Region) -> _Edge:
         construct = region.construct
+        if isinstance(construct, Replicas):
+            return self._carried(edge, home, region.parent)
         if isinstance(construct, Cond):
             switch = self._switch(self._carried(edge, home, region.parent), construct)
             return _Edge(switch + (":1" if region is construct.branches[1] else ""), edge.dtype)
@@ -144,6 +155,28 @@ class FrameWriter:
             self._made[construct] = self._new(construct, "LoopCond", inputs).name
         return _Edge(self._made[construct], dtypes.bool)
 
+    # Lists, which in TensorFlow grow only when they are told to
+
+    def _track_growable(self, op: Operation, node: Any) -> None:
+        if op.type == "TensorListReserve":
+            del node.attr["dynamic_size"]
+            if op.attrs["dynamic_size"]:
+                node.attr["_dynamic_size"].b = True
+                self._growable.add(op)
+        elif any(t.dtype is dtypes.variant and t.op in self._growable for t in op.inputs):
+            self._growable.add(op)
+
+    def _grown(self, write: Operation, items: _Edge, index: _Edge, region: Region | None) -> _Edge:
+        """The list, made long enough to have an element at `index`."""
+        one = self._new(write, "Const", self._inputs([], region), label="one")
+        one.attr["dtype"].type = dtypes.int32.as_datatype_enum
+        one.attr["value"].tensor.CopyFrom(tensors.to_proto(1, dtypes.int32))
+        needed = self._new(write, "Add", [index.name, one.name], dtypes.int32)
+        length = self._new(write, "TensorListLength", self._inputs([items], region))
+        size = self._new(write, "Maximum", [needed.name, length.name], dtypes.int32)
+        resized = self._new(write, "TensorListResize", [items.name, size.name])
+        return _Edge(resized.name, dtypes.variant)
+
     # Order
 
     def _pivot(self, region: Region) -> str:
@@ -153,6 +186,7 @@ class FrameWriter:
                 source = self._edge(construct.predicate, region)
                 label = "switch_t" if region is construct.branches[1] else "switch_f"
             else:
+                assert isinstance(construct, Loop)
                 source, label = self._edge(construct.variables[0].enter.outputs[0], region), "pivot"
             node = self._new(construct, "Identity", [source.name], source.dtype, label)
             self._made[region] = node.name
@@ -188,13 +222,13 @@ class FrameWriter:
 
     def _new(
         self,
-        construct: Construct,
+        owner: Construct | Operation,
         kind: str,
         inputs: Iterable[str],
         dtype: DType | None = None,
         label: str | None = None,
     ) -> Any:
-        name = stem = f"{construct.name}/{label or kind.removeprefix('Ref')}"
+        name = stem = f"{owner.name}/{label or kind.removeprefix('Ref')}"
         while name in self._taken:
             self._counts[stem] = self._counts.get(stem, 0) + 1
             name = f"{stem}_{self._counts[stem]}"

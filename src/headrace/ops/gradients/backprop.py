@@ -17,7 +17,7 @@ from headrace.graph import (
     regions,
     registry,
 )
-from headrace.graph.regions import Cond, Construct, Loop
+from headrace.graph.regions import Cond, Construct, Loop, Replicas
 from headrace.ops import basics
 from headrace.ops.gradients import sums, through_control
 
@@ -118,6 +118,11 @@ class Backprop:
                 through_control.through_cond(self, unit, members, {*level, unit})
             elif isinstance(unit, Loop):
                 through_control.through_loop(self, unit, members, {*level, unit})
+            elif isinstance(unit, Replicas):
+                raise LookupError(
+                    f"No gradient defined through the replicated computation '{unit.name}'. Take "
+                    "gradients inside it, and combine them with CrossShardOptimizer."
+                )
             else:
                 self._through_op(unit)
 

@@ -33,7 +33,7 @@ class Knowledge:
         if not node.is_inert and any(v.dtype is dtypes.string for v in (*handled, *node.cells)):
             return "works on strings"
         if not isinstance(node, Call):
-            return None
+            return None if node.device else "spans several devices"
         op, definition = node.op, node.op.definition
         host = definition.host(op) if callable(definition.host) else definition.host
         if host or definition.xla_kernel is None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from headrace.base import dtypes, errors
 from headrace.graph import Operation, Tensor, regions, registry
-from headrace.graph.regions import Cond, Construct, Loop, Region
+from headrace.graph.regions import Cond, Construct, Loop, Region, Replicas
 from headrace.runtime.ir import (
     Block,
     Call,
@@ -15,6 +15,7 @@ from headrace.runtime.ir import (
     If,
     Node,
     Read,
+    Replicate,
     Temporary,
     Value,
     While,
@@ -58,6 +59,7 @@ class _Lowering:
         self.waits: list[tuple[Place, Operation]] = []
 
     def add(self, op: Operation) -> None:
+        self.adding = op
         if op.construct is not None:
             self._add_boundary(op, op.construct)
             return
@@ -168,6 +170,11 @@ class _Lowering:
             if isinstance(inner.construct, Cond):
                 node.exports[inner.construct.branches.index(inner)][value] = None
                 node.leaks |= not is_saved and _condition(inner) not in holding
+            elif isinstance(inner.construct, Replicas):
+                raise errors.InvalidArgumentError.of(
+                    f"A tensor of the replicated computation '{inner.construct.name}' is used "
+                    "outside it, where it has a value for each replica. Return it instead."
+                ).attach(value.op if isinstance(value, Tensor) else node.op)
             else:
                 if value not in node.current and value not in node.shared:
                     node.shared.append(value)
@@ -180,14 +187,15 @@ class _Lowering:
 
     def _construct(self, construct: Construct) -> Any:
         if construct not in self.constructs:
-            assert construct.predicate is not None
             node: Node
             if isinstance(construct, Cond):
                 node = If(construct.predicate.op)
-                self.blocks.update(zip(construct.branches, node.branches, strict=True))
-            else:
+            elif isinstance(construct, Loop):
+                assert construct.predicate is not None
                 node = While(construct.predicate.op, finite=construct.forward is not None)
-                self.blocks.update({construct.test: node.test, construct.body: node.body})
+            else:
+                node = Replicate(self.adding, count=construct.count)
+            self.blocks.update(zip(construct.regions, node.blocks, strict=True))
             self.constructs[construct] = node
             self._block(construct.parent).nodes.append(node)
         return self.constructs[construct]
@@ -200,6 +208,13 @@ class _Lowering:
             node.merged.append(self._define(op.outputs[0], parent))
             for branch, tensor in zip(construct.branches, op.inputs, strict=True):
                 self.blocks[branch].results.append(self._result(tensor, branch, op))
+        elif isinstance(construct, Replicas):
+            if op.type == "TPUReplicatedInput":
+                node.given.append([self._use(tensor, (parent, node), op) for tensor in op.inputs])
+                node.current.append(self._define(op.outputs[0], construct.body))
+            else:
+                node.body.results.append(self._result(op.inputs[0], construct.body, op))
+                node.outputs += [self._define(output, parent) for output in op.outputs]
         elif op.type == "Enter":
             node.initial.append(self._use(op.inputs[0], (parent, node), op))
             node.current.append(self._define(op.outputs[0], construct.test))
@@ -225,7 +240,7 @@ class _Lowering:
             if isinstance(construct, Cond):
                 place = (construct.parent, node)
                 node.predicate = self._use(construct.predicate, place, construct.predicate.op)
-            else:
+            elif isinstance(construct, Loop):
                 self._close_loop(construct, node)
         top = self.blocks[None]
         last_reads = []
@@ -280,6 +295,8 @@ class _Lowering:
                 node.outputs = node.final + node.histories
                 self._summarise(node, node.initial, node.current + node.shared)
                 trip_counts.find_limits(node, self.constants)
+            elif isinstance(node, Replicate):
+                self._summarise(node, [v for values in node.given for v in values], node.current)
         block.nodes = order(block.nodes, last)
 
     def _summarise(self, node: Node, taken: list[Value], own: list[Value]) -> None:

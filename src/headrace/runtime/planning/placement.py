@@ -1,24 +1,101 @@
-"""Checks that the devices that ops ask for exist."""
+"""Decides which device runs each op."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from typing import Any
 
 from headrace.base import errors
 from headrace.base.device_spec import DeviceSpec
-from headrace.graph import Operation
+from headrace.graph import Graph, Operation
+from headrace.runtime.devices import LOCAL_TASK, Backing, Device, local_devices
+from headrace.runtime.ir import Call, Node, walk
+
+SOFT_PLACEMENT_VARIABLE = "HEADRACE_SOFT_PLACEMENT"
+_ALIASES = {"XLA_CPU": "CPU", "XLA_GPU": "GPU"}
+_TASK = DeviceSpec.from_string(LOCAL_TASK)
 
 
-def check(ops: Sequence[Operation], cpu_count: int, soft: bool) -> None:
-    if soft:
-        return
-    for device, op in {op.device: op for op in reversed(ops) if op.device}.items():
-        spec = DeviceSpec.from_string(device)
-        if (
-            spec.job not in (None, "localhost")
-            or spec.device_type not in (None, "CPU")
-            or (spec.device_index or 0) >= cpu_count
-        ):
-            raise errors.InvalidArgumentError.of(
-                f"Cannot assign a device for operation {op.name}: it asks for {device}."
-            ).attach(op)
+class Placer:
+    """An op that asks for no device goes to the first accelerator, or else to the CPU."""
+
+    def __init__(self, config: Any) -> None:
+        self.devices = local_devices(config)
+        accelerators = [device for device in self.devices if device.device_type != "CPU"]
+        self.default = (accelerators or self.devices)[0]
+        self._soft = bool(config and config.allow_soft_placement) or (
+            os.environ.get(SOFT_PLACEMENT_VARIABLE, "0") not in ("", "0")
+        )
+        self._found: dict[str, Device | None] = {"": None}
+        self._logged = 0
+
+    def requested(self, op: Operation) -> Device | None:
+        """The device for what the op asks, or None if any will do."""
+        if op.device not in self._found:
+            self._found[op.device] = self._find(op)
+        return self._found[op.device]
+
+    def _find(self, op: Operation) -> Device | None:
+        spec = DeviceSpec.from_string(op.device)
+        kind = _ALIASES.get(spec.device_type or "", spec.device_type)
+        here = _TASK.make_merged_spec(spec).to_string().startswith(LOCAL_TASK)
+        if kind is None or (kind == "TPU_REPLICATED_CORE" and not spec.device_index):
+            if here or self._soft:
+                return None
+        of_kind = [device for device in self.devices if device.device_type == kind]
+        exact = [device for device in of_kind if spec.device_index in (None, device.index)]
+        if exact and here:
+            return exact[0]
+        if self._soft:
+            return next(iter(exact or of_kind), None)
+        raise errors.InvalidArgumentError.of(
+            f"Cannot assign a device for operation {op.name}: it was explicitly assigned to "
+            f"{op.device} but available devices are [ {', '.join(d.name for d in self.devices)} ]. "
+            f"{_why_missing(kind, of_kind)}To run it anyway, start the program with "
+            "`headrace run --soft-placement`, or set allow_soft_placement=True in its ConfigProto."
+        ).attach(op)
+
+    def check(self, ops: Sequence[Operation]) -> None:
+        for op in ops:
+            self.requested(op)
+
+    def place(self, nodes: Sequence[Node], around: Backing | None = None) -> None:
+        """Give each node its device. A cond or loop that spans several is left without one."""
+        around = around or self.default.backing
+        if len({device.backing for device in self.devices}) == 1:
+            for node in walk(nodes):
+                node.device = around
+            return
+        for node in nodes:
+            members = [n for n in walk([node]) if isinstance(n, Call) or n is node]
+            asked = {device.backing for n in members if (device := self.requested(n.op))}
+            node.device = None if len(asked) > 1 else next(iter(asked), around)
+            node.is_pinned = bool(asked)
+            for block in node.blocks:
+                self.place(block.nodes, node.device or around)
+
+    def log_devices(self) -> None:
+        print("Device mapping:")
+        for device in self.devices:
+            print(f"{device.name} -> {device.physical_device_desc or 'device: CPU'}", flush=True)
+
+    def log_new_ops(self, graph: Graph) -> None:
+        ops = graph.get_operations()[self._logged :]
+        self._logged += len(ops)
+        for op in ops:
+            try:
+                device = self.requested(op) or self.default
+            except errors.InvalidArgumentError:
+                continue  # a run that needs it reports that
+            if op.definition.xla_kernel is None and op.definition.numpy_kernel and op.inputs:
+                device = device if device.device_type == "CPU" else self.devices[0]
+            print(f"{op.name}: ({op.type}): {device.name}", flush=True)
+
+
+def _why_missing(kind: str | None, of_kind: list[Device]) -> str:
+    if kind == "CPU":
+        return "A session has as many CPUs as ConfigProto(device_count={'CPU': n}) gives it. "
+    if kind == "GPU" and not of_kind:
+        return "`headrace devices` shows what this machine has. "
+    return ""

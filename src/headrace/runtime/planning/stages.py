@@ -1,6 +1,6 @@
 """Cuts a block into the fewest compilable segments that its host-only nodes allow.
 
-Each node gets a level. Even levels run on the host, and each odd level is one segment.
+Each node gets a level. Even levels run on the host, and each odd level is one segment a device.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from headrace.base import dtypes
+from headrace.runtime.devices import HOST, Backing
 from headrace.runtime.ir import Node, Read, Value, free_values, walk
 from headrace.runtime.planning.knowledge import Knowledge
 
@@ -23,6 +24,7 @@ class Stage:
     inputs: list[Value]
     outputs: list[Value]
     compilable: bool
+    device: Backing
 
 
 def split(
@@ -35,7 +37,14 @@ def split(
         if not _is_free(node) and (node in on_host or any(map(knowledge.host_reason, walk([node]))))
     }
     members = set(nodes)
-    edges: Edges = {node: {n: 0 for n in node.after if n in members} for node in nodes}
+    edges: Edges = {
+        node: {
+            n: int(n.device != node.device and n not in host and node not in host)
+            for n in node.after
+            if n in members
+        }
+        for node in nodes
+    }
     for node in nodes:
         for value in () if node in host else knowledge.data_demanded(node):
             if value in makers and makers[value] is not node:
@@ -103,16 +112,16 @@ def _levels(nodes: Sequence[Node], edges: Edges, host: set[Node]) -> dict[Node, 
 def _stages(
     nodes: Sequence[Node], results: Sequence[Value], levels: dict[Node, int], knowledge: Knowledge
 ) -> list[Stage]:
-    groups: dict[int, list[Node]] = defaultdict(list)
+    groups: dict[tuple[int, Backing], list[Node]] = defaultdict(list)
     for node in nodes:
-        groups[levels[node]].append(node)
+        groups[levels[node], (levels[node] % 2 and node.device) or HOST].append(node)
     stages = []
     needed = set(results)
-    for level in sorted(groups, reverse=True):
-        group = groups[level]
+    for level, device in sorted(groups, reverse=True):
+        group = groups[level, device]
         if not all(node.is_inert for node in group):
             inputs = free_values(group, (), knowledge.constants)
             outputs = [value for node in group for value in node.outputs if value in needed]
-            stages.append(Stage(group, inputs, outputs, compilable=level % 2 == 1))
+            stages.append(Stage(group, inputs, outputs, level % 2 == 1, device))
             needed.update(inputs)
     return stages[::-1]

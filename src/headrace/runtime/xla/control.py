@@ -11,9 +11,9 @@ import numpy as np
 from jax import lax, tree
 
 from headrace.base import errors
+from headrace.graph.regions import COMPILE_ATTR
 from headrace.ops.control.history import TracedHistory
 from headrace.ops.control.list_values import TracedList
-from headrace.runtime.compiled_regions import REGION_ATTR
 from headrace.runtime.host_control import truth
 from headrace.runtime.ir import Block, If, Node, While
 from headrace.runtime.planning import trip_counts
@@ -58,7 +58,7 @@ class _Staged:
         except errors.InternalError:
             raise
         except errors.OpError as error:  # no fault unless that branch or pass is really run
-            raise Untraceable(f"may fail: {error.message}") from None
+            raise Untraceable(f"may fail: {error.message}", is_benign=True) from None
         finally:
             xp.status, xp.variables, xp.nested = before
 
@@ -162,11 +162,13 @@ def trace_while(tracer: Tracer, node: While) -> Sequence[Any]:
     loop = _Loop(tracer, node, initial)
     most, exact = loop.passes()
     if most == 0:
-        raise Untraceable("never runs its body")
+        if loop.test_is_plain and not node.histories:
+            return initial
+        raise Untraceable("never runs its body", is_benign=True)
     may_be_endless = most is None or (most > _MOST_PASSES and not loop.holds_lists)
-    if may_be_endless and not (node.finite or node.fuel or REGION_ATTR in node.op.attrs):
-        if tracer.interruptible:
-            raise Untraceable("may never end")
+    runs_whole = node.finite or node.fuel or (node.limits and COMPILE_ATTR in node.op.attrs)
+    if may_be_endless and tracer.interruptible and not runs_whole:
+        raise Untraceable("may never end", is_benign=True)
     if most is None and node.histories:
         raise Untraceable("is differentiated, and has no known bound: give maximum_iterations")
     return loop.scan(most) if most and exact else loop.repeat(most)
@@ -200,7 +202,7 @@ class _Loop:
             return predicate.reshape(()), shared, _effects(tracer, node), bounds
 
         self.test = _Staged(tracer, node, test, self._state())
-        self._test_is_plain = not (
+        self.test_is_plain = not (
             node.shared
             or len(tracer.xp.checks) > self._check_count
             or any(inner.written for inner in node.test.nodes)
@@ -235,7 +237,7 @@ class _Loop:
             for limit, bound in zip(self.node.limits, self.test.result[3], strict=True)
         ]
         known = [count for count in counts if count is not None]
-        exact = self.node.counted and self._test_is_plain and None not in counts
+        exact = self.node.counted and self.test_is_plain and None not in counts
         return min(known, default=None), exact
 
     def scan(self, count: int) -> list[Any]:

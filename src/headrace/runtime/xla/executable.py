@@ -14,7 +14,7 @@ from headrace.runtime.ir import Value, walk
 from headrace.runtime.run import Event, Run
 from headrace.runtime.segment import Segment, Untraceable
 from headrace.runtime.state import Cell
-from headrace.runtime.xla import options
+from headrace.runtime.xla import backends, options
 from headrace.runtime.xla.namespace import Check, is_concrete
 from headrace.runtime.xla.tracer import FOLD_LIMIT, Tracer, tensorflow_semantics
 
@@ -29,7 +29,7 @@ class Executable:
 
     def __init__(self, segment: Segment, arguments: list[Any]) -> None:
         self._segment = segment
-        self._device = jax.local_devices()[0]
+        self._sharding = sharding = backends.sharding(segment.device, segment.replicas)
         written = {cell: None for node in segment.nodes for cell in node.written}
         updated = [cell for cell in written if cell.initialized]
         self._cells = updated + [c for c in segment.cells if c.initialized and c not in written]
@@ -43,20 +43,22 @@ class Executable:
         self._checks: list[Check] = []
         large = _large_constants(segment)
         with tensorflow_semantics():
-            self._constants = [jax.device_put(segment.constants[v], self._device) for v in large]
+            self._constants = [jax.device_put(segment.constants[v], sharding) for v in large]
             shapes = [(cell.shape, cell.dtype.numpy) for cell in self._cells]
             shapes += [(arguments[i].shape, arguments[i].dtype) for i in self._passed]
             shapes += [(constant.shape, constant.dtype) for constant in self._constants]
-            sharding = jax.sharding.SingleDeviceSharding(self._device)
             abstract = [jax.ShapeDtypeStruct(*shape, sharding=sharding) for shape in shapes]
             function = jax.jit(
                 lambda *values: self._trace(values, arguments, large),
                 donate_argnums=range(len(updated)),
                 keep_unused=True,
+                out_shardings=sharding,
             )
             traced = function.trace(*abstract)
             try:
-                self._program = options.compile_program(traced, segment.nodes, self._device)
+                self._program = options.compile_program(
+                    traced, segment.nodes, segment.device.platform
+                )
             except Exception as error:
                 raise _translated(error) from None
 
@@ -64,7 +66,8 @@ class Executable:
         self, values: tuple[Any, ...], arguments: list[Any], large: list[Value]
     ) -> list[Any]:
         segment = self._segment
-        tracer = Tracer(segment.constants, self._device.platform)
+        mesh = getattr(self._sharding, "mesh", None)
+        tracer = Tracer(segment.constants, segment.device.platform, mesh=mesh)
         xp = tracer.xp
         xp.variables = dict(zip(self._cells, values, strict=False))
         tracer.values.update(zip(segment.inputs, map(_copy, arguments), strict=True))
@@ -93,7 +96,7 @@ class Executable:
         start = time.time() if run.events is not None else 0.0
         try:
             results = [np.asarray(result) for result in self._dispatch(arguments)]
-        except jax.errors.JaxRuntimeError as error:
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
             raise _translated(error) from None
         if self._checks and (failed := results[-1][0]):
             raise self._checks[failed - 1].error(results[-1][1:])
@@ -107,7 +110,7 @@ class Executable:
         return [_on_host(output) for output in self._structure.unflatten(outputs)]
 
     def _dispatch(self, arguments: list[Any]) -> list[Any]:
-        device, held = self._device, 0
+        device, held = self._sharding, 0
         try:
             for lock in self._locks:
                 lock.acquire()
@@ -139,7 +142,7 @@ def _copy(argument: Any) -> Any:
 
 def _moved(cell: Cell, device: Any) -> Any:
     # The program may overwrite this buffer, so it must be a copy that nothing else sees.
-    cell.hold(jax.numpy.array(cell.value, copy=True, device=device), device)
+    cell.hold(jax.numpy.array(np.asarray(cell.value), copy=True, device=device), device)
     return cell.value
 
 

@@ -143,7 +143,7 @@ class TracedRef:
     def write(self, value: Array) -> None:
         value, ok = lax.convert_element_type(value, self._cell.dtype.numpy), self._guard()
         if value.shape != self.shape and (self.initialized or self._xp.nested or ok is not None):
-            raise Untraceable("gives a variable its first value, or another shape")
+            raise Untraceable("gives a variable its first value, or another shape", is_benign=True)
         self._xp.variables[self._cell] = value if ok is None else jnp.where(ok, value, self.read())
 
     def scatter(self, index: Any, updates: Array, mode: str = "set") -> None:

@@ -8,5 +8,5 @@ from typing import Any
 from headrace.runtime.ir import Node
 
 
-def compile_program(traced: Any, nodes: Sequence[Node], device: Any) -> Any:
+def compile_program(traced: Any, nodes: Sequence[Node], platform: str) -> Any:
     return traced.lower().compile()

@@ -15,10 +15,10 @@ from headrace.base.shapes import Dims
 from headrace.graph import dims, registry
 from headrace.graph.kernels import NUMPY
 from headrace.runtime import calls
-from headrace.runtime.ir import Call, Constants, If, Node, Read, Value, While
+from headrace.runtime.ir import Call, Constants, If, Node, Read, Replicate, Value, While
 from headrace.runtime.segment import Untraceable
 from headrace.runtime.state import Cell
-from headrace.runtime.xla import control
+from headrace.runtime.xla import control, replicas
 from headrace.runtime.xla.namespace import TracedRef, TracingNamespace, is_concrete
 
 #: Larger arrays are not worked out while tracing, nor built into the program.
@@ -40,7 +40,11 @@ def tensorflow_semantics() -> Iterator[None]:
 
 
 class Tracer:
-    def __init__(self, constants: Constants, platform: str, interruptible: bool = True) -> None:
+    def __init__(
+        self, constants: Constants, platform: str, interruptible: bool = True, mesh: Any = None
+    ) -> None:
+        #: The devices across which replicas run, if there are several.
+        self.mesh = mesh
         self.xp = TracingNamespace(platform)
         self.values: dict[Value, Any] = {}
         self.constants = constants
@@ -78,6 +82,8 @@ class Tracer:
             return control.trace_if(self, node)
         if isinstance(node, While):
             return control.trace_while(self, node)
+        if isinstance(node, Replicate):
+            return replicas.trace_replicas(self, node)
         assert isinstance(node, Call)
         return self._call(node)
 

@@ -1,0 +1,105 @@
+"""The devices of a session, and the JAX devices behind them."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from headrace.base import errors
+
+LOCAL_TASK = "/job:localhost/replica:0/task:0"
+_CPU_MEMORY_LIMIT = 256 << 20  # what TensorFlow reports; nothing enforces it
+
+
+class Backing(NamedTuple):
+    """One of JAX's devices, named without importing JAX."""
+
+    platform: str
+    index: int
+
+
+HOST = Backing("cpu", 0)
+
+
+@dataclass(frozen=True)
+class Device:
+    """A device as programs see it. `Session.list_devices` gives these."""
+
+    device_type: str
+    index: int
+    backing: Backing
+    memory_limit_bytes: int = _CPU_MEMORY_LIMIT
+    physical_device_desc: str = ""
+    incarnation: int = field(default_factory=lambda: int.from_bytes(os.urandom(8)) or 1)
+
+    @property
+    def local_name(self) -> str:
+        return f"/device:{self.device_type}:{self.index}"
+
+    @property
+    def name(self) -> str:
+        return LOCAL_TASK + self.local_name
+
+
+def _may_have_several() -> bool:
+    """False where JAX is sure to have one CPU alone, so that it need not be started to ask."""
+    jax = sys.modules.get("jax")
+    return bool(
+        "device_count" in os.environ.get("XLA_FLAGS", "")
+        or os.environ.get("JAX_NUM_CPU_DEVICES")
+        or (hasattr(jax, "config") and jax.config.jax_num_cpu_devices > 1)
+        or any(importlib.util.find_spec(name) for name in ("jax_plugins", "libtpu"))
+    )
+
+
+def local_devices(config: Any = None) -> list[Device]:
+    """The CPUs, and then the accelerators, that a `ConfigProto` or None leaves."""
+    limits = dict(config.device_count) if config else {}
+    gpu_options = config.gpu_options if config else None
+    host_count, found = 1, {}
+    if _may_have_several():
+        from headrace.runtime.xla import backends
+
+        backends.start(gpu_options.per_process_gpu_memory_fraction if gpu_options else 0.0)
+        host_count = len(backends.devices("cpu"))
+        found = {platform: backends.describe(platform) for platform in ("gpu", "tpu")}
+    cpus = range(max(limits.get("CPU", 1), 1))
+    devices = [Device("CPU", index, Backing("cpu", index % host_count)) for index in cpus]
+    for platform, described in found.items():
+        kind, chosen = platform.upper(), list(range(len(described)))
+        if platform == "gpu" and gpu_options and gpu_options.visible_device_list and chosen:
+            chosen = _listed(gpu_options.visible_device_list, len(chosen))
+        for index, physical in enumerate(chosen[: limits.get(kind)]):
+            devices.append(Device(kind, index, Backing(platform, physical), *described[physical]))
+    return devices
+
+
+def _listed(visible_device_list: str, count: int) -> list[int]:
+    entries = [entry.strip() for entry in visible_device_list.split(",")]
+    chosen = [int(entry) for entry in entries if entry.isdecimal() and int(entry) < count]
+    if len(set(chosen)) != len(entries):
+        raise errors.InvalidArgumentError.of(
+            f"'visible_device_list' is {visible_device_list!r}, but must list different numbers "
+            f"from 0 to {count - 1}. They count the GPUs that CUDA_VISIBLE_DEVICES leaves."
+        )
+    return chosen
+
+
+def list_local_devices(session_config: Any = None) -> list[Any]:
+    """A `DeviceAttributes` for each device of this process."""
+    from headrace.formats import protos
+
+    return [
+        protos.DeviceAttributes(
+            name=device.local_name,
+            device_type=device.device_type,
+            memory_limit=device.memory_limit_bytes,
+            locality={},
+            incarnation=device.incarnation,
+            physical_device_desc=device.physical_device_desc,
+        )
+        for device in local_devices(session_config)
+    ]

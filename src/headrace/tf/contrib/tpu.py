@@ -1,0 +1,6 @@
+"""`tf.contrib.tpu`."""
+
+from headrace.contrib.tpu import *
+from headrace.tf._lazy import public_module
+
+__getattr__ = public_module(__name__)
