@@ -73,7 +73,7 @@ class Outputs:
         self.tensors = [basics.identity(convert_to_tensor(value)) for value in values]
 
     def packed(self, tensors: Sequence[Tensor], after: Sequence[Operation]) -> Any:
-        """These tensors in the computation's form, each waiting for all. An op if there are none."""
+        """These tensors in the computation's form, each waiting for all; an op for none."""
         with control_dependencies([*after, *tensors]):
             if not tensors:
                 return basics.no_op("output_0")

@@ -31,7 +31,7 @@ def _sources(op: Operation) -> Iterator[Tensor]:
 
 
 class Backprop:
-    """Holds the gradients that have reached each tensor, while the ops are visited last to first."""
+    """Holds the gradients that have reached each tensor, as the ops are visited last to first."""
 
     def __init__(
         self,

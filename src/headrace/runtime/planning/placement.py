@@ -40,9 +40,9 @@ class Placer:
         spec = DeviceSpec.from_string(op.device)
         kind = _ALIASES.get(spec.device_type or "", spec.device_type)
         here = _TASK.make_merged_spec(spec).to_string().startswith(LOCAL_TASK)
-        if kind is None or (kind == "TPU_REPLICATED_CORE" and not spec.device_index):
-            if here or self._soft:
-                return None
+        is_any = kind is None or (kind == "TPU_REPLICATED_CORE" and not spec.device_index)
+        if is_any and (here or self._soft):
+            return None
         of_kind = [device for device in self.devices if device.device_type == kind]
         exact = [device for device in of_kind if spec.device_index in (None, device.index)]
         if exact and here:

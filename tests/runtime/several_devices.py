@@ -1,0 +1,77 @@
+"""Tests that need four of XLA's host devices. `test_devices` starts a process that has them."""
+
+import jax
+import pytest
+from tracing import stages
+
+from headrace import tf
+from headrace.runtime.xla import backends
+
+
+@pytest.fixture
+def two_gpus(monkeypatch):
+    """The last two host devices pose as GPUs."""
+    real = backends.devices
+    monkeypatch.setattr(backends, "devices", lambda p: real("cpu")[2:] if p == "gpu" else real(p))
+    monkeypatch.delenv("HEADRACE_EXECUTOR", raising=False)
+
+
+def holders(session, variable):
+    return {device.id for device in session._runtime.store.variable(variable.op).value.devices()}
+
+
+def test_replicas_run_on_a_device_each():
+    assert jax.local_device_count() == 4
+    total = tf.Variable(0)
+    step = tf.tpu.shard(lambda: total.assign_add(tf.tpu.cross_replica_sum(1)).op, num_shards=4)
+    session = tf.Session()
+    session.run(total.initializer)
+    session.run(step)
+    assert holders(session, total) == {0, 1, 2, 3} and session.run(total) == 4
+
+
+def test_towers_run_where_they_ask_to(two_gpus):
+    with tf.device("/cpu:0"):
+        weight = tf.Variable(1.0)
+    x, gradients = tf.placeholder(tf.float32, []), []
+    for index in range(2):
+        with tf.device(f"/gpu:{index}"):
+            gradients += tf.gradients(tf.square(weight * x + index), weight)
+    with tf.device("/cpu:0"):
+        step = weight.assign_sub(0.125 * tf.add_n(gradients))
+    session = tf.Session()
+    session.run(weight.initializer)
+    assert stages(session, step, {x: 1}) == [("xla", "GPU:0"), ("xla", "GPU:1"), ("numpy", "CPU:0")]
+    assert session.run(weight) == 0.25
+
+
+def test_a_loop_follows_its_body_and_may_span_devices(two_gpus):
+    def loop(*devices):
+        def body(i, x):
+            for device in devices:
+                with tf.device(device):
+                    x = x * 2
+            return i + 1, x
+
+        return tf.while_loop(lambda i, x: i < 3, body, [0, start])[1]
+
+    start, session = tf.placeholder(tf.int32, []), tf.Session()
+    assert stages(session, loop("/gpu:1"), {start: 1}) == [("xla", "GPU:1")]
+    assert session.run(loop("/gpu:0", "/gpu:1"), {start: 1}) == 64
+
+
+def test_options_choose_the_gpus(two_gpus):
+    def names(**options):
+        devices = tf.Session(config=tf.ConfigProto(**options)).list_devices()
+        return [device.name.partition("device:")[2] for device in devices]
+
+    assert names() == ["CPU:0", "GPU:0", "GPU:1"] and tf.test.is_gpu_available()
+    assert names(device_count={"GPU": 0}) == ["CPU:0"]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="from 0 to 1"):
+        names(gpu_options={"visible_device_list": "0,2"})
+    with tf.device("/gpu:5"):
+        counter = tf.Variable(0)
+    options = {"allow_soft_placement": True, "gpu_options": {"visible_device_list": "1"}}
+    session = tf.Session(config=tf.ConfigProto(**options))
+    session.run(counter.initializer)
+    assert holders(session, counter) == {3}
