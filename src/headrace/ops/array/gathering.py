@@ -222,6 +222,8 @@ def _gather_nd(xp: Namespace, params: Array, indices: Array) -> Array:
 @ResourceGatherNd.gradient
 def _gather_nd_gradient(op: Operation, grad: Tensor) -> tuple[Any, None]:
     indices, sizes = op.inputs[1], _source_shape(op)
+    if indices.shape.ndims == 1:  # one place; ScatterNd would read a vector as a list of rows
+        indices, grad = reshaping.expand_dims(indices, 0), reshaping.expand_dims(grad, 0)
     if indices.dims is not None and indices.dims[1:] == (1,):
         return IndexedSlices(convert_to_tensor(grad), reshaping.squeeze(indices, 1), sizes), None
     return scattering.scatter_nd(indices, grad, math.cast(sizes, indices.dtype)), None

@@ -1,0 +1,35 @@
+"""Gradients that TensorFlow 1.15.5 gets wrong or cannot build, against finite differences."""
+
+import numpy as np
+import pytest
+
+from headrace import tf
+
+IDS = np.array([[2, 0], [2, 2]], np.int32)
+
+
+def without_rank(value):
+    return tf.placeholder_with_default(value, None)
+
+
+FUNCTIONS = {
+    "batched_gather": lambda x: tf.gather(x, IDS, axis=2, batch_dims=1),
+    "gather_nd_of_one_place": lambda x: tf.gather_nd(x, [1, 0]),
+    "batched_gather_nd": lambda x: tf.gather_nd(x, without_rank(IDS[..., None]), batch_dims=1),
+    "segments_without_rank": lambda x: tf.unsorted_segment_max(x, without_rank([1, 1]), 2)[1],
+    "gradient_of_determinant": lambda x: tf.gradients(tf.linalg.det(x), x)[0],
+    "adjoint_inverse": lambda x: tf.linalg.inv(x, adjoint=True),
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_gradient(name, executor):
+    rng = np.random.RandomState(0)
+    point, direction = rng.randn(2, 2, 3, 3)
+    x = tf.placeholder(tf.float64, point.shape)
+    loss = tf.reduce_sum(tf.sin(FUNCTIONS[name](x)))
+    gradient = tf.convert_to_tensor(tf.gradients(loss, x)[0])
+    with tf.Session() as session:
+        above, below = (session.run(loss, {x: point + h * direction}) for h in (1e-6, -1e-6))
+        slope = np.sum(session.run(gradient, {x: point}) * direction)
+    assert slope == pytest.approx((above - below) / 2e-6, rel=1e-5)
