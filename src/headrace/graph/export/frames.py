@@ -47,6 +47,8 @@ class FrameWriter:
         node, construct = bare_node(op), op.construct
         shapes: list[Dims] = [output.dims for output in op.outputs]
         region = _home(op)
+        if op.type == "Snapshot" and op.attrs["T"] in (dtypes.string, dtypes.variant):
+            node.op = "Identity"  # TensorFlow's Snapshot takes only numbers
         if isinstance(construct, Cond):
             node.input.extend(map(input_name, op.inputs))
             shapes.append(())  # TensorFlow's Merge also gives the index of its live input
