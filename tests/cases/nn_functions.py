@@ -16,12 +16,15 @@ def each(names, *args, **kwargs):
 
 def scaled(names):
     """Each activation of its own column, so that no gradient hides in a sum with the others."""
+    count = len(names.split())
     return lambda tf, x: {
-        name: getattr(tf.nn, name)(row) for name, row in zip(names.split(), tf.unstack(x, 8))
+        name: getattr(tf.nn, name)(row) for name, row in zip(names.split(), tf.unstack(x, count))
     }
 
 
-case("activations", scaled(SMOOTH), floats(8, 4, dtype="float64"), order=2)
+# TensorFlow has no second derivative of softsign to compare with.
+TWICE = SMOOTH.replace(" softsign", "")
+case("activations", scaled(TWICE), floats(7, 4, dtype="float64"), order=2)
 case("activations/kinks", scaled(SMOOTH), [KINKS] * 8)
 case("activations/half", each(SMOOTH), floats(3, dtype="float16"), order=0)
 case("activations/integers", each("relu relu6 leaky_relu crelu"), [-3, 2, 9])

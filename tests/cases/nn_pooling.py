@@ -15,7 +15,8 @@ OVERLAPPING, GAPPED = (3, 2, "SAME"), ([1, 2], [2, 3], "VALID")
 for kind in ("max", "avg"):
     plane = pools(kind + "_pool", TILED, PADDED, OVERLAPPING, GAPPED)
     case(kind, plane, floats(2, 5, 4, 2), order=2, fed_as="batch")
-    large = pools(kind + "_pool", ([5, 6], 1, "VALID"), (6, 4, "SAME"))
+    # No window exceeds the input: there, TensorFlow's AvgPoolGrad is not AvgPool's derivative.
+    large = pools(kind + "_pool", ([5, 6], 1, "VALID"), ([5, 6], 4, "SAME"))
     case(kind + "/large", large, floats(1, 5, 6, 1), fed_as="rank")
     volume = pools(kind + "_pool3d", TILED, ([1, 2, 3], [1, 1, 2], "SAME"))
     case(kind + "/3d", volume, floats(1, 2, 4, 3, 2), order=2)
@@ -70,12 +71,14 @@ def _(tf, x):
 @case("fractional", np.round(floats(2, 7, 9, 1), 2), runs=2, order=1)
 def _(tf, x):
     ratio, seeds = [1, 1.5, 2.2, 1], {"deterministic": True, "seed": 3, "seed2": 5}
-    return [
+    results = [
         tuple(tf.nn.fractional_max_pool(x, ratio, **seeds)),
         tuple(tf.nn.fractional_max_pool(x, ratio, True, True, **seeds)),
         tuple(tf.nn.fractional_avg_pool(x, ratio, True, **seeds)),
         tuple(tf.nn.fractional_avg_pool(x, ratio, overlapping=True, **seeds)),
     ]
+    # TensorFlow's static shapes for the two sequences are one too short.
+    return [(y, [tf.placeholder_with_default(e, [None]) for e in edges]) for y, *edges in results]
 
 
 @case("lrn", floats(1, 2, 2, 6), rtol=1e-4)

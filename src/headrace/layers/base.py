@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from headrace.base import dtypes, nest
 from headrace.base.shapes import TensorShape, as_shape
-from headrace.graph import Operation, Tensor, convert_to_tensor, init_scope, is_tensor, name_scope
+from headrace.graph import Operation, Tensor, convert_to_tensor, is_tensor, name_scope
 from headrace.layers import arguments
 from headrace.layers.input_spec import check_inputs
 from headrace.ops import array, math
@@ -41,6 +40,12 @@ def _distinct(items: Iterable[Any]) -> list[Any]:
     return list(dict.fromkeys(items))
 
 
+def _penalty(name: str, regularizer: Callable[[Any], Any], weight: Any) -> Tensor | None:
+    with name_scope(f"{name}/Regularizer", values=[weight]):
+        loss = regularizer(weight)
+        return None if loss is None else convert_to_tensor(loss)
+
+
 def _uses(effect: Any, inputs: Any) -> bool:
     op = getattr(effect, "op", effect)
     targets, seen, pending = set(nest.flatten(inputs)), {op}, [op]
@@ -56,12 +61,13 @@ def _uses(effect: Any, inputs: Any) -> bool:
 class BaseLayer:
     """A computation with weights. A subclass makes them in `build` and uses them in `call`.
 
-    Layers and variables that are kept in its attributes count as its own.
+    Its weights are those of `add_weight`, and of the layers that `_inner_layers` lists.
     """
 
     # Old subclasses often skip `__init__`, so everything has a value without it.
     built = False
     stateful = False
+    dynamic = False  # only eager execution has dynamic layers
     input_spec: Any = None
     activity_regularizer: Callable[[Tensor], Tensor] | None = None
     _trainable = True
@@ -106,6 +112,11 @@ class BaseLayer:
     def _effects(self) -> dict[Tensor | Operation, bool]:
         """Whether each loss (a tensor) and update (an op) was computed from inputs."""
         return {}
+
+    @cached_property
+    def _penalties(self) -> list[Callable[[], Tensor | None]]:
+        """Functions that build the losses on the weights, anew each time they are asked for."""
+        return []
 
     @cached_property
     def _calls(self) -> list[tuple[Any, Any]]:
@@ -175,9 +186,11 @@ class BaseLayer:
         self._weights.update(dict.fromkeys(parts(weight), trainable))
         if regularizer and is_new:
             for part in parts(weight):
-                with init_scope(), self._naming_ops(), name_scope(f"{name}/Regularizer"):
-                    self.add_loss(arguments.regularizer(regularizer)(part))
+                self._add_penalty(partial(_penalty, name, arguments.regularizer(regularizer), part))
         return weight
+
+    def _add_penalty(self, penalty: Callable[[], Tensor | None]) -> None:
+        self._penalties.append(penalty)
 
     def add_variable(self, *args: Any, **kwargs: Any) -> Any:
         """The earlier name of `add_weight`."""
@@ -210,10 +223,6 @@ class BaseLayer:
             self._effects[op] = inputs is not None
 
     # Calling
-
-    def _naming_ops(self) -> AbstractContextManager[Any]:
-        """The name scope for a weight's ops, where that is not the current one."""
-        return nullcontext()
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         with name_scope(self.name, values=nest.flatten(inputs)):
@@ -261,6 +270,10 @@ class BaseLayer:
                 pending += reversed(value.values() if isinstance(value, dict) else value)
         return found
 
+    def _inner_layers(self) -> Iterable[BaseLayer]:
+        """The layers whose weights, losses and updates count as this one's."""
+        return ()
+
     def _layers_within(self, through: Callable[[BaseLayer], bool] | None = None) -> list[BaseLayer]:
         """This layer and all that it holds, without those for which `through` is false."""
         found: dict[int, BaseLayer] = {}
@@ -268,25 +281,29 @@ class BaseLayer:
         def visit(layer: BaseLayer) -> None:
             if id(layer) not in found and (through is None or through(layer)):
                 found[id(layer)] = layer
-                for inner in layer._held(BaseLayer):
+                for inner in layer._inner_layers():
                     visit(inner)
 
         visit(self)
         return list(found.values())
 
-    def _own_weights(self) -> Iterator[tuple[Any, bool]]:
-        yield from self._weights.items()
-        yield from ((v, v.trainable) for v in self._held(Variable) if v not in self._weights)
+    @property
+    def submodules(self) -> tuple[BaseLayer, ...]:
+        """The layers that this one holds, at any depth."""
+        found = [self]
+        for layer in found:
+            found += [held for held in _distinct(layer._held(BaseLayer)) if held not in found]
+        return tuple(found[1:])
 
     @property
     def trainable_weights(self) -> list[Any]:
         layers = self._layers_within(lambda layer: layer.trainable)
-        return _distinct(w for layer in layers for w, trains in layer._own_weights() if trains)
+        return _distinct(w for layer in layers for w, trains in layer._weights.items() if trains)
 
     @property
     def non_trainable_weights(self) -> list[Any]:
         trainable = set(self.trainable_weights)
-        weights = (w for layer in self._layers_within() for w, _ in layer._own_weights())
+        weights = (w for layer in self._layers_within() for w in layer._weights)
         return _distinct(weight for weight in weights if weight not in trainable)
 
     @property
@@ -331,7 +348,11 @@ class BaseLayer:
     def _effects_of(self, kind: type) -> dict[Any, bool]:
         layers = self._layers_within(lambda x: kind is Tensor or x.trainable or x.stateful)
         effects = (item for layer in layers for item in layer._effects.items())
-        return {effect: on_inputs for effect, on_inputs in effects if isinstance(effect, kind)}
+        found = {effect: on_inputs for effect, on_inputs in effects if isinstance(effect, kind)}
+        if kind is Tensor:
+            losses = (penalty() for layer in layers for penalty in layer._penalties)
+            found |= {loss: False for loss in losses if loss is not None}
+        return found
 
     def _effects_for(self, kind: type, inputs: Any) -> list[Any]:
         effects = self._effects_of(kind).items()

@@ -12,6 +12,7 @@ from headrace.layers.input_spec import InputSpec
 from headrace.layers.scoped import as_function
 from headrace.layers.spatial import SpatialLayer
 from headrace.ops import array, nn
+from headrace.ops.nn.dilated import named_as_dilated
 
 
 class _Filtering(SpatialLayer, WeightedLayer):
@@ -92,15 +93,15 @@ class _Conv(_Filtering):
     def _convolve(self, inputs: Tensor) -> Tensor:
         inputs, padding = self._padded(inputs)
         layout = self._format()
-        if max(self.dilation_rate) > 1:
-            outputs = nn.convolution(
-                inputs, self.kernel, padding, self.strides, self.dilation_rate, data_format=layout
-            )
-        else:
-            convolve = getattr(nn, f"conv{self.rank}d")
-            strides = self._laid_out(1, self.strides, 1)
-            outputs = convolve(inputs, self.kernel, strides, padding, data_format=layout)
-        return self._biased(outputs)
+        is_dilated = max(self.dilation_rate) > 1
+        if is_dilated and max(self.strides) > 1:
+            raise ValueError("strides > 1 not supported in conjunction with dilation_rate > 1")
+        strides, rates = (self._laid_out(1, x, 1) for x in (self.strides, self.dilation_rate))
+        convolve = getattr(nn, f"conv{self.rank}d")
+        outputs = convolve(
+            inputs, self.kernel, strides, padding, data_format=layout, dilations=rates
+        )
+        return self._biased(named_as_dilated(outputs) if is_dilated else outputs)
 
 
 class Conv1D(_Conv):

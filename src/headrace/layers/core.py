@@ -27,10 +27,11 @@ class WeightedLayer(Layer):
 
     def _channels(self, shape: TensorShape, axis: int) -> int:
         if (size := shape[axis].value) is None:
-            which = "last" if axis == -1 else "channel"
+            which = "last dimension of the inputs to `Dense`"
+            which = which if isinstance(self, Dense) else "channel dimension of the inputs"
             raise ValueError(
-                f"The {which} dimension of the inputs to `{type(self).__name__}` should be "
-                f"defined. Found `None` in {shape}: give it with set_shape or tf.reshape."
+                f"The {which} should be defined. Found `None`. Layer {self.name} got shape "
+                f"{shape}: give that size with set_shape or tf.reshape."
             )
         return size
 

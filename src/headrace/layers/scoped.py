@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import Any
 
 from headrace.base import nest
-from headrace.graph import GraphKeys, name_scope
+from headrace.graph import GraphKeys, Tensor, init_scope, name_scope
 from headrace.graph.scopes import graph_of
 from headrace.layers.base import BaseLayer, parts, snake_case
-from headrace.variables import VariableScope, get_variable, get_variable_scope, variable_scope
+from headrace.variables import VariableScope, get_variable, variable_scope
 from headrace.variables.store import default_store, outermost_graph
 
 _keras_style = False
@@ -67,9 +67,7 @@ class Layer(BaseLayer):
         return snake_case(type(self).__name__)
 
     def _default_name(self) -> str:
-        if self._keras_style:
-            return super()._default_name()
-        key, counts = f"{get_variable_scope().name}:{self._base_name}", default_store().layer_names
+        key, counts = self._base_name, default_store().layer_names
         counts[key] += 1
         return f"{self._base_name}_{counts[key]}"
 
@@ -88,8 +86,6 @@ class Layer(BaseLayer):
         return self._scope
 
     def _naming_ops(self) -> contextlib.AbstractContextManager[Any]:
-        if self._keras_style:
-            return super()._naming_ops()
         return name_scope(self._set_scope().original_name_scope)
 
     def _in_scope(self) -> variable_scope:
@@ -103,6 +99,13 @@ class Layer(BaseLayer):
         with self._in_scope(), self._naming_ops():
             variable = get_variable(name, **options)
         return variable, parts(variable)[0].op._id > older_ops
+
+    def _add_penalty(self, penalty: Callable[[], Tensor | None]) -> None:
+        super()._add_penalty(penalty)
+        if not self._keras_style:
+            with init_scope(), self._naming_ops():
+                if (loss := penalty()) is not None:
+                    _collect(GraphKeys.REGULARIZATION_LOSSES, [loss])
 
     def add_loss(self, losses: Any, inputs: Any = None) -> None:
         """Add losses, to the `REGULARIZATION_LOSSES` collection too."""

@@ -11,7 +11,8 @@ import numpy as np
 from headrace.base import dtypes
 from headrace.base.dtypes import DType
 from headrace.graph import Tensor, convert_to_tensor, defaults
-from headrace.ops.basics import identity, placeholder
+from headrace.ops.array import reshape
+from headrace.ops.basics import placeholder
 from headrace.ops.gradients import gradients
 
 Jacobians = tuple[np.ndarray, np.ndarray]
@@ -102,7 +103,7 @@ def _by_gradient_ops(
     upstream = np.zeros([int(size) for size in y_shape], y.dtype.base_dtype.numpy)
     with y.graph.as_default():
         fed = placeholder(y.dtype.base_dtype, upstream.shape)
-        (gradient,) = gradients(identity(y), x, fed)
+        (gradient,) = gradients(reshape(y, upstream.shape), x, fed)
         if gradient is None:
             raise AssertionError(f"No gradient flows from {y.name} to {x.name}.")
         gradient = convert_to_tensor(gradient)

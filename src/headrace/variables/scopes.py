@@ -76,7 +76,7 @@ class VariableScope:
 
     def get_collection(self, name: str) -> list[Any]:
         """The items of a collection that are named under this scope."""
-        return get_collection(name, self.name + "/")
+        return get_collection(name, self._full_name(""))
 
     def trainable_variables(self) -> list[Any]:
         return self.get_collection(GraphKeys.TRAINABLE_VARIABLES)
@@ -277,7 +277,7 @@ class variable_scope:
             "use_resource": use_resource,
             "constraint": constraint,
         }
-        self._exits: list[contextlib.ExitStack] = []
+        self._exits: list[tuple[VariableScope, contextlib.ExitStack]] = []
 
     def __enter__(self) -> VariableScope:
         target = self._target
@@ -302,11 +302,18 @@ class variable_scope:
             scope = stack.enter_context(
                 entered_scope(target, op_prefix, self._reuse, **self._defaults)
             )
-            self._exits.append(stack.pop_all())
+            self._exits.append((scope, stack.pop_all()))
         return scope
 
-    def __exit__(self, *exception: object) -> None:
-        self._exits.pop().close()
+    def __exit__(self, kind: object, *exception: object) -> None:
+        scope, exits = self._exits[-1]
+        if kind is None and get_variable_scope() is not scope:
+            raise RuntimeError(
+                f"Improper nesting of variable_scope: {scope.name!r} is left while "
+                f"{get_variable_scope().name!r} is still open."
+            )
+        self._exits.pop()
+        exits.close()
 
 
 def variable_op_scope(

@@ -70,10 +70,11 @@ def find_or_create(
     )
     if name in store.partitioned and (reuse or partitioner is not None):
         found = _reused(store.partitioned[name], name, shape, dtype, reuse)
-        if partitioner and _partitions(partitioner, name, found.shape, dtype) != found._partitions:
+        wanted = partitioner and _partitions(partitioner, name, found.shape, dtype)
+        if wanted and wanted != found._partitions:
             raise ValueError(
-                f"Trying to reuse partitioned variable {name}, but the partitioner disagrees "
-                f"with its partitions {found._partitions}."
+                f"Trying to reuse partitioned variable {name}, but specified partitions {wanted} "
+                f"and found partitions {found._partitions}."
             )
         return found
     if partitioner is not None and shape.rank != 0:
@@ -92,6 +93,18 @@ def find_or_create(
             f"{name}/part_0. Set reuse=True to share it."
         )
     return get(name, shape, initializer)
+
+
+class VariableStore:
+    """The default graph's shared variables, as programs that reach past the scopes expect them."""
+
+    def __init__(self) -> None:
+        self._vars, self._partitioned_vars = default_store().shared, default_store().partitioned
+
+    def get_variable(self, name: str, *args: Any, reuse: Any = None, **kwargs: Any) -> Any:
+        """The variable of this full name. Without `reuse`, it may be old or new."""
+        reuse = AUTO_REUSE if reuse is None else reuse
+        return find_or_create(name, *args, **kwargs | {"reuse": reuse})
 
 
 def _missing(name: str) -> ValueError:

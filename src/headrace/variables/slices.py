@@ -62,8 +62,24 @@ class PartitionInfo:
     full_shape: Sequence[int]
     var_offset: Sequence[int]
 
+    def __post_init__(self) -> None:
+        for sizes in (self.full_shape, self.var_offset):
+            if not isinstance(sizes, list | tuple):
+                raise TypeError(f"A shape or an offset must be a list of integers, not {sizes!r}.")
+        self._check_part([min(1, size) for size in self.full_shape])
+
+    def _check_part(self, shape: Sequence[int]) -> None:
+        axes = zip(self.var_offset, shape, self.full_shape, strict=False)
+        if not len(shape) == len(self.var_offset) == len(self.full_shape) or any(
+            start + size > whole for start, size, whole in axes
+        ):
+            raise ValueError(
+                f"A part of shape {shape} at {self.var_offset} is not within {self.full_shape}."
+            )
+
     def single_slice_dim(self, shape: Sequence[int]) -> int | None:
         """The one axis along which a part of `shape` is cut, or None if it is the whole."""
+        self._check_part(shape)
         sizes = zip(shape, self.full_shape, strict=True)
         axes = [axis for axis, (part, whole) in enumerate(sizes) if part != whole]
         if len(axes) > 1:

@@ -10,7 +10,7 @@ from headrace.base import nest
 from headrace.base.dtypes import DType
 from headrace.base.shapes import Dimension, TensorShape, as_shape
 from headrace.graph import Tensor, constant_value, convert_to_tensor, is_tensor, name_scope
-from headrace.layers.base import parts
+from headrace.layers.base import BaseLayer, parts
 from headrace.layers.scoped import Layer
 from headrace.ops import array
 from headrace.variables import VariableScope, get_variable_scope, variable_scope
@@ -115,6 +115,9 @@ class RNNCell(Layer):
         self._first_scope = self._first_scope or get_variable_scope()
         with variable_scope(self._first_scope, custom_getter=self._keep_variable):
             return super().__call__(inputs, state)
+
+    def _inner_layers(self) -> list[BaseLayer]:
+        return self._held(RNNCell)
 
     def _keep_variable(self, getter: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """A custom getter by which whatever `call` asks for counts among the cell's weights."""

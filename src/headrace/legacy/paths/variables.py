@@ -10,6 +10,10 @@ PATHS = {
     ],
     "tensorflow.python.ops.variable_scope": [
         "headrace.variables:variable=Variable",
+        "headrace.variables.scopes:_get_unique_variable_scope=unique_scope_name",
+        "headrace.variables.sharing:_get_default_variable_store=VariableStore",
+        "headrace.variables.slices:_PartitionInfo=PartitionInfo",
+        "headrace.variables.variable:_DEFAULT_USE_RESOURCE=_resource_by_default",
         "headrace.variables",
     ],
     "tensorflow.python.ops.resource_variable_ops": [
@@ -25,6 +29,11 @@ PATHS = {
         "headrace.variables.initializers",
         "headrace.variables.initializers:identity_initializer=Identity _compute_fans=fans",
         "headrace.tf:*_initializer",
+        "headrace.variables.orthogonal_kernels:Convolution*"
+        " convolutional_delta_orthogonal=ConvolutionDeltaOrthogonal"
+        " convolutional_orthogonal_1d=ConvolutionOrthogonal1D"
+        " convolutional_orthogonal_2d=ConvolutionOrthogonal2D"
+        " convolutional_orthogonal_3d=ConvolutionOrthogonal3D",
     ],
     "tensorflow.python.layers.base": "headrace.layers:Layer InputSpec",
     "tensorflow.python.layers.convolutional": "headrace.layers.convolutional",

@@ -34,6 +34,7 @@ from headrace.ops.nn.convolutions import (
 from headrace.ops.nn.dilated import with_space_to_batch
 from headrace.ops.nn.dropouts import dropout
 from headrace.ops.nn.embeddings import embedding_lookup
+from headrace.ops.nn.fractional import fractional_avg_pool, fractional_max_pool
 from headrace.ops.nn.losses import (
     compute_average_loss,
     l2_loss,
@@ -92,7 +93,8 @@ __all__ = [
     "convolution", "crelu", "depthwise_conv2d", "depthwise_conv2d_backprop_filter",
     "depthwise_conv2d_backprop_input", "depthwise_conv2d_native",
     "depthwise_conv2d_native_backprop_filter", "depthwise_conv2d_native_backprop_input",
-    "dilation2d", "dropout", "elu", "embedding_lookup", "erosion2d", "fused_batch_norm", "in_top_k",
+    "dilation2d", "dropout", "elu", "embedding_lookup", "erosion2d", "fractional_avg_pool",
+    "fractional_max_pool", "fused_batch_norm", "in_top_k",
     "l2_loss", "leaky_relu", "local_response_normalization", "log_poisson_loss", "log_softmax",
     "lrn", "max_pool", "max_pool1d", "max_pool2d", "max_pool3d", "max_pool_v2",
     "max_pool_with_argmax", "moments", "normalize_moments", "nth_element", "pool", "relu", "relu6",

@@ -9,7 +9,7 @@ from headrace.graph import Tensor, convert_to_tensor, name_scope
 from headrace.ops import array
 from headrace.ops.common import either
 from headrace.ops.nn.conv_ops import CONV_2D, CONV_3D, DEPTHWISE
-from headrace.ops.nn.dilated import with_space_to_batch
+from headrace.ops.nn.dilated import named_as_dilated, with_space_to_batch
 from headrace.ops.nn.layouts import Line, check_format, per_axis
 
 _ONES_2D: Any = [1, 1, 1, 1]
@@ -198,7 +198,7 @@ def convolution(
         if max(strides) > 1 and max(dilations) > 1:
             raise ValueError("strides > 1 not supported in conjunction with dilation_rate > 1")
         convolve: Any = (conv1d, conv2d, conv3d)[count - 1]
-        return convolve(
+        result = convolve(
             input,
             filters,
             strides,
@@ -207,6 +207,7 @@ def convolution(
             dilations=dilations,
             name=scope,
         )
+        return named_as_dilated(result) if max(dilations) > 1 else result
 
 
 def atrous_conv2d(

@@ -7,7 +7,7 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.graph import Tensor, constant_value, convert_to_tensor
-from headrace.ops import array
+from headrace.ops import array, basics
 from headrace.ops.nn.layouts import is_channels_first
 
 
@@ -59,6 +59,11 @@ def with_space_to_batch(
     if channels is not None:
         result.set_shape([None, channels] + [None] * (result.shape.ndims - 2))
     return result
+
+
+def named_as_dilated(result: Tensor) -> Tensor:
+    """The result of an op that dilates by itself, under the name that TensorFlow gives it."""
+    return basics.identity(result, name="BatchToSpaceND")
 
 
 def _taps(padding: str, filter_shape: Any, count: int) -> list[Any]:

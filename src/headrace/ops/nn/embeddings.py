@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from headrace.base import dtypes
-from headrace.base.device_spec import DeviceSpec
 from headrace.graph import Tensor, colocate_with, convert_to_tensor, dims, is_tensor, name_scope
+from headrace.graph.regions import COMPILE_ATTR
 from headrace.ops import array, basics, math
+
+Read = Callable[[Any, Tensor], Tensor]
 
 
 def embedding_lookup(
@@ -24,6 +26,18 @@ def embedding_lookup(
     `params` is the table or its shards, to which rows are dealt in turn ("mod") or in blocks
     ("div"). Ids are always checked, whatever `validate_indices` says.
     """
+    return look_up_and_transform(params, ids, partition_strategy, name, max_norm)
+
+
+def look_up_and_transform(
+    params: Any,
+    ids: Any,
+    partition_strategy: str = "mod",
+    name: str | None = None,
+    max_norm: Any = None,
+    transform_fn: Callable[[Tensor], Tensor] | None = None,
+) -> Tensor:
+    """`embedding_lookup`, with `transform_fn` mapping a batch of rows beside their shard."""
     if hasattr(params, "_get_variable_list"):  # a partitioned variable
         params = list(params)
     if params is None or (isinstance(params, list | tuple) and not params):
@@ -32,11 +46,22 @@ def embedding_lookup(
     with name_scope(name, "embedding_lookup", [*shards, ids]) as scope:
         shards = [s if is_tensor(s) else convert_to_tensor(s, name="params") for s in shards]
         ids = convert_to_tensor(ids, name="ids")
-        if len(shards) > 1:
-            return _clipped(_from_shards(shards, ids, partition_strategy), ids, max_norm)
-        with colocate_with(shards[0]):
-            rows = _clipped(array.gather(shards[0], ids, name=scope), ids, max_norm)
-        return basics.identity(rows)
+
+        def read(shard: Any, rows: Tensor, name: str | None = None) -> Tensor:
+            with colocate_with(shard):
+                found = array.gather(shard, rows, name=name)
+                return transform_fn(_clipped(found, rows, max_norm)) if transform_fn else found
+
+        if transform_fn:
+            return _from_shards(read, shards, ids, partition_strategy)
+        if len(shards) == 1:
+            with colocate_with(shards[0]):
+                rows = _clipped(read(shards[0], ids, scope), ids, max_norm)
+            return basics.identity(rows)
+        rows = _from_shards(read, shards, ids, partition_strategy)
+        row_dims = dims.merge(*(shard.shape[1:].as_tuple() for shard in shards))
+        rows.set_shape(ids.shape.concatenate(row_dims))
+        return _clipped(rows, ids, max_norm)
 
 
 def _clipped(rows: Tensor, ids: Tensor, max_norm: Any) -> Tensor:
@@ -47,19 +72,15 @@ def _clipped(rows: Tensor, ids: Tensor, max_norm: Any) -> Tensor:
     return math.clip_by_norm(rows, max_norm, list(range(len(ids.dims), len(rows.dims))))
 
 
-def _from_shards(shards: Sequence[Any], ids: Tensor, strategy: str) -> Tensor:
+def _from_shards(read: Read, shards: Sequence[Any], ids: Tensor, strategy: str) -> Tensor:
     flat = array.reshape(ids, [-1])
     owners, local = _locate(shards, flat, strategy)
-    tasks = {(spec.job, spec.task) for spec in (DeviceSpec.from_string(s.device) for s in shards)}
     has_empty = any(shard.shape[:1].num_elements() == 0 for shard in shards)
-    collect = _gather_routed if len(tasks) > 1 or has_empty else _gather_masked
-    rows = collect(shards, math.cast(owners, dtypes.int32), local)
-    result = array.reshape(
+    collect = _gather_masked if COMPILE_ATTR in flat.op.attrs and not has_empty else _gather_routed
+    rows = collect(read, shards, math.cast(owners, dtypes.int32), local)
+    return array.reshape(
         rows, array.concat([array.shape(ids), array.shape(rows)[1:]], 0), name="Reshape_1"
     )
-    row_dims = dims.merge(*(shard.shape[1:].as_tuple() for shard in shards))
-    result.set_shape(ids.shape.concatenate(row_dims))
-    return result
 
 
 def _locate(shards: Sequence[Any], ids: Tensor, strategy: str) -> tuple[Tensor, Tensor]:
@@ -82,11 +103,12 @@ def _row_count(shard: Any) -> Any:
         return array.shape(shard)[0] if known is None else known
 
 
-def _gather_masked(shards: Sequence[Any], owners: Tensor, local: Tensor) -> Tensor:
+def _gather_masked(read: Read, shards: Sequence[Any], owners: Tensor, local: Tensor) -> Tensor:
     """Read a row from every shard for every id and keep the right one, so that shapes are fixed.
 
     For another's id a shard re-reads a row of its own ids, so that a sparse optimizer touches no
-    further row. A shard that owns none of the ids has to read its first.
+    further row. A shard that owns none of the ids has to read its first, on which an optimizer
+    with momentum then steps. So this serves only where the lookup must compile.
     """
     rows: Any = None
     for number, shard in enumerate(shards):
@@ -94,18 +116,13 @@ def _gather_masked(shards: Sequence[Any], owners: Tensor, local: Tensor) -> Tens
         mask = math.cast(mine, local.dtype)
         wanted = local * mask
         wanted += math.reduce_max(array.concat([wanted, [0]], 0)) * (1 - mask)
-        with colocate_with(shard):
-            found = array.gather(shard, wanted)
+        found = read(shard, wanted)
         rows = found if rows is None else array.where(mine, found, rows)
     return rows
 
 
-def _gather_routed(shards: Sequence[Any], owners: Tensor, local: Tensor) -> Tensor:
-    """Ask each shard for its own rows alone, so that no others cross the network."""
+def _gather_routed(read: Read, shards: Sequence[Any], owners: Tensor, local: Tensor) -> Tensor:
+    """Ask each shard for its own rows alone, so that no others are stepped or cross a network."""
     wanted = array.dynamic_partition(local, owners, len(shards))
     places = array.dynamic_partition(math.range(array.size(local)), owners, len(shards))
-    found = []
-    for shard, rows in zip(shards, wanted, strict=True):
-        with colocate_with(shard):
-            found.append(array.gather(shard, rows))
-    return array.dynamic_stitch(places, found)
+    return array.dynamic_stitch(places, list(map(read, shards, wanted)))

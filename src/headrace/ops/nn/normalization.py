@@ -34,7 +34,7 @@ def _finished(
         known = constant_value(convert_to_tensor(axes, dtypes.int32, name="axes"))
         if known is None:  # Squeeze needs its axes now, but a sum over one element does not
             mean, variance = math.reduce_sum(mean, axes), math.reduce_sum(variance, axes)
-        elif known.size:
+        else:
             squeezed = known.ravel().tolist()
             mean, variance = array.squeeze(mean, squeezed), array.squeeze(variance, squeezed)
     return math.cast(mean, dtype), math.cast(variance, dtype)

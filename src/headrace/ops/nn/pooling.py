@@ -33,7 +33,7 @@ class _Kind(NamedTuple):
             x = convert_to_tensor(x)
             rank = x.shape.ndims or len(data_format or "")
             if rank not in (3, 4, 5):
-                raise ValueError(f"Input tensor must be of rank 3, 4 or 5 but was {x.shape}.")
+                raise ValueError(f"Input tensor must be of rank 3, 4 or 5 but was {x.shape.ndims}.")
             count = rank - 2
         with name_scope(name, self.names[count - 1], [x]) as scope:
             if count > 1:

@@ -269,8 +269,8 @@ def _check_label_shape(labels: Tensor, logits: Tensor) -> None:
     if len(labels.dims) != len(logits.dims) - 1:
         raise ValueError(
             f"Rank mismatch: Rank of labels (received {len(labels.dims)}) should equal rank of "
-            f"logits minus 1 (received {len(logits.dims)}). Labels are class numbers here; for "
-            "one-hot labels use softmax_cross_entropy_with_logits."
+            f"logits minus 1 (received {len(logits.dims)}). Labels are class numbers here, with "
+            "no dimension for the classes; for one-hot labels use softmax_cross_entropy_with_logits."
         )
     if not labels.shape.is_compatible_with(logits.dims[:-1]):
         raise ValueError(

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from headrace.base import dtypes
-from headrace.graph import Tensor, convert_to_tensor, name_scope
+from headrace.graph import Tensor, convert_to_tensor, is_tensor, name_scope
 from headrace.ops import array
 from headrace.ops.common import either
 from headrace.ops.nn.conv_ops import CONV_3D
 from headrace.ops.nn.convolutions import conv2d_backprop_input
+from headrace.ops.nn.dilated import named_as_dilated
 from headrace.ops.nn.layouts import Line, per_axis
 
 
@@ -100,6 +101,8 @@ def conv_transpose(
     name: str | None = None,
 ) -> Tensor:
     """The transpose of `convolution`, in as many dimensions as `output_shape` implies."""
+    if not (is_tensor(output_shape) or hasattr(output_shape, "__len__")):
+        raise ValueError("output_shape must be a tensor or sized collection.")
     with name_scope(name, "conv_transpose", [input, filters, output_shape]) as scope:
         sizes = convert_to_tensor(output_shape, preferred_dtype=dtypes.int32, name="output_shape")
         rank = sizes.shape.num_elements()
@@ -116,4 +119,5 @@ def atrous_conv2d_transpose(
 ) -> Tensor:
     """The transpose of `atrous_conv2d`."""
     with name_scope(name, "atrous_conv2d_transpose", [value, filters, output_shape]):
-        return conv2d_transpose(value, filters, output_shape, 1, padding, dilations=rate)
+        result = conv2d_transpose(value, filters, output_shape, 1, padding, dilations=rate)
+        return named_as_dilated(result) if rate > 1 else result

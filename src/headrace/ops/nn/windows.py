@@ -32,7 +32,7 @@ def output_size(
     """How many places a window that covers `span` takes along an axis, padded by `added`."""
     if stride < 1:
         raise ValueError(f"Stride must be > 0, but got {stride}")
-    if size is not None and padding == "SAME":
+    if size is not None and (padding == "SAME" or (span == 1 and not added)):
         return -(-size // stride)
     if size is None or span is None:
         return None

@@ -46,6 +46,8 @@ from headrace.ops.nn import (
     elu,
     embedding_lookup,
     erosion2d,
+    fractional_avg_pool,
+    fractional_max_pool,
     fused_batch_norm,
     in_top_k,
     l2_loss,
