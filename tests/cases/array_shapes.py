@@ -213,6 +213,24 @@ def _(tf, x, counts):
     return tf.repeat(x, 2), tf.repeat(x, [1, 2], 0), tf.repeat(x, counts, -1), tf.repeat(x, 2, 1)
 
 
+for name, call, words in [
+    ("concat", lambda tf, x: tf.concat([x, x[:, 1:]], 0), "Dimensions of inputs should match"),
+    ("stack", lambda tf, x: tf.stack([x, x[1:]]), "Shapes of all inputs must match"),
+    ("split", lambda tf, x: tf.split(x, 2, 1), "Number of ways to split should evenly divide"),
+    ("slice", lambda tf, x: tf.slice(x, [0, 1], [1, 3]), "Expected size[1] in [0, 2], but got 3"),
+]:
+    case(f"late_misfit/{name}", call, floats(2, 3), fed_as="dims", raises=words)
+
+for name, call, words in [
+    ("shapes", lambda tf, x: tf.stack([x, x[1:]]), "Dimension 0 in both shapes must be equal"),
+    ("axis", lambda tf, x: tf.stack([x, x], 3), "axis = 3 not in [-3, 3)"),
+    ("list", lambda tf, x: tf.concat([x, tf.shape(x)], 0), "that don't all match"),
+    ("types", lambda tf, x: x * tf.size(x), "does not match type float32 of argument 'x'"),
+    ("reverse", lambda tf, x: tf.reverse(x, [0, -2]), "axis 0 specified more than once"),
+]:
+    case(f"early_misfit/{name}", call, floats(2, 3), raises=words)
+
+
 @case("meshgrid", floats(2), floats(3))
 def _(tf, x, y):
     return tf.meshgrid(x, y), tf.meshgrid(x, y, x, indexing="ij"), tf.meshgrid(x)

@@ -33,3 +33,15 @@ def test_gradient(name, executor):
         above, below = (session.run(loss, {x: point + h * direction}) for h in (1e-6, -1e-6))
         slope = np.sum(session.run(gradient, {x: point}) * direction)
     assert slope == pytest.approx((above - below) / 2e-6, rel=1e-5)
+
+
+@pytest.mark.parametrize(("there", "back"), [([2, 4, 4], [3, 2, 7]), ([3, 3, 7], [2, 3, 4])])
+def test_gradient_of_real_transforms_that_cut_and_pad(there, back, executor):
+    point = np.random.RandomState(0).randn(2, 3, 5).astype(np.float32)
+    x = tf.placeholder(tf.float32, point.shape)
+    y = tf.signal.irfft3d(tf.signal.rfft3d(x, there) * (1 + 2j), back)
+    # For a linear f, the gradient of |f(x)|^2 / 2, taken along x, is |f(x)|^2.
+    along = tf.reduce_sum(tf.gradients(y, x, y)[0] * x)
+    with tf.Session() as session:
+        slope, values = session.run([along, y], {x: point})
+    assert slope == pytest.approx(np.sum(values**2), rel=1e-4)

@@ -133,21 +133,27 @@ def _tensors(definition: Op, arg: Arg, group: Sequence[Any], attrs: dict[str, An
     return tensors
 
 
+def _mismatch(definition: Op, arg: Arg, found: DType, wanted: DType) -> str:
+    where = f"'{arg.name}' of '{definition.name}' Op"
+    if arg.is_list:
+        types = f"[{wanted.name}, {found.name}]"
+        return f"Tensors in list passed to {where} have types {types} that don't all match"
+    opening = f"Input {where} has type {found.name} that does not match"
+    if not arg.type_attr:
+        return f"{opening} expected type of {wanted.name}"
+    first = next(other for other in definition.schema.inputs if other.type_attr == arg.type_attr)
+    return f"{opening} type {wanted.name} of argument '{first.name}'"
+
+
 def _tensor(definition: Op, arg: Arg, item: Any, wanted: DType | None, name: str) -> Tensor:
     where = f"Input '{arg.name}' of '{definition.name}' Op"
     if item is None:
         raise ValueError(f"Tried to convert '{arg.name}' to a tensor: None values not supported.")
     found = getattr(item, "dtype", None)
-    if wanted and isinstance(found, DType) and found.base_dtype not in (wanted, dtypes.resource):
-        if wanted is not dtypes.resource:
-            peers = (a.name for a in definition.schema.inputs if a.type_attr == arg.type_attr)
-            expected = f"expected type of {wanted.name}"
-            if arg.type_attr:
-                expected = f"type {wanted.name} of argument '{next(peers)}'"
-            raise TypeError(
-                f"{where} has type {found.name} that does not match {expected}. "
-                "Convert one of the inputs with tf.cast."
-            )
+    is_typed = isinstance(found, DType) and found.base_dtype is not dtypes.resource
+    if is_typed and wanted and wanted not in (item.dtype.base_dtype, dtypes.resource):
+        mismatch = _mismatch(definition, arg, item.dtype, wanted)
+        raise TypeError(f"{mismatch}. Convert one of the inputs with tf.cast.")
     default = definition.schema.attrs[arg.type_attr].default if arg.type_attr else REQUIRED
     preferred = None if default is REQUIRED else default
     try:

@@ -69,6 +69,12 @@ def merge(*shapes: Dims) -> Dims:
                 raise ValueError(
                     f"Shapes must be equal rank, but are {len(merged)} and {len(dims)}"
                 )
+            for index, (a, b) in enumerate(zip(merged, dims, strict=True)):
+                if a is not None and b is not None and a != b:
+                    raise ValueError(
+                        f"Dimension {index} in both shapes must be equal, but are {a} and {b}. "
+                        f"Shapes are {show(merged)} and {show(dims)}"
+                    )
             merged = tuple(map(merge_sizes, merged, dims))
     return merged
 

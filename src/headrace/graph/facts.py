@@ -146,7 +146,7 @@ def _run(op: Operation, values: list[Any]) -> list[Any] | None:
         if any(t.dtype.base_dtype.name not in ("int32", "int64") for t in (tensor, *op.outputs)):
             return None
         if values[index] is None:
-            values[index] = np.full(TensorShape(shape).as_list(), UNKNOWN, tensor.dtype.numpy)
+            values[index] = np.full([int(n or 0) for n in shape or ()], UNKNOWN, tensor.dtype.numpy)
     assert definition.numpy_kernel is not None
     arguments = registry.group(definition.schema.inputs, values, op.attrs)
     try:

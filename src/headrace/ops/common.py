@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from headrace.graph import Array, Dims, Fact, Namespace
+from headrace.graph import Array, Dims, Fact, Namespace, Tensor, dims
 
 
 def same_shape(first: Fact, *others: Any) -> Dims:
     """The shape rule of an op whose result is shaped like its first input."""
     return first.dims
+
+
+def merge_inputs(first: Fact, shapes: Iterable[Dims], opening: str) -> Dims:
+    """`dims.merge` for a shape rule. A misfit that only a run reveals begins with `opening`."""
+    try:
+        return dims.merge(*shapes)
+    except ValueError as error:
+        if isinstance(first, Tensor):
+            raise
+        raise ValueError(f"{opening}. {error}") from None
 
 
 def either(new_name: str, new: Any, old_name: str, old: Any) -> Any:

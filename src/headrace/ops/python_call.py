@@ -20,8 +20,8 @@ _SIGNATURE = (
     "(input: Tin, *, token: str, Tin: list[type], Tout: list[type], func: object = None)"
     " -> output: Tout"
 )
-PyFunc = Op("PyFunc" + _SIGNATURE, host=True, stateful=True)
-PyFuncStateless = Op("PyFuncStateless" + _SIGNATURE, host=True)
+PyFunc = Op("PyFunc" + _SIGNATURE, host=True, stateful=True, calls_python=True)
+PyFuncStateless = Op("PyFuncStateless" + _SIGNATURE, host=True, calls_python=True)
 
 _ERROR_CLASSES: dict[type[Exception], type[errors.OpError]] = {
     ValueError: errors.InvalidArgumentError,

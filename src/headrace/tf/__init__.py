@@ -21,6 +21,7 @@ _PROTOS = [
 ]  # fmt: skip
 _LAZY = {
     **dict.fromkeys(_PROTOS, "headrace.formats.protos"),
+    **dict.fromkeys(["fft", "fft2d", "fft3d", "ifft", "ifft2d", "ifft3d"], "headrace.ops.signal"),
     "make_ndarray": "headrace.graph.export",
     "make_tensor_proto": "headrace.graph.export",
 }

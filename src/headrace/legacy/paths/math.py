@@ -21,5 +21,8 @@ PATHS = {
         f"{_MATH}.raw",
         "headrace.ops.linalg:trace",
     ],
+    "tensorflow.python.ops.signal.dct_ops": "headrace.ops.signal:*dct",
+    "tensorflow.python.ops.signal.fft_ops": "headrace.ops.signal:*fft*",
+    "tensorflow.python.ops.signal.signal": "headrace.ops.signal",
     "tensorflow.python.ops.special_math_ops": f"{_MATH}:lbeta bessel_*",
 }

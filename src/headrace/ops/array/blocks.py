@@ -103,7 +103,7 @@ SpaceToBatchND.shape(lambda x, block, paddings: _batched_dims(x, as_dims(block),
 SpaceToBatchND.kernel(lambda xp, x, block, paddings: _to_batch(xp, x, block.tolist(), paddings))
 SpaceToBatchND.gradient(lambda op, grad: (BatchToSpaceND(grad, *op.inputs[1:]), None, None))
 
-BatchToSpaceND = Op(
+BatchToSpaceND: Op = Op(
     f"BatchToSpaceND({_BLOCK}, crops: Tcrops, *, Tblock_shape: indices = int32,"
     " Tcrops: indices = int32) -> output: T",
     static=["block_shape", "crops"],

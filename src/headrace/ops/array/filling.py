@@ -36,7 +36,11 @@ Fill = Op(
     rearranges="value",
 )
 Fill.kernel(lambda xp, sizes, value: xp.full(sizes.ravel().tolist(), value, value.dtype))
-Fill.gradient(lambda op, grad: (None, math.reduce_sum(grad)))
+
+
+@Fill.gradient
+def _fill_gradient(op: Any, grad: Tensor) -> tuple[None, Tensor]:
+    return None, math.reduce_sum(grad)
 
 
 @Fill.shape

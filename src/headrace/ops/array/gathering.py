@@ -198,7 +198,6 @@ ResourceGatherNd = Op(
     " -> output: dtype",
     reads=["resource"],
 )
-ResourceGatherNd.kernel(lambda xp, variable, indices: _gather_nd(xp, variable.read(), indices))
 
 
 @GatherNd.shape
@@ -216,6 +215,9 @@ def _gather_nd(xp: Namespace, params: Array, indices: Array) -> Array:
     if not params.size:
         return xp.zeros(shape, params.dtype)
     return xp.asarray(params)[coordinates].reshape(shape)
+
+
+ResourceGatherNd.kernel(lambda xp, variable, indices: _gather_nd(xp, variable.read(), indices))
 
 
 @GatherNd.gradient

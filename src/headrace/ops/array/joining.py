@@ -28,6 +28,7 @@ from headrace.graph import (
 )
 from headrace.ops import basics, math
 from headrace.ops.array import filling, gathering, reshaping, selecting, shapes
+from headrace.ops.common import merge_inputs
 
 
 def resized(old: dims.Ranked, axis: int, size: dims.Size) -> dims.Ranked:
@@ -57,7 +58,9 @@ def _concat_shape(values: list[Fact], axis: Fact) -> Dims:
     index = dims.axis(position.item(), rank)
     sizes = [size for part in parts if (size := part[index]) is not None]
     total = sum(sizes) if len(sizes) == len(parts) else None
-    return dims.merge(*(resized(part, index, total) for part in parts))
+    others = [resized(part, index, None) for part in parts]
+    merged = merge_inputs(axis, others, "ConcatOp : Dimensions of inputs should match")
+    return merged and resized(merged, index, total)
 
 
 @ConcatV2.gradient
@@ -127,12 +130,19 @@ Pack.kernel(lambda xp, values, *, axis: xp.stack(values, axis))
 Pack.gradient(lambda op, grad: unstack(grad, len(op.inputs), op.attrs["axis"]))
 
 
+def _axis_among(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise ValueError(f"axis = {axis} not in [{-rank}, {rank})")
+    return axis % rank
+
+
 @Pack.shape
 def _pack_shape(values: list[Fact], *, axis: int) -> Dims:
-    each = dims.merge(*(value.dims for value in values))
+    given = [value.dims for value in values]
+    each = merge_inputs(values[0], given, "Shapes of all inputs must match") if values else None
     if each is None:
         return None
-    axis = dims.axis(axis, len(each) + 1)
+    axis = _axis_among(axis, len(each) + 1)
     return (*each[:axis], len(values), *each[axis:])
 
 
@@ -187,7 +197,7 @@ def unstack(
     if num is None:
         value = convert_to_tensor(value)
         if value.dims is not None:
-            num = value.dims[dims.axis(axis, len(value.dims))]
+            num = value.dims[_axis_among(axis, len(value.dims))]
         if num is None:
             raise ValueError(f"Cannot infer num from shape {value.shape}. Pass `num`.")
     return Unpack(value, num=num, axis=axis, name=name)
@@ -220,7 +230,10 @@ def _split_shape(axis: Fact, x: Fact, *, num_split: int) -> list[Dims]:
     index = dims.axis(position.item(), len(x.dims))
     total = x.dims[index]
     if total is not None and total % num_split:
-        raise ValueError(f"Dimension size must be evenly divisible by {num_split} but is {total}")
+        problem = f"Dimension size must be evenly divisible by {num_split} but is {total}"
+        if not isinstance(x, Tensor):
+            problem = f"Number of ways to split should evenly divide the split dimension. {problem}"
+        raise ValueError(problem)
     return [resized(x.dims, index, None if total is None else total // num_split)] * num_split
 
 

@@ -54,9 +54,6 @@ def _padded_shape(x: Fact, paddings: Fact, value: Fact | None = None) -> Dims:
     return None if borders is None else tuple(None if None in b else sum(b) for b in borders)
 
 
-Pad.kernel(lambda xp, x, paddings, *, T: pad_array(xp, x, paddings, filling.zero_of(T)))
-
-
 @PadV2.kernel
 def pad_array(xp: Namespace, x: Array, paddings: Any, value: Array) -> Array:
     """For kernels: `x` inside a border of `value`."""
@@ -65,8 +62,12 @@ def pad_array(xp: Namespace, x: Array, paddings: Any, value: Array) -> Array:
         return xp.lax.pad(x, xp.asarray(value, x.dtype), [(*pair, 0) for pair in widths])
     pairs = list(zip(x.shape, widths, strict=True))
     result = np.full([size + sum(pair) for size, pair in pairs], value, x.dtype)
-    result[(*(slice(before, before + size) for size, (before, _) in pairs), ...)] = x
+    inside: list[Any] = [slice(before, before + size) for size, (before, _) in pairs]
+    result[(*inside, ...)] = x
     return result
+
+
+Pad.kernel(lambda xp, x, paddings, *, T: pad_array(xp, x, paddings, filling.zero_of(T)))
 
 
 @Pad.gradient

@@ -26,7 +26,9 @@ def _reversed_shape(x: Fact, axes: Fact) -> Dims:
         rank, seen = len(x.dims), set()
         for place, axis in enumerate(listed.tolist()):
             if not -rank <= axis < rank:
-                raise ValueError(f"'axis'[{place}] = {axis} is out of valid range [{-rank}, {rank})")
+                raise ValueError(
+                    f"'axis'[{place}] = {axis} is out of valid range [{-rank}, {rank})"
+                )
             if axis % rank in seen:
                 raise ValueError(f"axis {axis % rank} specified more than once")
             seen.add(axis % rank)

@@ -18,7 +18,6 @@ _INDEX = "out_idx: indices = int32"
 
 Unique = Op(f"Unique(x: T, *, {_INDEX}) -> y: T, idx: out_idx", host=True)
 Unique.shape(lambda x: [(None,), dims.with_rank(x.dims, 1)])
-Unique.numpy(lambda xp, x: _distinct(xp, x)[:2])
 
 UniqueWithCounts = Op(
     f"UniqueWithCounts(x: T, *, {_INDEX}) -> y: T, idx: out_idx, count: out_idx", host=True
@@ -33,6 +32,9 @@ def _distinct(xp: Namespace, x: Array) -> tuple[Array, Array, Array]:
     )
     order = np.argsort(firsts)
     return x[firsts[order]], np.argsort(order)[groups], counts[order]
+
+
+Unique.numpy(lambda xp, x: _distinct(xp, x)[:2])
 
 
 def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> UniqueResult:

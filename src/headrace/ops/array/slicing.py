@@ -51,8 +51,14 @@ Slice = Op(
 
 
 def _misfit(begin: Any, size: Any, shape: Any) -> str:
-    begin, size, shape = (dims.show(tuple(vector)) for vector in (begin, size, shape))
-    return f"Expected begin {begin} and size {size} to give a block inside the shape {shape}"
+    for axis, (start, length, total) in enumerate(zip(begin, size, shape, strict=True)):
+        if start is None or total is None:
+            continue
+        if not 0 <= start <= total:
+            return f"Expected begin[{axis}] in [0, {total}], but got {start}"
+        if start + (length or 0) > total:
+            return f"Expected size[{axis}] in [0, {total - start}], but got {length}"
+    return f"The block does not lie inside the shape {dims.show(tuple(shape))}"
 
 
 @Slice.shape

@@ -118,7 +118,7 @@ def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None =
             dims.merge_sizes(length, repeats.dims[0])
         counts = broadcast_to(repeats, [length])
         if value_of(counts) is not None:
-            sources = np.repeat(np.arange(int(counts.shape[0])), constant_value(counts))
+            sources: Any = np.repeat(np.arange(int(counts.shape[0])), constant_value(counts))
         else:
             sources = selecting.where(filling.sequence_mask(counts))[:, 0]
         return gathering.gather(x, sources, axis=axis)

@@ -169,7 +169,7 @@ def _specified_sizes(x: Tensor, sizes: Any) -> list[Any]:
     items = [size.value if isinstance(size, Dimension) else size for size in sizes]
     if any(item is ... or item == "*" for item in items[1:]):
         raise ValueError(f"Tensor {x.name}.  `...` or `*` may only stand first in {sizes!r}.")
-    return [int(item) if str(item).isdecimal() else item for item in items]
+    return [int(str(item)) if str(item).isdecimal() else item for item in items]
 
 
 def _last_sizes(x: Tensor, count: int) -> Iterator[tuple[int, Any]]:

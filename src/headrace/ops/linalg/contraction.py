@@ -92,7 +92,7 @@ def _reduced(operand: _Operand, needed: str) -> _Operand:
     while repeated := [x for x in operand.labels if operand.labels.count(x) > 1]:
         labels = operand.labels
         pair = [axis for axis, label in enumerate(labels) if label == repeated[0]][:2]
-        dims.merge(*(operand.tensor.shape.as_tuple()[axis : axis + 1] for axis in pair))
+        dims.merge_sizes(*(operand.tensor.shape[axis].value for axis in pair))
         order = [axis for axis in range(len(labels)) if axis not in pair] + pair
         diagonal = matrix_diag_part(array.transpose(operand.tensor, order))
         operand = _Operand(diagonal, "".join(labels[axis] for axis in order[:-1]))

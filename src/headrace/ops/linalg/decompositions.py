@@ -13,7 +13,6 @@ from headrace.ops.linalg.cholesky_factors import lower_half
 from headrace.ops.linalg.diagonals import (
     matrix_band_part,
     matrix_diag,
-    matrix_diag_part,
     matrix_set_diag,
 )
 from headrace.ops.linalg.matrices import (

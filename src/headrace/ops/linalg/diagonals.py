@@ -45,7 +45,7 @@ def _spread(xp: Namespace, diagonal: Array) -> Array:
 Diag = Op("Diag(diagonal: T, *, T: numbers) -> output: T")
 Diag.kernel(lambda xp, x: _spread(xp, x.reshape(-1)).reshape(x.shape * 2))
 Diag.gradient(lambda op, grad: DiagPart(grad))
-DiagPart = Op("DiagPart(input: T, *, T: numbers) -> diagonal: T")
+DiagPart: Op = Op("DiagPart(input: T, *, T: numbers) -> diagonal: T")
 DiagPart.gradient(lambda op, grad: Diag(grad))
 
 
@@ -84,7 +84,7 @@ def diag_part(input: Any, name: str | None = None) -> Tensor:
 MatrixDiag = Op("MatrixDiag(diagonal: T) -> output: T")
 MatrixDiag.kernel(_spread)
 MatrixDiag.gradient(lambda op, grad: MatrixDiagPart(grad))
-MatrixDiagPart = Op("MatrixDiagPart(input: T) -> diagonal: T")
+MatrixDiagPart: Op = Op("MatrixDiagPart(input: T) -> diagonal: T")
 MatrixDiagPart.kernel(diagonal_of)
 MatrixSetDiag = Op("MatrixSetDiag(input: T, diagonal: T) -> output: T")
 

@@ -67,7 +67,7 @@ def _spectral_norm(tensor: Tensor, axes: tuple[int, ...]) -> Tensor:
         rank = array.rank(tensor)
         pair = convert_to_tensor(axes, dtypes.int32) % rank
         order: Any = array.concat([array.setdiff1d(math.range(rank), pair)[0], pair], 0)
-        back = array.invert_permutation(order)
+        back: Any = array.invert_permutation(order)
     else:
         last = [dims.axis(axis, len(tensor.dims)) for axis in axes]
         order = [axis for axis in range(len(tensor.dims)) if axis not in last] + last

@@ -23,7 +23,7 @@ from headrace.ops.linalg.matrices import batched, for_each, split, split_square
 from headrace.ops.linalg.solves import NOT_SOLVABLE
 from headrace.ops.linalg.transposes import matrix_transpose
 
-# Entry i of each diagonal is in row i, so the upper one's last and the lower one's first are unused.
+# Entry i of each diagonal is in row i: the upper one's last and the lower one's first are unused.
 _TYPES = "float32 | float64 | complexes"
 
 TridiagonalMatMul = Op(

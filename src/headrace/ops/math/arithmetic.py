@@ -19,11 +19,11 @@ from headrace.graph import (
     Op,
     Tensor,
     convert_to_tensor,
-    dims,
     name_scope,
 )
 from headrace.ops import array, math
 from headrace.ops.basics import identity
+from headrace.ops.common import merge_inputs
 from headrace.ops.math.broadcasting import partials
 from headrace.ops.math.complex_numbers import conj
 from headrace.ops.math.elementwise import (
@@ -170,7 +170,8 @@ AccumulateNV2 = _summation("AccumulateNV2(inputs: N * T, *, T: numbers, shape: s
 @AddN.shape
 @AccumulateNV2.shape
 def _summed_shape(inputs: Sequence[Fact], *, shape: Dims = None) -> Dims:
-    return dims.merge(shape, *(fact.dims for fact in inputs))
+    given = [shape, *(fact.dims for fact in inputs)]
+    return merge_inputs(inputs[0], given, "Inputs to AddN must have the same size and shape")
 
 
 def _terms(inputs: Any) -> list[Tensor]:

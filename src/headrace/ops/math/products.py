@@ -183,7 +183,7 @@ def matmul(
     b_is_sparse: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """The matrix product over the last two axes; the others broadcast. Sparse ones must be rank 2."""
+    """The matrix product over the last two axes; the others broadcast. Sparse ones have rank 2."""
     if transpose_a and adjoint_a:
         raise ValueError("Only one of transpose_a and adjoint_a can be True.")
     if transpose_b and adjoint_b:

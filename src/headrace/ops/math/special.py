@@ -59,7 +59,7 @@ def _digamma(xp: Namespace, x: Array) -> Array:
 erf = _special("Erf", "erf", "The error function.", _erf_slope, "erf", sparse=True)
 erfc = _special("Erfc", "erfc", "`1 - erf(x)`.", lambda x, y: -_erf_slope(x, y), "erfc")
 lgamma = _special("Lgamma", "lgamma", "`log(abs(gamma(x)))`.", lambda x, y: digamma(x), "gammaln")
-digamma = smooth(
+digamma: Unary = smooth(
     "Digamma",
     "digamma",
     "The derivative of `lgamma`.",
@@ -75,7 +75,7 @@ bessel_i0e = _special(
     "i0e",
     sparse=True,
 )
-bessel_i1e = _special(
+bessel_i1e: Unary = _special(
     "BesselI1e", "bessel_i1e", "`bessel_i1(x) * exp(-abs(x))`.", _i1e_slope, "i1e", sparse=True
 )
 
@@ -171,7 +171,7 @@ def _polygamma(xp: Namespace, n: Array, x: Array) -> Array:
 
 Zeta = binary_op("Zeta", _WIDE, lambda xp, x, q: xp.special.zeta(x, q), inputs="x q")
 _gradient_in_second_only(Zeta, lambda x, q: -x * Zeta(x + 1, q))
-Polygamma = binary_op("Polygamma", _WIDE, _polygamma, inputs="a x")
+Polygamma: Op = binary_op("Polygamma", _WIDE, _polygamma, inputs="a x")
 _gradient_in_second_only(Polygamma, lambda a, x: Polygamma(a + 1, x))
 
 

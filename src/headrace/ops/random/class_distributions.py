@@ -69,7 +69,7 @@ class FixedUnigram:
     def table(weights: Sequence[float] | np.ndarray) -> np.ndarray:
         shares = np.asarray(weights, np.float64) / math.fsum(weights)
         kept, aliases = _alias_table((shares * len(shares)).tolist())
-        thresholds = np.ceil(np.float32(kept) * 2**_FRACTION_BITS)
+        thresholds = np.ceil(np.array(kept, np.float32) * 2**_FRACTION_BITS)
         columns = thresholds, aliases, shares.astype(np.float32).view(np.uint32)
         return np.stack(columns, 1).astype(np.uint64).ravel()
 
