@@ -19,9 +19,9 @@ def model(tf):
     net = tf.layers.conv2d(images, 3, 3, use_bias=False)
     net = tf.layers.batch_normalization(net, training=training)
     net = tf.layers.flatten(tf.layers.max_pooling2d(tf.nn.relu(net), 2, 2))
-    with tf.variable_scope("top", partitioner=tf.fixed_size_partitioner(2), use_resource=True):
-        with tf.device("/cpu:1"):
-            weights = tf.get_variable("weights", [12, 2])
+    with tf.device("/cpu:1"):
+        halves = tf.fixed_size_partitioner(2)
+        weights = tf.get_variable("weights", [12, 2], partitioner=halves, use_resource=True)
     output = tf.matmul(net, weights, name="output")
     with tf.control_dependencies(tf.get_collection(tf.GraphKeys.UPDATE_OPS)):
         step = tf.train.get_or_create_global_step()

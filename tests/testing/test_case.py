@@ -5,6 +5,7 @@ import unittest
 
 import numpy as np
 import pytest
+
 from headrace import tf
 
 

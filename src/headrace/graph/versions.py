@@ -1,9 +1,7 @@
 """The release of TensorFlow that Headrace stands in for. Programs branch on these."""
 
-from headrace import __version__ as _release
-
 VERSION = "1.15.5"
-GIT_VERSION = f"v{VERSION}-headrace-{_release}"
+GIT_VERSION = f"v{VERSION}-headrace"
 COMPILER_VERSION = "XLA"
 GRAPH_DEF_VERSION = 134
 GRAPH_DEF_VERSION_MIN_CONSUMER = 0

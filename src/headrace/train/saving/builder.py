@@ -45,7 +45,7 @@ class BaseSaverBuilder:
         filename: str | None = "model",
     ) -> protos.SaverDef:
         """Add the ops, and give the `SaverDef` that names them."""
-        saveables = saveables_of(names_to_saveables)
+        saveables: Saveables = saveables_of(names_to_saveables)
         with name_scope(name, "save", [saveable.op for saveable in saveables]):
             prefix = basics.placeholder_with_default(filename or "model", (), "filename")
             prefix = basics.placeholder_with_default(prefix, (), "Const")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from headrace.base import dtypes, nest
@@ -19,7 +19,7 @@ class SaveSpec:
 
     def __init__(
         self,
-        tensor: Tensor | Callable[[], Tensor],
+        tensor: Any,
         slice_spec: str,
         name: str,
         dtype: Any = None,
@@ -27,7 +27,7 @@ class SaveSpec:
     ) -> None:
         if callable(tensor) and (dtype is None or device is None):
             raise AssertionError("A SaveSpec whose tensor is a function needs a dtype and device.")
-        self._tensor: Any = tensor
+        self._tensor = tensor
         self.slice_spec, self.name = slice_spec, name
         self.dtype = dtypes.as_dtype(self._tensor.dtype if dtype is None else dtype)
         self.device = self._tensor.device if device is None else device

@@ -57,7 +57,7 @@ class Saver:
         self.saver_def = saver_def
         self._var_list, self._allow_empty = var_list, allow_empty
         self._builder = builder or BaseSaverBuilder(write_version)
-        self._build_options = {
+        self._build_options: dict[str, Any] = {
             "reshape": reshape,
             "sharded": sharded,
             "max_to_keep": max_to_keep,
@@ -94,7 +94,7 @@ class Saver:
                     "No variables to save. Make the Saver after the model, in the same graph."
                 )
         elif scope := self._build_options["name"]:
-            self.saver_def = _renamed(self.saver_def, lambda name: within(str(scope), name))
+            self.saver_def = _renamed(self.saver_def, lambda name: within(scope, name))
         self._is_built, self._span_start = True, time.time()
 
     def save(
