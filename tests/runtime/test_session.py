@@ -93,6 +93,19 @@ def test_py_func_may_run_the_session(executor):
     assert session.run(inner) == 11
 
 
+def test_py_funcs_of_one_run_may_wait_for_each_other():
+    barrier = threading.Barrier(3, timeout=30)
+    places = [tf.py_func(barrier.wait, [], tf.int64) for _ in range(3)]
+    assert tf.Session().run(tf.add_n(places)) == 0 + 1 + 2
+
+
+def test_a_failure_is_reported_while_another_py_func_is_stuck():
+    release = threading.Event()
+    stuck = tf.py_func(lambda: release.wait(2), [], tf.bool)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="invalid literal"):
+        tf.Session().run([stuck, tf.py_func(lambda: int("x"), [], tf.int64)])
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_child_can_run(monkeypatch):
     monkeypatch.setenv("HEADRACE_EXECUTOR", "xla")

@@ -63,7 +63,8 @@ def constant_value(tensor: Any, partial: bool = False) -> Any:
     if value is None or (tensor.folded is None and not partial):
         return None
     tensor.graph.prevent_feeding(tensor)
-    return value if tensor.folded is not None else np.where(value == UNKNOWN, None, value)
+    blank = np.array(None)
+    return value if tensor.folded is not None else np.where(value == UNKNOWN, blank, value)
 
 
 def constant_value_as_shape(tensor: Tensor) -> TensorShape:
@@ -146,7 +147,8 @@ def _run(op: Operation, values: list[Any]) -> list[Any] | None:
         if any(t.dtype.base_dtype.name not in ("int32", "int64") for t in (tensor, *op.outputs)):
             return None
         if values[index] is None:
-            values[index] = np.full([int(n or 0) for n in shape or ()], UNKNOWN, tensor.dtype.numpy)
+            sizes: list[int] = [size or 0 for size in shape or ()]
+            values[index] = np.full(sizes, UNKNOWN, tensor.dtype.numpy)
     assert definition.numpy_kernel is not None
     arguments = registry.group(definition.schema.inputs, values, op.attrs)
     try:

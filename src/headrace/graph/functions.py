@@ -53,6 +53,16 @@ class FunctionGraph(Graph):
         self._outer_ops[stand_in] = op
         return stand_in
 
+    @property
+    def captured_values(self) -> list[Tensor]:
+        """The captures that a kernel must pass to the body. It finds variables by itself."""
+        return [tensor for tensor in self.captures if variable_behind(tensor) is None]
+
+    @property
+    def effects(self) -> list[Operation]:
+        """The ops that every call runs, needed or not."""
+        return [op for op in self.get_operations() if _has_effect(op)]
+
     def inline(self, inputs: Sequence[Tensor]) -> tuple[list[Tensor], list[Operation]]:
         """Copy the body into the default graph, for these arguments and captures.
 
@@ -63,10 +73,15 @@ class FunctionGraph(Graph):
         for stand_in, op in self._outer_ops.items():
             copier.ops[stand_in] = op if op.graph is graph else graph.capture_control(op)
         given = {tensor.op for tensor in copier.tensors}.union(self._outer_ops)
-        body = [op for op in self.get_operations() if op not in given]
-        copier.copy(body)
-        effects = [copier.ops[op] for op in body if _has_effect(op)]
-        return [copier.tensors[result] for result in self.results], effects
+        copier.copy([op for op in self.get_operations() if op not in given])
+        return [copier.tensors[t] for t in self.results], [copier.ops[op] for op in self.effects]
+
+
+def variable_behind(tensor: Tensor) -> Operation | None:
+    """The op that holds the variable, if `tensor` is its reference or handle, maybe captured."""
+    while "_captures" in tensor.op.attrs:
+        tensor = tensor.op.attrs["_captures"]
+    return tensor.op if tensor.op.type in ("VariableV2", "VarHandleOp") else None
 
 
 def _has_effect(op: Operation) -> bool:

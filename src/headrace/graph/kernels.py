@@ -9,6 +9,7 @@ Besides attributes it may name the keywords `op` (its `Operation`), `state` and 
 from __future__ import annotations
 
 import contextvars
+import threading
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -111,3 +112,17 @@ class Context(Protocol):
 
     def check_alive(self) -> None:
         """Raise if the run has timed out or its session was closed."""
+
+    def wait(self, condition: threading.Condition, is_over: Callable[[], Any]) -> None:
+        """Wait, holding `condition`, until `is_over()`, while the rest of the run goes on.
+
+        A timeout, Ctrl-C or `close` raises instead. `is_over` is called on every notification,
+        and a few times a second. The op must declare `waits`.
+        """
+
+    def function(self, body: Any) -> Callable[..., list[Array]]:
+        """A `FunctionGraph`, planned: `call(arguments, context=None)` gives its results.
+
+        `arguments` are arrays for the body's, and then for its `captured_values`. Without a
+        context the call has no timeout, so it may outlive this run, in any thread.
+        """

@@ -56,6 +56,8 @@ class Op:
     host: never compiled. True for files, Python calls, and results whose shape depends on data.
         Ops on strings need not say so. A function of the `Operation` may decide instead.
     stateful: has an effect, or may give another result each time.
+    waits: may wait for another op, through `Context.wait`, or may end such a wait.
+    calls_python: runs the program's own code, which may wait without saying so.
     """
 
     def __init__(
@@ -70,6 +72,8 @@ class Op:
         writes: Names = (),
         host: bool | Callable[[Operation], bool] = False,
         stateful: bool = False,
+        waits: bool = False,
+        calls_python: bool = False,
     ) -> None:
         self.name = signature.partition("(")[0].strip()
         if self.name in OPS:
@@ -78,8 +82,8 @@ class Op:
         self.signature = signature
         self.static, self.offsets, self.shape_only = static, offsets, shape_only
         self.rearranges, self.reads, self.writes = rearranges, reads, writes
-        self.host = host
-        self.stateful = stateful or bool(reads or writes)
+        self.host, self.waits, self.calls_python = host, waits, calls_python
+        self.stateful = stateful or waits or bool(reads or writes)
         self.shape_rule: Rule | None = None
         self.fold_rule: Rule | None = None
         self.cost_rule: Rule | None = None

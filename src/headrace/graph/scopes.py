@@ -68,7 +68,7 @@ def init_scope() -> Iterator[None]:
     while graph.building_function:
         graph = graph.outer  # type: ignore[attr-defined]
     devices = graph.scopes.devices + (inner.scopes.devices if inner is not graph else ())
-    lifted = {"control": (), "region": None, "attrs": {}, "devices": devices}
+    lifted: dict[str, Any] = {"control": (), "region": None, "attrs": {}, "devices": devices}
     with graph.as_default(), graph.scopes.setting(name=inner.scopes.name, **lifted):
         yield
 

@@ -67,7 +67,7 @@ class Arg:
         """The type of each tensor that this argument stands for."""
         if self.types_attr:
             return list(attrs[self.types_attr])
-        dtype = attrs[self.type_attr] if self.type_attr else self.dtype
+        dtype: Any = attrs[self.type_attr] if self.type_attr else self.dtype
         if self.is_ref:
             dtype = dtype.as_ref
         return [dtype] * (attrs[self.count_attr] if self.count_attr else 1)

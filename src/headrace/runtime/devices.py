@@ -18,7 +18,7 @@ class Backing(NamedTuple):
     """One of JAX's devices, named without importing JAX."""
 
     platform: str
-    index: int
+    number: int
 
 
 HOST = Backing("cpu", 0)
@@ -46,7 +46,7 @@ class Device:
 
 def _may_have_several() -> bool:
     """False where JAX is sure to have one CPU alone, so that it need not be started to ask."""
-    jax = sys.modules.get("jax")
+    jax: Any = sys.modules.get("jax")
     return bool(
         "device_count" in os.environ.get("XLA_FLAGS", "")
         or os.environ.get("JAX_NUM_CPU_DEVICES")

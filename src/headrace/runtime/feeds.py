@@ -114,9 +114,9 @@ def _check_shape(tensor: Tensor, shape: tuple[int, ...]) -> None:
 
 
 def _advice(wanted: dims.Ranked, given: tuple[int, ...]) -> str:
-    if len(given) == 2 and all(w in (None, g) for w, g in zip(wanted, given[::-1], strict=False)):
-        if len(wanted) == 2 and 1 not in given:
-            return "Its transpose, value.T, would fit."
+    is_matrix = len(given) == len(wanted) == 2 and 1 not in given
+    if is_matrix and all(w in (None, g) for w, g in zip(wanted, given[::-1], strict=True)):
+        return "Its transpose, value.T, would fit."
     size, fixed = math.prod(given), math.prod(w for w in wanted if w is not None)
     unknown = wanted.count(None)
     if (size == fixed and not unknown) or (unknown and fixed and size % fixed == 0):

@@ -27,7 +27,7 @@ def cache_key(fetches: Any) -> Any:
         return (kind, factory, tuple(fetches), *map(cache_key, fetches.values()))
     if hasattr(kind, "__attrs_attrs__"):
         return (kind, *map(cache_key, _attrs_values(fetches)))
-    return fetches if kind.__hash__ else kind
+    return fetches if kind.__hash__ is not None else kind
 
 
 def _attrs_values(instance: Any) -> list[Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import time
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -14,9 +15,10 @@ from headrace.runtime.devices import HOST
 from headrace.runtime.host_control import HostIf, HostWhile
 from headrace.runtime.interpreter import Interpreter
 from headrace.runtime.ir import Block, Constants, If, Node, Temporary, Value, While, walk
-from headrace.runtime.planning import stages
+from headrace.runtime.planning import stages, strands
 from headrace.runtime.planning.knowledge import Knowledge
 from headrace.runtime.run import Event, Run, Runner, Runtime
+from headrace.runtime.scheduler import Scheduler
 from headrace.runtime.segment import Segment, Untraceable
 
 
@@ -30,11 +32,13 @@ class Planner:
     def plan(self, block: Block, inputs: list[Value], on_host: Collection[Node] = ()) -> Plan:
         knowledge = Knowledge(block.nodes, self.constants)
         compiled_regions.check(block.nodes, knowledge)
+        pieces = stages.split(block.nodes, block.results, knowledge, on_host)
+        working = [stage for stage in pieces if not all(node.is_inert for node in stage.nodes)]
         runners = [
-            self._segment(stage, knowledge) if stage.compilable else self._host_stage(stage)
-            for stage in stages.split(block.nodes, block.results, knowledge, on_host)
+            self._segment(stage, knowledge) if stage.device else self._host_stage(stage)
+            for stage in working
         ]
-        return Plan(runners, inputs, block.results, self.constants)
+        return Plan(runners, inputs, block.results, self.constants, _loose_order(pieces, working))
 
     def _host_stage(self, stage: stages.Stage) -> Runner:
         interpreter = Interpreter(
@@ -87,8 +91,25 @@ class Planner:
         fuel = Temporary(dtypes.int64, ())
         inputs = [*loop.inputs, *initial, fuel]
         burst = dataclasses.replace(loop, inputs=inputs, initial=initial, fuel=fuel, after={})
-        stage = stages.Stage([burst], inputs, loop.final, True, loop.device or HOST)
+        stage = stages.Stage([burst], inputs, loop.final, loop.device or HOST)
         return self._segment(stage, knowledge, replan=False)
+
+
+def _loose_order(pieces: list[stages.Stage], working: list[stages.Stage]) -> list[set[int]] | None:
+    """For each working stage those that it needs, or None if none can be stuck behind another."""
+    stalling = [i for i, stage in enumerate(working) if any(map(strands.may_stall, stage.nodes))]
+    if len(stalling) < 2:
+        return None
+    numbers = {id(stage): index for index, stage in enumerate(working)}
+    implied: dict[Node, set[int]] = {}
+    needs = []
+    for stage in pieces:
+        before = set[int]().union(*(implied.get(n, ()) for node in stage.nodes for n in node.after))
+        if id(stage) in numbers:
+            needs.append(before)
+            before = before | {numbers[id(stage)]}
+        implied.update(dict.fromkeys(stage.nodes, before))
+    return None if all(a in needs[b] for a, b in itertools.pairwise(stalling)) else needs
 
 
 class _HostStage:
@@ -112,7 +133,9 @@ class Plan:
         inputs: list[Value],
         outputs: list[Value],
         constants: Constants,
+        loose_order: list[set[int]] | None,
     ) -> None:
+        self._loose_order = loose_order
         self.runners, self.inputs, self.outputs = runners, inputs, outputs
         # A run appends each stage's results to one list, so values are found by position.
         self._fixed = [value for value in dict.fromkeys(outputs) if value in constants]
@@ -124,6 +147,20 @@ class Plan:
 
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
         values = self._start + arguments
-        for runner, slots in self._steps:
-            values += runner([values[slot] for slot in slots], run)
+        if self._loose_order is None:
+            for runner, slots in self._steps:
+                values += runner([values[slot] for slot in slots], run)
+        else:
+            self._schedule(self._loose_order, values, run)
         return [values[slot] for slot in self._results]
+
+    def _schedule(self, order: list[set[int]], values: list[Any], run: Run) -> None:
+        counts = (len(runner.outputs) for runner in self.runners)
+        starts = list(itertools.accumulate(counts, initial=len(values)))
+        values += [None] * (starts[-1] - len(values))
+
+        def run_stage(index: int) -> None:
+            runner, slots = self._steps[index]
+            values[starts[index] : starts[index + 1]] = runner([values[s] for s in slots], run)
+
+        Scheduler(order, run_stage, run)()

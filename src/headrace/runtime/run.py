@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextvars
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,9 +13,12 @@ from typing import Any, NamedTuple, Protocol
 
 from headrace.base import errors
 from headrace.runtime.ir import Node, Value
+from headrace.runtime.planning.placement import Placer
 from headrace.runtime.state import Store
 
 EXECUTOR_VARIABLE = "HEADRACE_EXECUTOR"
+#: How often a wait looks for a timeout or a closed session.
+POLL_SECONDS = 0.05
 _forked_from_jax = False
 
 
@@ -43,6 +47,7 @@ def chosen_executor() -> str:
 class Runtime:
     """What all the runs of a session share."""
 
+    placer: Placer
     store: Store = field(default_factory=Store)
     executor: str = field(default_factory=chosen_executor)
     closed: bool = False
@@ -67,6 +72,10 @@ class Run:
     work = 0.0
     #: False inside a segment that is on its way to being compiled as a whole.
     may_compile = True
+    #: What to call when an op is about to wait, so that the other stages go on.
+    on_stall: tuple[Callable[[], None], ...] = ()
+    #: Set once one stage has failed, to end those in other threads.
+    abandoned = False
 
     def __init__(self, runtime: Runtime, timeout_in_ms: int = 0) -> None:
         self.runtime = runtime
@@ -78,7 +87,21 @@ class Run:
     def resource(self, key: Any, create: Callable[[], Any]) -> Any:
         return self.runtime.store.resource(key, create)
 
+    def function(self, body: Any) -> Callable[..., list[Any]]:
+        from headrace.runtime.pipeline import PlannedFunction
+
+        return self.resource(body, lambda: PlannedFunction(self.runtime, body))
+
+    def wait(self, condition: threading.Condition, is_over: Callable[[], Any]) -> None:
+        while not is_over():
+            self.check_alive()
+            for call in self.on_stall:
+                call()
+            condition.wait(POLL_SECONDS)
+
     def check_alive(self) -> None:
+        if self.abandoned:
+            raise errors.CancelledError.of("Another op of this run has failed.")
         if self.runtime.closed:
             raise errors.CancelledError.of("Session has been closed.")
         if self.deadline is not None and time.monotonic() > self.deadline:

@@ -12,6 +12,7 @@ from typing import Any
 
 from headrace.base import errors, logging
 from headrace.graph.regions import COMPILE_ATTR, JIT_ATTR
+from headrace.runtime.devices import HOST
 from headrace.runtime.interpreter import Interpreter
 from headrace.runtime.ir import Constants, Node, Replicate, Value, walk
 from headrace.runtime.planning.stages import Stage
@@ -69,7 +70,7 @@ class Segment:
         self._control_runner, self._replan = control_runner, replan
         working = [node for node in walk(self.nodes) if not node.is_inert]
         self._compile_cost = _COMPILE_BASE + _COMPILE_PER_NODE * len(working)
-        self.device = stage.device
+        self.device = stage.device or HOST
         #: The most replicas that any part of it has. Only XLA runs replicas.
         self.replicas = max((n.count for n in working if isinstance(n, Replicate)), default=1)
         is_asked_for = runtime.executor == "auto" and any(map(_asks_for_xla, working))

@@ -18,8 +18,8 @@ from headrace.runtime.devices import Device
 from headrace.runtime.feeds import Feeds
 from headrace.runtime.fetches import Fetches, cache_key
 from headrace.runtime.partial_run import PartialRun
-from headrace.runtime.plan import Plan, Planner
-from headrace.runtime.planning.lower import lower
+from headrace.runtime.pipeline import make_plan
+from headrace.runtime.plan import Plan
 from headrace.runtime.planning.placement import Placer
 from headrace.runtime.planning.prune import prune
 from headrace.runtime.run import Run, Runtime
@@ -66,8 +66,8 @@ class Session:
         self._graph = graph or defaults.get_default_graph()
         self._config = config
         self._timeout_in_ms = config.operation_timeout_in_ms if config else 0
-        self._runtime = Runtime()
         self._placer = Placer(config)
+        self._runtime = Runtime(self._placer)
         if config and config.log_device_placement:
             self._placer.log_devices()
         self._edits = self._graph.edits
@@ -164,14 +164,9 @@ class Session:
 
     def _plan(self, fetches: list[Tensor], targets: list[Operation], fed: list[Tensor]) -> Plan:
         def make() -> Plan:
-            fed_set, config = set(fed), self._config
-            ops = prune(fetches, targets, fed_set)
-            self._placer.check(ops)
-            if config and config.log_device_placement:
+            if self._config and self._config.log_device_placement:
                 self._placer.log_new_ops(self._graph)
-            block, constants = lower(ops, fetches, fed_set, self._runtime.store)
-            self._placer.place(block.nodes)
-            return Planner(constants, self._runtime).plan(block, list(fed))
+            return make_plan(self._runtime, fetches, targets, fed)
 
         return _cached(self._plans, (tuple(fetches), frozenset(targets), tuple(fed)), make)
 

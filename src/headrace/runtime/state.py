@@ -124,5 +124,10 @@ class Store:
         return self.resource(op.attrs.get("_state_of", op), create)
 
     def close(self) -> None:
+        """Drop everything, calling `release` on each resource that has threads to end."""
         with self._lock:
+            resources = list(self._resources.values())
             self._resources.clear()
+        for resource in resources:
+            if hasattr(resource, "release"):
+                resource.release()

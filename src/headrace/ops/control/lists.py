@@ -96,8 +96,8 @@ ListAdd.kernel(lambda xp, values, rows, indices: values.added(xp, indices, rows)
 @TensorListScatter.shape
 def _scatter_shape(values: Fact, rows: Fact, indices: Fact) -> Dims:
     (count,) = dims.with_rank(indices.dims, 1, "The indices")
-    if dims.with_rank_at_least(rows.dims, 1, "The value"):
-        dims.merge_sizes(count, rows.dims and rows.dims[0])
+    if shape := dims.with_rank_at_least(rows.dims, 1, "The value"):
+        dims.merge_sizes(count, shape[0])
     return ()
 
 

@@ -32,6 +32,8 @@ class Knowledge:
         handled = (*node.outputs, *(v for v in node.inputs if v not in self.constants))
         if not node.is_inert and any(v.dtype is dtypes.string for v in (*handled, *node.cells)):
             return "works on strings"
+        if any(value.dtype is dtypes.resource for value in handled):
+            return "uses a queue, a table or an iterator"
         if not isinstance(node, Call):
             return None if node.device else "spans several devices"
         op, definition = node.op, node.op.definition

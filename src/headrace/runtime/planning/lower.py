@@ -7,6 +7,7 @@ from typing import Any
 
 from headrace.base import dtypes, errors
 from headrace.graph import Operation, Tensor, regions, registry
+from headrace.graph.functions import variable_behind
 from headrace.graph.regions import Cond, Construct, Loop, Region, Replicas
 from headrace.runtime.ir import (
     Block,
@@ -25,7 +26,6 @@ from headrace.runtime.planning import trip_counts
 from headrace.runtime.planning.order import order
 from headrace.runtime.state import Cell, Store
 
-_VARIABLES = {"VariableV2", "VarHandleOp"}
 _PASS_THROUGH = {
     "Identity", "IdentityN", "NoOp", "PlaceholderWithDefault", "PreventGradient", "Snapshot",
     "StopGradient",
@@ -67,8 +67,8 @@ class _Lowering:
         if op.type == "Const":
             if op.outputs[0] not in self.fed:
                 self.constants[op.outputs[0]] = op.attrs["value"]
-        elif op.type in _VARIABLES:
-            self._alias(op.outputs[0], self.store.variable(op))
+        elif op.outputs and (holder := variable_behind(op.outputs[0])):
+            self._alias(op.outputs[0], self.store.variable(holder))
         elif op.type == "Identity" and op.inputs[0] in self.aliases:
             self._alias(op.outputs[0], self.aliases[op.inputs[0]])
             self._wait((op.region, node), op.inputs[0])

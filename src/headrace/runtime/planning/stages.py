@@ -12,10 +12,12 @@ from dataclasses import dataclass
 from headrace.base import dtypes
 from headrace.runtime.devices import HOST, Backing
 from headrace.runtime.ir import Node, Read, Value, free_values, walk
+from headrace.runtime.planning import strands
 from headrace.runtime.planning.knowledge import Knowledge
 
 #: For each node, those before it, and 1 where they may not share its level.
 Edges = dict[Node, dict[Node, int]]
+_Group = tuple[list[Node], Backing | None]
 
 
 @dataclass
@@ -23,13 +25,29 @@ class Stage:
     nodes: list[Node]
     inputs: list[Value]
     outputs: list[Value]
-    compilable: bool
-    device: Backing
+    #: What it is compiled for; None for a stage of host-only nodes.
+    device: Backing | None
 
 
 def split(
     nodes: Sequence[Node], results: Sequence[Value], knowledge: Knowledge, on_host: Collection[Node]
 ) -> list[Stage]:
+    groups = [
+        group
+        for strand in strands.separate(nodes, strands.may_wait)
+        for group in _cut(strand, knowledge, on_host)
+    ]
+    stages = []
+    needed = set(results)
+    for group, device in reversed(groups):
+        inputs = free_values(group, (), knowledge.constants)
+        outputs = [value for node in group for value in node.outputs if value in needed]
+        stages.append(Stage(group, inputs, outputs, device))
+        needed.update(inputs)
+    return stages[::-1]
+
+
+def _cut(nodes: Sequence[Node], knowledge: Knowledge, on_host: Collection[Node]) -> list[_Group]:
     makers = {value: node for node in nodes for value in node.outputs}
     host = {
         node
@@ -61,7 +79,7 @@ def split(
             if node not in host and any(levels[makers[v]] != levels[node] for v in _lists(node))
         ]
         if not crossing:
-            return _stages(nodes, results, levels, knowledge)
+            return _groups(nodes, levels)
         host.update(crossing)
 
 
@@ -109,19 +127,14 @@ def _levels(nodes: Sequence[Node], edges: Edges, host: set[Node]) -> dict[Node, 
     return levels | needed_by
 
 
-def _stages(
-    nodes: Sequence[Node], results: Sequence[Value], levels: dict[Node, int], knowledge: Knowledge
-) -> list[Stage]:
-    groups: dict[tuple[int, Backing], list[Node]] = defaultdict(list)
+def _groups(nodes: Sequence[Node], levels: dict[Node, int]) -> list[_Group]:
+    members: dict[tuple[int, Backing], list[Node]] = defaultdict(list)
     for node in nodes:
-        groups[levels[node], (levels[node] % 2 and node.device) or HOST].append(node)
-    stages = []
-    needed = set(results)
-    for level, device in sorted(groups, reverse=True):
-        group = groups[level, device]
-        if not all(node.is_inert for node in group):
-            inputs = free_values(group, (), knowledge.constants)
-            outputs = [value for node in group for value in node.outputs if value in needed]
-            stages.append(Stage(group, inputs, outputs, level % 2 == 1, device))
-            needed.update(inputs)
-    return stages[::-1]
+        members[levels[node], (levels[node] % 2 and node.device) or HOST].append(node)
+    groups: list[_Group] = []
+    for (level, device), group in sorted(members.items()):
+        if level % 2:
+            groups.append((group, device))
+        else:
+            groups += [(strand, None) for strand in strands.separate(group, strands.may_stall)]
+    return groups

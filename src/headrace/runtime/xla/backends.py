@@ -75,4 +75,4 @@ def sharding(backing: Backing, replicas: int = 1) -> Any:
     if 1 < replicas <= len(available):
         mesh = jax.sharding.Mesh(np.array(available[:replicas]), (AXIS,))
         return jax.sharding.NamedSharding(mesh, jax.P())
-    return jax.sharding.SingleDeviceSharding(available[backing.index])
+    return jax.sharding.SingleDeviceSharding(available[backing.number])

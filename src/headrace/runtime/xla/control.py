@@ -49,7 +49,9 @@ class _Staged:
             leaves, structure = tree.flatten(function(*args))
             is_new = [not is_concrete(leaf) and id(leaf) not in outside for leaf in leaves]
             pairs = list(zip(leaves, is_new, strict=True))
-            self.result = structure.unflatten(_abstract(x) if new else x for x, new in pairs)
+            self.result = tree.unflatten(
+                structure, [_abstract(x) if new else x for x, new in pairs]
+            )
             return [leaf for leaf, new in pairs if new]
 
         xp.variables, xp.nested = dict(xp.variables), True

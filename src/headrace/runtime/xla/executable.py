@@ -107,7 +107,7 @@ class Executable:
             run.events.append(Event("xla", self._segment.nodes, start, time.time()))
         if self._is_plain:
             return outputs
-        return [_on_host(output) for output in self._structure.unflatten(outputs)]
+        return [_on_host(output) for output in jax.tree.unflatten(self._structure, outputs)]
 
     def _dispatch(self, arguments: list[Any]) -> list[Any]:
         device, held = self._sharding, 0

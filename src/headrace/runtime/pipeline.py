@@ -1,0 +1,36 @@
+"""The passes from part of a graph to its plan, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from headrace.graph import Operation, Tensor
+from headrace.graph.functions import FunctionGraph
+from headrace.runtime.plan import Plan, Planner
+from headrace.runtime.planning.lower import lower
+from headrace.runtime.planning.prune import prune
+from headrace.runtime.run import Run, Runtime
+
+
+def make_plan(
+    runtime: Runtime, fetches: Sequence[Tensor], targets: Sequence[Operation], fed: Sequence[Tensor]
+) -> Plan:
+    fed_set = set(fed)
+    ops = prune(fetches, targets, fed_set)
+    runtime.placer.check(ops)
+    block, constants = lower(ops, fetches, fed_set, runtime.store)
+    runtime.placer.place(block.nodes)
+    return Planner(constants, runtime).plan(block, list(fed))
+
+
+class PlannedFunction:
+    """A body that a kernel calls, such as the function of a dataset's `map`."""
+
+    def __init__(self, runtime: Runtime, body: FunctionGraph) -> None:
+        self._runtime = runtime
+        fed = [*body.arguments, *(body.captures[tensor] for tensor in body.captured_values)]
+        self._plan = make_plan(runtime, body.results, body.effects, fed)
+
+    def __call__(self, arguments: Sequence[Any], context: Any = None) -> list[Any]:
+        return self._plan(list(arguments), context or Run(self._runtime))

@@ -1,0 +1,44 @@
+"""Separates the nodes that may wait for one another, so that one can wait while the rest run."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from headrace.graph import Op
+from headrace.runtime.ir import Call, Node, walk
+
+
+def may_wait(node: Node) -> bool:
+    return _holds(node, lambda kind: kind.waits)
+
+
+def may_stall(node: Node) -> bool:
+    """Python code may wait too, without saying so."""
+    return _holds(node, lambda kind: kind.waits or kind.calls_python)
+
+
+def _holds(node: Node, test: Callable[[Op], bool]) -> bool:
+    return any(isinstance(inner, Call) and test(inner.op.definition) for inner in walk([node]))
+
+
+def separate(nodes: Sequence[Node], is_waiter: Callable[[Node], bool]) -> list[list[Node]]:
+    """Group the nodes by the waiters that need them, in an order in which the groups can run.
+
+    So no waiter is held up by a node that it does not need. Waiters that follow one another in
+    any case need no separating.
+    """
+    waiters = [node for node in nodes if is_waiter(node)]
+    if len(waiters) < 2:
+        return [list(nodes)]
+    needed_by = dict.fromkeys(nodes, 0) | {node: 1 << bit for bit, node in enumerate(waiters)}
+    for node in reversed(nodes):
+        for earlier in node.after:
+            if earlier in needed_by:
+                needed_by[earlier] |= needed_by[node]
+    if all(needed_by[node] >> bit & 2 for bit, node in enumerate(waiters[:-1])):
+        return [list(nodes)]
+    groups: dict[int, list[Node]] = defaultdict(list)
+    for node in nodes:
+        groups[needed_by[node]].append(node)
+    return [groups[key] for key in sorted(groups, key=lambda key: (-key.bit_count(), key))]
