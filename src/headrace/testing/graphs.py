@@ -18,9 +18,9 @@ _RANDOM_NAMES = {
 
 def assert_same_proto(expected: Any, actual: Any, msg: Any = None) -> None:
     """AssertionError, with a diff of their text, if the messages differ."""
-    lines = [str(message).splitlines() for message in (expected, actual)]
-    if expected != actual and lines[0] != lines[1]:  # the text also makes NaN equal to itself
-        diff = difflib.unified_diff(*lines, "expected", "actual", lineterm="")
+    wanted, found = str(expected).splitlines(), str(actual).splitlines()
+    if expected != actual and wanted != found:  # the text also makes NaN equal to itself
+        diff = difflib.unified_diff(wanted, found, "expected", "actual", lineterm="")
         raise AssertionError("\n".join(["The messages differ:", *diff, str(msg or "")]))
 
 

@@ -36,7 +36,12 @@ def get_temp_dir() -> str:
     if parent:
         os.makedirs(parent, exist_ok=True)
     folder, owner = tempfile.mkdtemp(prefix="headrace-test-", dir=parent), os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # not a forked child
+            shutil.rmtree(folder, ignore_errors=True)
+
     return folder
 
 
