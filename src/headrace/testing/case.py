@@ -117,9 +117,9 @@ class TestCase(Assertions):
         force_gpu: bool = False,
     ) -> Iterator[Session]:
         """A new default session, closed after the block. Without `use_gpu`, ops go on the CPU."""
-        with _new_session(graph, config, force_gpu) as session:
-            with _as_default(session, use_gpu, force_gpu):
-                yield session
+        session = _new_session(graph, config, force_gpu)
+        with session, _as_default(session, use_gpu, force_gpu):
+            yield session
 
     def cached_session(
         self,
