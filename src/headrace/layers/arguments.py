@@ -77,7 +77,7 @@ def _named(kind: str, value: Any, table: Callable[[], dict[str, Any]]) -> Any:
 
 
 def _activations() -> dict[str, Any]:
-    functions = [linear, exponential, hard_sigmoid, math.sigmoid, math.tanh]
+    functions: list[Any] = [linear, exponential, hard_sigmoid, math.sigmoid, math.tanh]
     functions += [nn.elu, nn.relu, nn.selu, nn.softmax, nn.softplus, nn.softsign]
     return {function.__name__: function for function in functions}
 

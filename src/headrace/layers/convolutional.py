@@ -226,9 +226,10 @@ class _SeparableConv(_Filtering):
         self, images: Tensor, padding: str, kernels: Any, strides: Any, rate: Any
     ) -> Any:
         strides = self._laid_out(1, strides, 1)
+        each, mix = kernels
         return self._biased(
             nn.separable_conv2d(
-                images, *kernels, strides, padding, rate, data_format=self._format(2)
+                images, each, mix, strides, padding, rate, data_format=self._format(2)
             )
         )
 

@@ -233,9 +233,9 @@ class BatchNormalization(WeightedLayer):
             if self.virtual_batch_size is not None:
                 averaged = [math.reduce_mean(moment, 1, keepdims=True) for moment in averaged]
             if self.renorm:
-                (r, d), averaged = self._renormalize(*averaged, training)
+                (r, d), averaged = self._renormalize(averaged[0], averaged[1], training)
                 affine = _after((self._broadcast(r), self._broadcast(d)), affine)
-            self._update_averages(*averaged, training)
+            self._update_averages(averaged[0], averaged[1], training)
         scale, offset, mean, variance = (
             None if x is None else math.cast(x, inputs.dtype.base_dtype)
             for x in (*affine, self._broadcast(mean), self._broadcast(variance))

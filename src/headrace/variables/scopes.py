@@ -180,7 +180,8 @@ def get_local_variable(
 ) -> Any:
     """`get_variable` for a local variable, which is never trainable."""
     collections = [*(collections or ()), GraphKeys.LOCAL_VARIABLES]
-    return get_variable(**locals() | {"trainable": False})
+    trainable = False
+    return get_variable(**locals())
 
 
 def no_regularizer(_: Any) -> None:

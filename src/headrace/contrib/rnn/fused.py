@@ -56,14 +56,14 @@ class LSTMBlockCell(BaseLSTMCell):
 
 
 class _OneStep(CellWrapper):
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         return self.cell._step(inputs, state)
 
 
 class LSTMBlockFusedCell(LSTMBlockCell):
     """A layer that runs an LSTM over `[time, batch, features]` inputs, or a list of steps."""
 
-    __call__ = Layer.__call__  # type: ignore[assignment]
+    __call__ = Layer.__call__
 
     def __init__(
         self,

@@ -190,6 +190,6 @@ class HighwayWrapper(CellWrapper):
         transform = 1 - carry if self._is_coupled else gate("transform", -self._carry_bias)
         return before * carry + after * transform
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         outputs, state = super().__call__(inputs, state, scope)
         return combine_alike(self._mixed, inputs, outputs), state

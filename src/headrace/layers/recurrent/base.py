@@ -108,7 +108,7 @@ class RNNCell(Layer):
 
     _first_scope: VariableScope | None = None
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         if scope is not None:
             with variable_scope(scope, custom_getter=self._keep_variable) as scope:
                 return super().__call__(inputs, state, scope=scope)
@@ -171,7 +171,7 @@ class RNNCell(Layer):
 class LayerRNNCell(RNNCell):
     """A cell that makes its weights in `build`, as other layers do."""
 
-    def __call__(  # type: ignore[override]
+    def __call__(
         self, inputs: Any, state: Any, scope: Any = None, *args: Any, **kwargs: Any
     ) -> Any:
         return Layer.__call__(self, inputs, state, *args, scope=scope, **kwargs)

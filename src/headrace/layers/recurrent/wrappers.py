@@ -93,7 +93,7 @@ class CellWrapper(RNNCell):
         with name_scope(f"{type(self).__name__}ZeroState", values=[batch_size]):
             return self.cell.zero_state(batch_size, dtype)
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         return self.cell(inputs, state) if scope is None else self.cell(inputs, state, scope=scope)
 
 
@@ -118,7 +118,7 @@ class ResidualWrapper(CellWrapper):
         super().__init__(cell)
         self._residual_fn = residual_fn
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         outputs, state = super().__call__(inputs, state, scope)
         if self._residual_fn is None:
             return combine_alike(lambda before, after: before + after, inputs, outputs), state
@@ -136,7 +136,7 @@ class DeviceWrapper(CellWrapper):
         with get_default_graph().device(self._device):
             return super().zero_state(batch_size, dtype)
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         with get_default_graph().device(self._device):
             return super().__call__(inputs, state, scope)
 
@@ -242,7 +242,7 @@ class DropoutWrapper(CellWrapper):
 
         return nest.map_structure_up_to(chosen, drop, chosen, values)
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         outputs, state = super().__call__(self._dropped("input", inputs), state, scope)
         state = self._dropped("state", state)
         return self._dropped("output", outputs), state

@@ -68,18 +68,31 @@ def _is_negative(y: Tensor) -> Tensor:
     return math.cast(y < 0, y.dtype)
 
 
+def _softplus_curvature(x: Tensor) -> Tensor:
+    return math.sigmoid(x) * math.sigmoid(-x)
+
+
+def _softsign_curvature(x: Tensor) -> Tensor:
+    return -2 * math.sign(x) / (1 + math.abs(x)) ** 3
+
+
+def _masked(xp: Namespace, grad: Array, passes: Array) -> Array:
+    """`grad * passes`. XLA would make that a select, and hide a gradient that is not finite."""
+    return xp.where(passes, grad, grad * grad.dtype.type(0)) if xp.traced else grad * passes
+
+
 Relu, ReluGrad = _activation(
     "Relu",
     "T: reals",
     lambda xp, x: xp.maximum(x, x.dtype.type(0)),
-    lambda xp, grad, y: grad * (y > 0),
+    lambda xp, grad, y: _masked(xp, grad, y > 0),
     from_output=True,
 )
 Relu6, Relu6Grad = _activation(
     "Relu6",
     "T: reals",
     lambda xp, x: xp.clip(x, x.dtype.type(0), x.dtype.type(6)),
-    lambda xp, grad, y: grad * ((y > 0) & (y < 6)),
+    lambda xp, grad, y: _masked(xp, grad, (y > 0) & (y < 6)),
     from_output=True,
 )
 LeakyRelu, LeakyReluGrad = _activation(
@@ -109,14 +122,14 @@ Softplus, SoftplusGrad = _activation(
     "T: floats",
     lambda xp, x: _softplus(xp, widen(x)),
     lambda xp, grad, x: grad / (1 + xp.exp(-widen(x))),
-    curvature=lambda x: math.sigmoid(x) * math.sigmoid(-x),
+    curvature=_softplus_curvature,
 )
 Softsign, SoftsignGrad = _activation(
     "Softsign",
     "T: floats",
     lambda xp, x: x / (1 + xp.abs(x)),
     lambda xp, grad, x: grad / xp.square(1 + xp.abs(x)),
-    curvature=lambda x: -2 * math.sign(x) / (1 + math.abs(x)) ** 3,
+    curvature=_softsign_curvature,
 )
 
 

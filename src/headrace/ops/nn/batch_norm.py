@@ -51,7 +51,9 @@ def _forward(
     if is_training:
         variance = total(xp, centred * centred, axes) / count
     y = centred * (scale / xp.sqrt(variance + epsilon)).reshape(shape) + offset.reshape(shape)
-    unbiased = variance * (count / max(count - 1, 1)) if is_training else variance
+    unbiased = (
+        variance * (count / np.maximum(count - 1, np.float32(1))) if is_training else variance
+    )
     return [y, mean, unbiased, mean, variance]
 
 

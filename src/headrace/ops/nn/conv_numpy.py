@@ -36,7 +36,7 @@ def _patches(xp: Namespace, x: Array, window: Window) -> Iterator[tuple[tuple[sl
     steps = tuple(slice(None, None, step) for step in window.strides + window.dilations[1:-1])
     for images, part in _batches(window, width):
         padded = part.pad(xp, x[images])
-        view = sliding_window_view(padded, window.spans[1:-1], space)[steps]  # type: ignore[call-overload]
+        view = sliding_window_view(padded, window.spans[1:-1], space)[steps]
         view = np.moveaxis(view, x.ndim - 1, -1)
         for start in range(0, window.out[1], lines):  # one large image is several blocks
             rows = slice(start, start + lines)

@@ -57,7 +57,7 @@ def with_space_to_batch(
     channels = result.dims[1] if first == 2 and axes[0] > 1 and result.dims else None
     result = array.batch_to_space_nd(result, blocks, crops)
     if channels is not None:
-        result.set_shape([None, channels] + [None] * (result.shape.ndims - 2))
+        result.set_shape([None, channels] + [None] * (len(result.shape) - 2))
     return result
 
 

@@ -118,7 +118,7 @@ def _seen(x: Array, places: Array) -> Array:
 
 def _spread(shape: Sequence[int], places: Array, shares: Array) -> Array:
     flat = np.zeros((shape[0], shape[1] * shape[2], shape[3]), shares.dtype)
-    np.add.at(flat, (slice(None), places), shares)
+    np.add.at(flat.swapaxes(0, 1), places, np.moveaxis(shares, 0, 3))
     return flat.reshape(shape)
 
 

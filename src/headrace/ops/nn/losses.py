@@ -92,9 +92,10 @@ def compute_average_loss(
     if sample_weight is not None:
         weights = math.cast(sample_weight, losses.dtype)
         if weights.dims and losses.dims is not None:
-            if len(weights.dims) == len(losses.dims) + 1:
+            extra_axes = len(weights.dims) - len(losses.dims)
+            if extra_axes == 1:
                 weights = array.squeeze(weights, [-1])
-            elif len(weights.dims) == len(losses.dims) - 1:
+            elif extra_axes == -1:
                 weights = array.expand_dims(weights, -1)
         losses = losses * weights
     return math.reduce_sum(losses) / math.cast(global_batch_size, losses.dtype)

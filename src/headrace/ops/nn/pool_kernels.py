@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -81,7 +82,7 @@ def avg_pool_gradient(xp: Namespace, grad: Array, window: Window) -> Array:
     )
 
 
-def _tap_numbers(window: Window, dtype: object) -> Array:
+def _tap_numbers(window: Window, dtype: Any) -> Array:
     """The taps' numbers, in a shape that broadcasts to `window.split_shape`."""
     places = tuple(axis - 1 for axis in window.tap_axes)
     return np.expand_dims(np.arange(window.count).reshape(window.size), places).astype(dtype)

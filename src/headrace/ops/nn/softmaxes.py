@@ -57,9 +57,11 @@ def _through_softmax(probabilities: Tensor, grad: Tensor) -> Tensor:
 
 
 Softmax.gradient(lambda op, grad: _through_softmax(op.outputs[0], grad))
-LogSoftmax.gradient(
-    lambda op, grad: grad - math.reduce_sum(grad, -1, keepdims=True) * math.exp(op.outputs[0])
-)
+
+
+@LogSoftmax.gradient
+def _log_softmax_gradient(op: Operation, grad: Tensor) -> Tensor:
+    return grad - math.reduce_sum(grad, -1, keepdims=True) * math.exp(op.outputs[0])
 
 
 def _order_with_last(x: Tensor, axis: Any) -> Any:
@@ -270,7 +272,8 @@ def _check_label_shape(labels: Tensor, logits: Tensor) -> None:
         raise ValueError(
             f"Rank mismatch: Rank of labels (received {len(labels.dims)}) should equal rank of "
             f"logits minus 1 (received {len(logits.dims)}). Labels are class numbers here, with "
-            "no dimension for the classes; for one-hot labels use softmax_cross_entropy_with_logits."
+            "no dimension for the classes; for one-hot labels use "
+            "softmax_cross_entropy_with_logits."
         )
     if not labels.shape.is_compatible_with(logits.dims[:-1]):
         raise ValueError(

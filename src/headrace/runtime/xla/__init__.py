@@ -1,1 +1,15 @@
 """The compiling executor. Importing it loads JAX, so that waits until something is hot."""
+
+import importlib
+
+import numpy as np
+
+
+def _load_jax() -> None:
+    """Loading JAX draws from NumPy's global generator, which the program may have seeded."""
+    state = np.random.get_state(legacy=False)
+    importlib.import_module("jax")
+    np.random.set_state(state)
+
+
+_load_jax()
