@@ -1,15 +1,19 @@
 """TFRecord framing: a length, its checksum, the payload, and the payload's checksum."""
 
+from __future__ import annotations
+
+import itertools
 import struct
 from collections.abc import Iterator
-from typing import BinaryIO
 
 from headrace.base import errors, files
+from headrace.formats import compression as compressions
 from headrace.formats.crc import masked_crc
 
 _HEADER = struct.Struct("<QI")
 _CHECKSUM = struct.Struct("<I")
-_LARGEST_READ = 1 << 24  # so that a length from a cut file allocates no more than is there
+#: The bytes that a record takes besides its payload.
+FRAME_BYTES = _HEADER.size + _CHECKSUM.size
 
 
 def frame(payload: bytes) -> bytes:
@@ -19,47 +23,79 @@ def frame(payload: bytes) -> bytes:
     return b"".join([length, checksums[0], payload, checksums[1]])
 
 
-def read_records(path: files.AnyPath) -> Iterator[bytes]:
-    """The payloads of an uncompressed file."""
-    with files.reporting_errors(path), files.open_file(path) as stream:
-        yield from read_stream(stream, files.as_path(path))
+def starts_with_record(start: bytes) -> bool:
+    return len(start) >= _HEADER.size and _HEADER.unpack_from(start)[1] == masked_crc(start[:8])
 
 
-def read_stream(stream: BinaryIO, name: str) -> Iterator[bytes]:
-    """The payloads of a buffered stream. Damage is a DataLossError, after the sound records."""
-    offset = 0
+def read_records(path: files.AnyPath, compression: str | bytes | None = "") -> Iterator[bytes]:
+    """The payloads of a file. Damage is a DataLossError, after the sound records."""
+    return itertools.chain.from_iterable(read_batches(path, compression))
+
+
+def read_batches(
+    path: files.AnyPath, compression: str | bytes | None = ""
+) -> Iterator[list[bytes]]:
+    """The payloads, as many at a time as one block of the file holds."""
+    offset, held, held_bytes, needed = 0, [], 0, _HEADER.size
 
     def damaged(kind: str, reason: str) -> errors.OpError:
-        return errors.DataLossError.of(f"{kind} record at {offset} in {name}: {reason}.")
+        where = f"{offset} in {files.as_path(path)}{', once decompressed' if compression else ''}"
+        return errors.DataLossError.of(f"{kind} record at {where}: {reason}.")
 
-    while header := stream.read(_HEADER.size):
-        if len(header) < _HEADER.size:
-            raise damaged("truncated", "the file ends inside its header")
-        length, checksum = _HEADER.unpack(header)
-        if checksum != masked_crc(header[:8]):
-            reason = "its length fails the checksum" if offset else _what_it_is_instead(header)
-            raise damaged("corrupted", reason)
-        payload = stream.read(length) if length <= _LARGEST_READ else _read_long(stream, length)
-        footer = stream.read(_CHECKSUM.size)
-        if len(footer) < _CHECKSUM.size:
-            raise damaged("truncated", f"the file ends after {len(payload)} of its {length} bytes")
-        if _CHECKSUM.unpack(footer)[0] != masked_crc(payload):
-            raise damaged("corrupted", "its data fails the checksum")
-        yield payload
-        offset += _HEADER.size + length + _CHECKSUM.size
+    try:
+        # A record is gathered from what the file really holds: its length allocates nothing.
+        for block in compressions.read_blocks(path, compression):
+            held.append(block)
+            held_bytes += len(block)
+            if held_bytes < needed:
+                continue
+            data = b"".join(held)
+            payloads, used, needed, fault = _split(data)
+            offset, held, held_bytes = offset + used, [data[used:]], len(data) - used
+            if payloads:
+                yield payloads
+            if fault == "length" and not offset:
+                raise damaged("corrupted", _what_it_is_instead(data))
+            if fault:
+                raise damaged("corrupted", f"its {fault} fails the checksum")
+    except compressions.DamagedStreamError as error:
+        raise damaged("truncated" if error.is_cut else "corrupted", error.reason) from None
+    if held_bytes >= _HEADER.size:
+        length = needed - FRAME_BYTES
+        present = min(held_bytes - _HEADER.size, length)
+        raise damaged("truncated", f"the file ends after {present} of its {length} bytes")
+    if held_bytes and not offset and compressions.detect(data := b"".join(held)):
+        raise damaged("corrupted", _what_it_is_instead(data))
+    if held_bytes:
+        raise damaged("truncated", "the file ends inside its header")
 
 
-def _read_long(stream: BinaryIO, length: int) -> bytes:
-    pieces = []
-    while length and (piece := stream.read(min(length, _LARGEST_READ))):
-        pieces.append(piece)
-        length -= len(piece)
-    return b"".join(pieces)
+def _split(data: bytes) -> tuple[list[bytes], int, int, str | None]:
+    """The whole records, the bytes that they take, the bytes that the next needs, and its fault."""
+    payloads: list[bytes] = []
+    lengths: dict[bytes, int] = {}  # most files have few, and each is checked once
+    position, size, stored = 0, len(data), _CHECKSUM.unpack_from
+    while (start := position + _HEADER.size) <= size:
+        header = data[position:start]
+        length = lengths.get(header)
+        if length is None:
+            if not starts_with_record(header):
+                return payloads, position, 0, "length"
+            length = lengths[header] = _HEADER.unpack(header)[0]
+        end = start + length
+        if end + _CHECKSUM.size > size:
+            return payloads, position, length + FRAME_BYTES, None
+        payload = data[start:end]
+        if stored(data, end)[0] != masked_crc(payload):
+            return payloads, position, 0, "data"
+        payloads.append(payload)
+        position = end + _CHECKSUM.size
+    return payloads, position, _HEADER.size, None
 
 
 def _what_it_is_instead(start: bytes) -> str:
-    if start.startswith(b"\x1f\x8b"):
-        return "the file is compressed, so read it with the compression type GZIP"
-    if start[0] == 0x78 and int.from_bytes(start[:2], "big") % 31 == 0:
-        return "the file seems to be compressed, so read it with the compression type ZLIB"
+    if kind := compressions.detect(start[:256]):
+        return f"the file is compressed, so read it with the compression type {kind}"
+    if all(byte >= 0x20 or byte in b"\t\r\n" for byte in start[:64]):
+        return f"this is text and not a TFRecord file: it begins {start[:40]!r}"
     return "this is not a TFRecord file, or its start is damaged"
