@@ -37,6 +37,7 @@ PATHS: dict[str, str | list[str]] = {
     f"{_OPS}.gradients": _GRADIENTS,
     f"{_OPS}.gradients_impl": _GRADIENTS,
     f"{_OPS}.map_fn": f"{_CONTROL}:map_fn",
+    f"{_OPS}.state_ops": "headrace.ops.state:assign assign_add assign_sub count_up_to",
     f"{_OPS}.tensor_array_grad": [],
     f"{_OPS}.tensor_array_ops": f"{_CONTROL}:TensorArray",
     f"{_OPS}.unconnected_gradients": f"{_GRADIENTS}:UnconnectedGradients",

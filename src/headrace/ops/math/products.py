@@ -40,10 +40,15 @@ def _product_dims(a: Ranked, b: Ranked, transpose_a: bool, transpose_b: bool) ->
     return rows, columns
 
 
+_WORTH_TRANSPOSING = 2**19  # multiplications
+
+
 def _multiply(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:
     a = xp.swapaxes(a, -1, -2) if transpose_a else a
     b = xp.swapaxes(b, -1, -2) if transpose_b else b
     if xp.traced:
+        if transpose_a and xp.platform == "cpu" and a.ndim == b.ndim == 2 and a.dtype == "float32":
+            return _product_of_transposed(xp, a, b)
         # Accelerators would otherwise round float32 operands to fewer bits.
         return xp.matmul(a, b, precision=None if xp.platform == "cpu" else "highest")
     a, b = widened(a), widened(b)
@@ -51,6 +56,16 @@ def _multiply(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b:
         rows = a.reshape(prod(a.shape[:-1]), a.shape[-1])
         return (rows @ b).reshape(*a.shape[:-1], b.shape[-1])
     return a @ b
+
+
+def _product_of_transposed(xp: Namespace, a: Array, b: Array) -> Array:
+    """XLA's fast CPU product takes no transposed left side, so make the cheapest real transpose."""
+    (rows, depth), columns, kept = a.shape, b.shape[1], xp.lax.optimization_barrier
+    if rows * depth * columns < _WORTH_TRANSPOSING:
+        return xp.matmul(a, b)
+    if columns * (depth + rows) < depth * rows:
+        return kept(xp.matmul(kept(b.T), a.T)).T
+    return xp.matmul(kept(a), b)
 
 
 def _seconds(a: Array, b: Array, transpose_b: bool) -> float:

@@ -56,6 +56,7 @@ class _Lowering:
         self.constructs: dict[Construct, Any] = {}
         self.places: dict[Operation, Place] = {}
         self.homes: dict[Value, Region | None] = {}
+        self.gates: dict[Operation, Node] = {}
         self.waits: list[tuple[Place, Operation]] = []
 
     def add(self, op: Operation) -> None:
@@ -148,13 +149,23 @@ class _Lowering:
         # The read is ready when its user is, and so runs before any write that need not precede.
         self._wait((region, read), tensor)
         if isinstance(node, Call):
-            for sibling in user.inputs:
-                self._wait((region, read), sibling)
-        self.waits.extend(((region, read), control) for control in user.control_inputs)
+            read.after[self._gate(user)] = None
+        else:
+            self.waits.extend(((region, read), control) for control in user.control_inputs)
         self._block(region).nodes.append(read)
         self.homes[value] = region
         node.after[read] = None
         return value
+
+    def _gate(self, op: Operation) -> Node:
+        """A node that is done when `op` is ready. Its reads share one, as they may be many."""
+        if op not in self.gates:
+            place = (op.region, self.gates.setdefault(op, Node(op)))
+            self._block(op.region).nodes.append(place[1])
+            for tensor in op.inputs:
+                self._wait(place, tensor)
+            self.waits.extend((place, control) for control in op.control_inputs)
+        return self.gates[op]
 
     def _export(self, value: Value, region: Region | None, is_saved: bool = False) -> None:
         """Bring `value` out of the branches, and the loop test, that `region` is not in."""
