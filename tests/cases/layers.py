@@ -195,7 +195,7 @@ def _(tf):
 
     layer, x = MyLSTMBlock(), tf.placeholder(tf.float64, [None, 3])
     outputs = [layer(x), layer.apply(x + 1, shift=1.0)]
-    held = "variables trainable_weights non_trainable_variables losses updates".split()
+    held = ["variables", "trainable_weights", "non_trainable_variables", "losses", "updates"]
     return [
         names(outputs),
         {key: names(getattr(layer, key)) for key in held},
@@ -299,4 +299,21 @@ def _(tf, x):
         layers.flatten(x[None]),
         collections(tf),
         collections(tf, "model_variables", "mine", "out"),
+    ]
+
+
+@freeform("utils")
+def _(tf):
+    if tf.__name__ == "tensorflow":
+        from tensorflow.python.layers import utils
+    else:
+        from headrace.legacy.internal_modules import find_module
+
+        utils = find_module("tensorflow.python.layers.utils")
+    lengths = utils.conv_output_length, utils.conv_input_length, utils.deconv_output_length
+    windows = [(k, p, s) for k in (1, 2, 3) for p in ("valid", "same", "full") for s in (1, 3)]
+    return [
+        [[length(7, *window) for window in windows] for length in lengths],
+        [utils.conv_output_length(9, 3, "valid", 2, 2), utils.normalize_tuple(2, 2, "size")],
+        [utils.convert_data_format("channels_" + end, 5) for end in ("first", "last")],
     ]

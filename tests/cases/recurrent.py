@@ -1,5 +1,7 @@
 """Recurrent cells, their wrappers, and the loops that run them."""
 
+import copy
+
 import numpy as np
 from oracle import case, floats, freeform, ints
 
@@ -211,10 +213,15 @@ def _(tf):
     with tf.variable_scope("direct"):
         for cell, scope in [(cells.GRUCell(2), None), (cells.GRUCell(2), None), (stack(), "given")]:
             cell(x[0], cell.zero_state(2, x.dtype), scope=scope)
+    stepped = [cell(x[0], (x[0], x[0])) for cell in (cells.BasicLSTMCell(2), cells.LSTMCell(2))]
+    template = cells.DropoutWrapper(cells.GRUCell(2), tf.placeholder(x.dtype, []))
+    for scope in ("encoder", "decoder"):
+        tf.nn.dynamic_rnn(copy.deepcopy(template), x, dtype=x.dtype, scope=scope)
     config = cells.LSTMCell(2, num_proj=1, name="lstm").get_config()
     return [
         described(tf.global_variables()),
         [s.name for s in tf.nest.flatten(shared.zero_state(1, x.dtype))],
+        [tensor.name for tensor in tf.nest.flatten(stepped)],
         sorted(config.items()),
         cells.LSTMCell.from_config(config).state_size,
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
@@ -19,6 +20,7 @@ from headrace.variables import (
     PartitionedVariable,
     Variable,
     VariableAggregation,
+    VariableScope,
     VariableSynchronization,
     initializers,
 )
@@ -257,7 +259,7 @@ class BaseLayer:
 
     # What it holds
 
-    def _held(self, kind: type) -> list[Any]:
+    def _held(self, kind: type | tuple[type, ...]) -> list[Any]:
         """The objects of a kind that are attributes, or are in containers that are."""
         found, pending = [], [v for k, v in vars(self).items() if k != "_calls"][::-1]
         seen: set[int] = set()
@@ -402,6 +404,16 @@ class BaseLayer:
     output_shape = property(lambda self: self.get_output_shape_at(0))
 
     # Config
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A copy shares what belongs to the graph: tensors, variables and scopes."""
+        shared = (Tensor, Operation, Variable, PartitionedVariable, VariableScope)
+        for item in [*self._held(shared), *self._weights, *self._effects]:
+            memo[id(item)] = item
+        result = memo[id(self)] = object.__new__(type(self))
+        own = {key: value for key, value in vars(self).items() if key != "_calls"}
+        vars(result).update(copy.deepcopy(own, memo))
+        return result
 
     def get_config(self) -> dict[str, Any]:
         """The arguments from which `from_config` makes a like layer, with weights of its own."""

@@ -5,6 +5,7 @@ Programs subclass these and read their underscored attributes, so those keep Ten
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -158,6 +159,7 @@ class BaseLSTMCell(UnitsCell):
     _state_is_tuple = True
     _use_peepholes = False
     _peephole_order = "fio"
+    _add_name, _multiply_name = "add", "mul"
 
     @property
     def state_size(self) -> Any:
@@ -200,15 +202,18 @@ class BaseLSTMCell(UnitsCell):
             peeps = self._use_peepholes
             return math.sigmoid(total + self._peepholes[name] * memory if peeps else total)
 
-        kept = gate(forget + self._forget_bias, "f") * memory
-        memory = limit(kept + gate(admit, "i") * self._activation(candidate))
-        return memory, gate(show, "o") * self._activation(memory)
+        add = functools.partial(math.add, name=self._add_name)
+        times = functools.partial(math.multiply, name=self._multiply_name)
+        kept = times(gate(add(forget, self._forget_bias), "f"), memory)
+        memory = limit(add(kept, times(gate(admit, "i"), self._activation(candidate))))
+        return memory, times(gate(show, "o"), self._activation(memory))
 
 
 class BasicLSTMCell(BaseLSTMCell):
     """An LSTM without peepholes, clipping or projection."""
 
     _options = (*UnitsCell._options, "forget_bias", "state_is_tuple")
+    _add_name, _multiply_name = "Add", "Mul"  # frozen graphs are read by these names
 
     def __init__(
         self,

@@ -41,7 +41,11 @@ PATHS = {
     "tensorflow.python.layers.layers": "headrace.layers",
     "tensorflow.python.layers.normalization": "headrace.layers.normalization",
     "tensorflow.python.layers.pooling": "headrace.layers.pooling",
-    "tensorflow.python.layers.utils": "headrace.ops.control:smart_cond",
+    "tensorflow.python.layers.utils": [
+        "headrace.legacy.layer_utils",
+        "headrace.layers.arguments:normalize_tuple=sizes normalize_data_format=data_format",
+        "headrace.ops.control:smart_cond constant_value=smart_constant_value",
+    ],
     _CONTRIB: "headrace.contrib.layers",
     f"{_CONTRIB}.initializers": "headrace.contrib.layers.initializers",
     f"{_CONTRIB}.layers": "headrace.contrib.layers.core",
