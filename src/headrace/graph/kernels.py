@@ -46,6 +46,10 @@ class Namespace:
 
         return scipy.special
 
+    def transposed(self, matrices: Array) -> Array:
+        """With the last two axes swapped. In a compiled loop, a weight's is made once."""
+        return self.swapaxes(matrices, -1, -2)
+
     def check(self, ok: Array, describe: str | Callable[..., str], *details: Array) -> None:
         """Fail the run with InvalidArgumentError unless the scalar `ok` holds.
 

@@ -30,6 +30,7 @@ class TracedHistory:
     stacked: tuple[bool, ...] = field(metadata=_STATIC)
     #: Whether every row of the stacks was filled.
     exact: bool = field(metadata=_STATIC)
+    length: int = field(metadata=_STATIC)
 
     def _rebuilt(self, pick: Any) -> Any:
         pairs = zip(self.leaves, self.stacked, strict=True)

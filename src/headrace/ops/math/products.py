@@ -45,7 +45,7 @@ _WORTH_TRANSPOSING = 2**19  # multiplications
 
 def _multiply(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:
     a = xp.swapaxes(a, -1, -2) if transpose_a else a
-    b = xp.swapaxes(b, -1, -2) if transpose_b else b
+    b = xp.transposed(b) if transpose_b else b
     if xp.traced:
         if transpose_a and xp.platform == "cpu" and a.ndim == b.ndim == 2 and a.dtype == "float32":
             return _product_of_transposed(xp, a, b)
@@ -59,13 +59,11 @@ def _multiply(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b:
 
 
 def _product_of_transposed(xp: Namespace, a: Array, b: Array) -> Array:
-    """XLA's fast CPU product takes no transposed left side, so make the cheapest real transpose."""
+    """XLA's fast CPU product takes no transposed left side. With a narrow `b`, swap the sides."""
     (rows, depth), columns, kept = a.shape, b.shape[1], xp.lax.optimization_barrier
-    if rows * depth * columns < _WORTH_TRANSPOSING:
-        return xp.matmul(a, b)
-    if columns * (depth + rows) < depth * rows:
+    if rows * depth * columns >= _WORTH_TRANSPOSING and columns * (depth + rows) < depth * rows:
         return kept(xp.matmul(kept(b.T), a.T)).T
-    return xp.matmul(kept(a), b)
+    return xp.matmul(a, b)
 
 
 def _seconds(a: Array, b: Array, transpose_b: bool) -> float:

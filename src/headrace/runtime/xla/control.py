@@ -15,7 +15,7 @@ from headrace.graph.regions import COMPILE_ATTR
 from headrace.ops.control.history import TracedHistory
 from headrace.ops.control.list_values import TracedList
 from headrace.runtime.host_control import truth
-from headrace.runtime.ir import Block, If, Node, While
+from headrace.runtime.ir import Block, Call, If, Node, While, walk
 from headrace.runtime.planning import trip_counts
 from headrace.runtime.segment import Untraceable
 from headrace.runtime.xla.namespace import Status, is_concrete
@@ -173,7 +173,11 @@ def trace_while(tracer: Tracer, node: While) -> Sequence[Any]:
         raise Untraceable("may never end", is_benign=True)
     if most is None and node.histories:
         raise Untraceable("is differentiated, and has no known bound: give maximum_iterations")
-    return loop.scan(most) if most and exact else loop.repeat(most)
+    variables = [tracer.xp.variables.get(cell) for cell in node.cells]
+    invariants = tree.leaves(([tracer.get(value) for value in node.inputs], variables))
+    has_use = any(inner.op.attrs.get("transpose_b") for inner in walk(node.body.nodes))
+    with tracer.xp.transposing_once(invariants if has_use else ()):
+        return loop.scan(most) if most and exact else loop.repeat(most)
 
 
 class _Loop:
@@ -239,6 +243,10 @@ class _Loop:
             for limit, bound in zip(self.node.limits, self.test.result[3], strict=True)
         ]
         known = [count for count in counts if count is not None]
+        if self.node.finite:  # a backward loop makes no more passes than there was room to save
+            recalls = (n for n in self.node.body.nodes if isinstance(n, Call))
+            saved = (self.tracer.get(n.inputs[0]) for n in recalls if n.op.type == "HistoryAt")
+            known += [history.length for history in saved]
         exact = self.node.counted and self.test_is_plain and None not in counts
         return min(known, default=None), exact
 
@@ -253,7 +261,7 @@ class _Loop:
         for index, step in self.node.steps.items():  # so that the backward loop knows its count
             if is_concrete(start := self.initial[index]):
                 state[0][index] = np.asarray(start + np.int64(count * step)).astype(start.dtype)
-        return self._finish(state, body, stacks, exact=True)
+        return self._finish(state, body, stacks, True, count)
 
     def repeat(self, most: int | None) -> list[Any]:
         body = self._stage_body()
@@ -275,9 +283,11 @@ class _Loop:
         stacks = [jnp.zeros((most or 0, *leaf.shape), leaf.dtype) for leaf in templates]
         start = tested(self._state(), np.int64(0), stacks)
         _, state, _, _, stacks = lax.while_loop(lambda carry: carry[0], one_pass, start)
-        return self._finish(state, body, stacks, exact=False)
+        return self._finish(state, body, stacks, False, most or 0)
 
-    def _finish(self, state: Any, body: _Staged, stacks: list[Any], exact: bool) -> list[Any]:
+    def _finish(
+        self, state: Any, body: _Staged, stacks: list[Any], exact: bool, length: int
+    ) -> list[Any]:
         final, (written, status) = state
         has_checks = len(self.tracer.xp.checks) > self._check_count
         _apply_effects(
@@ -289,7 +299,7 @@ class _Loop:
             leaves, structure = tree.flatten(saved)
             stacked = tuple(map(_is_abstract, leaves))
             leaves = [next(made) if _is_abstract(leaf) else leaf for leaf in leaves]
-            histories.append(TracedHistory(leaves, structure, stacked, exact))
+            histories.append(TracedHistory(leaves, structure, stacked, exact, length))
         return [*final, *histories]
 
 

@@ -56,9 +56,7 @@ class Executable:
             )
             traced = function.trace(*abstract)
             try:
-                self._program = options.compile_program(
-                    traced, segment.nodes, segment.device.platform
-                )
+                self._program = options.compile_program(traced, segment.device.platform)
             except Exception as error:
                 raise _translated(error) from None
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -87,12 +88,32 @@ class TracingNamespace(Namespace):
         self.status = Status(np.True_, np.zeros(1, np.int64))
         #: The current value of each variable that has one.
         self.variables: dict[Cell, Array] = {}
+        self._transposes: dict[int, tuple[Array, Array]] = {}
 
     @property
     def special(self) -> Any:
         import jax.scipy.special
 
         return jax.scipy.special
+
+    @contextlib.contextmanager
+    def transposing_once(self, arrays: Iterable[Array]) -> Iterator[None]:
+        """Around a loop: a product with a transposed matrix takes half as long again on a CPU.
+
+        These are transposed beforehand, and XLA drops those that nothing uses.
+        """
+        outer = dict(self._transposes)
+        for array in arrays:
+            if self.platform == "cpu" and np.ndim(array) == 2 and array.dtype == np.float32:
+                self._transposes[id(array)] = array, jnp.transpose(array)
+        try:
+            yield
+        finally:
+            self._transposes = outer
+
+    def transposed(self, matrices: Array) -> Array:
+        prepared = self._transposes.get(id(matrices))
+        return super().transposed(matrices) if prepared is None else prepared[1]
 
     def check(self, ok: Array, describe: str | Callable[..., str], *details: Array) -> None:
         if is_concrete(ok) and ok:
