@@ -5,11 +5,13 @@ from headrace.tf._names.array import *
 from headrace.tf._names.control import *
 from headrace.tf._names.debugging import *
 from headrace.tf._names.graph import *
+from headrace.tf._names.io import *
 from headrace.tf._names.linalg import *
 from headrace.tf._names.math import *
 from headrace.tf._names.platform import *
 from headrace.tf._names.platform import COMPILER_VERSION, GIT_VERSION, VERSION
 from headrace.tf._names.random import *
+from headrace.tf._names.sparse import *
 from headrace.tf._names.variables import *
 
 __version__, __git_version__, __compiler_version__ = VERSION, GIT_VERSION, COMPILER_VERSION

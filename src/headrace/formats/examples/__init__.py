@@ -1,0 +1,11 @@
+"""Batches of serialised `Example` and `SequenceExample` messages, parsed into arrays."""
+
+from headrace.formats.examples.parsing import (
+    Dense,
+    Sparse,
+    SparseValue,
+    parse_examples,
+    parse_sequence_examples,
+)
+
+__all__ = ["Dense", "Sparse", "SparseValue", "parse_examples", "parse_sequence_examples"]

@@ -1,0 +1,20 @@
+"""The top-level names for parsing, readers and queues."""
+
+from headrace.ops.io import (
+    FixedLenFeature,
+    FixedLenSequenceFeature,
+    SparseFeature,
+    VarLenFeature,
+    decode_compressed,
+    decode_csv,
+    decode_json_example,
+    decode_raw,
+    matching_files,
+    parse_example,
+    parse_single_example,
+    parse_single_sequence_example,
+    parse_tensor,
+    read_file,
+    serialize_tensor,
+    write_file,
+)

@@ -1,0 +1,11 @@
+"""`tf.python_io`."""
+
+from headrace.formats.record_files import (
+    TFRecordCompressionType,
+    TFRecordOptions,
+    TFRecordWriter,
+    tf_record_iterator,
+)
+from headrace.tf._lazy import public_module
+
+__getattr__ = public_module(__name__)
