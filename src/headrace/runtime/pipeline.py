@@ -32,5 +32,12 @@ class PlannedFunction:
         fed = [*body.arguments, *(body.captures[tensor] for tensor in body.captured_values)]
         self._plan = make_plan(runtime, body.results, body.effects, fed)
 
+    def restart(self, op: Operation) -> None:
+        """Give one of its ops, such as a random one, the state that it began the session with."""
+        cell, rule = self._runtime.store.own_state(op), op.definition.state_rule
+        if cell and rule:
+            with cell.lock:
+                cell.write(rule((), op.attrs))
+
     def __call__(self, arguments: Sequence[Any], context: Any = None) -> list[Any]:
         return self._plan(list(arguments), context or Run(self._runtime))

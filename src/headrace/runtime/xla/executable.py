@@ -56,7 +56,9 @@ class Executable:
             )
             traced = function.trace(*abstract)
             try:
-                self._program = options.compile_program(traced, segment.device.platform)
+                self._program = options.compile_program(
+                    traced, segment.nodes, self._largest, segment.device.platform
+                )
             except Exception as error:
                 raise _translated(error) from None
 
@@ -84,7 +86,7 @@ class Executable:
         self._written = [cell for cell in self._written if cell in xp.variables]
         self._written.sort(key=lambda cell: not cell.initialized)
         self._initializes = any(not cell.initialized for cell in self._written)
-        self._checks = xp.checks
+        self._checks, self._largest = xp.checks, xp.largest_array
         results = [leaves[index] for index in self._computed]
         if self._checks or not results:  # a run waits on a result that no other thread can take
             results.append(xp.status.report)

@@ -84,6 +84,8 @@ class TracingNamespace(Namespace):
         #: Whether this is inside a traced cond or loop, where XLA compiles some things worse.
         self.nested = False
         self.op: Any = None
+        #: The most elements that any op has computed or written.
+        self.largest_array = 0
         self.checks: list[Check] = []
         self.status = Status(np.True_, np.zeros(1, np.int64))
         #: The current value of each variable that has one.
@@ -165,6 +167,7 @@ class TracedRef:
         value, ok = lax.convert_element_type(value, self._cell.dtype.numpy), self._guard()
         if value.shape != self.shape and (self.initialized or self._xp.nested or ok is not None):
             raise Untraceable("gives a variable its first value, or another shape", is_benign=True)
+        self._xp.largest_array = max(self._xp.largest_array, value.size)
         self._xp.variables[self._cell] = value if ok is None else jnp.where(ok, value, self.read())
 
     def scatter(self, index: Any, updates: Array, mode: str = "set") -> None:

@@ -1,23 +1,41 @@
-"""The compiler settings for one program."""
+"""The compiler settings for one program. Each was chosen by `make bench` on a two-core CPU."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 
-_FOR_CPU = {
-    # Without this an optimizer's slots are copied on every step, before they are overwritten.
-    "xla_cpu_copy_insertion_use_region_analysis": True,
-    "xla_cpu_prefer_vector_width": 512,
-}
+from headrace.runtime.ir import Node, While, walk
+
+#: With no array larger than this many elements, handing work to a thread costs more than it saves.
+_SMALL_ARRAY = 2**15
 
 
-def compile_program(traced: Any, platform: str) -> Any:
+def _for_cpu(nodes: Sequence[Node], largest_array: int) -> dict[str, Any]:
+    options: dict[str, Any] = {
+        # Without this an optimizer's slots are copied on every step, before they are overwritten.
+        "xla_cpu_copy_insertion_use_region_analysis": True,
+        "xla_cpu_prefer_vector_width": 512,
+    }
+    is_small = largest_array <= _SMALL_ARRAY
+    if is_small:
+        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+    if not is_small and any(isinstance(node, While) for node in walk(nodes)):
+        # The products of a recurrent step are too small for the YNN library to pay.
+        options["xla_cpu_experimental_ynn_fusion_type"] = ""
+    else:
+        options["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
+        options["xla_cpu_scheduler_type"] = "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"
+    return options
+
+
+def compile_program(traced: Any, nodes: Sequence[Node], largest_array: int, platform: str) -> Any:
     lowered = traced.lower()
     if platform != "cpu":
         return lowered.compile()
     try:
-        return lowered.compile(compiler_options=_FOR_CPU)
+        return lowered.compile(compiler_options=_for_cpu(nodes, largest_array))
     except jax.errors.JaxRuntimeError:  # option names change between versions of JAX
         return lowered.compile()

@@ -101,6 +101,8 @@ class Tracer:
             results = calls.Invocation(op, op.definition.numpy_kernel)(NUMPY, known)
         else:
             xp.op = op
+            if not op.definition.reads and not op.definition.writes:
+                xp.largest_array = max([xp.largest_array, *(dims.product(s) or 0 for s in shapes)])
             extras = {"state": TracedRef(xp, node.state)} if node.state else {}
             results = calls.Invocation(op, op.definition.xla_kernel)(xp, operands, **extras)
         return [_typed(result, value) for result, value in zip(results, node.outputs, strict=True)]
