@@ -28,6 +28,7 @@ for _kind in (TracedList, TracedHistory):
 
 #: A longer loop runs in bursts, so that a timeout or Ctrl-C can stop it.
 _MOST_PASSES = 10_000
+_WORTH_UNROLLING = 8
 
 
 class _Staged:
@@ -257,7 +258,12 @@ class _Loop:
             state, saved = body(state, [])
             return state, _computed(saved, body.result[1])
 
-        state, stacks = lax.scan(one_pass, self._state(), length=count)
+        # Two passes at a time let a CPU overlap the layers of a recurrent network.
+        is_recurrent = self.tracer.xp.platform == "cpu" and (
+            self.node.histories or self.node.finite
+        )
+        unroll = 2 if is_recurrent and count >= _WORTH_UNROLLING else 1
+        state, stacks = lax.scan(one_pass, self._state(), length=count, unroll=unroll)
         for index, step in self.node.steps.items():  # so that the backward loop knows its count
             if is_concrete(start := self.initial[index]):
                 state[0][index] = np.asarray(start + np.int64(count * step)).astype(start.dtype)
