@@ -159,7 +159,7 @@ def For(
                 return [index + 1, *op.outputs]
 
         final = _loop(lambda index, *values: index < count, step, [0, *inputs])
-        return final[1:] or final
+        return final[1:]
 
 
 def Gradient(inputs: Sequence[Any], f: DefinedFunction, name: str | None = None) -> list[Tensor]:

@@ -75,6 +75,14 @@ def _as_words(detail: Array) -> Array:
     return lax.bitcast_convert_type(flat, np.int64)
 
 
+def _place_of(search: Callable[..., Array], array: Array, axis: int | None) -> Array:
+    array, axis = (jnp.ravel(array), 0) if axis is None else (jnp.asarray(array), int(axis))
+    if not array.shape[axis]:
+        raise errors.InvalidArgumentError.of(f"Reduction axis {axis} is empty.")
+    index_type = np.int32 if array.shape[axis] < 2**31 else np.int64
+    return search(array, axis % array.ndim, index_type).astype(np.int64)
+
+
 class TracingNamespace(Namespace):
     traced = True
     module = jnp
@@ -128,6 +136,14 @@ class TracingNamespace(Namespace):
         size = max(len(report), len(earlier))
         report = jnp.where(so_far & ~ok, _padded(report, size), _padded(earlier, size))
         self.status = Status(so_far & ok, report)
+
+    # JAX lowers these two later, when a caller of `to_jax` may have 64-bit types turned off.
+
+    def argmax(self, array: Array, axis: int | None = None) -> Array:
+        return _place_of(lax.argmax, array, axis)
+
+    def argmin(self, array: Array, axis: int | None = None) -> Array:
+        return _place_of(lax.argmin, array, axis)
 
     def untraceable(self, reason: str) -> Exception:
         """What a kernel raises to have its op, for these inputs, run on the host."""
