@@ -61,7 +61,7 @@ def _call(
             for value in (returned if isinstance(returned, list | tuple) else [returned])
         ]
     except Exception as error:
-        raise _as_op_error(error) from None
+        raise as_op_error(error) from None
     if len(results) != len(Tout):
         raise errors.InvalidArgumentError.of(
             f"{token} returns {len(results)} values, but expects to see {len(Tout)} values. A "
@@ -80,7 +80,8 @@ def _as_array(value: Any) -> np.ndarray:
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
 
 
-def _as_op_error(error: Exception) -> errors.OpError:
+def as_op_error(error: Exception) -> errors.OpError:
+    """What the program's own Python code raised, as the failure of an op."""
     kind = next(ours for theirs, ours in _ERROR_CLASSES.items() if isinstance(error, theirs))
     below_us = error.__traceback__.tb_next if error.__traceback__ else None
     trace = "".join(traceback.format_exception(type(error), error, below_us))

@@ -12,6 +12,7 @@ from headrace.tf._names.platform import *
 from headrace.tf._names.platform import COMPILER_VERSION, GIT_VERSION, VERSION
 from headrace.tf._names.random import *
 from headrace.tf._names.sparse import *
+from headrace.tf._names.strings import *
 from headrace.tf._names.variables import *
 
 __version__, __git_version__, __compiler_version__ = VERSION, GIT_VERSION, COMPILER_VERSION
@@ -24,6 +25,7 @@ _PROTOS = [
 _LAZY = {
     **dict.fromkeys(_PROTOS, "headrace.formats.protos"),
     **dict.fromkeys(["fft", "fft2d", "fft3d", "ifft", "ifft2d", "ifft3d"], "headrace.ops.signal"),
+    **dict.fromkeys(["SparseTensorSpec", "TensorSpec", "TypeSpec"], "headrace.data.specs"),
     "make_ndarray": "headrace.graph.export",
     "make_tensor_proto": "headrace.graph.export",
 }

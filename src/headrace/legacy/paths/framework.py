@@ -10,7 +10,7 @@ _TEST = [
 # Programs import these beside the modules that they use. None of their names is implemented.
 _NAMELESS = [
     "eager.backprop", "eager.def_function", "eager.function", "eager.wrap_function",
-    "framework.config", "framework.importer", "framework.tensor_spec", "framework.test_ops",
+    "framework.config", "framework.importer", "framework.test_ops",
 ]  # fmt: skip
 
 PATHS: dict[str, str | list[str]] = {

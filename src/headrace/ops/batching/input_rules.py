@@ -1,0 +1,1 @@
+"""Batching rules for parsing, strings and lookups."""
