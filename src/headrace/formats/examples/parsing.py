@@ -101,8 +101,9 @@ def parse_sequence_examples(
             if spec.key not in held:
                 raise _invalid(
                     f"Name: {blame.name(index)}, Feature list '{spec.key}' is required but could "
-                    f"not be found.  Did you mean to include it in the record, or to pass "
-                    f"allow_missing=True? {_present(spec.key, held, 'feature lists')}"
+                    "not be found.  Did you mean to include it in feature_list_dense_missing_"
+                    "assumed_empty or feature_list_dense_defaults? allow_missing=True does that. "
+                    f"{_present(spec.key, held, 'feature lists')}"
                 )
         steps = [m[spec.key].feature if spec.key in m else () for m in maps]
         lengths = np.array([len(features) for features in steps], np.int64)

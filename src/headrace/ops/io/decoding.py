@@ -130,6 +130,8 @@ DecodeCSV = Op(
 @DecodeCSV.shape
 def _csv_shapes(records: Fact, defaults: Sequence[Fact]) -> list[Dims]:
     for default in defaults:
+        if default.dims is not None and len(default.dims) > 1:
+            raise ValueError(f"Shape must be at most rank 1 but is rank {len(default.dims)}")
         if default.dims not in (None, (), (0,), (1,), (None,)):
             raise ValueError(
                 "Shape of a default must be a length-0 or length-1 vector, or a scalar"

@@ -11,7 +11,7 @@ import numpy as np
 from headrace.base import dtypes
 from headrace.base.shapes import as_shape
 from headrace.graph import SparseTensor, Tensor, constant, convert_to_tensor, is_tensor, name_scope
-from headrace.ops import array
+from headrace.ops import array, sparse
 from headrace.ops.io import examples
 
 Features = Mapping[str, Any]
@@ -118,11 +118,11 @@ class _Request:
 
     def results(self, groups: Sequence[Sequence[Tensor]]) -> dict[str, Any]:
         """What was asked for, from the op's sparse indices, values and shapes, and dense values."""
-        sparse = dict(zip(self.sparse, map(SparseTensor, *groups[:3]), strict=True))
-        found = {**sparse, **dict(zip(self.dense, groups[3], strict=True))}
+        parts = dict(zip(self.sparse, map(SparseTensor, *groups[:3]), strict=True))
+        found = {**parts, **dict(zip(self.dense, groups[3], strict=True))}
         for key, feature in self.features.items():
             if isinstance(feature, SparseFeature):
-                found[key] = _merged(feature, sparse)
+                found[key] = _merged(feature, parts)
         return {key: value for key, value in found.items() if key in self.features}
 
 
@@ -164,8 +164,6 @@ def _default(key: str, feature: Any, shape: tuple[Any, ...]) -> Tensor:
 
 
 def _merged(feature: SparseFeature, parts: dict[str, SparseTensor]) -> SparseTensor:
-    from headrace.ops import sparse
-
     ids: Any = [parts[key] for key in _index_keys(feature)]
     return sparse.sparse_merge(
         ids[0] if isinstance(feature.index_key, str) else ids,

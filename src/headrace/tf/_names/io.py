@@ -18,3 +18,12 @@ from headrace.ops.io import (
     serialize_tensor,
     write_file,
 )
+from headrace.ops.io.readers import (
+    FixedLengthRecordReader,
+    IdentityReader,
+    ReaderBase,
+    TextLineReader,
+    TFRecordReader,
+    WholeFileReader,
+)
+from headrace.ops.queues import *

@@ -8,6 +8,10 @@ from headrace.formats.record_files import (
 )
 from headrace.graph.export import write_graph
 from headrace.ops.io import *
+from headrace.ops.queues import PaddingFIFOQueue, PriorityQueue, QueueBase, RandomShuffleQueue
+from headrace.ops.sparse import deserialize_many_sparse, serialize_many_sparse, serialize_sparse
+from headrace.ops.strings import decode_base64, encode_base64
 from headrace.tf._lazy import public_module
+from headrace.train.input import match_filenames_once
 
 __getattr__ = public_module(__name__)

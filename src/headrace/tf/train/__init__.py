@@ -3,6 +3,7 @@
 from headrace.tf._lazy import public_module
 from headrace.tf.train._saving import *
 from headrace.train.coordinator import Coordinator, LooperThread
+from headrace.train.input import *
 from headrace.train.moving_averages import ExponentialMovingAverage
 from headrace.train.optimizers import *
 from headrace.train.schedules import *

@@ -1,0 +1,6 @@
+"""`tf.contrib.staging`."""
+
+from headrace.ops.queues.staging import StagingArea
+from headrace.tf._lazy import public_module
+
+__getattr__ = public_module(__name__)

@@ -1,0 +1,6 @@
+"""`tf.queue`."""
+
+from headrace.ops.queues import *
+from headrace.tf._lazy import public_module
+
+__getattr__ = public_module(__name__)

@@ -1,0 +1,102 @@
+"""Checking what is to be batched, and taking sparse tensors through a queue of dense ones."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from headrace.base import dtypes
+from headrace.base.shapes import TensorShape
+from headrace.graph import SparseTensor, Tensor, convert_to_tensor
+from headrace.graph.composite import convert_to_tensor_or_sparse_tensor
+from headrace.ops import array, basics, control, sparse
+from headrace.ops.queues import QueueBase
+
+
+def as_tensor_list(tensors: Any) -> Any:
+    if isinstance(tensors, Mapping):
+        return [tensors[key] for key in sorted(tensors, key=str)]
+    return tensors
+
+
+def as_original_type(original_tensors: Any, tensor_list: Any) -> Any:
+    if not isinstance(original_tensors, Mapping):
+        return tensor_list
+    values = [tensor_list] if len(original_tensors) == 1 else tensor_list
+    return dict(zip(sorted(original_tensors, key=str), values, strict=True))
+
+
+def checked_keep_input(keep_input: Any, enqueue_many: bool) -> Tensor:
+    keep = convert_to_tensor(keep_input, dtypes.bool)
+    if keep.dims is None:
+        raise ValueError("`keep_input` dimensions must be known at graph construction.")
+    if len(keep.dims) > 1:
+        raise ValueError("`keep_input` must be 0 or 1 dimensions.")
+    if keep.dims and not enqueue_many:
+        raise ValueError("`keep_input` cannot be a vector when `enqueue_many=False`.")
+    return keep
+
+
+class Components:
+    """Several sources of like elements, each a list or dictionary of tensors, for one queue."""
+
+    def __init__(self, sources: Sequence[Any], enqueue_many: bool, shapes: Any = None) -> None:
+        self._original, self._enqueue_many = sources[0], enqueue_many
+        if isinstance(sources[0], Mapping) and any(set(s) != set(sources[0]) for s in sources):
+            raise ValueError("All dictionaries in tensors_list must have the same keys")
+        if any(isinstance(source, Tensor) for source in sources):
+            raise TypeError("The tensors to batch come in a list or dictionary: pass [tensor].")
+        lists = [list(map(convert_to_tensor_or_sparse_tensor, as_tensor_list(s))) for s in sources]
+        if not all(lists):
+            raise ValueError("Expected at least one tensor in batch().")
+        kinds = [[(isinstance(t, SparseTensor), t.dtype.base_dtype) for t in ts] for ts in lists]
+        if any(other != kinds[0] for other in kinds):
+            raise TypeError(f"Expected types to be consistent in all sources, not {kinds}.")
+        self._examples = lists[0]
+        self.sources = [list(map(self._dense, tensors)) for tensors in lists]
+        self.dtypes = [tensor.dtype.base_dtype for tensor in self.sources[0]]
+        self.shapes = self._inferred_shapes() if shapes is None else self._given_shapes(shapes)
+
+    def _dense(self, tensor: Any) -> Tensor:
+        if not isinstance(tensor, SparseTensor):
+            return tensor
+        return (sparse.serialize_many_sparse if self._enqueue_many else sparse.serialize_sparse)(
+            tensor
+        )
+
+    def _given_shapes(self, shapes: Any) -> Any:
+        if not any(isinstance(example, SparseTensor) for example in self._examples):
+            return shapes
+        pairs = zip(self._examples, shapes, strict=True)
+        return [[3] if isinstance(example, SparseTensor) else shape for example, shape in pairs]
+
+    def _inferred_shapes(self) -> list[TensorShape]:
+        shapes = []
+        for tensors in zip(*self.sources, strict=True):
+            for tensor in tensors:
+                if tensor.dims is None:
+                    raise ValueError(f"Cannot infer Tensor's rank: {tensor}. Pass `shapes`.")
+            each = (tensor.shape[1:] if self._enqueue_many else tensor.shape for tensor in tensors)
+            shapes.append(functools.reduce(TensorShape.merge_with, each))
+        return shapes
+
+    def enqueue(self, queue: QueueBase, tensors: Sequence[Tensor], keep: Tensor) -> Any:
+        """The op that enqueues one source's tensors, where `keep` holds."""
+        add = queue.enqueue_many if self._enqueue_many else queue.enqueue
+        if keep.dims:
+            return add([array.boolean_mask(tensor, keep) for tensor in tensors])
+        return control.smart_cond(keep, lambda: add(list(tensors)), basics.no_op)
+
+    def restored(self, batch: Any) -> Any:
+        """A dequeued batch in the form of the sources: one tensor alone, a list or a dictionary."""
+        parts = batch if isinstance(batch, list) else [batch]
+        values = list(map(self._restored, self._examples, parts))
+        return as_original_type(self._original, values[0] if len(values) == 1 else values)
+
+    def _restored(self, example: Any, batch: Tensor) -> Any:
+        if not isinstance(example, SparseTensor):
+            return batch
+        rank = example.dense_shape.dims and example.dense_shape.dims[0]
+        rank = None if rank is None else rank + (not self._enqueue_many)
+        return sparse.deserialize_many_sparse(batch, example.dtype, rank)
