@@ -214,3 +214,13 @@ def are_compatible(spec1: Any, spec2: Any) -> bool:
         return False
     pairs = zip(nest.flatten(spec1), nest.flatten(spec2), strict=True)
     return all(first.is_compatible_with(second) for first, second in pairs)
+
+
+def TensorStructure(dtype: Any, shape: Any) -> TensorSpec:
+    """`TensorSpec`, with its earlier name and order."""
+    return TensorSpec(shape, dtype)
+
+
+def SparseTensorStructure(dtype: Any, shape: Any) -> SparseTensorSpec:
+    """`SparseTensorSpec`, with its earlier name and order."""
+    return SparseTensorSpec(shape, dtype)

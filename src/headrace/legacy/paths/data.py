@@ -1,16 +1,56 @@
 """`tf.data`."""
 
 _DATA = "tensorflow.python.data"
+_EXPERIMENTAL = "headrace.tf.data.experimental"
+_CONTRIB = "headrace.tf.contrib.data"
+
+#: The modules behind `tf.data.experimental` and `tf.contrib.data`, with the names in each.
+_PARTS = {
+    "batching": "*batch* assert_element_shape",
+    "cardinality": "cardinality INFINITE=INFINITE_CARDINALITY UNKNOWN=UNKNOWN_CARDINALITY",
+    "counter": "Counter",
+    "enumerate_ops": "enumerate_dataset",
+    "error_ops": "ignore_errors",
+    "get_single_element": "get_single_element reduce_dataset",
+    "grouping": "group_by_* bucket_by_sequence_length Reducer",
+    "interleave_ops": "*_interleave *_from_datasets",
+    "optimization": "AUTOTUNE",
+    "optimization_options": "OptimizationOptions MapVectorizationOptions",
+    "parsing_ops": "parse_example_dataset",
+    "prefetching_ops": "*_to_device",
+    "random_ops": "RandomDataset",
+    "readers": "CsvDataset SqlDataset make_*_dataset read_batch_features",
+    "resampling": "rejection_resample",
+    "scan_ops": "scan",
+    "shuffle_ops": "shuffle_and_repeat",
+    "sliding": "sliding_window_batch",
+    "take_while_ops": "take_while",
+    "threading_options": "ThreadingOptions",
+    "unique": "unique",
+    "writers": "TFRecordWriter",
+}
+# Tests of datasets import these beside the modules that they use. There are no ragged tensors.
+_RAGGED = ["concat_ops", "conversion_ops", "factory_ops", "math_ops", "tensor", "tensor_value"]
 
 PATHS: dict[str, str | list[str]] = {
+    **{f"{_DATA}.experimental.ops.{m}": f"{_EXPERIMENTAL}:{names}" for m, names in _PARTS.items()},
+    **{f"tensorflow.contrib.data.python.ops.{m}": f"{_CONTRIB}:{n}" for m, n in _PARTS.items()},
+    **{f"tensorflow.python.ops.ragged.ragged_{module}": [] for module in _RAGGED},
+    f"{_DATA}.kernel_tests.test_base": "headrace.testing.datasets",
+    f"{_DATA}.ops.optional_ops": "headrace.data.experimental.optional:Optional OptionalSpec",
+    "tensorflow.python.framework.combinations": "headrace.testing.combinations",
     f"{_DATA}.ops.dataset_ops": [
         "headrace.data.dataset:Dataset DatasetV1=Dataset DatasetV2=Dataset DatasetSpec AUTOTUNE"
         " Options",
         "headrace.data.iterator:make_*_iterator",
+        f"{_EXPERIMENTAL}:*_variant",
         "headrace.data.structure:get_structure get_legacy_output_types=get_output_types"
         " get_legacy_output_shapes=get_output_shapes get_legacy_output_classes=get_output_classes",
     ],
-    f"{_DATA}.ops.iterator_ops": "headrace.data.iterator:Iterator GLOBAL_* GET_NEXT_*",
+    f"{_DATA}.ops.iterator_ops": [
+        "headrace.data.iterator:Iterator GLOBAL_* GET_NEXT_*",
+        f"{_EXPERIMENTAL}:get_next_as_optional",
+    ],
     f"{_DATA}.ops.readers": (
         "headrace.data.readers:*Dataset TFRecordDatasetV1=TFRecordDataset"
         " TextLineDatasetV1=TextLineDataset FixedLengthRecordDatasetV1=FixedLengthRecordDataset"
