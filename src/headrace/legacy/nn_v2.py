@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from headrace.ops import nn
-from headrace.ops.nn import sampled_losses
+from headrace.ops.nn import sampled_losses, sparse_embeddings
 
 
 def _reordered(function: Callable[..., Any], order: str, **defaults: Any) -> Callable[..., Any]:
@@ -36,6 +36,15 @@ dropout_v2 = _reordered(nn.dropout, "x rate noise_shape seed name")
 moments_v2 = _reordered(nn.moments, "x axes shift keepdims name")
 embedding_lookup_v2 = _reordered(
     nn.embedding_lookup, "params ids max_norm name", partition_strategy="div"
+)
+embedding_lookup_sparse_v2 = _reordered(
+    sparse_embeddings.embedding_lookup_sparse,
+    "params sp_ids sp_weights combiner max_norm name",
+    partition_strategy="div",
+)
+safe_embedding_lookup_sparse_v2 = _reordered(
+    sparse_embeddings.safe_embedding_lookup_sparse,
+    "embedding_weights sparse_ids sparse_weights combiner default_id max_norm name",
 )
 nce_loss_v2 = _reordered(sampled_losses.nce_loss, f"{_SAMPLED} name", partition_strategy="div")
 sampled_softmax_loss_v2 = _reordered(

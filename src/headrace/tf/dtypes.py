@@ -31,6 +31,7 @@ from headrace.base.dtypes import (
     variant,
 )
 from headrace.ops.math import cast, complex, saturate_cast
+from headrace.ops.strings import as_string
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

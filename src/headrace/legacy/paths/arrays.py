@@ -34,7 +34,6 @@ PATHS = {
     f"{_OPS}.linalg_ops_impl": f"{_LINALG}:eye",
     f"{_OPS}.manip_ops": f"{_ARRAY}:roll",
     f"{_OPS}.sort_ops": f"{_ARRAY}:argsort sort",
-    f"{_OPS}.sparse_ops": f"{_ARRAY}:sparse_tensor_to_dense sparse_to_dense",
     f"{_OPS}.special_math_ops": f"{_LINALG}:einsum",
     f"{_OPS}.state_ops": _SCATTERS,
 }

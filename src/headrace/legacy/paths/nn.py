@@ -14,7 +14,8 @@ PATHS = {
     f"{_OPS}.embedding_ops": [
         f"{_NN}:embedding_*",
         f"{_NN}.embeddings:_embedding_lookup_and_transform=look_up_and_transform",
-        "headrace.legacy.nn_v2:embedding_lookup_v2",
+        f"{_NN}.sparse_embeddings:*embedding_lookup_sparse",
+        "headrace.legacy.nn_v2:*embedding_lookup*",
     ],
     f"{_OPS}.gen_nn_ops": [f"{_NN}.raw", _NN],
     f"{_OPS}.nn": _PUBLIC,

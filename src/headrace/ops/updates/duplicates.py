@@ -49,6 +49,13 @@ def _first_occurrences(xp: Namespace, x: Array) -> Array:
     return xp.scatter(positions, order, order[run_starts])
 
 
+def padded_unique(indices: Any) -> tuple[Tensor, Tensor]:
+    distinct, positions = PaddedUnique(indices, name="Unique")
+    # To its consumers the two ops are the same, and TensorFlow can load this one.
+    distinct.op.type = "Unique"
+    return distinct, positions
+
+
 def spare_rows(xp: Namespace, indices: Array) -> Array:
     """Which of `PaddedUnique`'s indices are padding."""
     return (indices == indices[:1]) & (xp.arange(indices.size) > 0)
@@ -60,10 +67,7 @@ def sum_duplicates(values: Any, indices: Any, padded: bool = False) -> tuple[Ten
     A `padded` result keeps its length, and so compiles: spare rows are zero and repeat the first
     index. It suits scatter-adds and the SparseApply ops, and nothing else.
     """
-    if padded:
-        distinct, positions = PaddedUnique(indices, name="Unique")
-        # To those consumers the two ops are the same, and TensorFlow can load this one.
-        distinct.op.type = "Unique"
-    else:
-        distinct, positions = array.unique(indices)
+    if padded and isinstance(indices, Tensor) and indices.op.definition is PaddedUnique:
+        return values, indices  # a sparse lookup's gradient, which is in this form already
+    distinct, positions = padded_unique(indices) if padded else array.unique(indices)
     return math.unsorted_segment_sum(values, positions, array.size(distinct)), distinct

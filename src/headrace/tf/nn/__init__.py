@@ -87,6 +87,7 @@ from headrace.ops.nn import (
     xw_plus_b,
 )
 from headrace.ops.nn.sampled_losses import nce_loss, sampled_softmax_loss
+from headrace.ops.nn.sparse_embeddings import embedding_lookup_sparse, safe_embedding_lookup_sparse
 from headrace.ops.random import (
     all_candidate_sampler,
     compute_accidental_hits,

@@ -1,0 +1,124 @@
+"""What the sparse ops share: taking a `SparseTensor` apart, and working on its indices."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from headrace.graph import Array, Dims, Fact, Namespace, SparseTensor, Tensor, dims
+from headrace.graph.composite import SparseTensorValue
+
+
+def as_sparse(value: Any) -> SparseTensor:
+    if isinstance(value, SparseTensorValue):
+        return SparseTensor.from_value(value)
+    if not isinstance(value, SparseTensor):
+        raise TypeError(
+            f"Input must be a SparseTensor. Convert this {type(value).__name__} with "
+            "tf.sparse.from_dense, or use the dense op."
+        )
+    return value
+
+
+def is_sparse(value: Any) -> bool:
+    return isinstance(value, SparseTensor | SparseTensorValue)
+
+
+def parts(value: Any) -> list[Tensor]:
+    return as_sparse(value).parts()
+
+
+def inputs(prefix: str, shape: str = "shape") -> str:
+    """A sparse tensor's place in an op's signature."""
+    return f"{prefix}indices: int64, {prefix}values: T, {prefix}{shape}: int64"
+
+
+OUTPUTS = inputs("output_")
+
+
+def measure(indices: Fact, values: Fact | None, shape: Fact) -> tuple[int | None, int | None]:
+    """The number of entries and the rank, once it is clear that the three parts agree."""
+    count, rank = dims.with_rank(indices.dims, 2, "Shape of indices")
+    if values is not None:
+        count = dims.merge_sizes(count, dims.with_rank(values.dims, 1, "Shape of values")[0])
+    return count, dims.merge_sizes(rank, dims.with_rank(shape.dims, 1, "Shape of dense_shape")[0])
+
+
+def result_dims(rank: int | None, count: int | None = None) -> list[Dims]:
+    return [(count, rank), (count,), (rank,)]
+
+
+def require(xp: Namespace, ok: Any, message: str) -> None:
+    """Fail at once, even while tracing, on a fault that shapes and static values show."""
+    Namespace.check(xp, ok, message)
+
+
+def check_bounds(xp: Namespace, indices: Array, shape: Sequence[int]) -> None:
+    if not indices.size:
+        return
+    indices = xp.asarray(indices)
+    outside = xp.any((indices < 0) | (indices >= np.array(shape)), axis=1)
+    first = xp.argmax(outside)
+
+    def describe(position: Array, row: Array) -> str:
+        return (
+            f"indices[{position}] = {dims.show(tuple(row))} is out of bounds: "
+            f"need 0 <= index < {dims.show(tuple(shape))}"
+        )
+
+    xp.check(~outside[first], describe, first, indices[first])
+
+
+def check_order(xp: Namespace, indices: Array) -> None:
+    """On the host: the rows must be distinct and in row-major order."""
+    ranks = group_numbers(indices)[1]
+    for position in np.flatnonzero(ranks[1:] <= ranks[:-1])[:1] + 1:
+        fault = "repeated" if ranks[position] == ranks[position - 1] else "out of order"
+        row = dims.show(tuple(indices[position]))
+        require(xp, False, f"indices[{position}] = {row} is {fault}. Use tf.sparse.reorder.")
+
+
+def strides(shape: Sequence[int]) -> np.ndarray:
+    return np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))], np.int64)
+
+
+def row_major_order(xp: Namespace, indices: Array) -> Array:
+    """The stable permutation that sorts the rows. No dense size is needed, so none overflows."""
+    if not indices.size:
+        return np.arange(len(indices))
+    return xp.lexsort(tuple(indices[:, axis] for axis in reversed(range(indices.shape[1]))))
+
+
+def group_numbers(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows in row-major order, and each row's place among them."""
+    order = np.lexsort(indices.T[::-1]) if indices.size else np.arange(len(indices))
+    ordered = indices[order]
+    is_new = np.ones(len(indices), bool)
+    is_new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    numbers = np.empty(len(indices), np.int64)
+    numbers[order] = np.cumsum(is_new) - 1
+    return ordered[is_new], numbers
+
+
+def find_rows(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """The position of each row of `wanted` in `among`, or `len(among)` where it is absent."""
+    distinct, numbers = group_numbers(np.concatenate([among, wanted]))
+    positions = np.full(len(distinct), len(among))
+    positions[numbers[: len(among)]] = np.arange(len(among))
+    return positions[numbers[len(among) :]]
+
+
+def values_at(wanted: np.ndarray, indices: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A sparse tensor's values at the rows of `wanted`; zero where it has none."""
+    return np.append(values, np.zeros(1, values.dtype))[find_rows(wanted, indices)]
+
+
+def ragged_indices(counts: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The indices and dense shape of a matrix whose rows are filled from the left to `counts`."""
+    counts = np.asarray(counts, np.int64)
+    rows = np.repeat(np.arange(len(counts)), counts)
+    columns = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return np.stack([rows, columns], 1), np.array([len(counts), counts.max(initial=0)])

@@ -1,0 +1,195 @@
+"""Sums, maxima and softmax over the entries that a sparse tensor has."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from headrace.base import dtypes
+from headrace.graph import (
+    Array,
+    Dims,
+    Fact,
+    Namespace,
+    Op,
+    Operation,
+    SparseTensor,
+    Tensor,
+    as_dims,
+    name_scope,
+    value_of,
+)
+from headrace.ops import array, math
+from headrace.ops.common import either
+from headrace.ops.math.segments import combine_rows
+from headrace.ops.sparse import parts
+
+_REDUCTION = f"{parts.inputs('input_')}, reduction_axes: int32, *, keep_dims: bool = False"
+
+
+def _kept_axes(xp: Namespace, axes: Array, rank: int) -> np.ndarray:
+    """A mask of the axes that are not reduced."""
+    for axis in axes.ravel().tolist():
+        parts.require(
+            xp,
+            -rank <= axis < rank,
+            f"Invalid reduction dimension {axis}, for input with {rank} dimensions.",
+        )
+    kept = np.ones(rank, bool)
+    kept[axes.ravel()] = False
+    return kept
+
+
+def _dense_dims(indices: Fact, values: Fact, shape: Fact, axes: Fact, *, keep_dims: bool) -> Dims:
+    parts.measure(indices, values, shape)
+    sizes, chosen = as_dims(shape), value_of(axes)
+    if (
+        sizes is None
+        or chosen is None
+        or not ((-len(sizes) <= chosen) & (chosen < len(sizes))).all()
+    ):
+        return None
+    reduced = {axis % len(sizes) for axis in chosen.ravel().tolist()}
+    numbered = [(a, size) for a, size in enumerate(sizes) if keep_dims or a not in reduced]
+    return tuple(1 if axis in reduced else size for axis, size in numbered)
+
+
+def _reductions(name: str, types: str, mode: str) -> tuple[Op, Op]:
+    """The op with a dense result, and the one with a sparse result."""
+    dense = Op(
+        f"SparseReduce{name}({_REDUCTION}, T: {types}) -> output: T",
+        static=["input_shape", "reduction_axes"],
+    )
+    dense.shape(_dense_dims)
+    sparse = Op(f"SparseReduce{name}Sparse({_REDUCTION}, T: {types}) -> {parts.OUTPUTS}")
+    sparse.shape(lambda *inputs: parts.result_dims(None))
+
+    @dense.kernel
+    def to_dense(
+        xp: Namespace, indices: Array, values: Array, shape: Array, axes: Array, *, keep_dims: bool
+    ) -> Array:
+        kept = _kept_axes(xp, axes, len(shape))
+        parts.check_bounds(xp, indices, shape.tolist())
+        sizes = np.where(kept, shape, 1).tolist()
+        places = xp.sum(indices * (parts.strides(sizes) * kept), axis=1)
+        result = combine_rows(xp, values, places, prod(sizes), mode)
+        if mode == "max":
+            counts = combine_rows(xp, xp.ones(len(values), np.int32), places, prod(sizes))
+            result = xp.where(counts > 0, result, 0)
+        return result.reshape(sizes if keep_dims else shape[kept].tolist())
+
+    @sparse.numpy
+    def to_sparse(
+        xp: Namespace, indices: Array, values: Array, shape: Array, axes: Array, *, keep_dims: bool
+    ) -> tuple[Array, Array, Array]:
+        kept = _kept_axes(xp, axes, len(shape))
+        rows, groups = parts.group_numbers(indices * kept if keep_dims else indices[:, kept])
+        result = combine_rows(xp, values, groups, len(rows), mode)
+        return rows, result, np.where(kept, shape, 1) if keep_dims else shape[kept]
+
+    return dense, sparse
+
+
+SparseReduceSum, SparseReduceSumSparse = _reductions("Sum", "numbers", "add")
+SparseReduceMax, SparseReduceMaxSparse = _reductions("Max", "reals", "max")
+
+
+@SparseReduceSum.gradient
+def _sum_gradient(op: Operation, grad: Tensor) -> list[Tensor | None]:
+    indices, _, shape, axes = op.inputs
+    rank = array.size(shape)
+    reduced = math.equal(math.range(rank)[:, None], array.reshape(axes, [-1]) % rank)
+    sizes = array.where(math.reduce_any(reduced, 1), array.ones_like(shape), shape)
+    spread = array.gather_nd(array.reshape(grad, sizes), math.minimum(indices, sizes - 1))
+    return [None, spread, None, None]
+
+
+def _reduce(
+    op: Op, sp_input: Any, axis: Any, keepdims: Any, reduction_axes: Any, keep_dims: Any
+) -> Any:
+    axis = either("axis", axis, "reduction_axes", reduction_axes)
+    keepdims = either("keepdims", keepdims, "keep_dims", keep_dims)
+    entries = parts.parts(sp_input)
+    if axis is None:
+        axis = math.range(array.size(entries[2]))
+    return op(*entries, math.cast(axis, dtypes.int32), keep_dims=bool(keepdims))
+
+
+def sparse_reduce_sum(
+    sp_input: Any,
+    axis: Any = None,
+    keepdims: bool | None = None,
+    reduction_axes: Any = None,
+    keep_dims: bool | None = None,
+) -> Tensor:
+    """The sums over `axis`, or over all axes, as a dense tensor."""
+    return _reduce(SparseReduceSum, sp_input, axis, keepdims, reduction_axes, keep_dims)
+
+
+def sparse_reduce_max(
+    sp_input: Any,
+    axis: Any = None,
+    keepdims: bool | None = None,
+    reduction_axes: Any = None,
+    keep_dims: bool | None = None,
+) -> Tensor:
+    """The greatest of the entries along `axis`, as a dense tensor; zero where there is none."""
+    return _reduce(SparseReduceMax, sp_input, axis, keepdims, reduction_axes, keep_dims)
+
+
+def sparse_reduce_sum_sparse(
+    sp_input: Any,
+    axis: Any = None,
+    keepdims: bool | None = None,
+    reduction_axes: Any = None,
+    keep_dims: bool | None = None,
+) -> SparseTensor:
+    """`sparse_reduce_sum`, with a sparse result."""
+    options = axis, keepdims, reduction_axes, keep_dims
+    return SparseTensor(*_reduce(SparseReduceSumSparse, sp_input, *options))
+
+
+def sparse_reduce_max_sparse(
+    sp_input: Any,
+    axis: Any = None,
+    keepdims: bool | None = None,
+    reduction_axes: Any = None,
+    keep_dims: bool | None = None,
+) -> SparseTensor:
+    """`sparse_reduce_max`, with a sparse result."""
+    options = axis, keepdims, reduction_axes, keep_dims
+    return SparseTensor(*_reduce(SparseReduceMaxSparse, sp_input, *options))
+
+
+SparseSoftmax = Op(f"SparseSoftmax({parts.inputs('sp_')}, *, T: float32 | float64) -> output: T")
+SparseSoftmax.shape(lambda *entries: parts.measure(*entries)[:1])
+
+
+@SparseSoftmax.kernel
+def _softmax(xp: Namespace, indices: Array, values: Array, shape: Array) -> Array:
+    parts.require(xp, len(shape) >= 2, f"Input should have rank >= 2, but has rank {len(shape)}")
+    if not len(values):
+        return values
+    # Rows are numbered among those that have entries, so that a huge dense shape costs nothing.
+    order = parts.row_major_order(xp, indices[:, :-1])
+    ordered = xp.asarray(indices)[order, :-1]
+    numbers = xp.cumsum(xp.any(ordered != xp.roll(ordered, 1, axis=0), axis=1))
+    rows, count = xp.scatter(numbers, order, numbers), len(values) + 1
+    powers = xp.exp(values - combine_rows(xp, values, rows, count, "max")[rows])
+    return powers / combine_rows(xp, powers, rows, count)[rows]
+
+
+@SparseSoftmax.gradient
+def _softmax_gradient(op: Operation, grad: Tensor) -> list[Tensor | None]:
+    (indices, _, shape), result = op.inputs, op.outputs[0]
+    totals = SparseReduceSum(indices, grad * result, shape, [-1])
+    return [None, (grad - array.gather_nd(totals, indices[:, :-1])) * result, None]
+
+
+def sparse_softmax(sp_input: Any, name: str | None = None) -> SparseTensor:
+    """Softmax along the last axis, over the entries that are present."""
+    indices, values, shape = parts.parts(sp_input)
+    with name_scope(name, "SparseSoftmax", [indices, values]):
+        return SparseTensor(indices, SparseSoftmax(indices, values, shape), shape)
