@@ -26,6 +26,8 @@ _LAZY = {
     **dict.fromkeys(_PROTOS, "headrace.formats.protos"),
     **dict.fromkeys(["fft", "fft2d", "fft3d", "ifft", "ifft2d", "ifft3d"], "headrace.ops.signal"),
     **dict.fromkeys(["SparseTensorSpec", "TensorSpec", "TypeSpec"], "headrace.data.specs"),
+    "tables_initializer": "headrace.lookup",
+    "initialize_all_tables": "headrace.lookup:tables_initializer",
     "make_ndarray": "headrace.graph.export",
     "make_tensor_proto": "headrace.graph.export",
 }

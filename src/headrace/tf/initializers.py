@@ -19,4 +19,4 @@ from headrace.variables.initializers import VarianceScaling as variance_scaling
 from headrace.variables.initializers import Zeros as zeros
 from headrace.variables.initializers import he_normal, he_uniform, lecun_normal, lecun_uniform
 
-__getattr__ = public_module(__name__)
+__getattr__ = public_module(__name__, {"tables_initializer": "headrace.lookup"})

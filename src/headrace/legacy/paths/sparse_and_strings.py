@@ -6,8 +6,14 @@ _STRINGS = "headrace.ops.strings"
 _STRING_OPS = [_STRINGS, f"{_STRINGS}:string_split_v2=split"]
 
 PATHS = {
+    "tensorflow.contrib.lookup.lookup_ops": "headrace.tf.contrib.lookup",
     f"{_OPS}.array_ops": [f"{_SPARSE}:edit_distance sparse_mask", f"{_STRINGS}:fingerprint"],
     f"{_OPS}.gen_string_ops": _STRING_OPS,
+    f"{_OPS}.lookup_ops": [
+        "headrace.lookup",
+        "headrace.lookup:StaticHashTableV1=StaticHashTable initialize_all_tables=tables_initializer"
+        " StaticVocabularyTableV1=StaticVocabularyTable",
+    ],
     f"{_OPS}.parsing_ops": f"{_STRINGS}:string_to_number",
     f"{_OPS}.gen_sparse_ops": f"{_SPARSE}:sparse_to_dense",
     f"{_OPS}.sets": "headrace.tf.sets",

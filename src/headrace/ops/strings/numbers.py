@@ -48,6 +48,8 @@ def _as_string(
     form = f"%{padding}{f'.{precision}' if precision >= 0 else ''}{letter}".encode()
     if x.dtype.kind == "c":
         return each(lambda z: b"(%s,%s)" % (form % z.real, form % z.imag), x)
+    if fill == "0" and not np.isfinite(x).all():  # printf pads inf and nan with spaces
+        return each(lambda v: form % v if np.isfinite(v) else (b"%f" % v).rjust(width), x)
     return each(form.__mod__, x)
 
 

@@ -1,0 +1,1 @@
+"""Lookup tables at run time. `headrace.lookup` has the classes that programs use."""
