@@ -49,6 +49,23 @@ def run(
 
 
 @app.command()
+def inspect(
+    paths: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, or patterns.")],
+    batch_size: Annotated[
+        int | None, typer.Option(min=1, help="Show the steps in an epoch, for this batch size.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
+) -> None:
+    """Show what record files hold: how many records, and which features.
+
+    Several files are counted as one data set. The status is 1 if a file is damaged.
+    """
+    from headrace.cli.inspect import show
+
+    raise typer.Exit(show(paths, batch_size, as_json))
+
+
+@app.command()
 def devices(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
 ) -> None:

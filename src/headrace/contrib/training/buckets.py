@@ -47,7 +47,7 @@ def bucket(
     sizes = _per_bucket(batch_size, num_buckets, "batch_size")
     capacities = _per_bucket(bucket_capacities or capacity, num_buckets, "bucket_capacities")
     with name_scope(name, "bucket", as_tensor_list(tensors)):
-        components = Components([tensors], False, shapes)
+        components = Components([tensors], False, shapes, dynamic_pad)
         which = convert_to_tensor(which_bucket)
         sizes = [convert_to_tensor(size, dtypes.int32, "batch_size") for size in sizes]
         known = {None if (value := value_of(size)) is None else int(value) for size in sizes}

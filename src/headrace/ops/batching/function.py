@@ -101,7 +101,7 @@ def _is_batchable(op: Operation) -> bool:
     kind = op.definition
     if op.region or op.construct or kind.calls_python or kind.numpy_kernel is None:
         return False
-    if "context" in kind.numpy_kernel.keywords:
+    if "context" in kind.numpy_kernel.keywords and op.type != "ReadFile":
         return False
     if any(tensor.dtype is dtypes.variant for tensor in (*op.inputs, *op.outputs)):
         return False
@@ -173,7 +173,7 @@ class _Step:
                 return NotImplemented
         if any(isinstance(operand, list) for operand in operands):
             return self._on_ragged(operands)
-        inputs = []
+        inputs: list[Column] = []
         for index, operand in enumerate(operands):
             if isinstance(operand, Shared) and index in self._must_agree:
                 inputs.append(operand.value)

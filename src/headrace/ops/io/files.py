@@ -27,7 +27,7 @@ def _scalars(*inputs: Fact) -> Dims:
 
 
 @ReadFile.numpy
-def _read(xp: Namespace, filename: Array, *, context: Context) -> Array:
+def _read(xp: Namespace, filename: Array, *, context: Context | None = None) -> Array:
     return np.array(files.read_bytes(filename.item()), object)
 
 

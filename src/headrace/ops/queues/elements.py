@@ -60,6 +60,9 @@ class Layout:
         return list(map(self._batch, columns, self.types, self.shapes))
 
     def _batch(self, values: Sequence[Any], dtype: DType, shape: Any) -> Array:
+        if shape and None not in shape and np.dtype(dtype.numpy).kind in "biuf":
+            joined = bytearray().join(values)  # three times as fast as NumPy's stacking
+            return np.frombuffer(joined, dtype.numpy).reshape(len(values), *shape)
         if None not in shape:
             return np.array(values, dtype.numpy).reshape(len(values), *shape)
         least = [size or 0 for size in shape]

@@ -51,7 +51,9 @@ def _batch(
     lists = [as_tensor_list(source) for source in sources]
     values = [item for items in lists if isinstance(items, Sequence) for item in items]
     with name_scope(name, default, values) as scope:
-        components = Components(sources, settings.enqueue_many, settings.shapes)
+        components = Components(
+            sources, settings.enqueue_many, settings.shapes, settings.dynamic_pad
+        )
         keep = checked_keep_input(keep_input, settings.enqueue_many)
         queue = settings.queue(components)
         enqueues = [components.enqueue(queue, tensors, keep) for tensors in components.sources]

@@ -8,7 +8,7 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.base.shapes import TensorShape
-from headrace.graph import SparseTensor, Tensor, convert_to_tensor
+from headrace.graph import SparseTensor, Tensor, convert_to_tensor, dims
 from headrace.graph.composite import convert_to_tensor_or_sparse_tensor
 from headrace.ops import array, basics, control, sparse
 from headrace.ops.queues import QueueBase
@@ -41,7 +41,7 @@ def checked_keep_input(keep_input: Any, enqueue_many: bool) -> Tensor:
 class Components:
     """Several sources of like elements, each a list or dictionary of tensors, for one queue."""
 
-    def __init__(self, sources: Sequence[Any], enqueue_many: bool, shapes: Any = None) -> None:
+    def __init__(self, sources: Sequence[Any], enqueue_many: bool, shapes: Any, pads: bool) -> None:
         self._original, self._enqueue_many = sources[0], enqueue_many
         if isinstance(sources[0], Mapping) and any(set(s) != set(sources[0]) for s in sources):
             raise ValueError("All dictionaries in tensors_list must have the same keys")
@@ -56,7 +56,7 @@ class Components:
         self._examples = lists[0]
         self.sources = [list(map(self._dense, tensors)) for tensors in lists]
         self.dtypes = [tensor.dtype.base_dtype for tensor in self.sources[0]]
-        self.shapes = self._inferred_shapes() if shapes is None else self._given_shapes(shapes)
+        self.shapes = self._inferred_shapes(pads) if shapes is None else self._given_shapes(shapes)
 
     def _dense(self, tensor: Any) -> Tensor:
         if not isinstance(tensor, SparseTensor):
@@ -71,14 +71,14 @@ class Components:
         pairs = zip(self._examples, shapes, strict=True)
         return [[3] if isinstance(example, SparseTensor) else shape for example, shape in pairs]
 
-    def _inferred_shapes(self) -> list[TensorShape]:
+    def _inferred_shapes(self, pads: bool) -> list[TensorShape]:
         shapes = []
         for tensors in zip(*self.sources, strict=True):
             for tensor in tensors:
                 if tensor.dims is None:
                     raise ValueError(f"Cannot infer Tensor's rank: {tensor}. Pass `shapes`.")
-            each = (tensor.shape[1:] if self._enqueue_many else tensor.shape for tensor in tensors)
-            shapes.append(functools.reduce(TensorShape.merge_with, each))
+            each = [(t.shape[1:] if self._enqueue_many else t.shape).as_tuple() for t in tensors]
+            shapes.append(TensorShape(functools.reduce(dims.common if pads else dims.merge, each)))
         return shapes
 
     def enqueue(self, queue: QueueBase, tensors: Sequence[Tensor], keep: Tensor) -> Any:

@@ -99,6 +99,9 @@ class _Batches:
         self._latest = threading.Event()
         self._latest.set()
         self._failure: Exception | None = None
+        # Once glibc has freed a block this large, it stops returning each batch's memory to the
+        # system, only to fault it in again. That is a third of the time for small records.
+        np.empty(_MOST_BYTES, np.uint8)
 
     def step(self) -> None:
         earlier, own, size = None, threading.Event(), 0
