@@ -107,7 +107,7 @@ class Dataset(structure.HasElements):
 
     @property
     def _type_spec(self) -> DatasetSpec:
-        return DatasetSpec(self._element_spec)
+        return DatasetSpec(self._element_spec, self._variant_tensor.shape)
 
     def __repr__(self) -> str:
         shapes = nest.map_structure(str, self.output_shapes)

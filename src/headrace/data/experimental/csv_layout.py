@@ -60,14 +60,15 @@ class Sampler:
         return headers[0]
 
     def _header_of(self, name: str) -> list[str]:
-        first, *rest = [*itertools.islice(self._rows(name), 5)] or [None]
-        if first is None:
+        rows = list(itertools.islice(self._rows(name), 5))
+        if not rows:
             raise ValueError(
                 f"Received StopIteration when reading the header line of {name}. Empty file?"
             )
+        first = rows[0]
         self._refuse_other_delimiter(first)
         is_lone = not any(field.strip() for field in first.fields[1:])
-        if is_lone and max(len(row.fields) for row in [first, *rest] if row) > 1:
+        if is_lone and max(len(row.fields) for row in rows) > 1:
             raise ValueError(
                 f"The header row {first.shown} names one column, but the file has more. It looks "
                 "like a title or a note: remove the rows above the column names."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -174,7 +175,8 @@ def _padded(column: Column, wanted: np.ndarray, filler: np.ndarray, component: i
         return column
     batch = np.full((len(column), *target), filler, filler.dtype)
     for index, value in enumerate(columns.rows(column)):
-        batch[(index, *map(slice, value.shape), ...)] = value
+        corner: Any = (index, *map(slice, value.shape), ...)
+        batch[corner] = value
     return batch
 
 

@@ -27,6 +27,7 @@ from headrace.data.ops.streams import (
     boxed,
     invalid,
 )
+from headrace.ops.batching import columns
 
 _CYCLE = f"{WITH_FUNCTION}, cycle_length: int64, block_length: int64"
 
@@ -35,7 +36,7 @@ def _inner_sources(source: Source, function: Call, reading: Reading) -> Iterator
     for outcome in function.over(source, reading):
         if isinstance(outcome, tuple):
             reading.history.records -= outcome[0].size  # file names, say, are not records
-            yield from outcome[1].columns[0]
+            yield from (inner.item() for inner in columns.rows(outcome[1].columns[0]))
         else:
             yield outcome
 
