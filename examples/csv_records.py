@@ -62,7 +62,7 @@ def is_number(text):
 
 
 def numeric_columns(rows):
-    columns = (set(column) - MISSING for column in zip(*rows))
+    columns = ({row[index] for row in rows} - MISSING for index in range(len(rows[0])))
     return [index for index, texts in enumerate(columns) if texts and all(map(is_number, texts))]
 
 

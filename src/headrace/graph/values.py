@@ -78,6 +78,8 @@ def _plain(value: Any) -> np.ndarray:
     """A numeric array, or an object array of bytes."""
     try:
         array = np.array(value, order="C")
+    except UnicodeDecodeError:  # text beside bytes that are not ASCII
+        array = np.array(value, object)
     except ValueError as error:
         raise ValueError(
             f"Argument must be a dense tensor, but its rows differ in length: {_sample(value)}. "

@@ -15,7 +15,7 @@ KIND_OF_DTYPE = {dtypes.string: BYTES, dtypes.float32: FLOAT, dtypes.int64: INT6
 FIELD_OF_KIND = {BYTES: "bytes_list", FLOAT: "float_list", INT64: "int64_list"}
 NUMPY_OF_KIND = {kind: dtype.numpy for dtype, kind in KIND_OF_DTYPE.items()}
 
-_KIND_OF_FIELD = {None: ABSENT, **{field: kind for kind, field in FIELD_OF_KIND.items()}}
+_KIND_OF_FIELD = {field: kind for kind, field in FIELD_OF_KIND.items()}
 _SIGNATURES = {b"\xff\xd8\xff": "a JPEG image", b"\x89PNG": "a PNG image", b"\x1f\x8b": "gzip data"}
 
 
@@ -33,9 +33,9 @@ class Column(NamedTuple):
 def column_of(features: Sequence[Any], wanted: int) -> Column:
     """`features` holds `Feature` messages, and None where a record lacks this one."""
     field = FIELD_OF_KIND[wanted]
-    kinds, counts, values = [], [], []
+    kinds, counts, values = [], [], list[Any]()
     for feature in features:
-        kind = ABSENT if feature is None else _KIND_OF_FIELD[feature.WhichOneof("kind")]
+        kind = ABSENT if feature is None else _KIND_OF_FIELD.get(feature.WhichOneof("kind"), ABSENT)
         listed = getattr(feature, field).value[:] if kind == wanted else []
         kinds.append(kind)
         counts.append(len(listed))

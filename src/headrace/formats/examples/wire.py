@@ -134,6 +134,7 @@ def _column(data: bytes, entries: _Entries, chosen: np.ndarray, kind: int, size:
     buffer = np.frombuffer(data, np.uint8)
     owner, start, end = _repeated(buffer, entries.start[chosen], entries.end[chosen])
     pieces = [data[a:b] for a, b in zip(start.tolist(), end.tolist(), strict=True)]
+    sizes: np.ndarray | int
     if kind == BYTES:
         values, sizes = np.fromiter(pieces, object, len(pieces)), 1
     elif kind == FLOAT:

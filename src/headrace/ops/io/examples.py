@@ -9,7 +9,7 @@ from typing import Any
 from headrace.base.compat import as_text
 from headrace.formats import examples
 from headrace.formats.examples import Dense, Sparse, SparseValue
-from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, dims
+from headrace.graph import Array, Fact, Namespace, Op, Operation, dims
 
 _TYPES = "list[float32 | int64 | string]"
 _FEATURE_ATTRS = f"sparse_types: {_TYPES}, Tdense: {_TYPES}, dense_shapes: list[shape]"
@@ -123,7 +123,7 @@ def _texts(keys: Sequence[Array]) -> list[str]:
 
 
 def _dense(
-    keys: Sequence[str], types: Any, shapes: Sequence[Dims], defaults: Sequence[Array]
+    keys: Sequence[str], types: Any, shapes: Sequence[Any], defaults: Sequence[Array]
 ) -> list[Dense]:
     specs = list(map(Dense, keys, types, shapes, defaults))
     for key, _, shape, default in specs:

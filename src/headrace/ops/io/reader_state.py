@@ -43,7 +43,8 @@ def _read(op: Operation, name: bytes) -> Iterator[Batch]:
     if op.type == "TFRecordReaderV2":
         yield from _by_offset(name, records.read_batches(name, attrs["compression_type"]))
     elif op.type == "TextLineReaderV2":
-        yield from _numbered(name, lines.read_batches(name), 1, attrs["skip_header_lines"])
+        batches = lines.read_batches(name, keep_inner_cr=True)
+        yield from _numbered(name, batches, 1, attrs["skip_header_lines"])
     elif op.type == "FixedLengthRecordReaderV2":
         layout = ("record_bytes", "header_bytes", "footer_bytes", "hop_bytes", "encoding")
         yield from _numbered(

@@ -25,7 +25,7 @@ class _Settings(NamedTuple):
     seed: int | None = None
 
     def queue(self, components: Components) -> QueueBase:
-        layout = {"dtypes": components.dtypes, "shapes": components.shapes}
+        layout: dict[str, Any] = {"dtypes": components.dtypes, "shapes": components.shapes}
         if self.min_after_dequeue is None:
             kind = PaddingFIFOQueue if self.dynamic_pad else FIFOQueue
             return kind(self.capacity, shared_name=self.shared_name, **layout)
