@@ -11,8 +11,7 @@ def read():
         iterator = dataset.make_initializable_iterator()
         element, found = iterator.get_next(), []
         with tf.Session() as session:
-            session.run([iterator.initializer, tf.global_variables_initializer()])
-            session.run(tf.get_collection(tf.GraphKeys.TABLE_INITIALIZERS))
+            session.run([iterator.initializer, tf.tables_initializer()])
             while True:
                 try:
                     found.append(session.run(element))

@@ -133,6 +133,7 @@ def one_at_a_time(function, records, dtype, shape):
     fed = tf.placeholder(dtype, shape)
     result, found = function(fed), []
     with tf.Session() as session:
+        session.run(tf.tables_initializer())
         for record in records:
             try:
                 found.append(session.run(result, {fed: record}))
@@ -216,3 +217,21 @@ def test_a_function_with_state_never_runs_ahead():
         assert session.run(counter) == 3
         session.run(counter.assign(10))
         assert session.run(batch).tolist() == [-14, -16, -18]
+
+
+def test_unseeded_draws_differ_from_record_to_record(read):
+    def draws(n):
+        return tf.random_uniform([2], dtype=tf.float64), tf.random_uniform([], n, n + 3, tf.int64)
+
+    ((fractions, integers),) = read(tf.data.Dataset.range(300).map(draws).batch(300))
+    assert len(np.unique(fractions)) == 600
+    assert set(integers - np.arange(300)) == {0, 1, 2}
+
+
+def test_lookups_in_a_fixed_table(agree):
+    def ids(line):
+        with tf.init_scope():
+            table = tf.contrib.lookup.index_table_from_tensor(["1", "0.5"], num_oov_buckets=9)
+        return table.lookup(tf.string_split([line], " :").values)
+
+    assert agree(ids, list(lines(np.random.default_rng(0))), tf.string, []) == RECORDS

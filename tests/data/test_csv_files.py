@@ -105,3 +105,10 @@ def test_types_are_not_guessed_from_ambiguous_rows(saved, content, options, advi
 def test_compressed_files_are_inferred_too(saved, read):
     (batch,) = read(inferred(saved(gzip.compress(SAVED["utf-16"])), compression_type="GZIP"))
     assert batch["id"].tolist() == [1, 2, 3]
+
+
+def test_suspicious_rows_that_tensorflow_takes_get_a_warning(saved, read, caplog):
+    (batch,) = read(inferred(saved(CLEAN + ",,\nTotal,4.5,\n")))
+    assert batch["id"].tolist() == [b"1", b"2", b"3", b"", b"Total"]
+    assert "'Total,4.5,' (line 6" in caplog.text
+    assert "Line 5" in caplog.text

@@ -263,3 +263,20 @@ def test_options_merge_along_a_pipeline():
         first.merge(second)
     with pytest.raises(AttributeError, match="experimental_deterministic"):
         first.deterministic = True
+
+
+def test_a_loop_trains_on_an_iterator_and_its_graph_can_be_saved(executor, tmp_path):
+    iterator = Dataset.range(20).map(tf.to_float).batch(2).make_one_shot_iterator()
+    total = tf.Variable(0.0)
+
+    def step(count):
+        with tf.control_dependencies([total.assign_add(tf.reduce_sum(iterator.get_next()))]):
+            return count + 1
+
+    loop = tf.while_loop(lambda count: count < 3, step, [0])
+    with tf.Session() as session:
+        session.run(total.initializer)
+        session.run(loop)
+        assert session.run(total) == sum(range(6))
+        tf.train.Saver().save(session, str(tmp_path / "model"))
+    assert "OneShotIterator" in {node.op for node in session.graph_def.node}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headrace.base import dtypes, errors
+from headrace.base import dtypes, errors, logging
 from headrace.base.dtypes import DType
 from headrace.formats import csv
 from headrace.formats.csv.reading import read_rows
@@ -114,6 +114,12 @@ class Sampler:
             raise ValueError(
                 f"The row {rows[0].shown} has a word where the others have numbers. It looks like "
                 f"a header row: pass header=True. {fix}"
+            )
+        if 0 < len(words) <= len(pairs) // 3:
+            logging.warning(
+                f"The column {name!r} is read as text, though most of it is numbers: see the "
+                f"row {words[0][1].shown}. If that marks a missing value, pass it as na_value; if "
+                f"it is a total or a row of units, remove it. {fix}"
             )
         return dtypes.string if words or not pairs else _number_type([v for v, _ in pairs])
 

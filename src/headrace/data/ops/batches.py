@@ -120,7 +120,7 @@ def _batches(source: Source, size: int, drop: bool, merge: Callable[[Chunk], Ele
             yield batch(held)
         elif not has_given and not reading.history.starved:
             kept = " and drop_remainder=True" if drop else ""
-            reading.history.starved = f"{count} reached a batch of size {size}{kept}"
+            reading.history.starved = f"{count or 'none'} reached a batch of size {size}{kept}"
 
     whole = source.cardinality
     return Source(stream, whole if whole < 0 else (whole + (0 if drop else size - 1)) // size)

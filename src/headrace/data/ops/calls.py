@@ -32,6 +32,7 @@ Outcome = tuple[Chunk, Chunk] | Notice
 _FIRST_TRY = 8  # elements: nothing is known yet of how large the results are
 #: A record that takes less is mostly Python's work, which threads only slow down.
 _WORTH_A_THREAD_SECONDS = 0.5e-3
+_SURELY_QUICK = 32  # calls in a row
 
 
 class Body(FunctionGraph):
@@ -62,7 +63,10 @@ class Call:
     def __init__(self, body: Body, captured: Sequence[np.ndarray], context: Context) -> None:
         self._body, self._captured = body, [kept(value) for value in captured]
         self._planned: Any = context.function(body)
-        self._step, self._seconds_per_record = _FIRST_TRY, 0.0
+        self._step = _FIRST_TRY
+        # Python code may be waiting, which only the wall clock shows, or waiting for its peers.
+        self._clock = time.perf_counter if body.calls_python else time.thread_time
+        self._quick_calls = 0 if body.calls_python else _SURELY_QUICK
 
     def __call__(self, reading: Reading, arguments: Element) -> Element:
         """The results for one element."""
@@ -90,7 +94,7 @@ class Call:
             threads = 1  # or the elements would race for their random numbers
         running: deque[_Task] = deque()
         for piece in self._pieces(source, reading):
-            is_slow = self._body.calls_python or self._seconds_per_record > _WORTH_A_THREAD_SECONDS
+            is_slow = self._quick_calls < _SURELY_QUICK
             if isinstance(piece, Chunk) and threads > 1 and is_slow:
                 running.append(_Task(self._apply(piece, reading.in_background())))
                 if len(running) == threads:
@@ -114,14 +118,18 @@ class Call:
                 start += piece.size
                 yield piece
 
+    def _note(self, seconds_per_record: float) -> None:
+        is_quick = seconds_per_record < _WORTH_A_THREAD_SECONDS
+        self._quick_calls = self._quick_calls + 1 if is_quick else 0
+
     def _apply(self, chunk: Chunk, reading: Reading) -> Iterator[Outcome]:
-        batched, start = self._body.batched, time.thread_time()
+        batched, start = self._body.batched, self._clock()
         if batched is None or chunk.size == 1:
             result = self.attempt(reading, chunk.element(0))
-            self._seconds_per_record = time.thread_time() - start
+            self._note(self._clock() - start)
             yield (chunk, Chunk.of(result)) if isinstance(result, list) else result
         elif (results := batched(chunk.size, chunk.columns, self._captured)) is not None:
-            self._seconds_per_record = (time.thread_time() - start) / chunk.size
+            self._note((self._clock() - start) / chunk.size)
             self._step = min(self._step * 4, fitting(batched.bytes_per_record))
             yield chunk, Chunk(chunk.size, results)
         else:  # halving finds the record at fault, which then fails as it would alone

@@ -31,7 +31,7 @@ class held_back:
         self._timer.start()
 
     def __exit__(self, kind: Any, *_: Any) -> None:
-        if self._is_holding:
+        if self._is_holding and _signal.getsignal(_signal.SIGINT) == self._hold:
             _signal.signal(_signal.SIGINT, _signal.default_int_handler)
         if self._timer:
             self._timer.cancel()

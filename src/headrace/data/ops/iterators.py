@@ -27,6 +27,7 @@ from headrace.data.ops.streams import (
     one_by_one,
 )
 from headrace.formats.record_files import TFRecordWriter
+from headrace.graph.kernels import resource_key
 from headrace.graph import Array, Context, Namespace, Op, Operation, Tensor, dims
 
 _NAMED = f"shared_name: str = '', container: str = '', {ELEMENT_ATTRS}"
@@ -159,8 +160,7 @@ def _handles(context: Context) -> dict[bytes, IteratorState]:
 
 
 def _state(op: Operation, context: Context) -> IteratorState:
-    key = ("iterator", op.attrs["container"], _name(op))
-    state = context.resource(key, lambda: IteratorState(op))
+    state = context.resource(resource_key("iterator", op), lambda: IteratorState(op))
     if state.op is not op:
         state.check(op.attrs["output_types"], op.attrs["output_shapes"])
     return state

@@ -34,11 +34,18 @@ class _Prefetcher:
             while (item := self._take()) is not None:
                 yield item
         finally:
-            self.stop()
+            self.finish()
         if self._crash:
             raise self._crash
 
-    def stop(self) -> threading.Thread | None:
+    def finish(self) -> None:
+        """Stop, and let the element in hand be completed: its generator may be used again."""
+        _ACTIVE.discard(self)
+        thread = self._stop()
+        if thread and thread is not threading.current_thread():
+            thread.join(_IDLE_SECONDS)
+
+    def _stop(self) -> threading.Thread | None:
         with self._changed:
             self._is_over = True
             self._changed.notify_all()
@@ -69,7 +76,7 @@ class _Prefetcher:
             while self._await_room():
                 item = next(self._stream, None)
                 if item is None:
-                    self.stop()
+                    self._stop()
                 elif isinstance(item, Pause):
                     self._sit_out(item)
                 else:
@@ -79,7 +86,7 @@ class _Prefetcher:
                         self._changed.notify_all()
         except BaseException as error:
             self._crash = error
-            self.stop()
+            self._stop()
 
     def _await_room(self) -> bool:
         with self._changed:
@@ -101,9 +108,8 @@ def _count(item: Item) -> int:
 @atexit.register
 def _stop_all() -> None:
     """A thread that is still in native code when Python shuts down may abort the process."""
-    for thread in [prefetcher.stop() for prefetcher in list(_ACTIVE)]:
-        if thread:
-            thread.join(_IDLE_SECONDS)
+    for prefetcher in list(_ACTIVE):
+        prefetcher.finish()
 
 
 @dataset_op("PrefetchDataset", "input_dataset: variant, buffer_size: int64")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 
-from headrace.base import errors, files
+from headrace.base import errors, files, logging
 from headrace.base.dtypes import DType
 from headrace.data.ops.define import dataset_op
 from headrace.data.ops.files import from_files
@@ -81,6 +81,7 @@ class _Table:
         self.name, self._columns, self._dialect = name, columns, dialect
         self.header: bytes | None = None
         self._has_parsed = False
+        self._empty_row = dialect.delimiter * (len(columns) - 1)
 
     def parse(self, rows: Rows) -> Iterator[Chunk | errors.OpError]:
         """Each bad row is an error in its own place among the sound ones."""
@@ -97,6 +98,7 @@ class _Table:
             message = error.message
         else:
             self._has_parsed = True
+            self._warn_of_empty(rows)
             yield Chunk(count, list(parsed))
             return
         if count > 1:
@@ -109,3 +111,11 @@ class _Table:
                 "title, remove it from the file."
             )
         yield invalid(message.replace("record 0", "record", 1))
+
+    def _warn_of_empty(self, rows: Rows) -> None:
+        if self._empty_row and self._empty_row in rows.texts:
+            line, self._empty_row = rows.lines[rows.texts.index(self._empty_row)], b""
+            logging.warning(
+                f"Line {line} of {self.name} holds only delimiters, and is read as a record of "
+                "defaults. If it is a spreadsheet's spare row, remove it."
+            )

@@ -17,7 +17,9 @@ from headrace.graph import Operation, Tensor, facts, registry
 from headrace.graph.kernels import NUMPY
 from headrace.ops.batching import columns
 from headrace.ops.batching.columns import Column
+from headrace.ops.batching.math_rules import RANDOM_OPS
 from headrace.ops.batching.rules import RULES, Shared, Site
+from headrace.ops.random import philox
 
 Value = Column | Shared
 
@@ -105,7 +107,23 @@ def _is_batchable(op: Operation) -> bool:
         return False
     if any(tensor.dtype is dtypes.variant for tensor in (*op.inputs, *op.outputs)):
         return False
-    return not kind.stateful or op.type in _ONLY_CHECKS or _reads_a_fixed_table(op)
+    is_harmless = op.type in _ONLY_CHECKS or _is_unseeded(op) or _reads_a_fixed_table(op)
+    return not kind.stateful or is_harmless
+
+
+def _is_unseeded(op: Operation) -> bool:
+    """Nobody can tell where in its stream such a random op is."""
+    return op.type in RANDOM_OPS and not op.attrs["seed"] and not op.attrs["seed2"]
+
+
+class _AnyPosition:
+    """The state of an unseeded random op."""
+
+    def read(self) -> np.ndarray:
+        return philox.initial_state(seed=0, seed2=0)
+
+    def write(self, value: np.ndarray) -> None:
+        """Nothing is kept, since the next call takes new seeds."""
 
 
 def _reads_a_fixed_table(op: Operation) -> bool:
@@ -134,7 +152,7 @@ class _Step:
         assert kind.numpy_kernel is not None
         self.op, self._rule = op, RULES.get(op.type)
         self._kernel = kind.numpy_kernel.function
-        self._keywords = kind.numpy_kernel.select({**op.attrs, "op": op})
+        self._keywords = kind.numpy_kernel.select({**op.attrs, "op": op, "state": _AnyPosition()})
         self._types = [tensor.dtype.numpy for tensor in op.outputs]
         self._must_agree = registry.positions(op, self._rule.shared) if self._rule else []
         # A shape rule may read the value of a static input, or of any input of a host op.
@@ -147,7 +165,7 @@ class _Step:
         self._checked: dict[Any, list[Dims]] = {}
 
     def __call__(self, size: int, operands: list[Value]) -> Sequence[Value]:
-        if all(isinstance(operand, Shared) for operand in operands):
+        if self.op.type not in RANDOM_OPS and all(isinstance(o, Shared) for o in operands):
             return [Shared(result) for result in self._one(_record(operands, 0))]
         if self._rule:
             results = self._by_rule(size, operands)
@@ -179,7 +197,7 @@ class _Step:
                 inputs.append(operand.value)
             else:
                 inputs.append(_column(operand, 1 if self._rule.broadcasts else size))
-        site = Site(self.op, size, self._output_shapes(_record(operands, 0)))
+        site = Site(self.op, size, self._output_shapes(_record(operands, 0)), self._keywords)
         result = self._rule.apply(site, *self._grouped(inputs))
         return result if result is NotImplemented else self._outputs(result, _typed)
 

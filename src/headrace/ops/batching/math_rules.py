@@ -1,4 +1,4 @@
-"""Batching rules for elementwise ops and reductions."""
+"""Batching rules for elementwise ops, reductions and random draws."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ _ELEMENTWISE = """
     Round Rsqrt SelectV2 Selu Sigmoid Sign Sin Sinh Snapshot Softplus Softsign Sqrt Square
     SquaredDifference StopGradient Sub Tan Tanh TruncateDiv TruncateMod Xdivy Xlogy ZerosLike
 """
+RANDOM_OPS = {"RandomStandardNormal", "RandomUniform", "RandomUniformInt", "TruncatedNormal"}
 
 
 def aligned(inputs: tuple[Array, ...]) -> list[Array]:
@@ -42,6 +43,11 @@ rule("AddN IdentityN Softmax LogSoftmax")(unchanged)
 @rule("Cumsum Cumprod ReverseV2", shared="axis")
 def along_axes(site: Site, x: Array, axes: Array) -> Any:
     return site.kernel(x, np.asarray(shifted(axes))) if x.ndim > 1 else NotImplemented
+
+
+@rule(" ".join(RANDOM_OPS), shared="shape minval maxval")
+def _draw(site: Site, shape: Array, *bounds: Array) -> Any:
+    return site.kernel(np.array([site.size, *shape], shape.dtype), *bounds)
 
 
 @rule("Assert")

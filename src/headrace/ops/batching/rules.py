@@ -26,12 +26,13 @@ class Site:
     op: Operation
     size: int
     shapes: list[Dims]
+    keywords: dict[str, Any]
 
     def kernel(self, *arguments: Any, **changed: Any) -> Any:
         """The op's own kernel, with some attributes changed."""
         kernel = self.op.definition.numpy_kernel
         assert kernel is not None
-        return kernel([NUMPY, *arguments], {**self.op.attrs, "op": self.op, **changed})
+        return kernel([NUMPY, *arguments], {**self.keywords, **changed})
 
 
 @dataclass(frozen=True)
