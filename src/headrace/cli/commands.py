@@ -66,6 +66,23 @@ def inspect(
 
 
 @app.command()
+def server(
+    cluster: Annotated[
+        str | None, typer.Option(help='As in {"ps": ["host:2222"]}. By default, from TF_CONFIG.')
+    ] = None,
+    job: Annotated[str | None, typer.Option(help="This task's job.")] = None,
+    task: Annotated[int | None, typer.Option(help="This task's index in its job.")] = None,
+    stock_clients: Annotated[
+        bool, typer.Option("--stock-clients", help="Serve TensorFlow's clients, with no token.")
+    ] = False,
+) -> None:
+    """Run one task of a cluster, with no program of its own, until Ctrl-C."""
+    from headrace.cli.server import serve
+
+    raise typer.Exit(serve(cluster, job, task, stock_clients))
+
+
+@app.command()
 def devices(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
 ) -> None:

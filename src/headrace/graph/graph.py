@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,6 +17,7 @@ from headrace.graph.operation import Operation
 from headrace.graph.regions import Construct, Region
 from headrace.graph.tensor import Tensor
 
+_SERIALS = itertools.count()
 _ROOT_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/]*")
 _INNER_NAME = re.compile(r"[A-Za-z0-9_.\-/]*")
 
@@ -59,6 +61,8 @@ class Graph:
 
     def __init__(self) -> None:
         self.seed: int | None = None
+        #: Tells the graphs of a process apart, for the tasks that are sent their ops.
+        self.serial = next(_SERIALS)
         self.scopes = Scopes()
         #: How often an existing op was rewired. Sessions drop their plans when it moves.
         self.edits = 0
@@ -299,6 +303,15 @@ class Graph:
                     self._names[f"{key}_{number}"] = 1
                 name = f"{name}_{number}"
         return name
+
+    def claim_names(self, names: Sequence[str]) -> list[str]:
+        """Reserve these full names for new ops. One that an op has already is numbered."""
+        with self._lock, self.scopes.setting(name=""):
+            for name in names:
+                while name and name.lower() not in self._names:  # its scopes are taken too
+                    self._names[name.lower()] = 1
+                    name = name.rpartition("/")[0]
+            return [self.unique_name(name) if name in self._ops else name for name in names]
 
     def scope_name(self, name: str | None) -> str:
         """The full name that entering `name_scope(name)` takes."""

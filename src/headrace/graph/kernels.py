@@ -11,7 +11,7 @@ from __future__ import annotations
 import contextvars
 import threading
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -103,6 +103,20 @@ class Ref(Protocol):
 
         On NumPy that holds only while the kernel keeps no result of `read()`.
         """
+
+
+class SharedKey(NamedTuple):
+    """The key of a resource that all the sessions of a server share, and that outlives them."""
+
+    kind: str
+    container: str
+    name: str
+
+
+def resource_key(kind: str, op: Any) -> Any:
+    """The key of the queue, table or other resource that `op` makes. Naming one shares it."""
+    name = op.attrs["shared_name"] or (op.attrs.get("use_node_name_sharing") and op.name)
+    return SharedKey(kind, op.attrs["container"], name) if name else (kind, op)
 
 
 class Context(Protocol):

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
+import sys
 from collections.abc import Callable, Sequence
+from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from headrace.graph import signature
@@ -58,6 +61,7 @@ class Op:
     stateful: has an effect, or may give another result each time.
     waits: may wait for another op, through `Context.wait`, or may end such a wait.
     calls_python: runs the program's own code, which may wait without saying so.
+    is_registered: can be looked up by its name. False for one that is made for a single op.
     """
 
     def __init__(
@@ -74,11 +78,12 @@ class Op:
         stateful: bool = False,
         waits: bool = False,
         calls_python: bool = False,
+        is_registered: bool = True,
     ) -> None:
         self.name = signature.partition("(")[0].strip()
-        if self.name in OPS:
+        if is_registered and OPS.setdefault(self.name, self) is not self:
             raise ValueError(f"The op type {self.name} is defined twice")
-        OPS[self.name] = self
+        self._loaded_by = _importing_module()
         self.signature = signature
         self.static, self.offsets, self.shape_only = static, offsets, shape_only
         self.rearranges, self.reads, self.writes = rearranges, reads, writes
@@ -95,7 +100,7 @@ class Op:
         return f"<Op {self.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return lookup, (self.name,)
+        return _imported, (self._loaded_by, self.name)
 
     @functools.cached_property
     def schema(self) -> Schema:
@@ -170,6 +175,20 @@ class Op:
 
 
 def lookup(name: str) -> Op:
+    return OPS[name]
+
+
+def _importing_module() -> str:
+    """The module whose import is defining an op. Another process imports it to find the op."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    return frame.f_globals["__name__"] if frame else __name__
+
+
+def _imported(module: str, name: str) -> Op:
+    if name not in OPS:
+        importlib.import_module(module)
     return OPS[name]
 
 

@@ -19,12 +19,11 @@ def check(config: Any) -> None:
             f"{gpu.per_process_gpu_memory_fraction}."
         )
     unsupported = {
-        "cluster_def": config.cluster_def.job,
         "gpu_options.experimental.virtual_devices": gpu.experimental.virtual_devices,
         "gpu_options.experimental.use_unified_memory": gpu.experimental.use_unified_memory,
     }
     for name, value in unsupported.items():
         if value:
             raise errors.UnimplementedError.of(
-                f"ConfigProto's {name} is not supported by a local session. Leave it unset."
+                f"ConfigProto's {name} is not supported. Leave it unset."
             )

@@ -33,6 +33,7 @@ class Device:
     backing: Backing
     memory_limit_bytes: int = _CPU_MEMORY_LIMIT
     physical_device_desc: str = ""
+    task: str = LOCAL_TASK
     incarnation: int = field(default_factory=lambda: int.from_bytes(os.urandom(8)) or 1)
 
     @property
@@ -41,7 +42,19 @@ class Device:
 
     @property
     def name(self) -> str:
-        return LOCAL_TASK + self.local_name
+        return self.task + self.local_name
+
+    def as_proto(self, name: str) -> Any:
+        from headrace.formats import protos
+
+        return protos.DeviceAttributes(
+            name=name,
+            device_type=self.device_type,
+            memory_limit=self.memory_limit_bytes,
+            locality={},
+            incarnation=self.incarnation,
+            physical_device_desc=self.physical_device_desc,
+        )
 
 
 def _may_have_several() -> bool:
@@ -90,16 +103,4 @@ def _listed(visible_device_list: str, count: int) -> list[int]:
 
 def list_local_devices(session_config: Any = None) -> list[Any]:
     """A `DeviceAttributes` for each device of this process."""
-    from headrace.formats import protos
-
-    return [
-        protos.DeviceAttributes(
-            name=device.local_name,
-            device_type=device.device_type,
-            memory_limit=device.memory_limit_bytes,
-            locality={},
-            incarnation=device.incarnation,
-            physical_device_desc=device.physical_device_desc,
-        )
-        for device in local_devices(session_config)
-    ]
+    return [device.as_proto(device.local_name) for device in local_devices(session_config)]

@@ -16,7 +16,7 @@ def add_step_stats(metadata: Any, events: Sequence[Event], devices: Sequence[Dev
     by_device: dict[Device, Any] = {}
     for event in sorted(events, key=lambda event: event.start):
         backing = event.nodes[-1].device if event.executor == "xla" else HOST
-        device = next(device for device in devices if device.backing == backing)
+        device = next((device for device in devices if device.backing == backing), devices[0])
         if device not in by_device:
             by_device[device] = metadata.step_stats.dev_stats.add(device=device.name)
         names = [node.op.name for node in walk(event.nodes) if isinstance(node, Call)]

@@ -76,6 +76,8 @@ class Run:
     on_stall: tuple[Callable[[], None], ...] = ()
     #: Set once one stage has failed, to end those in other threads.
     abandoned = False
+    #: The client's run, if this is one task's part of it in the same process.
+    parent: Run | None = None
 
     def __init__(self, runtime: Runtime, timeout_in_ms: int = 0) -> None:
         self.runtime = runtime
@@ -95,11 +97,18 @@ class Run:
     def wait(self, condition: threading.Condition, is_over: Callable[[], Any]) -> None:
         while not is_over():
             self.check_alive()
-            for call in self.on_stall:
-                call()
+            self.stall()
             condition.wait(POLL_SECONDS)
 
+    def stall(self) -> None:
+        for call in self.on_stall:
+            call()
+        if self.parent:
+            self.parent.stall()
+
     def check_alive(self) -> None:
+        if self.parent:
+            self.parent.check_alive()
         if self.abandoned:
             raise errors.CancelledError.of("Another op of this run has failed.")
         if self.runtime.closed:

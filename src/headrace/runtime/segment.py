@@ -107,7 +107,7 @@ class Segment:
 
     def signature(self, arguments: list[Any]) -> Any:
         """All that the compiled code depends on."""
-        epoch = self.runtime.store.epoch
+        epoch = self.runtime.store.shared.epoch
         if epoch != self._epoch:
             shapes = tuple(cell.shape for cell in self.cells)
             if len(self._layouts) > _KEPT_SIGNATURES:

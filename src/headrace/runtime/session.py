@@ -12,17 +12,15 @@ from typing import Any, NamedTuple, Self
 from headrace.base import errors
 from headrace.base.compat import as_bytes, as_text
 from headrace.graph import Graph, Operation, Tensor, defaults
-from headrace.runtime import calls, metadata
+from headrace.runtime import calls, engines, metadata
 from headrace.runtime import config as configs
 from headrace.runtime.devices import Device
+from headrace.runtime.engines import Plan
 from headrace.runtime.feeds import Feeds
 from headrace.runtime.fetches import Fetches, cache_key
 from headrace.runtime.partial_run import PartialRun
-from headrace.runtime.pipeline import make_plan
-from headrace.runtime.plan import Plan
-from headrace.runtime.planning.placement import Placer
 from headrace.runtime.planning.prune import prune
-from headrace.runtime.run import Run, Runtime
+from headrace.runtime.run import Run
 
 _KEPT_PLANS = 1024
 _NO_FEEDS: dict[Any, Any] = {}
@@ -57,19 +55,12 @@ class Session:
             raise TypeError(f"graph must be a tf.Graph, but got {type(graph)}")
         if config is not None:
             configs.check(config)
-        if target:
-            raise errors.NotFoundError.of(
-                f"No session factory registered for the target {as_text(target)!r}. Leave it "
-                "empty to run in this process."
-            )
         self._target = as_bytes(target or "")
         self._graph = graph or defaults.get_default_graph()
         self._config = config
         self._timeout_in_ms = config.operation_timeout_in_ms if config else 0
-        self._placer = Placer(config)
-        self._runtime = Runtime(self._placer)
-        if config and config.log_device_placement:
-            self._placer.log_devices()
+        self._engine = engines.for_target(as_text(self._target))(as_text(self._target), config)
+        self._runtime = self._engine.runtime
         self._edits = self._graph.edits
         self._requests: OrderedDict[Any, _Request] = OrderedDict()
         self._plans: OrderedDict[Any, Plan] = OrderedDict()
@@ -131,7 +122,7 @@ class Session:
         if run_metadata is not None:
             run_metadata.Clear()
             if run.events is not None:
-                metadata.add_step_stats(run_metadata, run.events, self._placer.devices)
+                metadata.add_step_stats(run_metadata, run.events, self._runtime.placer.devices)
             if options and options.output_partition_graphs:
                 ops = prune(fetches.tensors, fetches.targets, feeds.tensors)
                 metadata.add_partition_graph(run_metadata, ops)
@@ -163,12 +154,10 @@ class Session:
         return _cached(self._requests, key, make)
 
     def _plan(self, fetches: list[Tensor], targets: list[Operation], fed: list[Tensor]) -> Plan:
-        def make() -> Plan:
-            if self._config and self._config.log_device_placement:
-                self._placer.log_new_ops(self._graph)
-            return make_plan(self._runtime, fetches, targets, fed)
-
-        return _cached(self._plans, (tuple(fetches), frozenset(targets), tuple(fed)), make)
+        key = (tuple(fetches), frozenset(targets), tuple(fed))
+        return _cached(
+            self._plans, key, lambda: self._engine.plan(self._graph, fetches, targets, fed)
+        )
 
     def make_callable(
         self, fetches: Any, feed_list: Sequence[Any] | None = None, accept_options: bool = False
@@ -215,7 +204,18 @@ class Session:
 
     def list_devices(self) -> list[Device]:
         """The devices on which this session can place ops."""
-        return list(self._placer.devices)
+        self._check_open()
+        return self._engine.devices(Run(self._runtime, self._timeout_in_ms))
+
+    @staticmethod
+    def reset(target: str, containers: Sequence[str] | None = None, config: Any = None) -> None:
+        """Drop a cluster's variables and other state, and end its sessions.
+
+        Only the resources of `containers` are dropped; by default, those of the default one.
+        """
+        with Session(target, Graph(), config) as session:
+            names = [as_text(container) for container in containers or [""]]
+            session._engine.reset(names, Run(session._runtime, session._timeout_in_ms))
 
     def as_default(self) -> AbstractContextManager[Self]:
         """Makes this the session of `Tensor.eval` and `Operation.run`. It is not closed after."""
@@ -227,7 +227,7 @@ class Session:
         self._requests.clear()
         self._plans.clear()
         self._partial_runs.clear()
-        self._runtime.store.close()
+        self._engine.close()
 
     def __enter__(self) -> Self:
         if self._scopes is not None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from headrace.base import errors
 from headrace.base.dtypes import DType, as_dtype
 from headrace.graph import GraphKeys, Operation
-from headrace.graph.kernels import Array, scatter_in_place
+from headrace.graph.kernels import Array, SharedKey, scatter_in_place
 
 _creation_order = itertools.count()
 
@@ -84,15 +84,18 @@ class Cell:
 
 
 class Store:
-    """The cells and resources of one session."""
+    """The cells and resources of one session. On a server, the named ones are in `shared`."""
 
-    def __init__(self) -> None:
+    def __init__(self, shared: Store | None = None) -> None:
+        self.shared = shared or self
         #: Moves whenever a cell gets its first value or another shape.
         self.epoch = 0
         self._resources: dict[Any, Any] = {}
         self._lock = threading.RLock()
 
     def resource(self, key: Any, create: Callable[[], Any]) -> Any:
+        if type(key) is SharedKey and self.shared is not self:
+            return self.shared.resource(key, create)
         with self._lock:
             if key not in self._resources:
                 self._resources[key] = create()
@@ -100,8 +103,8 @@ class Store:
 
     def variable(self, op: Operation) -> Cell:
         dtype, name = op.attrs["dtype"], op.attrs["shared_name"] or op.name
-        key = ("variable", op.attrs["container"], name)
-        cell = self.resource(key, lambda: Cell(self, op, dtype))
+        key = SharedKey("variable", op.attrs["container"], name)
+        cell = self.resource(key, lambda: Cell(self.shared, op, dtype))
         if cell.dtype is not dtype:
             raise errors.InvalidArgumentError.of(
                 f"Two variables share the name '{name}', but one is {cell.dtype.name} and the "
@@ -123,11 +126,11 @@ class Store:
 
         return self.resource(op.attrs.get("_state_of", op), create)
 
-    def close(self) -> None:
-        """Drop everything, calling `release` on each resource that has threads to end."""
+    def close(self, containers: Collection[str] | None = None) -> None:
+        """Drop all resources, or those of some containers. One with threads has a `release`."""
         with self._lock:
-            resources = list(self._resources.values())
-            self._resources.clear()
+            keys = [k for k in self._resources if containers is None or k.container in containers]
+            resources = [self._resources.pop(key) for key in keys]
         for resource in resources:
             if hasattr(resource, "release"):
                 resource.release()

@@ -15,6 +15,9 @@ from headrace.testing.platform import (
 from headrace.tf._lazy import public_module
 
 # A training script that only asks for a GPU need not load the test runners.
-__getattr__ = public_module(
-    __name__, {"TestCase": "headrace.testing.case", "mock": "absl.testing.absltest"}
-)
+_LAZY = {
+    "TestCase": "headrace.testing.case",
+    "create_local_cluster": "headrace.testing.clusters",
+    "mock": "absl.testing.absltest",
+}
+__getattr__ = public_module(__name__, _LAZY)

@@ -27,8 +27,8 @@ from headrace.data.ops.streams import (
     one_by_one,
 )
 from headrace.formats.record_files import TFRecordWriter
-from headrace.graph.kernels import resource_key
 from headrace.graph import Array, Context, Namespace, Op, Operation, Tensor, dims
+from headrace.graph.kernels import resource_key
 
 _NAMED = f"shared_name: str = '', container: str = '', {ELEMENT_ATTRS}"
 _DEFAULT_DEVICE = "/job:localhost/replica:0/task:0/device:CPU:0"

@@ -8,8 +8,9 @@ import numpy as np
 
 from headrace.formats.record_files import TFRecordOptions
 from headrace.graph import Array, Context, Fact, Namespace, Op, Operation, Tensor, dims
+from headrace.graph.kernels import resource_key
 from headrace.ops.io.reader_state import Reader
-from headrace.ops.queues.kernels import SHARING_ATTRS, handle_of, resource_key
+from headrace.ops.queues.kernels import SHARING_ATTRS, handle_of
 
 _SMALLEST = {
     "skip_header_lines": 0, "header_bytes": 0, "record_bytes": 1, "footer_bytes": 0, "hop_bytes": 0,

@@ -9,6 +9,7 @@ import numpy as np
 
 from headrace.base import errors, files
 from headrace.graph import Array, Context, Dims, Fact, Namespace, Op, Operation, dims
+from headrace.graph.kernels import resource_key
 from headrace.ops.lookup import vocabulary_files
 from headrace.ops.lookup.stores import DenseStore, StaticStore, Store
 
@@ -25,8 +26,7 @@ def _table(name: str, inputs: str, attrs: str, create: Callable[..., Store]) -> 
     def kernel(xp: Namespace, *inputs: Array, op: Operation, context: Context) -> Array:
         attrs = op.attrs
         kinds = attrs["key_dtype"], attrs["value_dtype"], attrs.get("value_shape", ())
-        key = "table", attrs["container"], attrs["shared_name"] or op.name
-        store = context.resource(key, lambda: create(attrs, inputs, *kinds))
+        store = context.resource(resource_key("table", op), lambda: create(attrs, inputs, *kinds))
         xp.check(
             (store.key_dtype, store.value_dtype) == kinds[:2],
             f"Conflicting key/value dtypes for the tables that share the name {key[2]!r}",

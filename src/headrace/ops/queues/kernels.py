@@ -9,6 +9,7 @@ import numpy as np
 
 from headrace.base import dtypes, errors
 from headrace.graph import Array, Context, Fact, Namespace, Op, Operation, dims
+from headrace.graph.kernels import resource_key
 from headrace.ops.queues import buffers
 from headrace.ops.queues.elements import Layout
 from headrace.ops.queues.state import Queue
@@ -29,10 +30,6 @@ def handle_of(resource: Any) -> Array:
     handle = np.empty((), object)
     handle[()] = resource
     return handle
-
-
-def resource_key(kind: str, op: Operation) -> tuple[str, str, str]:
-    return kind, op.attrs["container"], op.attrs["shared_name"] or op.name
 
 
 def _queue_op(name: str, attrs: str = "") -> Op:

@@ -20,9 +20,10 @@ from headrace.graph import (
     get_default_graph,
     name_scope,
 )
+from headrace.graph.kernels import resource_key
 from headrace.ops import basics
 from headrace.ops.queues.api import as_names, as_types, in_order
-from headrace.ops.queues.kernels import SHARING_ATTRS, resource_key
+from headrace.ops.queues.kernels import SHARING_ATTRS
 
 
 def _staging_op(name: str, inputs: str = "", outputs: str = "") -> Op:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, Protocol
 
 from headrace.base import dtypes, errors
 from headrace.graph import Operation, Tensor, regions, registry
@@ -24,7 +24,7 @@ from headrace.runtime.ir import (
 )
 from headrace.runtime.planning import trip_counts
 from headrace.runtime.planning.order import order
-from headrace.runtime.state import Cell, Store
+from headrace.runtime.state import Cell
 
 _PASS_THROUGH = {
     "Identity", "IdentityN", "NoOp", "PlaceholderWithDefault", "PreventGradient", "Snapshot",
@@ -35,19 +35,36 @@ _PASS_THROUGH = {
 Place = tuple[Region | None, Node]
 
 
+class Cells(Protocol):
+    """Where ops keep their state: a session's `Store`, or those of a cluster's tasks."""
+
+    def variable(self, op: Operation) -> Cell: ...
+    def own_state(self, op: Operation) -> Cell | None: ...
+
+
 def lower(
-    ops: Sequence[Operation], fetches: Sequence[Tensor], fed: Collection[Tensor], store: Store
+    ops: Sequence[Operation],
+    fetches: Sequence[Tensor],
+    fed: Collection[Tensor],
+    store: Cells,
+    is_remote: Callable[[Operation, Cell], bool] = lambda user, cell: False,
 ) -> tuple[Block, Constants]:
-    """A block whose results are the fetches, and the values of the constants in it."""
-    lowering = _Lowering(fed, store)
+    """A block whose results are the fetches, and the values of the constants in it.
+
+    `is_remote` says whether an op runs on another task than the one that holds a variable.
+    """
+    lowering = _Lowering(fed, store, is_remote)
     for op in ops:
         lowering.add(op)
     return lowering.finish(fetches), lowering.constants
 
 
 class _Lowering:
-    def __init__(self, fed: Collection[Tensor], store: Store) -> None:
-        self.fed, self.store = fed, store
+    def __init__(
+        self, fed: Collection[Tensor], store: Cells, is_remote: Callable[[Operation, Cell], bool]
+    ) -> None:
+        self.fed, self.store, self.is_remote = fed, store, is_remote
+        self.sent: dict[Tensor, Read] = {}
         self.constants: Constants = {}
         #: Tensors that are a variable itself, and so are read where they are used.
         self.aliases: dict[Tensor, Cell] = {}
@@ -144,6 +161,8 @@ class _Lowering:
                 f"The handle of '{cell.op.name}' cannot be used as a value. Read the variable, "
                 "or let the cond or loop use it directly."
             ).attach(user)
+        if self.is_remote(user, cell):
+            return self._send(tensor, cell, place)
         value = Temporary(cell.dtype, tensor.dims)
         read = Read(user, outputs=[value], cells={cell: None})
         # The read is ready when its user is, and so runs before any write that need not precede.
@@ -156,6 +175,20 @@ class _Lowering:
         self.homes[value] = region
         node.after[read] = None
         return value
+
+    def _send(self, tensor: Tensor, cell: Cell, place: Place) -> Value:
+        """A variable crosses to other tasks once, where `tensor` stands, as in TensorFlow."""
+        home = tensor.op.region
+        if tensor not in self.sent:
+            value = Temporary(cell.dtype, tensor.dims)
+            self.sent[tensor] = read = Read(tensor.op, outputs=[value], cells={cell: None})
+            self._wait((home, read), tensor)
+            self._block(home).nodes.append(read)
+            self.homes[value] = home
+        read = self.sent[tensor]
+        self._link(place, (home, read))
+        self._export(read.outputs[0], place[0])
+        return read.outputs[0]
 
     def _gate(self, op: Operation) -> Node:
         """A node that is done when `op` is ready. Its reads share one, as they may be many."""

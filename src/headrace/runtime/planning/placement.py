@@ -20,11 +20,12 @@ _TASK = DeviceSpec.from_string(LOCAL_TASK)
 class Placer:
     """An op that asks for no device goes to the first accelerator, or else to the CPU."""
 
-    def __init__(self, config: Any) -> None:
-        self.devices = local_devices(config)
+    def __init__(self, config: Any, devices: list[Device] | None = None) -> None:
+        """`devices` are those of a cluster's task, to which ops have already been assigned."""
+        self.devices, self._is_task = devices or local_devices(config), devices is not None
         accelerators = [device for device in self.devices if device.device_type != "CPU"]
         self.default = (accelerators or self.devices)[0]
-        self._soft = bool(config and config.allow_soft_placement) or (
+        self.is_soft = bool(config and config.allow_soft_placement) or (
             os.environ.get(SOFT_PLACEMENT_VARIABLE, "0") not in ("", "0")
         )
         self._found: dict[str, Device | None] = {"": None}
@@ -36,18 +37,25 @@ class Placer:
             self._found[op.device] = self._find(op)
         return self._found[op.device]
 
+    def _nearest(self, op: Operation) -> Device | None:
+        """An op that follows its variable to this task may name a device of another."""
+        try:
+            return self.requested(op)
+        except errors.InvalidArgumentError:
+            return None
+
     def _find(self, op: Operation) -> Device | None:
         spec = DeviceSpec.from_string(op.device)
         kind = _ALIASES.get(spec.device_type or "", spec.device_type)
-        here = _TASK.make_merged_spec(spec).to_string().startswith(LOCAL_TASK)
+        here = self._is_task or _TASK.make_merged_spec(spec).to_string().startswith(LOCAL_TASK)
         is_any = kind is None or (kind == "TPU_REPLICATED_CORE" and not spec.device_index)
-        if is_any and (here or self._soft):
+        if is_any and (here or self.is_soft):
             return None
         of_kind = [device for device in self.devices if device.device_type == kind]
         exact = [device for device in of_kind if spec.device_index in (None, device.index)]
         if exact and here:
             return exact[0]
-        if self._soft:
+        if self.is_soft:
             return next(iter(exact or of_kind), None)
         raise errors.InvalidArgumentError.of(
             f"Cannot assign a device for operation {op.name}: it was explicitly assigned to "
@@ -69,7 +77,7 @@ class Placer:
             return
         for node in nodes:
             members = [n for n in walk([node]) if isinstance(n, Call) or n is node]
-            asked = {device.backing for n in members if (device := self.requested(n.op))}
+            asked = {device.backing for n in members if (device := self._nearest(n.op))}
             node.device = None if len(asked) > 1 else next(iter(asked), around)
             node.is_pinned = bool(asked)
             for block in node.blocks:

@@ -1,5 +1,6 @@
 """`tf.train`."""
 
+from headrace.base.cluster_spec import ClusterSpec
 from headrace.tf._lazy import public_module
 from headrace.tf.train._saving import *
 from headrace.train.coordinator import Coordinator, LooperThread
@@ -17,7 +18,9 @@ from headrace.train.step_counter import (
 
 _PROTOS = [
     "BytesList", "Example", "Feature", "FeatureList", "FeatureLists", "Features", "FloatList",
-    "Int64List", "SaverDef", "SequenceExample",
+    "Int64List", "SaverDef", "SequenceExample", "ClusterDef", "JobDef", "ServerDef",
 ]  # fmt: skip
 
-__getattr__ = public_module(__name__, dict.fromkeys(_PROTOS, "headrace.formats.protos"))
+_LAZY = {**dict.fromkeys(_PROTOS, "headrace.formats.protos"), "Server": "headrace.cluster.server"}
+
+__getattr__ = public_module(__name__, _LAZY)

@@ -1,0 +1,180 @@
+"""A task's gRPC service. No request is read, let alone unpickled, before its token is checked."""
+
+from __future__ import annotations
+
+import hmac
+import secrets
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import grpc
+import numpy as np
+
+from headrace.base import dtypes, errors
+from headrace.cluster import functions, security, shipping, wire
+from headrace.cluster.task import Task, TaskSession
+from headrace.runtime import calls
+from headrace.runtime.plan import Plan
+from headrace.runtime.run import Run
+
+SESSION_HEADER, TRANSFER_HEADER = "headrace-session", "headrace-transfer"
+
+
+class Handle(NamedTuple):
+    """Stands, on the client, for a queue or another resource that stays on its task."""
+
+    number: int
+
+
+class Failure(NamedTuple):
+    code: int
+    message: str
+    #: The key of the op to blame, which the client knows more of.
+    op: tuple[int, str] | None
+
+
+class _Client:
+    """One open session. Its methods without an underscore are what a client may call."""
+
+    def __init__(self, task: Task, session: TaskSession) -> None:
+        self._task, self.session = task, session
+        self._catalogue = shipping.Catalogue(session.runtime.store)
+        self._registering = threading.Lock()
+        self._plans: dict[int, Plan] = {}
+        self._resources: dict[int, Any] = {}
+        #: The long messages that are on their way in or out.
+        self.transfers: dict[str, Any] = {}
+
+    def register(
+        self, run: Run, number: int, packed: bytes, flags: dict[str, Any], unused: list[int]
+    ) -> None:
+        with self._registering:
+            for old in unused:
+                self._plans.pop(old, None)
+            try:
+                functions.adopt_flags(flags)
+                piece = self._catalogue.unpack(packed)
+            except (ImportError, AttributeError) as error:
+                raise errors.FailedPreconditionError.of(
+                    f"{self._task.identity.name} cannot load its part of the step: {error}. Every "
+                    "task needs the packages that its py_funcs use, and the same Python."
+                ) from None
+            self._plans[number] = self.session.plan(piece)
+
+    def run(self, run: Run, number: int, arguments: list[Any]) -> list[Any]:
+        plan = self._plans[number]
+        results = plan([self._resolved(argument) for argument in arguments], run)
+        return [
+            self._handle(result) if value.dtype is dtypes.resource else result
+            for value, result in zip(plan.outputs, results, strict=True)
+        ]
+
+    def reset(self, run: Run, containers: list[str]) -> None:
+        self._task.reset(containers)
+
+    def _handle(self, resource: np.ndarray | None) -> Handle | None:
+        if resource is None:
+            return None
+        self._resources[id(resource.item())] = resource
+        return Handle(id(resource.item()))
+
+    def _resolved(self, argument: Any) -> Any:
+        return self._resources[argument.number] if type(argument) is Handle else argument
+
+
+class TaskService(grpc.GenericRpcHandler):
+    def __init__(self, task: Task) -> None:
+        self._task, self._token = task, security.token_digest().encode()
+        self._clients: dict[str, _Client] = {}
+        self._handlers = {
+            f"/{wire.SERVICE}/Open": grpc.unary_stream_rpc_method_handler(self._open),
+            f"/{wire.SERVICE}/Call": grpc.unary_unary_rpc_method_handler(self._call),
+        }
+
+    def service(self, handler_call_details: Any) -> Any:
+        handler = self._handlers.get(handler_call_details.method)
+        given = dict(handler_call_details.invocation_metadata).get(security.TOKEN_HEADER, "")
+        if handler is None or hmac.compare_digest(given.encode(), self._token):
+            return handler
+        return refusal(grpc.StatusCode.UNAUTHENTICATED, "The cluster token does not match.")
+
+    def _open(self, request: bytes, context: Any) -> Iterator[bytes]:
+        """The session lasts as long as this call, so that of a dead client is freed."""
+        config = _decoded(request, context)
+        name, ended = secrets.token_hex(16), threading.Event()
+        client = self._clients[name] = _Client(self._task, self._task.open(config))
+        try:
+            if context.add_callback(ended.set):
+                yield wire.encode((name, self._task.identity))
+                ended.wait()
+        finally:
+            del self._clients[name]
+            self._task.close(client.session)
+
+    def _call(self, request: bytes, context: Any) -> bytes:
+        headers = dict(context.invocation_metadata())
+        client = self._clients.get(headers.get(SESSION_HEADER, ""))
+        if client is None:
+            context.abort(grpc.StatusCode.ABORTED, "The session is not known.")
+        transfer, kind = headers.get(TRANSFER_HEADER, ""), request[:1]
+        if kind == wire.FETCH and transfer in client.transfers:
+            return _next_chunk(client, transfer, client.transfers.pop(transfer))
+        message: bytes | bytearray = request
+        if kind == wire.PART or transfer in client.transfers:
+            message = client.transfers.pop(transfer, bytearray(wire.WHOLE))
+            message += memoryview(request)[1:]
+            if kind == wire.PART:
+                client.transfers[transfer] = message
+                return b""
+        reply = self._answer(client, _decoded(message, context), context)
+        if len(reply) <= wire.CHUNK:
+            return reply
+        return _next_chunk(client, transfer, memoryview(reply)[1:])
+
+    def _answer(self, client: _Client, request: Any, context: Any) -> bytes:
+        run = Run(client.session.runtime)
+        if not context.add_callback(lambda: setattr(run, "abandoned", True)):
+            return b""
+        try:
+            method, *arguments = request
+            methods: dict[str, Callable[..., Any]]
+            methods = {"run": client.run, "register": client.register, "reset": client.reset}
+            client.session.check_not_ended()
+            return wire.encode(methods[method](run, *arguments))
+        except errors.OpError as error:
+            failure = error
+        except MemoryError as error:
+            failure = calls.out_of_memory(error)
+        except Exception:
+            failure = errors.InternalError.of(f"The call failed:\n{traceback.format_exc()}")
+        if client.session.ending:
+            failure = client.session.ending[0].of(client.session.ending[1])
+        blamed = failure.op and shipping.key_of(failure.op)
+        return wire.encode(Failure(failure.error_code, failure.message, blamed))
+
+
+def _next_chunk(client: _Client, transfer: str, rest: memoryview) -> bytes:
+    if len(rest) <= wire.CHUNK:
+        return wire.WHOLE + rest
+    client.transfers[transfer] = rest[wire.CHUNK :]
+    return wire.PART + rest[: wire.CHUNK]
+
+
+def _decoded(message: bytes | bytearray, context: Any) -> Any:
+    try:
+        return wire.decode(message)
+    except Exception as error:
+        context.abort(
+            grpc.StatusCode.INVALID_ARGUMENT,
+            f"The message is malformed ({type(error).__name__}: {str(error)[:200]}). Do the client "
+            "and the server run the same version of Headrace?",
+        )
+
+
+def refusal(code: grpc.StatusCode, reason: str) -> Any:
+    """A handler that fails a call without reading its request."""
+    return grpc.stream_stream_rpc_method_handler(
+        lambda requests, context: context.abort(code, reason)
+    )

@@ -1,0 +1,59 @@
+"""The calls between a client and a task, and their messages.
+
+A message is a pickle whose arrays follow it as raw buffers: the number of parts, their sizes, and
+then the parts. One that is longer than `CHUNK` crosses in several calls.
+"""
+
+from __future__ import annotations
+
+import pickle
+import struct
+from typing import Any
+
+import cloudpickle
+
+SERVICE = "headrace.Task"
+#: The most that one call carries. gRPC refuses a longer message before it is read.
+CHUNK = 16 << 20
+_ALIGNMENT = 64
+
+#: The first byte of a call's request or reply says what the rest is.
+WHOLE, PART, FETCH = b"w", b"p", b"f"
+
+CHANNEL_OPTIONS = [
+    ("grpc.max_receive_message_length", CHUNK + 4096),
+    # A silent peer is given up after 3 + 7 seconds.
+    ("grpc.keepalive_time_ms", 3000),
+    ("grpc.keepalive_timeout_ms", 7000),
+    ("grpc.http2.ping_timeout_ms", 7000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.http2.max_frame_size", (1 << 24) - 1),
+]
+
+
+def encode(value: Any) -> bytes:
+    """`WHOLE`, and then the message."""
+    buffers: list[pickle.PickleBuffer] = []
+    parts: list[Any] = [cloudpickle.dumps(value, 5, buffers.append)]
+    parts += [buffer.raw() for buffer in buffers]
+    pieces = [WHOLE + struct.pack(f"<I{len(parts)}Q", len(parts), *map(len, parts))]
+    size = len(pieces[0])
+    for part in parts:
+        padding = -size % _ALIGNMENT
+        pieces += [bytes(padding), part]
+        size += padding + len(part)
+    return b"".join(pieces)
+
+
+def decode(message: bytes | bytearray) -> Any:
+    """The arrays are views of `message`."""
+    view, parts = memoryview(message), []
+    (count,) = struct.unpack_from("<I", view, 1)
+    end = 5 + 8 * count
+    for size in struct.unpack_from(f"<{count}Q", view, 5):
+        start = end + -end % _ALIGNMENT
+        end = start + size
+        parts.append(view[start:end])
+    if end != len(view):
+        raise ValueError(f"its parts take {end} bytes, but it has {len(view)}")
+    return pickle.loads(parts[0], buffers=parts[1:])

@@ -1,0 +1,11 @@
+"""Servers and cluster specs."""
+
+_LOCAL_CLUSTER = "headrace.testing.clusters:create_local_cluster"
+
+PATHS: dict[str, str | list[str]] = {
+    "tensorflow.python.framework.test_util": _LOCAL_CLUSTER,
+    "tensorflow.python.training.server_lib": [
+        "headrace.base.cluster_spec:ClusterSpec",
+        "headrace.cluster.server:Server",
+    ],
+}

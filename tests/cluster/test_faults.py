@@ -1,0 +1,214 @@
+"""Tasks that start late, die, or are sent what they must refuse."""
+
+import os
+import pickle
+import shutil
+import signal
+import socket
+import stat
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+
+from headrace import tf
+from headrace.cluster import security, wire
+
+
+def counter():
+    with tf.device("/job:ps"):
+        return tf.Variable(0, name="counter")
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_a_step_says_which_task_it_waits_for_and_goes_on_when_that_starts(make_cluster, caplog):
+    cluster = make_cluster(ps=1, worker=2)
+    variable, session = counter(), tf.Session(cluster.serve("worker").target)
+    with pytest.raises(tf.errors.DeadlineExceededError, match="/job:ps/replica:0/task:0 to start"):
+        session.run(variable.initializer, options=tf.RunOptions(timeout_in_ms=100))
+    with ThreadPoolExecutor() as pool:
+        step = pool.submit(session.run, variable.initializer)
+        try:
+            eventually(lambda: "Waiting for /job:ps/replica:0/task:0" in caplog.text)
+        finally:
+            cluster.spawn("ps")
+        step.result(60)
+    assert session.run(variable) == 0
+
+
+def test_a_lost_task_is_unavailable_and_a_restarted_one_aborts(make_cluster):
+    cluster = make_cluster(ps=1, worker=1)
+    ps, variable = cluster.spawn("ps"), counter()
+    with tf.device("/job:ps"):
+        blocked = tf.FIFOQueue(1, tf.int32).dequeue()
+    session = tf.Session(cluster.serve("worker").target)
+    session.run(variable.initializer)
+    threading.Timer(0.3, ps.kill).start()
+    with pytest.raises(tf.errors.UnavailableError, match="Lost /job:ps"):
+        session.run(blocked)
+    cluster.spawn("ps")
+
+    def is_aborted():
+        with pytest.raises((tf.errors.UnavailableError, tf.errors.AbortedError)) as caught:
+            session.run(variable)
+        return "has restarted" in caught.value.message
+
+    eventually(is_aborted)
+
+
+def test_a_dead_clients_session_is_freed(make_cluster):
+    server = make_cluster(ps=1).serve("ps")
+    program = f"""if True:
+        from headrace import tf
+        queue, session = tf.FIFOQueue(1, tf.int32, shared_name="q"), tf.Session({server.target})
+        print(session.run(queue.size()), flush=True)
+        session.run(queue.dequeue())
+    """
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as client:
+        assert client.stdout.readline() == b"0\n" and len(server._task.sessions) == 1
+        client.kill()
+    eventually(lambda: not server._task.sessions)
+
+
+def test_ctrl_c_ends_a_server_that_has_a_blocked_step(make_cluster):
+    cluster = make_cluster(ps=1)
+    ps, queue = cluster.spawn("ps"), tf.FIFOQueue(1, tf.int32)
+    session = tf.Session(cluster.target("ps"))
+    session.run(queue.size())
+    threading.Timer(0.3, ps.send_signal, [signal.SIGINT]).start()
+    with pytest.raises(tf.errors.UnavailableError):
+        session.run(queue.dequeue())
+    assert ps.wait(30) == 0
+
+
+def test_a_port_in_use_is_named_and_stop_frees_it(make_cluster):
+    cluster = make_cluster(ps=1)
+    server, port = cluster.serve("ps"), cluster.jobs["ps"][0].split(":")[1]
+    session = tf.Session(server.target)
+    assert session.run(tf.negative(1)) == -1
+    with pytest.raises(tf.errors.UnknownError, match=f"port {port} on 127.0.0.1 is in use"):
+        cluster.serve("ps")
+    server.stop()
+    server.join()
+    with pytest.raises(tf.errors.UnavailableError, match="has stopped"):
+        session.run(tf.negative(1))
+    assert tf.Session(cluster.serve("ps").target).run(tf.negative(2)) == -2
+
+
+def test_a_server_listens_only_on_its_own_address(make_cluster):
+    cluster = make_cluster(ps=1)
+    port = int(cluster.serve("ps").target.split(b":")[-1])
+    socket.create_connection(("127.0.0.1", port)).close()
+    with socket.create_server(("127.0.0.2", port)):  # which a wider listener would prevent
+        pass
+
+
+def test_the_wrong_server_at_an_address_is_noticed(make_cluster):
+    cluster = make_cluster(ps=1, worker=1)
+    other = tf.train.Server({"chief": cluster.jobs["ps"]})
+    try:
+        with pytest.raises(tf.errors.InvalidArgumentError, match="server there is /job:chief"):
+            tf.Session(cluster.serve("worker").target).run(counter().initializer)
+    finally:
+        other.stop()
+
+
+class LeavesATrace:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+def test_bad_calls_are_refused_and_the_server_keeps_serving(make_cluster, monkeypatch, tmp_path):
+    cluster = make_cluster(ps=1)
+    cluster.spawn("ps")
+    right = [(security.TOKEN_HEADER, security.token_digest())]
+    trace = wire.encode(LeavesATrace(str(tmp_path / "unpickled")))
+    calls = [
+        (trace, [], grpc.StatusCode.UNAUTHENTICATED),
+        (trace, [(security.TOKEN_HEADER, "0" * 64)], grpc.StatusCode.UNAUTHENTICATED),
+        (b"", right, grpc.StatusCode.INVALID_ARGUMENT),
+        (b"w\xff\xff\xff\xffnonsense", right, grpc.StatusCode.INVALID_ARGUMENT),
+        (pickle.dumps(None), right, grpc.StatusCode.INVALID_ARGUMENT),
+        (wire.encode(None)[:-1], right, grpc.StatusCode.INVALID_ARGUMENT),
+        (bytes(2 * wire.CHUNK), right, grpc.StatusCode.RESOURCE_EXHAUSTED),
+    ]
+    with grpc.insecure_channel(cluster.jobs["ps"][0], [("grpc.enable_http_proxy", 0)]) as channel:
+        for message, headers, code in calls:
+            with pytest.raises(grpc.RpcError) as caught:
+                next(channel.unary_stream(f"/{wire.SERVICE}/Open")(message, metadata=headers))
+            assert caught.value.code() is code
+        with pytest.raises(grpc.RpcError, match="HEADRACE_STOCK_CLIENTS"):
+            channel.unary_unary("/tensorflow.MasterService/ListDevices")(b"")
+    with socket.create_connection(cluster.jobs["ps"][0].split(":")) as connection:
+        connection.sendall(b"GET / HTTP/1.1\r\n\r\n")
+    with monkeypatch.context() as patch:
+        patch.setenv("HEADRACE_TOKEN", "another")
+        with pytest.raises(tf.errors.UnauthenticatedError, match="Set HEADRACE_TOKEN to the same"):
+            tf.Session(cluster.target("ps")).run(tf.negative(1))
+    assert not (tmp_path / "unpickled").exists()
+    assert tf.Session(cluster.target("ps")).run(tf.negative(1)) == -1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the folder is set through XDG_CONFIG_HOME")
+def test_one_user_needs_no_set_up(make_cluster, monkeypatch, tmp_path):
+    monkeypatch.delenv("HEADRACE_TOKEN")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    cluster = make_cluster(ps=1)
+    cluster.spawn("ps", waits=False)
+    assert tf.Session(cluster.target("ps")).run(tf.negative(1)) == -1
+    path = tmp_path / "headrace" / "token"
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    path.chmod(0o644)
+    with pytest.raises(tf.errors.PermissionDeniedError, match="other users"):
+        tf.train.Server.create_local_server()
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_tls(make_cluster, monkeypatch, tmp_path):
+    key, certificate = str(tmp_path / "key.pem"), str(tmp_path / "certificate.pem")
+    command = [
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-subj",
+        "/CN=test",
+        "-addext",
+    ]
+    command += ["subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run(command, check=True, capture_output=True)
+    cluster, result = make_cluster(ps=1), tf.negative(1)
+    with monkeypatch.context() as patch:
+        patch.setenv("HEADRACE_TLS_CERT", certificate)
+        patch.setenv("HEADRACE_TLS_KEY", key)
+        cluster.spawn("ps")
+        assert tf.Session(cluster.target("ps")).run(result) == -1
+    with pytest.raises(tf.errors.DeadlineExceededError):
+        tf.Session(cluster.target("ps")).run(result, options=tf.RunOptions(timeout_in_ms=500))
+
+
+@pytest.mark.skipif(not os.environ.get("HEADRACE_SLOW_TESTS"), reason="needs 12 GiB of memory")
+def test_a_tensor_above_2_gib_crosses_between_tasks(make_cluster):
+    cluster, size = make_cluster(ps=2, worker=1), 2**28 + 2**20
+    for index in range(2):
+        cluster.spawn("ps", index)
+    with tf.device("/job:ps/task:0"):
+        numbers = tf.range(size, dtype=tf.int64)
+    with tf.device("/job:ps/task:1"):
+        total = tf.reduce_sum(numbers)
+    assert tf.Session(cluster.serve("worker").target).run(total) == size * (size - 1) // 2
