@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -140,3 +141,15 @@ def _generated_array(value: Any, spec: TensorSpec) -> np.ndarray:
             f"{spec.shape} was expected."
         ) from None
     return array
+
+
+def file_names(value: Any, name: str) -> Tensor:
+    """A string tensor, from paths of any kind."""
+    items = value if isinstance(value, list | tuple) else [value]
+    plain = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
+    return convert_to_tensor(plain if items is value else plain[0], dtypes.string, name)
+
+
+def size_and_drop(size: Any, drop_remainder: Any) -> tuple[Tensor, Tensor]:
+    drop = convert_to_tensor(drop_remainder, dtypes.bool, "drop_remainder")
+    return int64(size, "batch_size"), drop

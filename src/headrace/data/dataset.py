@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import builtins
 import functools
-import os
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from headrace.base import dtypes
 from headrace.base.shapes import TensorShape
 from headrace.data import arguments, functions, iterator, nest, structure
-from headrace.data.arguments import int64
+from headrace.data.arguments import file_names, int64, size_and_drop
 from headrace.data.iterator import Iterator
 from headrace.data.ops import (
     batches,
@@ -28,7 +27,7 @@ from headrace.data.ops import (
 from headrace.data.ops.mapping import AUTOTUNE
 from headrace.data.options import Options
 from headrace.data.specs import TensorSpec, TypeSpec, VariantSpec, spec_of
-from headrace.graph import Op, SparseTensor, Tensor, convert_to_tensor, dims
+from headrace.graph import Op, SparseTensor, Tensor, convert_to_tensor
 from headrace.graph.scopes import graph_of
 
 Function = Callable[..., Any]
@@ -142,7 +141,7 @@ class Dataset(structure.HasElements):
                 raise ValueError(
                     f"Value {value} has insufficient rank for batching: it is a scalar."
                 )
-        if len(sizes := _first_sizes(spec)) > 1:
+        if len(sizes := structure.first_sizes(spec)) > 1:
             raise ValueError(
                 f"Dimensions {sizes[0]} and {sizes[1]} are not compatible: all tensors need the "
                 "same number of rows."
@@ -151,14 +150,16 @@ class Dataset(structure.HasElements):
             structure.to_tensor_list(spec, element),
             structure.sparse_positions(spec),
         )
-        return build(sources.TensorSliceDataset, [components], _unbatched(spec), sparse=sparse)
+        return build(
+            sources.TensorSliceDataset, [components], structure.unbatched(spec), sparse=sparse
+        )
 
     @staticmethod
     def from_sparse_tensor_slices(sparse_tensor: SparseTensor) -> Dataset:
         """The indices, values and dense shape of each row."""
         if not isinstance(sparse_tensor, SparseTensor):
             raise TypeError(f"`sparse_tensor` must be a `tf.SparseTensor`, not {sparse_tensor!r}.")
-        carriers = _unbatched(spec_of(sparse_tensor))._carriers()
+        carriers = structure.unbatched(spec_of(sparse_tensor))._carriers()
         spec = tuple(TensorSpec(shape, dtype) for dtype, shape in carriers)
         return build(sources.SparseTensorSliceDataset, [sparse_tensor.parts()], spec)
 
@@ -242,7 +243,7 @@ class Dataset(structure.HasElements):
 
     def concatenate(self, dataset: Dataset) -> Dataset:
         """These elements, and then those of `dataset`."""
-        spec = common_spec([self, dataset], "Two datasets to concatenate have different")
+        spec = structure.common_spec([self, dataset], "Two datasets to concatenate have different")
         return build(sequences.ConcatenateDataset, [self, dataset], spec)
 
     @_in_own_graph
@@ -265,7 +266,7 @@ class Dataset(structure.HasElements):
     @_in_own_graph
     def batch(self, batch_size: Any, drop_remainder: Any = False) -> Dataset:
         """Consecutive elements, stacked. The last batch may be smaller unless it is dropped."""
-        size, drop = _size_and_drop(batch_size, drop_remainder)
+        size, drop = size_and_drop(batch_size, drop_remainder)
         spec = structure.batched(self.element_spec, arguments.static_batch_size(size, drop))
         sparse = structure.sparse_positions(spec)
         return build(batches.BatchDataset, [self, size, drop], spec, sparse=sparse)
@@ -279,7 +280,7 @@ class Dataset(structure.HasElements):
         drop_remainder: Any = False,
     ) -> Dataset:
         """`batch`, after padding. A size of None or -1 means the largest in each batch."""
-        size, drop = _size_and_drop(batch_size, drop_remainder)
+        size, drop = size_and_drop(batch_size, drop_remainder)
         like, specs = self.element_spec, nest.flatten(self.element_spec)
         given = (
             [None] * len(specs)
@@ -294,9 +295,9 @@ class Dataset(structure.HasElements):
 
     def unbatch(self) -> Dataset:
         """The rows of each element."""
-        if len(_first_sizes(self.element_spec)) > 1:
+        if len(structure.first_sizes(self.element_spec)) > 1:
             raise ValueError("Cannot unbatch an input whose components have different batch sizes.")
-        spec = _unbatched(self.element_spec)
+        spec = structure.unbatched(self.element_spec)
         return build(batches.UnbatchDataset, [self], spec, sparse=structure.sparse_positions(spec))
 
     @_in_own_graph
@@ -304,7 +305,7 @@ class Dataset(structure.HasElements):
         self, size: Any, shift: Any = None, stride: Any = 1, drop_remainder: Any = False
     ) -> Dataset:
         """For every `shift` elements, small datasets of `size` that lie `stride` apart."""
-        size, drop = _size_and_drop(size, drop_remainder)
+        size, drop = size_and_drop(size, drop_remainder)
         steps = size if shift is None else int64(shift, "shift"), int64(stride, "stride")
         spec, widths = (
             nest.map_structure(DatasetSpec, self.element_spec),
@@ -397,42 +398,3 @@ class Dataset(structure.HasElements):
     def make_initializable_iterator(self, shared_name: str | None = None) -> Iterator:
         """An iterator that starts again whenever its `initializer` is run."""
         return iterator.make_initializable_iterator(self, shared_name)
-
-
-def file_names(value: Any, name: str) -> Tensor:
-    """A string tensor, from paths of any kind."""
-    items = value if isinstance(value, list | tuple) else [value]
-    plain = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
-    return convert_to_tensor(plain if items is value else plain[0], dtypes.string, name)
-
-
-def common_spec(datasets: Sequence[Dataset], opening: str) -> Any:
-    """The spec that describes the elements of all."""
-    spec = datasets[0].element_spec
-    for other in datasets[1:]:
-        try:
-            spec = nest.map_structure(
-                TypeSpec.most_specific_compatible_type, spec, structure.get_structure(other)
-            )
-        except (TypeError, ValueError):
-            types, classes = (
-                [getattr(dataset, name) for dataset in (datasets[0], other)]
-                for name in ("output_types", "output_classes")
-            )
-            noun, pair = ("classes", classes) if types[0] == types[1] else ("types", types)
-            raise TypeError(f"{opening} {noun} {pair[0]} and {pair[1]}") from None
-    return spec
-
-
-def _size_and_drop(size: Any, drop_remainder: Any) -> tuple[Tensor, Tensor]:
-    drop = convert_to_tensor(drop_remainder, dtypes.bool, "drop_remainder")
-    return int64(size, "batch_size"), drop
-
-
-def _first_sizes(element_spec: Any) -> list[int]:
-    shapes = [spec._shape.as_tuple() or dims.unknown(1) for spec in nest.flatten(element_spec)]
-    return list({shape[0]: None for shape in shapes if shape and shape[0] is not None})
-
-
-def _unbatched(element_spec: Any) -> Any:
-    return nest.map_structure(lambda spec: spec._unbatch(), element_spec)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from headrace.base import dtypes
-from headrace.data.arguments import int64
-from headrace.data.dataset import Dataset, build, file_names
+from headrace.data.arguments import file_names, int64
+from headrace.data.dataset import Dataset, build
 from headrace.data.ops import files
 from headrace.data.ops.mapping import AUTOTUNE
 from headrace.data.specs import TensorSpec

@@ -124,3 +124,30 @@ def get_output_shapes(dataset_or_iterator: Any) -> Any:
 
 def get_output_classes(dataset_or_iterator: Any) -> Any:
     return legacy(get_structure(dataset_or_iterator), 2)
+
+
+def common_spec(datasets: Sequence[HasElements], opening: str) -> Any:
+    """The spec that describes the elements of all."""
+    spec = datasets[0].element_spec
+    for other in datasets[1:]:
+        try:
+            spec = nest.map_structure(
+                TypeSpec.most_specific_compatible_type, spec, get_structure(other)
+            )
+        except (TypeError, ValueError):
+            types, classes = (
+                [getattr(dataset, name) for dataset in (datasets[0], other)]
+                for name in ("output_types", "output_classes")
+            )
+            noun, pair = ("classes", classes) if types[0] == types[1] else ("types", types)
+            raise TypeError(f"{opening} {noun} {pair[0]} and {pair[1]}") from None
+    return spec
+
+
+def first_sizes(element_spec: Any) -> list[int]:
+    shapes = [spec._shape.as_tuple() for spec in nest.flatten(element_spec)]
+    return list({shape[0]: None for shape in shapes if shape and shape[0] is not None})
+
+
+def unbatched(element_spec: Any) -> Any:
+    return nest.map_structure(lambda spec: spec._unbatch(), element_spec)

@@ -10,8 +10,8 @@ from headrace.base import dtypes, files
 from headrace.base.compat import as_bytes, as_text
 from headrace.base.dtypes import DType
 from headrace.data import structure
-from headrace.data.arguments import int64
-from headrace.data.dataset import Dataset, build, file_names
+from headrace.data.arguments import file_names, int64
+from headrace.data.dataset import Dataset, build
 from headrace.data.experimental import transformations
 from headrace.data.experimental.csv_layout import Sampler
 from headrace.data.nest import map_structure

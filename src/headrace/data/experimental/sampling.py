@@ -7,11 +7,12 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.data import arguments
-from headrace.data.dataset import Dataset, Function, build, common_spec
+from headrace.data.dataset import Dataset, Function, build
 from headrace.data.experimental.transformations import Transformation, scan
 from headrace.data.functions import SCALAR_INT64
 from headrace.data.ops import sequences, sources
 from headrace.data.specs import are_compatible
+from headrace.data.structure import common_spec
 from headrace.graph import Tensor, convert_to_tensor, is_tensor
 from headrace.ops import array, math
 from headrace.ops.random import distributions
