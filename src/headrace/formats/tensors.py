@@ -82,6 +82,17 @@ def from_proto(proto: protos.TensorProto) -> np.ndarray:
     return _filled_to(values, size).reshape(shape)
 
 
+def filling(proto: protos.TensorProto) -> np.ndarray | None:
+    """The one value, as a scalar, of a message that lists just that for a larger shape."""
+    dtype, sizes = dtypes.as_dtype(proto.dtype), [dim.size for dim in proto.tensor_shape.dim]
+    if proto.tensor_content or dtype.name not in _VALUE_FIELDS or min(sizes, default=0) < 1:
+        return None
+    field = _VALUE_FIELDS[dtype.name][0]
+    if len(listed := getattr(proto, field)) > 1 or math.prod(sizes) == 1:
+        return None
+    return from_proto(protos.TensorProto(dtype=proto.dtype, **{field: listed}))
+
+
 def shape_proto(shape: tuple[int, ...]) -> protos.TensorShapeProto:
     return protos.TensorShapeProto(dim=[{"size": size} for size in shape])
 

@@ -61,7 +61,7 @@ class FunctionGraph(Graph):
     @property
     def effects(self) -> list[Operation]:
         """The ops that every call runs, needed or not."""
-        return [op for op in self.get_operations() if _has_effect(op)]
+        return [op for op in self.get_operations() if has_effect(op)]
 
     def inline(self, inputs: Sequence[Tensor]) -> tuple[list[Tensor], list[Operation]]:
         """Copy the body into the default graph, for these arguments and captures.
@@ -84,7 +84,7 @@ def variable_behind(tensor: Tensor) -> Operation | None:
     return tensor.op if tensor.op.type in ("VariableV2", "VarHandleOp") else None
 
 
-def _has_effect(op: Operation) -> bool:
+def has_effect(op: Operation) -> bool:
     kind = op.definition
     only_looks = kind.reads or kind.state_rule or op.type == "Placeholder"
     return bool(kind.writes) or (kind.stateful and not only_looks)

@@ -28,6 +28,7 @@ _LAZY = {
     **dict.fromkeys(["SparseTensorSpec", "TensorSpec", "TypeSpec"], "headrace.data.specs"),
     "tables_initializer": "headrace.lookup",
     "initialize_all_tables": "headrace.lookup:tables_initializer",
+    "import_graph_def": "headrace.ops.importing",
     "make_ndarray": "headrace.graph.export",
     "make_tensor_proto": "headrace.graph.export",
 }

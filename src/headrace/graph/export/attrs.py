@@ -96,6 +96,8 @@ def to_attr_value(attr: Attr, value: Any) -> protos.AttrValue:
 def stored_attr(op: Operation, name: str) -> protos.AttrValue | None:
     """The attribute as it is serialised, or None for one that is kept in memory only."""
     value = op.attrs[name]
+    if isinstance(value, protos.AttrValue):  # imported, and not understood
+        return value
     if op.type == "Const" and name == "value":
         return protos.AttrValue(tensor=_tensor(value, op.attrs["dtype"]))
     attr = op.definition.schema.attrs.get(name) or _undeclared(name, value)

@@ -177,6 +177,7 @@ class FrameWriter:
         length = self._new(write, "TensorListLength", self._inputs([items], region))
         size = self._new(write, "Maximum", [needed.name, length.name], dtypes.int32)
         resized = self._new(write, "TensorListResize", [items.name, size.name])
+        resized.attr["_dynamic_size"].b = True
         return _Edge(resized.name, dtypes.variant)
 
     # Order

@@ -48,6 +48,8 @@ class HostList:
     grows: bool = False
     log: _Log = field(default_factory=_Log)
     length: int = 0
+    #: A gradient may not know its size, and is zero wherever nothing was added.
+    is_gradient: bool = False
 
     def _entries(self) -> Iterator[tuple[int, np.ndarray]]:
         return iter(self.log.entries[: self.length])
@@ -64,7 +66,7 @@ class HostList:
             log.positions.setdefault(index, []).append(len(log.entries))
             log.entries.append((index, value))
             size = max(size, index + 1)
-        return HostList(size, self.grows, log, len(log.entries))
+        return HostList(size, self.grows, log, len(log.entries), self.is_gradient)
 
     def written(self, xp: Namespace, indices: Array, rows: Sequence[Array]) -> HostList:
         seen = set()
@@ -80,15 +82,18 @@ class HostList:
 
     def plus(self, xp: Namespace, other: HostList) -> HostList:
         longer, shorter = (self, other) if self.length >= other.length else (other, self)
+        longer = dataclasses.replace(longer, size=max(self.size, other.size))
         return longer._with(shorter._entries())
 
     def zeros(self) -> HostList:
-        return HostList(self.size, grows=True)
+        return HostList(self.size, grows=True, is_gradient=True)
 
     def element(self, xp: Namespace, index: int, shape: ElementShape, dtype: Any) -> np.ndarray:
         if parts := self._at(index):
             return functools.reduce(np.add, parts)
-        xp.check(0 <= index < self.size, _outside("read from", self.size), index)
+        xp.check(
+            self.is_gradient or 0 <= index < self.size, _outside("read from", self.size), index
+        )
         if shape is None and not self.length:
             raise errors.InvalidArgumentError.of(
                 f"Could not read from TensorArray index {index}: nothing has been written to the "
@@ -176,7 +181,7 @@ class TracedList:
     def plus(self, xp: Namespace, other: TracedList) -> TracedList:
         rows = [part.rows for part in (self, other) if part.rows is not None]
         total = functools.reduce(xp.add, rows) if rows else None
-        return TracedList(self.size, None, total, self.terms + other.terms)
+        return TracedList(max(self.size, other.size), None, total, self.terms + other.terms)
 
     def zeros(self) -> TracedList:
         return TracedList(self.size)
@@ -195,14 +200,17 @@ class TracedList:
                 table = xp.scatter(table, indices, rows, "add")
             result = dataclasses.replace(result, rows=table)
         if result.rows is None and like is not None and like.rows is not None:
-            room = xp.zeros((self.size, *like.rows.shape[1:]), like.rows.dtype)
-            return dataclasses.replace(result, rows=room)
+            size = like.size if self.mask is None else self.size
+            room = xp.zeros((size, *like.rows.shape[1:]), like.rows.dtype)
+            return dataclasses.replace(result, size=size, rows=room)
         return result
 
     def read(self, xp: Namespace, indices: Array, shape: ElementShape, dtype: Any) -> Array:
         table = self.settled(xp)._rows(xp, shape, dtype)
         if _is_whole_range(indices, self.size):
             return table
+        if self.mask is None and not self.size:
+            return xp.zeros((*indices.shape, *table.shape[1:]), dtype)
         if self.mask is not None:  # a gradient is read only where its list has been
             self._check_inside(xp, indices.reshape(-1), "read from")
         if indices.ndim:
@@ -210,7 +218,7 @@ class TracedList:
         return _row(xp, table, indices)
 
     def on_host(self) -> HostList:
-        result = HostList(self.size, grows=self.mask is None)
+        result = HostList(self.size).zeros() if self.mask is None else HostList(self.size)
         if self.rows is not None:
             indices = range(self.size) if self.mask is None else np.flatnonzero(self.mask).tolist()
             result = result._with((index, self.rows[index, ...]) for index in indices)

@@ -238,18 +238,18 @@ def _split(xp: Namespace, values: Any, tensor: Array, lengths: Array) -> Any:
 @ListSplit.gradient
 def _split_gradient(op: Operation, grad: Tensor) -> list[Tensor | None]:
     _, tensor, lengths = op.inputs
-    return [grad, _ListJoin(grad, lengths, array.shape(tensor), element_dtype=tensor.dtype), None]
+    return [grad, ListJoin(grad, lengths, array.shape(tensor), element_dtype=tensor.dtype), None]
 
 
-_ListJoin = Op(
+ListJoin = Op(
     "ListJoin(input_handle: variant, lengths: int64, shape: int32, *, element_dtype: type)"
     " -> tensor: element_dtype",
     static=["shape"],
 )
-_ListJoin.shape(lambda values, lengths, shape: as_dims(shape))
+ListJoin.shape(lambda values, lengths, shape: as_dims(shape))
 
 
-@_ListJoin.kernel
+@ListJoin.kernel
 def _join(xp: Namespace, values: Any, lengths: Any, shape: Array, *, element_dtype: DType) -> Array:
     if xp.traced and not isinstance(lengths, np.ndarray):
         raise xp.untraceable("has elements whose shapes differ")
@@ -266,6 +266,11 @@ ListZeros = Op("ListZeros(like: variant) -> zeros: variant", shape_only=["like"]
 ListZeros.shape(_scalar)
 ListZeros.kernel(lambda xp, like: like.zeros())
 ListZeros.fold(lambda like: None)  # with a fold rule, a backward loop does not keep its input
+
+#: The zero gradient of a list of any size.
+ListNothing = Op("ListNothing() -> zeros: variant").no_gradient()
+ListNothing.shape(_scalar)
+ListNothing.kernel(lambda xp: TracedList(0) if xp.traced else HostList(0).zeros())
 
 ListSum = Op("ListSum(inputs: N * variant) -> sum: variant")
 ListSum.shape(_scalar)

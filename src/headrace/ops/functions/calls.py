@@ -77,7 +77,7 @@ def partitioned_call(
     return op.outputs or op
 
 
-def _truth(value: Any) -> Tensor:
+def truth(value: Any) -> Tensor:
     """A scalar is true unless it is zero or empty; anything else, if it has elements."""
     tensor = convert_to_tensor(value)
     if tensor.dtype.base_dtype is dtypes.bool and tensor.dims == ():
@@ -96,7 +96,7 @@ def If(
 ) -> list[Tensor]:
     """`then_branch(*inputs)` if `cond` is true, else `else_branch(*inputs)`."""
     return control.cond(
-        _truth(cond),
+        truth(cond),
         lambda: _results(then_branch, inputs),
         lambda: _results(else_branch, inputs),
         strict=True,
@@ -104,7 +104,7 @@ def If(
     )
 
 
-def _loop(test: Any, step: Any, values: Sequence[Any]) -> list[Tensor]:
+def loose_loop(test: Any, step: Any, values: Sequence[Any]) -> list[Tensor]:
     """A loop whose variables may change shape, as a function's results may."""
     tensors = [convert_to_tensor(value) for value in values]
     unknown = [TensorShape(None)] * len(tensors)
@@ -124,10 +124,10 @@ def While(
         results = _results(cond, values)
         if len(results) != 1:
             raise ValueError(f"Expected a single scalar from cond but got {len(results)} tensors.")
-        return _truth(results[0])
+        return truth(results[0])
 
     with name_scope(name, "While", input_):
-        return _loop(test, lambda *values: _results(body, values), input_)
+        return loose_loop(test, lambda *values: _results(body, values), input_)
 
 
 def For(
@@ -158,7 +158,7 @@ def For(
             with control_dependencies([op]):
                 return [index + 1, *op.outputs]
 
-        final = _loop(lambda index, *values: index < count, step, [0, *inputs])
+        final = loose_loop(lambda index, *values: index < count, step, [0, *inputs])
         return final[1:]
 
 

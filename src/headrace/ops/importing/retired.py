@@ -1,0 +1,102 @@
+"""Op types of earlier releases, and others that are a thin layer over ours."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from headrace.base import dtypes
+from headrace.formats import protos
+from headrace.graph import Operation, Tensor, constant, value_of
+from headrace.ops import array, basics, checkpoints, math, state
+from headrace.ops.importing.converters import converts
+from headrace.ops.importing.definitions import Unsupported
+from headrace.ops.importing.nodes import Node
+
+#: These differ from their successors only in the type of a handle, or in passing a reference.
+_SUCCEEDED = """
+    FIFOQueue FixedLengthRecordReader HashTable IdentityReader InitializeTable
+    InitializeTableFromTextFile LookupTableExport LookupTableFind LookupTableImport
+    LookupTableInsert LookupTableSize MutableDenseHashTable MutableHashTable
+    MutableHashTableOfTensors PaddingFIFOQueue PriorityQueue QueueClose QueueDequeue
+    QueueDequeueMany QueueDequeueUpTo QueueEnqueue QueueEnqueueMany QueueIsClosed QueueSize
+    RandomShuffleQueue ReaderNumRecordsProduced ReaderNumWorkUnitsCompleted ReaderRead
+    ReaderReadUpTo ReaderReset Stack StackClose StackPop StackPush TFRecordReader
+    TextLineReader Variable WholeFileReader
+"""
+_RENAMED = {
+    **{old: old + "V2" for old in _SUCCEEDED.split()},
+    **{f"Ref{op}": op for op in ("Enter", "Exit", "Identity", "Merge", "NextIteration", "Switch")},
+    **dict.fromkeys(["DebugGradientIdentity", "DeepCopy"], "Identity"),
+    "PlaceholderV2": "Placeholder",
+}
+#: Until this version a placeholder's empty shape meant that nothing was known of it.
+_LAST_WITHOUT_SCALARS = 21
+
+
+def upgrade(node: Node, producer: int) -> Node:
+    is_old_placeholder = node.op == "Placeholder" and producer <= _LAST_WITHOUT_SCALARS
+    if (is_old_placeholder or node.op == "Variable") and node.attr("shape") == ():
+        node.attrs = {**node.attrs, "shape": protos.AttrValue(shape={"unknown_rank": True})}
+    node.op = _RENAMED.get(node.op, node.op)
+    return node
+
+
+@converts("ControlTrigger")
+def _trigger(node: Node, name: str) -> Operation:
+    return basics.no_op(name)
+
+
+@converts("Concat")
+def _concat(node: Node, name: str, axis: Tensor, *values: Tensor) -> Tensor:
+    return array.concat(list(values), axis, name=name)
+
+
+@converts("Reverse")
+def _reverse(node: Node, name: str, tensor: Tensor, flags: Tensor) -> Tensor:
+    known = value_of(flags)
+    axes = array.reshape(array.where(flags), [-1]) if known is None else known.nonzero()[0]
+    return array.reverse(tensor, axes, name=name)
+
+
+@converts("BatchNormWithGlobalNormalization")
+def _batch_norm(node: Node, name: str, x: Tensor, *statistics: Tensor) -> Tensor:
+    mean, variance, offset, scale = statistics
+    factor = math.rsqrt(variance + node.attr("variance_epsilon"))
+    if node.attr("scale_after_normalization"):
+        factor *= scale
+    return math.add((x - mean) * factor, offset, name=name)
+
+
+@converts("VariableShape")
+def _variable_shape(node: Node, name: str, handle: Tensor) -> Tensor:
+    holder = state.handle_source(handle).op
+    if holder.type != "VarHandleOp":
+        raise Unsupported("of a variable that is chosen at run time")
+    value = state.ReadVariableOp(handle, dtype=holder.attrs["dtype"])
+    return array.shape(value, name=name, out_type=node.attr("out_type", dtypes.int32))
+
+
+# The savers of the V1 format. What they save, they now save as V2, under the same name.
+
+
+@converts("Restore", "RestoreSlice")
+def _restore(node: Node, name: str, pattern: Tensor, key: Tensor, part: Any = "") -> Any:
+    listing = array.stack([key]), array.stack([part])
+    return checkpoints.RestoreV2(pattern, *listing, dtypes=[node.attr("dt")], name=name)
+
+
+@converts("Save")
+def _save(node: Node, name: str, path: Tensor, keys: Tensor, *values: Tensor) -> Operation:
+    return checkpoints.SaveV2(path, keys, [""] * len(values), list(values), name=name)
+
+
+@converts("SaveSlices")
+def _save_slices(node: Node, name: str, path: Tensor, keys: Tensor, *rest: Tensor) -> Operation:
+    return checkpoints.SaveV2(path, keys, rest[0], list(rest[1:]), name=name)
+
+
+@converts("ShardedFilespec")
+def _sharded_pattern(node: Node, name: str, stem: Tensor, count: Tensor) -> Tensor:
+    if (shards := value_of(count)) is None:
+        raise Unsupported("with a number of shards that is not constant")
+    return math.add(stem, constant(f"-?????-of-{shards:05d}"), name=name)
