@@ -24,12 +24,12 @@ def _table(name: str, inputs: str, attrs: str, create: Callable[..., Store]) -> 
 
     @op.numpy
     def kernel(xp: Namespace, *inputs: Array, op: Operation, context: Context) -> Array:
-        attrs = op.attrs
+        attrs, name = op.attrs, op.attrs["shared_name"] or op.name
         kinds = attrs["key_dtype"], attrs["value_dtype"], attrs.get("value_shape", ())
         store = context.resource(resource_key("table", op), lambda: create(attrs, inputs, *kinds))
         xp.check(
             (store.key_dtype, store.value_dtype) == kinds[:2],
-            f"Conflicting key/value dtypes for the tables that share the name {key[2]!r}",
+            f"Conflicting key/value dtypes for the tables that share the name {name!r}",
         )
         handle = np.empty((), object)
         handle[()] = store
