@@ -194,6 +194,7 @@ on(
     ints(4, high=3),
     values=SMALL,
 )
+on("edit_distance/narrow", lambda tf, x: tf.edit_distance(x, x), values=WORDS, shape=(5, 1))
 case(
     "edit_distance/long",
     lambda tf, x, y: tf.edit_distance(tf.sparse.from_dense(x), tf.sparse.from_dense(y), False),

@@ -8,8 +8,8 @@ from __future__ import annotations
 from typing import Any
 
 from headrace.base import dtypes
-from headrace.graph import SparseTensor, Tensor, dims, name_scope
-from headrace.ops import array, math
+from headrace.graph import SparseTensor, Tensor, convert_to_tensor, dims, name_scope
+from headrace.ops import array, basics, math
 from headrace.ops.nn.embeddings import embedding_lookup
 from headrace.ops.updates.duplicates import padded_unique
 
@@ -88,7 +88,8 @@ def embedding_lookup_sparse(
     combiner, shards = _checked(combiner, sp_ids, sp_weights), _shards(params)
     with name_scope(name, "embedding_lookup_sparse", [*shards, sp_ids.values]) as scope:
         examples = math.cast(sp_ids.indices[:, 0], dtypes.int32)
-        count = math.maximum(math.reduce_max(examples), -1) + 1
+        # As in TensorFlow, the graph does not claim to know the count, even of constant ids.
+        count = basics.placeholder_with_default(math.maximum(math.reduce_max(examples), -1) + 1, ())
         rows, places = _distinct_rows(shards, sp_ids.values, partition_strategy, max_norm)
         if sp_weights is None:
             return _UNWEIGHTED[combiner](rows, places, examples, scope, count)
@@ -121,6 +122,11 @@ def safe_embedding_lookup_sparse(
     combiner = _checked(combiner, sparse_ids, sparse_weights)
     indices, ids, shape = sparse_ids.parts()
     with name_scope(name, "embedding_lookup", [*shards, ids]):
+        if sparse_weights is not None:
+            kind = sparse_weights.dtype.base_dtype
+            shards = [
+                s if hasattr(s, "initializer") else convert_to_tensor(s, kind) for s in shards
+            ]
         outer = shape[:-1]
         count = math.reduce_prod(outer)
         steps = math.cumprod(outer, exclusive=True, reverse=True)

@@ -71,7 +71,7 @@ def _reductions(name: str, types: str, mode: str) -> tuple[Op, Op]:
         xp: Namespace, indices: Array, values: Array, shape: Array, axes: Array, *, keep_dims: bool
     ) -> Array:
         kept = _kept_axes(xp, axes, len(shape))
-        parts.check_bounds(xp, indices, shape.tolist())
+        parts.check_bounds(xp, indices * kept, np.maximum(shape, ~kept).tolist())
         sizes = np.where(kept, shape, 1).tolist()
         places = xp.sum(indices * (parts.strides(sizes) * kept), axis=1)
         result = combine_rows(xp, values, places, prod(sizes), mode)

@@ -47,8 +47,10 @@ def _operand(xp: Namespace, operand: Any, validate: bool) -> tuple[Groups, list[
     parts.require(xp, len(shape) >= 2, f"Invalid rank {len(shape)}: sets need at least 2 axes.")
     if len(operand) == 1:
         return {at: operand[0][at].tolist() for at in np.ndindex(*shape[:-1])}, shape[:-1]
-    parts.check_bounds(xp, operand[0], shape)
+    # Programs often understate the last size, on which nothing here depends.
+    parts.check_bounds(xp, operand[0][:, :-1], shape[:-1])
     if validate:
+        parts.check_bounds(xp, operand[0], shape)
         parts.check_order(xp, operand[0])
     return _groups(*operand[:2]), shape[:-1]
 
