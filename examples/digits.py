@@ -24,6 +24,7 @@ import numpy as np
 import tensorflow as tf
 
 BATCH_SIZE = 100
+LEARNING_RATE = 2e-3
 REPORT_EVERY = 100
 CLASSES = 10
 
@@ -59,7 +60,7 @@ def load_mnist(folder):
     return [Digits(p.images.reshape(-1, 28, 28), p.labels) for p in (mnist.train, mnist.test)]
 
 
-def build_model(side):
+def build_model(side, optimizer=None):
     """Adds the network for `side` x `side` images, and its training step, to the default graph."""
     images = tf.placeholder(tf.float32, [None, side, side], name="images")
     labels = tf.placeholder(tf.int64, [None], name="labels")
@@ -76,7 +77,7 @@ def build_model(side):
     loss = tf.losses.sparse_softmax_cross_entropy(labels, logits)
     correct = tf.count_nonzero(tf.equal(tf.argmax(logits, 1), labels))
     step = tf.train.get_or_create_global_step()
-    train = tf.train.AdamOptimizer(2e-3).minimize(loss, step)
+    train = (optimizer or tf.train.AdamOptimizer(LEARNING_RATE)).minimize(loss, step)
     tf.summary.scalar("loss", loss)
     tf.summary.histogram("logits", logits)
     return Model(images, labels, training, loss, correct, step, train, tf.summary.merge_all())

@@ -6,6 +6,7 @@ import typer
 
 from headrace import __version__
 from headrace.cli import run as launcher
+from headrace.cli.launch import command as launching
 
 app = typer.Typer(
     add_completion=False,
@@ -46,6 +47,9 @@ def run(
     on one that it has.
     """
     launcher.run(arguments)
+
+
+app.command(context_settings=launching.SETTINGS)(launching.launch)
 
 
 @app.command()

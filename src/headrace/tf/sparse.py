@@ -1,6 +1,7 @@
 """`tf.sparse`."""
 
 from headrace.graph import SparseTensor
+from headrace.ops.accumulators import SparseConditionalAccumulator
 from headrace.ops.math import sparse_segment_mean as segment_mean
 from headrace.ops.math import sparse_segment_sqrt_n as segment_sqrt_n
 from headrace.ops.math import sparse_segment_sum as segment_sum

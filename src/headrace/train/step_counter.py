@@ -7,6 +7,7 @@ from typing import Any
 from headrace import variables
 from headrace.base import dtypes, logging
 from headrace.graph import Graph, GraphKeys, Tensor, get_default_graph
+from headrace.ops import state
 
 
 def global_step(sess: Any, global_step_tensor: Any) -> int:
@@ -64,3 +65,11 @@ def get_or_create_global_step(graph: Graph | None = None) -> Any:
     """The global step, made now if the graph has none."""
     step = get_global_step(graph)
     return create_global_step(graph) if step is None else step
+
+
+def increment_global_step(increment: Any, graph: Graph | None = None) -> Any:
+    """The global step once `increment` has been added to it."""
+    step = get_global_step(graph)
+    if step is None:
+        raise ValueError("There is no global step. Call tf.train.get_or_create_global_step first.")
+    return state.assign_add(step, increment)

@@ -1,5 +1,16 @@
 """`tf.contrib.training`."""
 
 from headrace.contrib.training.buckets import bucket, bucket_by_sequence_length
+from headrace.train.device_setter import (
+    GreedyLoadBalancingStrategy,
+    RandomStrategy,
+    byte_size_load_fn,
+)
 
-__all__ = ["bucket", "bucket_by_sequence_length"]
+__all__ = [
+    "GreedyLoadBalancingStrategy",
+    "RandomStrategy",
+    "bucket",
+    "bucket_by_sequence_length",
+    "byte_size_load_fn",
+]

@@ -1,5 +1,6 @@
 """The top-level names for parsing, readers and queues."""
 
+from headrace.ops.accumulators import *
 from headrace.ops.io import (
     FixedLenFeature,
     FixedLenSequenceFeature,

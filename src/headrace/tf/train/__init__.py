@@ -1,8 +1,9 @@
 """`tf.train`."""
 
-from headrace.base.cluster_spec import ClusterSpec
+from headrace.formats.cluster_spec import ClusterSpec
 from headrace.tf._lazy import public_module
 from headrace.tf.train._saving import *
+from headrace.tf.train._supervised import *
 from headrace.train.coordinator import Coordinator, LooperThread
 from headrace.train.input import *
 from headrace.train.moving_averages import ExponentialMovingAverage

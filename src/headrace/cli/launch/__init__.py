@@ -1,0 +1,1 @@
+"""`headrace launch`: starts every task of a cluster, and looks after them until they finish."""
