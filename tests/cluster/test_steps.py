@@ -90,7 +90,7 @@ def test_a_dense_step_is_two_calls_and_each_variable_crosses_once(connect):
 @pytest.mark.parametrize("look_up", [tf.gather, tf.nn.embedding_lookup])
 def test_sparse_reads_and_updates_move_only_their_rows(connect, look_up, use_resource):
     with tf.device(tf.train.replica_device_setter(1)):
-        table = tf.Variable(tf.zeros([100_000, 16]), use_resource=use_resource)
+        table = tf.get_variable("table", [100_000, 16], use_resource=use_resource)
         ids = tf.placeholder(tf.int32, [None])
         step = tf.train.AdagradOptimizer(1.0).minimize(tf.exp(look_up(table, ids * 2)))
     session = connect()

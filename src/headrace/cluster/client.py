@@ -10,11 +10,11 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from headrace.base import errors, logging
-from headrace.base.cluster_spec import ClusterSpec
 from headrace.base.device_spec import merge_devices
 from headrace.cluster import addresses, links, partition
 from headrace.cluster.placement import TaskPlacer
 from headrace.cluster.task import Piece, merged_config, task_name
+from headrace.formats.cluster_spec import ClusterSpec
 from headrace.graph import Graph, Operation, Tensor
 from headrace.runtime import engines
 from headrace.runtime.devices import HOST, Device
@@ -118,7 +118,9 @@ class ClusterEngine:
 
     def _log(self, tasks: dict[Operation, str]) -> None:
         for op in (op for op in tasks if op not in self._logged):
-            print(f"{op.name}: ({op.type}): {merge_devices(op.device, tasks[op])}", flush=True)
+            print(
+                f"{op.name}: ({op.type}): {merge_devices(op.wanted_device, tasks[op])}", flush=True
+            )
         self._logged.update(tasks)
 
     def devices(self, run: Run) -> list[Device]:

@@ -12,7 +12,7 @@ import secrets
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import grpc
@@ -21,6 +21,7 @@ from headrace.base import errors
 from headrace.cluster.service import refusal
 from headrace.formats import protos, tensors
 from headrace.graph import Graph
+from headrace.ops.importing import Importer
 from headrace.runtime.session import Session
 
 _PREFIX = "/tensorflow.MasterService/"
@@ -36,6 +37,23 @@ class _Hosted:
         self.importer = Importer(self.session.graph)
         self.version, self.running, self.last_used = 0, 0, time.monotonic()
         self.callables: dict[int, Any] = {}
+
+    def tensors(self, names: Iterable[str]) -> list[Any]:
+        return [self.importer.element(name if ":" in name else f"{name}:0") for name in names]
+
+    def fetches(self, wanted: Any) -> list[Any]:
+        return [self.tensors(wanted.fetch), [self.importer.element(op) for op in wanted.target]]
+
+    def run(self, wanted: Any, fed: Iterable[str], values: Any, options: Any, metadata: Any) -> Any:
+        """A TensorProto for each of `wanted.fetch`."""
+        fetches = self.fetches(wanted)
+        feeds = dict(zip(self.tensors(fed), map(tensors.from_proto, values), strict=True))
+        if handle := getattr(wanted, "partial_run_handle", ""):
+            results, _ = self.session.partial_run(handle, fetches, feeds)
+        else:
+            results, _ = self.session.run(fetches, feeds, options, metadata)
+        pairs = zip(results, fetches[0], strict=True)
+        return [tensors.to_proto(result, tensor.dtype.base_dtype) for result, tensor in pairs]
 
 
 class MasterService(grpc.GenericRpcHandler):
@@ -112,7 +130,7 @@ class MasterService(grpc.GenericRpcHandler):
 
     def _create(self, request: Any) -> Any:
         hosted = _Hosted(self._target, request.config)
-        hosted.importer.extend(request.graph_def)
+        hosted.importer.add(request.graph_def)
         handle, long_ago = secrets.token_hex(16), time.monotonic() - _IDLE_SECONDS
         with self._lock:
             for name, other in list(self._hosted.items()):
@@ -125,23 +143,23 @@ class MasterService(grpc.GenericRpcHandler):
         with self._session_of(request) as hosted:
             if request.current_graph_version != hosted.version:
                 raise errors.AbortedError.of(f"The graph's version is now {hosted.version}.")
-            hosted.importer.extend(request.graph_def)
+            hosted.importer.add(request.graph_def)
             hosted.version += 1
             return protos.ExtendSessionResponse(new_graph_version=hosted.version)
 
     def _run_step(self, request: Any) -> Any:
         reply = protos.RunStepResponse()
-        feeds = {_tensor_name(feed.name): tensors.from_proto(feed.tensor) for feed in request.feed}
+        fed, values = [feed.name for feed in request.feed], [feed.tensor for feed in request.feed]
         with self._session_of(request) as hosted:
-            results = _run(hosted.session, request, feeds, request.options, reply.metadata)
+            results = hosted.run(request, fed, values, request.options, reply.metadata)
         for name, result in zip(request.fetch, results, strict=True):
             reply.tensor.add(name=name, tensor=result)
         return reply
 
     def _set_up_partial_run(self, request: Any) -> Any:
-        fetches = [*map(_tensor_name, request.fetch), *request.target]
         with self._session_of(request) as hosted:
-            handle = hosted.session.partial_run_setup(fetches, [*map(_tensor_name, request.feed)])
+            fetches, feeds = hosted.fetches(request), hosted.tensors(request.feed)
+            handle = hosted.session.partial_run_setup(fetches, feeds)
         return protos.PartialRunSetupResponse(partial_run_handle=handle)
 
     def _make_callable(self, request: Any) -> Any:
@@ -155,10 +173,9 @@ class MasterService(grpc.GenericRpcHandler):
         reply = protos.RunCallableResponse()
         with self._session_of(request) as hosted:
             wanted = hosted.callables[request.handle]
-            values = map(tensors.from_proto, request.feed)
-            feeds = dict(zip(map(_tensor_name, wanted.feed), values, strict=True))
+            options = wanted.run_options
             reply.fetch.extend(
-                _run(hosted.session, wanted, feeds, wanted.run_options, reply.metadata)
+                hosted.run(wanted, wanted.feed, request.feed, options, reply.metadata)
             )
         return reply
 
@@ -184,21 +201,6 @@ class MasterService(grpc.GenericRpcHandler):
         config = protos.ConfigProto(device_filters=request.device_filters)
         Session.reset(self._target, list(request.container), config)
         self.close()
-
-
-def _run(session: Session, wanted: Any, feeds: dict[str, Any], options: Any, metadata: Any) -> Any:
-    """A TensorProto for each of `wanted.fetch`."""
-    fetched = [session.graph.get_tensor_by_name(_tensor_name(name)) for name in wanted.fetch]
-    fetches = [fetched, list(wanted.target)]
-    if handle := getattr(wanted, "partial_run_handle", ""):
-        results, _ = session.partial_run(handle, fetches, feeds)
-    else:
-        results, _ = session.run(fetches, feeds, options, metadata)
-    return [tensors.to_proto(r, t.dtype.base_dtype) for r, t in zip(results, fetched, strict=True)]
-
-
-def _tensor_name(name: str) -> str:
-    return name if ":" in name else f"{name}:0"
 
 
 def _described(error: errors.OpError) -> str:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from headrace.base import dtypes, errors
-from headrace.base.cluster_spec import ClusterSpec
 from headrace.base.device_spec import DeviceSpec
 from headrace.cluster.task import task_name
+from headrace.formats.cluster_spec import ClusterSpec
 from headrace.graph import Operation, Tensor
 from headrace.graph.functions import variable_behind
 
@@ -35,16 +35,18 @@ class TaskPlacer:
 
     def named_by(self, op: Operation) -> str:
         """The task that the op's device names."""
-        if op.device not in self._named:
-            fitting = [name for name in (self.home, *self.addresses) if _matches(name, op.device)]
+        if op.wanted_device not in self._named:
+            fitting = [
+                name for name in (self.home, *self.addresses) if _matches(name, op.wanted_device)
+            ]
             if not fitting and not self._soft:
                 raise errors.InvalidArgumentError.of(
                     f"Cannot assign a device for operation {op.name}: it was explicitly assigned "
-                    f"to {op.device} but available tasks are [ {', '.join(self.addresses)} ]. Check "
+                    f"to {op.wanted_device} but available tasks are [ {', '.join(self.addresses)} ]. Check "
                     "the cluster spec, and the session's device_filters."
                 ).attach(op)
-            self._named[op.device] = fitting[0] if fitting else self.home
-        return self._named[op.device]
+            self._named[op.wanted_device] = fitting[0] if fitting else self.home
+        return self._named[op.wanted_device]
 
     def assign(self, ops: Iterable[Operation]) -> dict[Operation, str]:
         """The task of each op, given inputs first. An op on a resource goes to that resource."""

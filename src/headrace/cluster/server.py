@@ -13,12 +13,12 @@ from typing import Any
 import grpc
 
 from headrace.base import errors
-from headrace.base.cluster_spec import ClusterSpec
 from headrace.cluster import addresses, security, wire
 from headrace.cluster.master_service import MasterService
 from headrace.cluster.service import TaskService
 from headrace.cluster.task import Task, task_name
 from headrace.formats import protos
+from headrace.formats.cluster_spec import ClusterSpec
 from headrace.runtime import config as configs
 
 STOCK_CLIENTS_VARIABLE = "HEADRACE_STOCK_CLIENTS"

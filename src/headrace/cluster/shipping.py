@@ -21,6 +21,7 @@ from headrace.graph.functions import FunctionGraph
 from headrace.runtime.state import Cell, Store
 
 _SMALL = 4096  # elements of a constant that travels even when only its name is needed
+_BODY_FIELDS = ("arguments", "results", "captures", "_ops")
 
 
 class Packer(functions.Pickler):
@@ -40,10 +41,7 @@ class Packer(functions.Pickler):
             while self._pending:
                 item = self._pending.popleft()
                 if isinstance(item, FunctionGraph):
-                    own = vars(item).keys() - vars(Graph()).keys() - {"outer"}
-                    self.dump(
-                        (item, {name: vars(item)[name] for name in own} | {"_ops": item._ops})
-                    )
+                    self.dump((item, {name: vars(item)[name] for name in _BODY_FIELDS}))
                 else:
                     self._describe(item, item in in_full or item.graph.building_function)
             self.dump(None)
@@ -51,7 +49,7 @@ class Packer(functions.Pickler):
 
     def _describe(self, op: Operation, in_full: bool) -> None:
         attrs = {name: value for name, value in op.attrs.items() if in_full or _is_light(value)}
-        fields: dict[str, Any] = {"attrs": attrs, "device": op.device, "_id": op._id}
+        fields: dict[str, Any] = {"attrs": attrs, "device": op.wanted_device, "_id": op._id}
         if in_full:
             fields["inputs"] = op.inputs
         if op.graph.building_function:
@@ -83,7 +81,7 @@ class Packer(functions.Pickler):
             if isinstance(value, FunctionGraph) and value not in self._bodies:
                 self._bodies.add(value)
                 self._pending.append(value)
-            return "graph", value.serial, value.building_function
+            return "graph", value.serial, type(value) if value.building_function else Graph
         return None
 
     def reducer_override(self, value: Any) -> Any:
@@ -151,10 +149,11 @@ class Catalogue:
                 if name not in graph._ops:
                     graph._ops[name] = _blank_op(graph, name, definition, types)
                 return graph._ops[name]
-            case "graph", (serial, is_body):
+            case "graph", (serial, graph_type):
                 if serial not in self._graphs:
-                    self._graphs[serial] = FunctionGraph() if is_body else Graph()
-                    self._graphs[serial].serial = serial
+                    graph = self._graphs[serial] = graph_type.__new__(graph_type)
+                    Graph.__init__(graph)
+                    graph.serial = serial
                 return self._graphs[serial]
         raise pickle.UnpicklingError(f"unknown reference {kind!r}")
 

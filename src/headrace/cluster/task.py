@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from headrace.base import errors
-from headrace.base.cluster_spec import ClusterSpec
+from headrace.formats.cluster_spec import ClusterSpec
 from headrace.graph import Operation
 from headrace.runtime.devices import Device, local_devices
 from headrace.runtime.ir import Block, Constants, Value

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from headrace.base.device_spec import merge_devices
 from headrace.graph import defaults, origin
 from headrace.graph.tensor import Tensor
 
@@ -57,6 +58,15 @@ class Operation:
 
     def colocation_groups(self) -> list[bytes]:
         return [group.encode() for group in self.attrs.get("_class", [f"loc:@{self.name}"])]
+
+    @property
+    def wanted_device(self) -> str:
+        """Its device, or that of an op that it is colocated with, which may have come later."""
+        for group in self.attrs.get("_class", ()):
+            leader = self.graph._ops.get(group.removeprefix("loc:@"))
+            if leader is not None and leader.device:
+                return merge_devices(self.device, leader.device)
+        return self.device
 
     @property
     def node_def(self) -> Any:

@@ -96,9 +96,9 @@ class Run:
 
     def wait(self, condition: threading.Condition, is_over: Callable[[], Any]) -> None:
         while not is_over():
-            self.check_alive()
             self.stall()
             condition.wait(POLL_SECONDS)
+            self.check_alive()  # first, so that a run which has been given up takes nothing
 
     def stall(self) -> None:
         for call in self.on_stall:

@@ -5,7 +5,7 @@ _LOCAL_CLUSTER = "headrace.testing.clusters:create_local_cluster"
 PATHS: dict[str, str | list[str]] = {
     "tensorflow.python.framework.test_util": _LOCAL_CLUSTER,
     "tensorflow.python.training.server_lib": [
-        "headrace.base.cluster_spec:ClusterSpec",
+        "headrace.formats.cluster_spec:ClusterSpec",
         "headrace.cluster.server:Server",
     ],
 }

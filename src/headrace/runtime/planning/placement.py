@@ -33,9 +33,9 @@ class Placer:
 
     def requested(self, op: Operation) -> Device | None:
         """The device for what the op asks, or None if any will do."""
-        if op.device not in self._found:
-            self._found[op.device] = self._find(op)
-        return self._found[op.device]
+        if (wanted := op.wanted_device) not in self._found:
+            self._found[wanted] = self._find(op)
+        return self._found[wanted]
 
     def _nearest(self, op: Operation) -> Device | None:
         """An op that follows its variable to this task may name a device of another."""
@@ -45,7 +45,7 @@ class Placer:
             return None
 
     def _find(self, op: Operation) -> Device | None:
-        spec = DeviceSpec.from_string(op.device)
+        spec = DeviceSpec.from_string(op.wanted_device)
         kind = _ALIASES.get(spec.device_type or "", spec.device_type)
         here = self._is_task or _TASK.make_merged_spec(spec).to_string().startswith(LOCAL_TASK)
         is_any = kind is None or (kind == "TPU_REPLICATED_CORE" and not spec.device_index)
@@ -59,7 +59,7 @@ class Placer:
             return next(iter(exact or of_kind), None)
         raise errors.InvalidArgumentError.of(
             f"Cannot assign a device for operation {op.name}: it was explicitly assigned to "
-            f"{op.device} but available devices are [ {', '.join(d.name for d in self.devices)} ]. "
+            f"{op.wanted_device} but available devices are [ {', '.join(d.name for d in self.devices)} ]. "
             f"{_why_missing(kind, of_kind)}To run it anyway, start the program with "
             "`headrace run --soft-placement`, or set allow_soft_placement=True in its ConfigProto."
         ).attach(op)
