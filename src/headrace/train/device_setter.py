@@ -45,7 +45,7 @@ class RandomStrategy:
         self._num_tasks, self._seed = num_ps_tasks, seed
 
     def __call__(self, op: Operation) -> int:
-        digest = hashlib.sha1(f"{op.name}_{self._seed:d}".encode(), usedforsecurity=False)
+        digest = hashlib.md5(f"{op.name}_{self._seed:d}".encode(), usedforsecurity=False)
         return int(digest.hexdigest(), 16) % self._num_tasks
 
 

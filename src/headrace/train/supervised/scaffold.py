@@ -110,7 +110,7 @@ class Scaffold:
         items = graph.get_collection(collection_key)
         if len(items) > 1:
             raise RuntimeError(
-                f'More than one item in the collection "{collection_key}". Say which to use, with '
+                f"More than one item in collection {collection_key}. Say which to use, with "
                 f"tf.train.Scaffold({arg_name}=...)."
             )
         if items:
