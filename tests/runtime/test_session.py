@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from headrace import tf
+from headrace.runtime import conversions
 
 
 def started():
@@ -27,6 +28,28 @@ def test_fetches_keep_their_form(executor):
 def test_any_tensor_can_be_fed(executor):
     hidden = tf.placeholder(tf.float32) * 2
     assert tf.Session().run(hidden + 1, {hidden: 5}) == 6
+
+
+def test_a_sparse_placeholders_constant_shape_is_fed_with_it():
+    sparse, session = tf.sparse_placeholder(tf.float32, [1, 2]), tf.Session()
+    dense = tf.sparse.to_dense(sparse)
+    assert session.run(dense, {sparse: ([[0, 1]], [5], [1, 2])}).tolist() == [[0, 5]]
+    with pytest.raises(ValueError, match=r"built for \[1 2\]"):
+        session.run(dense, {sparse: ([[0, 1]], [5], [2, 2])})
+
+
+def test_a_programs_own_class_can_be_fetched_and_fed():
+    class Halved:
+        twice = tf.constant(8.0)
+
+    conversions.register_session_run_conversion_functions(
+        Halved,
+        lambda x: ([x.twice], lambda values: values[0] / 2),
+        lambda x, value: [(x.twice, value * 2)],
+        lambda x: [x.twice],
+    )
+    session, x = tf.Session(), Halved()
+    assert [session.run(x), session.run(x.twice, {x: 3})] == [4, 6]
 
 
 def test_make_callable(executor):

@@ -113,8 +113,13 @@ class ClusterEngine:
             block, planner.constants = lower(ops, fetches, fed_set, planner, planner.is_remote)
             return planner.plan(block, list(fed))
 
+        def call(arguments: list[Any], run: Run) -> list[Any]:
+            self._placer.get(run)
+            run.limit(self.config.operation_timeout_in_ms if self.config else 0)  # the server's
+            return plan.get(run)(arguments, run)
+
         plan = _Once(make)
-        return lambda arguments, run: plan.get(run)(arguments, run)
+        return call
 
     def _log(self, tasks: dict[Operation, str]) -> None:
         for op in (op for op in tasks if op not in self._logged):

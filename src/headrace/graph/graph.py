@@ -313,10 +313,12 @@ class Graph:
                     name = name.rpartition("/")[0]
             return [self.unique_name(name) if name in self._ops else name for name in names]
 
-    def scope_name(self, name: str | None) -> str:
+    def scope_name(self, name: str | bytes | None) -> str:
         """The full name that entering `name_scope(name)` takes."""
         if not name:
             return ""
+        if isinstance(name, bytes):
+            name = name.decode()
         if not isinstance(name, str):
             raise TypeError(f"A name must be a string, not {name!r}")
         if not (_INNER_NAME if self.scopes.name else _ROOT_NAME).fullmatch(name):

@@ -19,6 +19,7 @@ def check(config: Any) -> None:
             f"{gpu.per_process_gpu_memory_fraction}."
         )
     unsupported = {
+        "graph_options.build_cost_model": config.graph_options.build_cost_model,
         "gpu_options.experimental.virtual_devices": gpu.experimental.virtual_devices,
         "gpu_options.experimental.use_unified_memory": gpu.experimental.use_unified_memory,
     }

@@ -11,6 +11,7 @@ import numpy as np
 from headrace.base import dtypes, nest
 from headrace.graph import Graph, Tensor, dims, is_tensor, values
 from headrace.graph.composite import Composite
+from headrace.runtime import conversions
 
 #: Takes a fed value to the values of the tensors that its key stands for.
 Splitter = Callable[[Any], Sequence[Any]]
@@ -27,8 +28,9 @@ class Feeds:
 
     def _add(self, key: Any) -> Splitter | None:
         if isinstance(key, Composite):
-            parts = [self._add(part) for part in key.parts()]
-            return lambda value: list(value)[: len(parts)]
+            return self._add_composite(key.parts())
+        if conversion := conversions.find(key):
+            return self._add_converted(conversion, key)
         if nest.is_sequence(key):
             return self._add_nested(key)
         try:
@@ -44,6 +46,32 @@ class Feeds:
             raise ValueError(f"Tensor {tensor.name} is fed twice.")
         self.tensors.append(tensor)
         return None
+
+    def _add_composite(self, parts: Sequence[Tensor]) -> Splitter:
+        """A sparse tensor's constant shape comes with every feed of it, and must only agree."""
+        is_fixed = [p.folded is not None and not self._graph.is_feedable(p) for p in parts]
+        for part, fixed in zip(parts, is_fixed, strict=True):
+            if not fixed:
+                self._add(part)
+
+        def split(value: Any) -> list[Any]:
+            items = list(zip(parts, is_fixed, value, strict=False))
+            for part, fixed, item in items:
+                if fixed and not np.array_equal(item, part.folded):
+                    raise ValueError(
+                        f"Tensor {part} may not be fed {item}: the graph was built for {part.folded}."
+                    )
+            return [item for _, fixed, item in items if not fixed]
+
+        return split
+
+    def _add_converted(self, conversion: conversions.Conversion, key: Any) -> Splitter:
+        if conversion.feed is None or conversion.fed_tensors is None:
+            raise TypeError(f"A {type(key).__name__} was registered without both feed functions.")
+        feed, tensors = conversion.feed, list(conversion.fed_tensors(key))
+        for tensor in tensors:
+            self._add(tensor)
+        return lambda value: [dict(feed(key, value))[tensor] for tensor in tensors]
 
     def _add_nested(self, key: Any) -> Splitter:
         splitters = [self._add(item) for item in key]

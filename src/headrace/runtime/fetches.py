@@ -11,6 +11,7 @@ import numpy as np
 from headrace.base import dtypes, errors
 from headrace.graph import Graph, Operation, Tensor
 from headrace.graph.composite import Composite
+from headrace.runtime import conversions
 
 Builder = Callable[[list[Any]], Any]
 
@@ -47,6 +48,8 @@ class Fetches:
         kind: Any = type(fetch)
         if isinstance(fetch, Composite):
             return self._from_parts(fetch.parts(), lambda parts: fetch.value_type(*parts))
+        if conversion := conversions.find(fetch):
+            return self._from_parts(*conversion.fetch(fetch))
         if isinstance(fetch, Mapping):
             keys = list(fetch)
             first = (fetch.default_factory,) if isinstance(fetch, defaultdict) else ()

@@ -13,7 +13,7 @@ from headrace.runtime.run import Event
 
 def add_step_stats(metadata: Any, events: Sequence[Event], devices: Sequence[Device]) -> None:
     """One entry a stage, named after its last op and labelled `name = executor(op, op, ...)`."""
-    by_device: dict[Device, Any] = {}
+    by_device = {devices[0]: metadata.step_stats.dev_stats.add(device=devices[0].name)}
     for event in sorted(events, key=lambda event: event.start):
         backing = event.nodes[-1].device if event.executor == "xla" else HOST
         device = next((device for device in devices if device.backing == backing), devices[0])

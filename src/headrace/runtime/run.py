@@ -82,7 +82,12 @@ class Run:
     def __init__(self, runtime: Runtime, timeout_in_ms: int = 0) -> None:
         self.runtime = runtime
         self.caller = contextvars.copy_context()
-        if timeout_in_ms > 0:
+        if timeout_in_ms:
+            self.limit(timeout_in_ms)
+
+    def limit(self, timeout_in_ms: int) -> None:
+        """Give the run a timeout, if it has none."""
+        if timeout_in_ms > 0 and self.deadline is None:
             self.timeout_in_ms = timeout_in_ms
             self.deadline = time.monotonic() + timeout_in_ms / 1000
 

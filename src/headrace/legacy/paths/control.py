@@ -14,6 +14,7 @@ _TPU_MODULES = {
 
 PATHS: dict[str, str | list[str]] = {
     "tensorflow.python.client.device_lib": "headrace.runtime.devices:list_local_devices",
+    "tensorflow.python.client.session": "headrace.runtime.conversions:register_*",
     "tensorflow.python.compiler.xla.jit": _JIT,
     "tensorflow.python.compiler.xla.xla": "headrace.contrib.xla:compile",
     "tensorflow.python.framework.function": (
