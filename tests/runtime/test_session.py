@@ -33,6 +33,7 @@ def test_any_tensor_can_be_fed(executor):
 def test_a_sparse_placeholders_constant_shape_is_fed_with_it():
     sparse, session = tf.sparse_placeholder(tf.float32, [1, 2]), tf.Session()
     dense = tf.sparse.to_dense(sparse)
+    assert tf.get_static_value(sparse.dense_shape).tolist() == [1, 2]
     assert session.run(dense, {sparse: ([[0, 1]], [5], [1, 2])}).tolist() == [[0, 5]]
     with pytest.raises(ValueError, match=r"built for \[1 2\]"):
         session.run(dense, {sparse: ([[0, 1]], [5], [2, 2])})

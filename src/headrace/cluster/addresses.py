@@ -67,11 +67,11 @@ def check_free(address: str) -> None:
             reason = str(error.strerror)
             if error.errno == errno.EADDRINUSE:
                 raise errors.UnknownError.of(
-                    f"Could not start gRPC server: port {port} on {host} is in use. End the process "
-                    "that holds it, often a task of an earlier run, or give this task another port."
+                    f"Could not start gRPC server: port {port} on {host} is in use. End "
+                    "what holds it, often a task of an earlier run, or choose another port."
                 ) from None
     if not usable:
         raise errors.UnknownError.of(
-            f"Could not start gRPC server on {address}: {reason}. A task listens only on its address "
-            "in the cluster spec, so that must be one of this machine's. Check the job and index."
+            f"Could not start gRPC server on {address}: {reason}. A task listens only on its "
+            "address in the cluster spec, which must be this machine's. Check the job and index."
         )

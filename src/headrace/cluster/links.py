@@ -78,13 +78,13 @@ class RemoteLink:
         else:
             self._channel = grpc.insecure_channel(target, options)
         self._headers = [(security.TOKEN_HEADER, security.token_digest())]
-        self._call = self._channel.unary_unary(f"/{wire.SERVICE}/Call")
+        self._call: Any = self._channel.unary_unary(f"/{wire.SERVICE}/Call")
         self._numbers, self._unused = itertools.count(), list[int]()
         self.close = weakref.finalize(self, self._channel.close)
 
     def try_to_open(self, run: Run) -> str | None:
         """Open the session, or say why the task cannot be reached."""
-        opening = self._channel.unary_stream(f"/{wire.SERVICE}/Open")
+        opening: Any = self._channel.unary_stream(f"/{wire.SERVICE}/Open")
         stream = opening(wire.encode(self._config), metadata=tuple(self._headers))
         outcome: list[Any] = []
         answered = threading.Condition()

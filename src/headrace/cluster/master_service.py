@@ -82,7 +82,7 @@ class MasterService(grpc.GenericRpcHandler):
         if not self._is_enabled:
             return refusal(
                 grpc.StatusCode.PERMISSION_DENIED,
-                "This Headrace server takes only clients that have its token. To serve TensorFlow's "
+                "This Headrace server takes only clients that have its token. For TensorFlow's "
                 "own, start it with HEADRACE_STOCK_CLIENTS=1 or `headrace server --stock-clients`.",
             )
 

@@ -42,7 +42,7 @@ class TaskPlacer:
             if not fitting and not self._soft:
                 raise errors.InvalidArgumentError.of(
                     f"Cannot assign a device for operation {op.name}: it was explicitly assigned "
-                    f"to {op.wanted_device} but available tasks are [ {', '.join(self.addresses)} ]. Check "
+                    f"to {op.wanted_device} but available tasks are {list(self.addresses)}. Check "
                     "the cluster spec, and the session's device_filters."
                 ).attach(op)
             self._named[op.wanted_device] = fitting[0] if fitting else self.home

@@ -88,7 +88,7 @@ class TaskService(grpc.GenericRpcHandler):
     def __init__(self, task: Task) -> None:
         self._task, self._token = task, security.token_digest().encode()
         self._clients: dict[str, _Client] = {}
-        self._handlers = {
+        self._handlers: dict[str, Any] = {
             f"/{wire.SERVICE}/Open": grpc.unary_stream_rpc_method_handler(self._open),
             f"/{wire.SERVICE}/Call": grpc.unary_unary_rpc_method_handler(self._call),
         }
@@ -117,7 +117,7 @@ class TaskService(grpc.GenericRpcHandler):
         headers = dict(context.invocation_metadata())
         client = self._clients.get(headers.get(SESSION_HEADER, ""))
         if client is None:
-            context.abort(grpc.StatusCode.ABORTED, "The session is not known.")
+            return context.abort(grpc.StatusCode.ABORTED, "The session is not known.")
         transfer, kind = headers.get(TRANSFER_HEADER, ""), request[:1]
         if kind == wire.FETCH and transfer in client.transfers:
             return _next_chunk(client, transfer, client.transfers.pop(transfer))

@@ -11,6 +11,8 @@ from headrace.base.compat import as_text
 class ClusterSpec:
     """Made from `{job: [address, ...]}`, `{job: {index: address}}`, a ClusterDef or another."""
 
+    _jobs: dict[str, dict[int, str]]
+
     def __init__(self, cluster: Any) -> None:
         if isinstance(cluster, ClusterSpec):
             cluster = cluster._jobs

@@ -57,9 +57,9 @@ class Feeds:
         def split(value: Any) -> list[Any]:
             items = list(zip(parts, is_fixed, value, strict=False))
             for part, fixed, item in items:
-                if fixed and not np.array_equal(item, part.folded):
+                if fixed and not np.array_equal(item, np.asarray(part.folded)):
                     raise ValueError(
-                        f"Tensor {part} may not be fed {item}: the graph was built for {part.folded}."
+                        f"Tensor {part} may not be fed {item}: it was built for {part.folded}."
                     )
             return [item for _, fixed, item in items if not fixed]
 

@@ -59,7 +59,7 @@ class Placer:
             return next(iter(exact or of_kind), None)
         raise errors.InvalidArgumentError.of(
             f"Cannot assign a device for operation {op.name}: it was explicitly assigned to "
-            f"{op.wanted_device} but available devices are [ {', '.join(d.name for d in self.devices)} ]. "
+            f"{op.wanted_device} but available devices are {[d.name for d in self.devices]}. "
             f"{_why_missing(kind, of_kind)}To run it anyway, start the program with "
             "`headrace run --soft-placement`, or set allow_soft_placement=True in its ConfigProto."
         ).attach(op)
