@@ -11,6 +11,7 @@ _PUBLIC = [
 ]
 
 PATHS = {
+    f"{_OPS}.ctc_ops": "headrace.tf.nn:ctc_* collapse_repeated",
     f"{_OPS}.embedding_ops": [
         f"{_NN}:embedding_*",
         f"{_NN}.embeddings:_embedding_lookup_and_transform=look_up_and_transform",

@@ -14,4 +14,9 @@ from headrace.ops.strings import decode_base64, encode_base64
 from headrace.tf._lazy import public_module
 from headrace.train.input import match_filenames_once
 
-__getattr__ = public_module(__name__)
+_CODECS = [
+    "decode_and_crop_jpeg", "decode_bmp", "decode_gif", "decode_image", "decode_jpeg", "decode_png",
+    "encode_jpeg", "extract_jpeg_shape", "is_jpeg",
+]  # fmt: skip
+
+__getattr__ = public_module(__name__, dict.fromkeys(_CODECS, "headrace.ops.image"))

@@ -86,6 +86,14 @@ from headrace.ops.nn import (
     with_space_to_batch,
     xw_plus_b,
 )
+from headrace.ops.nn.ctc import ctc_loss, ctc_loss_v2
+from headrace.ops.nn.ctc_decoders import (
+    collapse_repeated,
+    ctc_beam_search_decoder,
+    ctc_beam_search_decoder_v2,
+    ctc_greedy_decoder,
+    ctc_unique_labels,
+)
 from headrace.ops.nn.sampled_losses import nce_loss, sampled_softmax_loss
 from headrace.ops.nn.sparse_embeddings import embedding_lookup_sparse, safe_embedding_lookup_sparse
 from headrace.ops.random import (
