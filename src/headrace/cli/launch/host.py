@@ -20,7 +20,7 @@ from headrace.cli.launch.job import Task
 _KEEPER = Path(__file__).with_name("keeper.py")
 _LONGEST_LINE_BYTES = 1 << 20
 #: A progress bar ends its lines with a carriage return alone.
-_LINE_END = re.compile(rb"\r*\n|\r+")
+_LINE = re.compile(rb"\r*+([^\r\n]*+)(?:\r*+\n|\r++(?=.))")
 #: How long output is awaited from a process that has slipped away with the task's pipes.
 _DRAIN_SECONDS = 5
 
@@ -112,14 +112,14 @@ class Host:
         unfinished = b""
         with pipe:
             while chunk := pipe.read(1 << 16):
-                text = unfinished + chunk
-                # A final carriage return may be the first half of a line's end.
-                complete = text.rstrip(b"\r")
-                *lines, unfinished = _LINE_END.split(complete.lstrip(b"\r"))
-                unfinished += text[len(complete) :][:1]
+                text, lines, start = unfinished + chunk, [], 0
+                while line := _LINE.match(text, start):
+                    lines.append(line[1])
+                    start = line.end()
+                unfinished = text[start:]
                 if len(unfinished) > _LONGEST_LINE_BYTES:
                     lines, unfinished = [*lines, unfinished], b""
                 if lines:
                     self._report(Output(self._task, stream, lines))
-        if unfinished := unfinished.rstrip(b"\r"):
+        if unfinished := unfinished.strip(b"\r"):
             self._report(Output(self._task, stream, [unfinished]))
