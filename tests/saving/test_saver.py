@@ -203,8 +203,6 @@ def test_a_builder_of_ones_own(session, tmp_path):
 
 def test_what_is_not_supported_is_refused_by_name(session, tmp_path):
     two_variables(session)
-    with pytest.raises(NotImplementedError, match="write_version"):
-        tf.train.Saver(write_version=tf.train.SaverDef.V1)
     with pytest.raises(NotImplementedError, match="save_debug_info"):
         tf.train.Saver().save(session, tmp_path / "m", save_debug_info=True)
 

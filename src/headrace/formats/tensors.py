@@ -68,10 +68,8 @@ def from_proto(proto: protos.TensorProto) -> np.ndarray:
         strings = _split_strings(content, size) if content else list(proto.string_val)
         values = np.array(strings, object)
     else:
-        field, entry_type = _value_field(dtype)
         if not content:
-            values = np.array(list(getattr(proto, field)), entry_type)
-            values = values.view(dtype.numpy)
+            values = listed_values(proto, dtype).copy()
         elif len(content) == size * dtype.size:
             values = np.frombuffer(content, dtype.numpy).copy()
         else:
@@ -80,6 +78,37 @@ def from_proto(proto: protos.TensorProto) -> np.ndarray:
                 f"bytes of tensor_content, but has {len(content)}."
             )
     return _filled_to(values, size).reshape(shape)
+
+
+def list_values(proto: protos.TensorProto, array: np.ndarray, dtype: dtypes.DType) -> None:
+    """Append the array's values to the field for their type."""
+    if dtype is dtypes.string:
+        proto.string_val.extend(map(as_bytes, array.flat))
+        return
+    field, entry_type = _value_field(dtype)
+    entries = np.ascontiguousarray(array).reshape(-1).view(entry_type)
+    if entries.dtype.kind == "f" and entries.size:  # packed, they are the array's own bytes
+        number = proto.DESCRIPTOR.fields_by_name[field].number
+        opening = varint.encode(number << 3 | 2) + varint.encode(entries.nbytes)
+        proto.MergeFromString(opening + entries.tobytes())
+    else:
+        getattr(proto, field).extend(entries.tolist())
+
+
+def listed_values(proto: protos.TensorProto, dtype: dtypes.DType) -> np.ndarray:
+    """The values in the field for their type, as a vector that may be read-only."""
+    if dtype is dtypes.string:
+        return np.array(list(proto.string_val), object)
+    field, entry_type = _value_field(dtype)
+    entries = getattr(proto, field)
+    if np.dtype(entry_type).kind == "f" and len(entries) > 1000:
+        from google.protobuf.unknown_fields import UnknownFieldSet
+
+        last, _ = proto.ListFields()[-1]
+        packed, size = proto.SerializeToString(), len(entries) * np.dtype(entry_type).itemsize
+        if last.name == field and not len(UnknownFieldSet(proto)):
+            return np.frombuffer(packed, dtype.numpy, offset=len(packed) - size)
+    return np.fromiter(entries, entry_type, len(entries)).view(dtype.numpy)
 
 
 def filling(proto: protos.TensorProto) -> np.ndarray | None:

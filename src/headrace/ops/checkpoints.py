@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,6 +63,21 @@ def _save(
                 )
 
 
+SaveSlices = Op(
+    "SaveSlices(filename: string, tensor_names: string, shapes_and_slices: string, data: T, *,"
+    " T: list[type])",
+    stateful=True,
+)
+SaveSlices.shape(_save_shape)
+
+
+@SaveSlices.numpy
+def _save_v1(
+    xp: Namespace, path: Array, names: Array, slices: Array, data: Any, *, T: list[DType]
+) -> None:
+    checkpoint.write_v1(path.item(), zip(map(as_text, names), _parts(slices), data, T, strict=True))
+
+
 RestoreV2 = Op(f"RestoreV2({_LISTING}, *, dtypes: list[type]) -> tensors: dtypes", stateful=True)
 
 
@@ -81,17 +96,39 @@ def _restore(
 
     So the assignments that follow cannot fail half way through a model.
     """
-    reader = checkpoint.BundleReader(prefix.item())
-    wanted = list(zip(map(as_text, names), _parts(slices), strict=True))
+    return [request.read() for request in requests(op, prefix, names, slices)]
+
+
+class Request(NamedTuple):
+    """One tensor, or part of one, to read."""
+
+    reader: checkpoint.Reader
+    name: str
+    offsets: Sequence[int]
+    shape: Sequence[int]
+
+    def read(self, into: np.ndarray | None = None) -> np.ndarray:
+        return self.reader.read_slice(self.name, self.offsets, self.shape, into)
+
+
+def requests(op: Operation, prefix: Array, names: Array, slices: Array) -> list[Request]:
+    """What a RestoreV2 is to read, once it is sure that all of that is there and fits."""
+    reader, keys = checkpoint.open_reader(prefix.item()), list(map(as_text, names))
+    if not all(key in reader for key in keys):
+        stored = reader.keys_by_variable_name()
+        keys = [key if key in reader else stored.get(key, key) for key in keys]
+    wanted = list(zip(keys, _parts(slices), strict=True))
     _check_fit(reader, wanted, op)
     return [
-        reader.read(name) if part is None else reader.read_slice(name, part.offsets, part.shape)
+        Request(reader, name, part.offsets, part.shape)
+        if part
+        else Request(reader, name, [0] * len(reader.shape(name)), reader.shape(name))
         for name, part in wanted
     ]
 
 
 def _check_fit(
-    reader: checkpoint.BundleReader, wanted: list[tuple[str, Part | None]], op: Operation
+    reader: checkpoint.Reader, wanted: list[tuple[str, Part | None]], op: Operation
 ) -> None:
     """Raise one error that lists all that is missing from the checkpoint, or differs there."""
     sizes = op.attrs.get(SIZES_ATTR, [-1] * len(wanted))
@@ -119,7 +156,7 @@ def _check_fit(
 
 
 def _mismatch(
-    reader: checkpoint.BundleReader, name: str, part: Part | None, output: Tensor, size: int
+    reader: checkpoint.Reader, name: str, part: Part | None, output: Tensor, size: int
 ) -> str | None:
     dtype, shape = reader.dtype(name), reader.shape(name)
     if dtype is not output.dtype:
@@ -144,6 +181,14 @@ ShardedFilename.shape(lambda basename, shard, count: ())
 ShardedFilename.numpy(
     lambda xp, basename, shard, count: np.array(
         b"%s-%05d-of-%05d" % (basename.item(), shard.item(), count.item()), object
+    )
+)
+
+ShardedFilespec = Op("ShardedFilespec(basename: string, num_shards: int32) -> filename: string")
+ShardedFilespec.shape(lambda basename, count: ())
+ShardedFilespec.numpy(
+    lambda xp, basename, count: np.array(
+        b"%s-?????-of-%05d" % (basename.item(), count.item()), object
     )
 )
 

@@ -10,6 +10,7 @@ from headrace.graph.functions import FunctionGraph
 from headrace.runtime.plan import Plan, Planner
 from headrace.runtime.planning.lower import lower
 from headrace.runtime.planning.prune import prune
+from headrace.runtime.planning.restores import defer_restores
 from headrace.runtime.run import Run, Runtime
 
 
@@ -21,6 +22,7 @@ def make_plan(
     runtime.placer.check(ops)
     block, constants = lower(ops, fetches, fed_set, runtime.store)
     runtime.placer.place(block.nodes)
+    defer_restores(block)
     return Planner(constants, runtime).plan(block, list(fed))
 
 

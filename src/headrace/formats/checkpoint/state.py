@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import codecs
+import ntpath
 import os
 from collections.abc import Callable
 
 from headrace.base import errors, files
 from headrace.formats import protos
 from headrace.formats.checkpoint.layout import bundle_exists
+from headrace.formats.checkpoint.v1 import shard_files
 
 
 def state_path(folder: files.AnyPath, filename: str | None = None) -> str:
@@ -41,12 +43,15 @@ def read_state(folder: files.AnyPath, filename: str | None = None) -> protos.Che
         ) from None
 
     def resolve(stored: str) -> str:
-        if not files.is_absolute(stored):
-            return os.path.join(folder, stored)
-        nearby = os.path.join(folder, os.path.basename(stored))
-        return nearby if not bundle_exists(stored) and bundle_exists(nearby) else stored
+        path = stored if files.is_absolute(stored) else os.path.join(folder, stored)
+        nearby = os.path.join(folder, ntpath.basename(stored))  # it may come from Windows
+        return nearby if nearby != path and not _exists(path) and _exists(nearby) else path
 
     return _with_paths(state, resolve)
+
+
+def _exists(prefix: str) -> bool:
+    return bundle_exists(prefix) or bool(shard_files(prefix))
 
 
 def write_state(

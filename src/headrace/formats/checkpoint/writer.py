@@ -12,7 +12,7 @@ import numpy as np
 from headrace.base import dtypes, errors, files
 from headrace.formats import crc, protos
 from headrace.formats.checkpoint import layout
-from headrace.formats.checkpoint.reader import BundleReader
+from headrace.formats.checkpoint.bundle import BundleReader
 from headrace.formats.checkpoint.slices import slice_key
 from headrace.formats.checkpoint.strings import encode_strings
 from headrace.formats.table import write_table

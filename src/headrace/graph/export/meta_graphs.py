@@ -21,7 +21,7 @@ OBJECT_COLLECTIONS = {
     GraphKeys.METRIC_VARIABLES, GraphKeys.MODEL_VARIABLES, GraphKeys.MOVING_AVERAGE_VARIABLES,
     GraphKeys.QUEUE_RUNNERS, GraphKeys.SAVERS, GraphKeys.TRAINABLE_VARIABLES,
 }  # fmt: skip
-_UNBOUND = "$unbound_inputs_"
+UNBOUND = "$unbound_inputs_"
 
 
 def meta_graph_def(
@@ -95,9 +95,9 @@ def _leave_scope(nodes: Sequence[Any], scope: str) -> list[str]:
         node.name = node.name.removeprefix(scope)
         for index, source in enumerate(node.input):
             name = source.removeprefix("^")
-            name = name.removeprefix(scope) if name.startswith(scope) else _UNBOUND + name
+            name = name.removeprefix(scope) if name.startswith(scope) else UNBOUND + name
             node.input[index] = "^" * source.startswith("^") + name
-            if name.startswith(_UNBOUND):
+            if name.startswith(UNBOUND):
                 unbound.append(node.input[index])
         if "_class" in node.attr:
             groups, inside = node.attr["_class"].list.s, f"loc:@{scope}".encode()

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from headrace.base import dtypes
 from headrace.base.device_spec import DeviceSpec
-from headrace.graph import Graph, Operation, Tensor, constant, dims, get_default_graph
+from headrace.graph import Dims, Graph, Operation, Tensor, constant, dims, get_default_graph
 from headrace.graph.versions import GRAPH_DEF_VERSION
-from headrace.ops import basics
+from headrace.ops import basics, state
 from headrace.ops.importing import definitions, lists, plain, retired
 from headrace.ops.importing.converters import CONVERTERS
 from headrace.ops.importing.definitions import Unsupported
@@ -47,7 +47,7 @@ class Importer:
         input_map: Mapping[str, Any] | None = None,
         clear_devices: bool = False,
     ) -> None:
-        self.graph, self._prefix, self._clear_devices = graph, prefix, clear_devices
+        self.graph, self.prefix, self._clear_devices = graph, prefix, clear_devices
         self._layout = Layout()
         self._structure = Structure(graph, self._layout, prefix, self._tensor)
         self._library = Library(self._inline)
@@ -84,7 +84,7 @@ class Importer:
         node, users = self._layout.nodes[port.node], f"{name} user"
         if users not in self._built:  # only an op of its own is in the right branch
             ports = [] if port.node == name else [port]
-            self._names[users] = self.graph.claim_names([self._prefix + port.node])[0]
+            self._names[users] = self.graph.claim_names([self.prefix + port.node])[0]
             user = Node(users, "Identity" if ports else "NoOp", ports, [] if ports else [node.name])
             self._add_nodes([user])
         built = self._built[users]
@@ -130,7 +130,7 @@ class Importer:
         merges = [node for node in ordered if self._layout.is_loop_merge(node)]
         self._merges.update((port.node, merge) for merge in merges for port in merge.inputs)
         named = [n.name for n in ordered if n.name not in self._names and not self._only_routes(n)]
-        claimed = self.graph.claim_names([self._prefix + name for name in named])
+        claimed = self.graph.claim_names([self.prefix + name for name in named])
         self._names.update(zip(named, claimed, strict=True))
         with self.graph.as_default():
             for node in ordered:
@@ -264,6 +264,8 @@ class Importer:
         op = plain.add(definition, node, name, inputs, attrs)
         if op_type == "HistoryAt":
             structure.link_backward(op)
+        elif op_type in ("Assign", "AssignVariableOp") and op.attrs.get("validate_shape", True):
+            _expect_shape(op.inputs[1], state.variable_dims(op.inputs[0]))
         return op
 
     def _routed_type(self, node: Node, inputs: Sequence[Tensor]) -> Any:
@@ -276,6 +278,14 @@ class Importer:
         known, op_def = definitions.find(node.op), self._op_defs.get(node.op)
         types = plain.output_types(node, known, op_def, self._output_counts.get(node.name, 0))
         return plain.add_stand_in(node, name, inputs, reason, types)
+
+
+def _expect_shape(value: Tensor, shape: Dims) -> None:
+    """A restore that knows the shapes of its variables checks them all before any changes."""
+    while value.op.type == "Identity":
+        value = value.op.inputs[0]
+    if value.op.type == "RestoreV2":
+        value.set_shape(shape)
 
 
 def _declare_shapes(node: Node, outputs: Sequence[Tensor]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.formats import protos
-from headrace.graph import Operation, Tensor, constant, value_of
+from headrace.graph import Operation, Tensor, value_of
 from headrace.ops import array, basics, checkpoints, math, state
 from headrace.ops.importing.converters import converts
 from headrace.ops.importing.definitions import Unsupported
@@ -76,9 +76,6 @@ def _variable_shape(node: Node, name: str, handle: Tensor) -> Tensor:
     return array.shape(value, name=name, out_type=node.attr("out_type", dtypes.int32))
 
 
-# The savers of the V1 format. What they save, they now save as V2, under the same name.
-
-
 @converts("Restore", "RestoreSlice")
 def _restore(node: Node, name: str, pattern: Tensor, key: Tensor, part: Any = "") -> Any:
     listing = array.stack([key]), array.stack([part])
@@ -87,16 +84,4 @@ def _restore(node: Node, name: str, pattern: Tensor, key: Tensor, part: Any = ""
 
 @converts("Save")
 def _save(node: Node, name: str, path: Tensor, keys: Tensor, *values: Tensor) -> Operation:
-    return checkpoints.SaveV2(path, keys, [""] * len(values), list(values), name=name)
-
-
-@converts("SaveSlices")
-def _save_slices(node: Node, name: str, path: Tensor, keys: Tensor, *rest: Tensor) -> Operation:
-    return checkpoints.SaveV2(path, keys, rest[0], list(rest[1:]), name=name)
-
-
-@converts("ShardedFilespec")
-def _sharded_pattern(node: Node, name: str, stem: Tensor, count: Tensor) -> Tensor:
-    if (shards := value_of(count)) is None:
-        raise Unsupported("with a number of shards that is not constant")
-    return math.add(stem, constant(f"-?????-of-{shards:05d}"), name=name)
+    return checkpoints.SaveSlices(path, keys, [""] * len(values), list(values), name=name)

@@ -12,7 +12,7 @@ from headrace.ops import array, basics, checkpoints
 from headrace.train.saving import saveables as saveable_kinds
 from headrace.train.saving.saveables import on_cpu, saveables_of
 
-V2 = 2
+V1, V2 = 1, 2
 #: A save with several shards writes them in this folder beside the checkpoint, then merges them.
 SHARDS_FOLDER = "_temp"
 
@@ -26,12 +26,12 @@ class BaseSaverBuilder:
     SaveableObject = saveable_kinds.SaveableObject
     VariableSaveable = ResourceVariableSaveable = saveable_kinds.VariableSaveable
 
+    _write_version = V2
+
     def __init__(self, write_version: int = V2) -> None:
-        if write_version != V2:
-            raise NotImplementedError(
-                f"write_version={write_version} is not supported: checkpoints are written in the "
-                "V2 format, which TensorFlow has read since 0.12. Leave write_version out."
-            )
+        if write_version not in (V1, V2):
+            raise ValueError(f"write_version must be SaverDef.V1 or V2, not {write_version!r}.")
+        self._write_version = write_version
 
     def build(
         self,
@@ -59,12 +59,13 @@ class BaseSaverBuilder:
             max_to_keep=max_to_keep and int(max_to_keep),
             sharded=sharded,
             keep_checkpoint_every_n_hours=keep_checkpoint_every_n_hours,
-            version=V2,
+            version=self._write_version,
         )
 
     def save_op(self, filename_tensor: Tensor, saveables: Saveables) -> Operation:
         specs = [spec for saveable in saveables for spec in saveable.specs]
-        return checkpoints.SaveV2(filename_tensor, *_listing(specs), [s.tensor for s in specs])
+        save = checkpoints.SaveV2 if self._write_version == V2 else checkpoints.SaveSlices
+        return save(filename_tensor, *_listing(specs), [s.tensor for s in specs])
 
     def bulk_restore(
         self,
@@ -90,6 +91,8 @@ class BaseSaverBuilder:
         return basics.with_dependencies([self.save_op(prefix, saveables)], prefix)
 
     def _save_shards(self, prefix: Tensor, shards: dict[str, Saveables]) -> Tensor:
+        if self._write_version == V1:
+            return self._save_v1_shards(prefix, shards)
         stem = prefix + f"{SHARDS_FOLDER}/part" if len(shards) > 1 else None
         written = []
         for number, (place, saveables) in enumerate(shards.items()):
@@ -101,6 +104,15 @@ class BaseSaverBuilder:
                 written = [checkpoints.MergeV2Checkpoints(array.stack(written), prefix)]
             with control_dependencies(written):
                 return basics.identity(prefix)
+
+    def _save_v1_shards(self, prefix: Tensor, shards: dict[str, Saveables]) -> Tensor:
+        written = []
+        for number, (place, saveables) in enumerate(shards.items()):
+            with device(on_cpu(place)):
+                name = self.sharded_filename(prefix, number, len(shards))
+                written.append(self._save(name, saveables))
+        with control_dependencies(written):
+            return checkpoints.ShardedFilespec(prefix, len(shards))
 
     def _restore(
         self, prefix: Tensor, shards: dict[str, Saveables], reshape: bool, sequentially: bool

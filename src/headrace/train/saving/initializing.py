@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from headrace.base.files import AnyPath
 from headrace.base.shapes import TensorShape
 from headrace.formats import checkpoint
-from headrace.graph import init_scope
+from headrace.graph import Tensor, init_scope
 from headrace.graph.scopes import device
 from headrace.ops.checkpoints import RestoreV2
 from headrace.train.saving.reading import checkpoint_prefix
@@ -25,8 +25,13 @@ def init_from_checkpoint(ckpt_dir_or_file: AnyPath, assignment_map: Mapping[str,
     the name of one from `get_variable`. Or it takes a scope there to a scope here, each ending in
     a slash; `"/"` is the root.
     """
-    reader = checkpoint.BundleReader(checkpoint_prefix(ckpt_dir_or_file))
     pairs = [pair for key in sorted(assignment_map) for pair in _pairs(key, assignment_map[key])]
+    initialize(checkpoint_prefix(ckpt_dir_or_file), pairs)
+
+
+def initialize(prefix: str, pairs: Sequence[tuple[str, Variable]]) -> None:
+    """Make each variable start from the tensor of that name. All that do not fit are listed."""
+    reader = checkpoint.open_reader(prefix)
     faults = dict.fromkeys(_fault(reader, name, variable) for name, variable in pairs)
     if any(faults):
         raise ValueError("\n".join(filter(None, faults)))
@@ -64,7 +69,7 @@ def _as_scope(name: str) -> str:
     return (name.rstrip("/") + "/").lstrip("/")
 
 
-def _fault(reader: checkpoint.BundleReader, name: str, variable: Variable) -> str | None:
+def _fault(reader: checkpoint.Reader, name: str, variable: Variable) -> str | None:
     if name not in reader:
         nearest = ", ".join(checkpoint.nearest_names(name, reader.names()))
         hint = f" Nearest names: {nearest}." if nearest else ""
@@ -90,6 +95,10 @@ def _initialize_from(prefix: str, name: str, variable: Variable) -> None:
                 dtypes=[variable.dtype],
                 name="checkpoint_initializer",
             )
-        assignment = VariableSaveable(variable, spec, name).restore([value], None)
+        replace_initializer(variable, value)
+
+
+def replace_initializer(variable: Variable, value: Tensor) -> None:
+    assignment = VariableSaveable(variable, "", variable.op.name).restore([value], None)
     variable._initializer_op = getattr(assignment, "op", assignment)
     variable._initial_value = value

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -107,7 +108,7 @@ def get_checkpoint_mtimes(checkpoint_prefixes: Sequence[AnyPath]) -> list[float]
 def _main_file(prefix: AnyPath) -> str | None:
     """The index of a V2 checkpoint, or a file of a V1 one."""
     prefix = files.as_path(prefix)
-    for path in (layout.current_index_path(prefix), prefix):
+    for path in (layout.current_index_path(prefix), prefix, *checkpoint.shard_files(prefix)):
         if files.exists(path):
             return path
     try:
@@ -118,7 +119,8 @@ def _main_file(prefix: AnyPath) -> str | None:
 
 
 def meta_graph_filename(checkpoint_filename: AnyPath, meta_graph_suffix: str = "meta") -> str:
-    return f"{files.as_path(checkpoint_filename)}.{meta_graph_suffix}"
+    stem = re.sub(r"-[\d?]{5}-of-\d{5}$", "", files.as_path(checkpoint_filename))
+    return f"{stem}.{meta_graph_suffix}"
 
 
 def remove_checkpoint(
@@ -128,7 +130,7 @@ def remove_checkpoint(
     prefix = files.as_path(checkpoint_prefix)
     is_v2 = checkpoint_format_version == protos.SaverDef.V2
     # The index goes first, so that what is left at any moment does not pass for a checkpoint.
-    paths = checkpoint.bundle_files(prefix)[::-1] if is_v2 else [prefix]
+    paths = checkpoint.bundle_files(prefix)[::-1] if is_v2 else checkpoint.shard_files(prefix)
     for path in [*paths, meta_graph_filename(prefix, meta_graph_suffix)]:
         if files.exists(path):
             files.remove(path)

@@ -16,27 +16,27 @@ class CheckpointReader:
     """The tensors under a checkpoint's prefix."""
 
     def __init__(self, filepattern: AnyPath) -> None:
-        self._bundle = checkpoint.BundleReader(filepattern)
+        self._reader = checkpoint.open_reader(filepattern)
 
     def has_tensor(self, tensor_str: str | bytes) -> bool:
-        return as_text(tensor_str) in self._bundle
+        return as_text(tensor_str) in self._reader
 
     def get_tensor(self, tensor_str: str | bytes) -> Any:
-        value = self._bundle.read(as_text(tensor_str))
+        value = self._reader.read(as_text(tensor_str))
         return value if value.ndim else value[()]
 
     def get_variable_to_shape_map(self) -> dict[str, list[int]]:
-        return {name: list(self._bundle.shape(name)) for name in self._bundle.names()}
+        return {name: list(self._reader.shape(name)) for name in self._reader.names()}
 
     def get_variable_to_dtype_map(self) -> dict[str, DType]:
-        return {name: self._bundle.dtype(name) for name in self._bundle.names()}
+        return {name: self._reader.dtype(name) for name in self._reader.names()}
 
     def debug_string(self) -> bytes:
         """A line for each tensor: `w (DT_FLOAT) [2,3]`."""
         lines = []
-        for name in self._bundle.names():
-            dtype = protos.DataType.Name(self._bundle.dtype(name).as_datatype_enum)
-            lines.append(f"{name} ({dtype}) [{','.join(map(str, self._bundle.shape(name)))}]\n")
+        for name in self._reader.names():
+            dtype = protos.DataType.Name(self._reader.dtype(name).as_datatype_enum)
+            lines.append(f"{name} ({dtype}) [{','.join(map(str, self._reader.shape(name)))}]\n")
         return "".join(lines).encode()
 
 

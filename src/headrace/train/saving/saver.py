@@ -119,7 +119,7 @@ class Saver:
             prefix += f"-{int(global_step):0{8 if self._pad_step_number else 1}d}"
         _check_state_name(latest_filename or "checkpoint", prefix)
         if self.saver_def is not None:
-            self._write_variables(sess, prefix)
+            prefix = self._write_variables(sess, prefix)
         try:
             # Before the checkpoint is listed, so that whoever finds it finds its graph too.
             if write_meta_graph:
@@ -144,7 +144,7 @@ class Saver:
                 "a folder that lists no checkpoint."
             )
         prefix = files.as_path(save_path)
-        if not checkpoint.bundle_exists(prefix):
+        if not checkpoint.exists(prefix):
             advice = checkpoint.why_absent(prefix)
             message = f"The passed save_path is not a valid checkpoint: {prefix}. {advice}"
             has_folder = files.is_directory(os.path.dirname(prefix) or ".")
@@ -161,9 +161,10 @@ class Saver:
     def _feed(self, prefix: str) -> dict[str, bytes]:
         return {self.saver_def.filename_tensor_name: os.fsencode(prefix)}
 
-    def _write_variables(self, sess: Any, prefix: str) -> None:
+    def _write_variables(self, sess: Any, prefix: str) -> str:
+        """Gives the prefix or, for the shards of a V1 checkpoint, their pattern."""
         try:
-            sess.run(self.saver_def.save_tensor_name, self._feed(prefix))
+            return os.fsdecode(sess.run(self.saver_def.save_tensor_name, self._feed(prefix)))
         except BaseException:
             folder = prefix + SHARDS_FOLDER
             with contextlib.suppress(errors.OpError):
@@ -204,7 +205,7 @@ class Saver:
             self._span_start = span_end
             return
         try:
-            management.remove_checkpoint(prefix, meta_graph_suffix=meta_graph_suffix)
+            management.remove_checkpoint(prefix, self.saver_def.version, meta_graph_suffix)
         except errors.OpError as error:
             logging.warning("Could not delete the old checkpoint %s: %s", prefix, error)
 

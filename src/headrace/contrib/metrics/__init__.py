@@ -1,0 +1,18 @@
+"""`tf.contrib.metrics`: the metrics under their first names, and a few that only it has."""
+
+from headrace.contrib.metrics import renamed
+from headrace.contrib.metrics.others import (
+    accuracy,
+    aggregate_metric_map,
+    aggregate_metrics,
+    streaming_concat,
+    streaming_covariance,
+    streaming_pearson_correlation,
+)
+from headrace.contrib.metrics.renamed import *  # noqa: F403
+
+__all__ = [
+    "accuracy", "aggregate_metric_map", "aggregate_metrics", "streaming_concat",
+    "streaming_covariance", "streaming_pearson_correlation",
+]  # fmt: skip
+__all__ += renamed.__all__

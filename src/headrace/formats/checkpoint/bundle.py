@@ -1,0 +1,182 @@
+"""Reads a V2 checkpoint."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import weakref
+from collections.abc import Iterator, Sequence
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from headrace.base import dtypes, errors, files
+from headrace.formats import crc, protos
+from headrace.formats.checkpoint import layout
+from headrace.formats.checkpoint.reader import Reader, why_absent
+from headrace.formats.checkpoint.slices import WHOLE_AXIS, Part, extents_of, slice_key
+from headrace.formats.checkpoint.strings import decode_strings
+from headrace.formats.table import read_table
+
+_OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
+
+
+class BundleReader(Reader):
+    """The tensors under a prefix. Until `verify` it holds no open file, and threads may share it."""
+
+    def __init__(self, prefix: files.AnyPath) -> None:
+        self.prefix = files.as_path(prefix)
+        self._index_path = layout.current_index_path(self.prefix)
+        if not files.exists(self._index_path):
+            raise errors.NotFoundError.of(
+                f"Failed to find any matching files for {self.prefix}. {why_absent(self.prefix)}"
+            )
+        self._entries = dict(read_table(self._index_path))
+        self._header = self._parse(protos.BundleHeaderProto, b"")
+        if self._header.num_shards < 1:
+            raise errors.DataLossError.of(f"{self._index_path} is not a V2 checkpoint's index.")
+        if self._header.endianness != protos.BundleHeaderProto.LITTLE:
+            raise errors.UnimplementedError.of(f"{self.prefix} is from a big-endian machine.")
+        if self._header.version.min_consumer > layout.BUNDLE_VERSION:
+            raise errors.UnimplementedError.of(
+                f"{self.prefix} needs a reader for version {self._header.version.min_consumer} "
+                f"of the checkpoint format; this one reads version {layout.BUNDLE_VERSION}."
+            )
+        self._held: dict[int, BinaryIO] = {}
+        #: The shard and offset of each entry whose checksum has been checked in a held file.
+        self._verified: set[tuple[int, int, int]] = set()
+
+    def names(self) -> list[str]:
+        return [key.decode() for key in self._entries if key and not key.startswith(b"\0")]
+
+    def __contains__(self, name: str) -> bool:
+        return bool(name) and name.encode() in self._entries
+
+    def dtype(self, name: str) -> dtypes.DType:
+        return dtypes.as_dtype(self._entry(name).dtype)
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return _shape(self._entry(name))
+
+    def keys_by_variable_name(self) -> dict[str, str]:
+        if _OBJECT_GRAPH not in self:
+            return {}
+        objects = protos.TrackableObjectGraph.FromString(self.read(_OBJECT_GRAPH).item()).nodes
+        return {a.full_name: a.checkpoint_key for node in objects for a in node.attributes}
+
+    def verify(self, name: str, offsets: Sequence[int], shape: Sequence[int]) -> None:
+        """The files are then held open, so a later save or deletion does not disturb the read."""
+        for _, entry, _, _ in self._overlaps(name, offsets, shape):
+            if entry.shard_id not in self._held:
+                stream = self._held[entry.shard_id] = files.open_file(
+                    self._data_path(entry.shard_id)
+                )
+                weakref.finalize(self, stream.close)
+            if _position(entry) not in self._verified:
+                self._load(name, entry, None)
+                self._verified.add(_position(entry))
+
+    def entries(self) -> list[tuple[bytes, protos.BundleEntryProto]]:
+        """The index as it is stored, without its header."""
+        return [(key, self._parse(protos.BundleEntryProto, key)) for key in self._entries if key]
+
+    def data_paths(self) -> list[str]:
+        return [self._data_path(shard) for shard in range(self._header.num_shards)]
+
+    def _data_path(self, shard: int) -> str:
+        count = self._header.num_shards
+        return layout.current_data_path(self.prefix, self._index_path, shard, count)
+
+    def _entry(self, name: str) -> protos.BundleEntryProto:
+        return self._parse(protos.BundleEntryProto, self._known(name).encode())
+
+    def _parse(self, message_type: Any, key: bytes) -> Any:
+        from google.protobuf.message import DecodeError
+
+        try:
+            return message_type.FromString(self._entries[key])
+        except (KeyError, DecodeError):
+            raise errors.DataLossError.of(
+                f"{self._index_path} is corrupt, or is not a V2 checkpoint's index: "
+                f"it has no sound entry for {key!r}."
+            ) from None
+
+    def _parts(self, name: str) -> list[tuple[Part, Any]]:
+        entry = self._entry(name)
+        whole = _shape(entry)
+        if not entry.slices:
+            with self._open(name, entry):  # before memory is taken for the size that it claims
+                return [(Part(whole, (0,) * len(whole), whole), entry)]
+        parts = []
+        for extents in map(extents_of, entry.slices):
+            starts = tuple(0 if length == WHOLE_AXIS else start for start, length in extents)
+            part = self._parse(protos.BundleEntryProto, slice_key(name, extents))
+            parts.append((Part(whole, starts, _shape(part)), part))
+        return parts
+
+    @contextlib.contextmanager
+    def _open(self, name: str, entry: protos.BundleEntryProto) -> Iterator[BinaryIO]:
+        """The entry's file, at the entry's first byte."""
+        path = self._data_path(entry.shard_id)
+        with files.reporting_errors(path), contextlib.ExitStack() as stack:
+            stream = self._held.get(entry.shard_id) or stack.enter_context(files.open_file(path))
+            try:
+                _seek(stream, entry)
+                yield stream
+            except ValueError as error:
+                raise errors.DataLossError.of(
+                    f"Cannot read {name!r} from {path}: {error}."
+                ) from None
+
+    def _load(self, name: str, stored: Any, into: np.ndarray | None) -> None:
+        """With nowhere to put the values, it only checks them."""
+        is_checked = _position(stored) not in self._verified
+        with self._open(name, stored) as stream:
+            if stored.dtype == dtypes.string.as_datatype_enum:
+                count = math.prod(_shape(stored))
+                strings, checksum = decode_strings(stream.read(stored.size), count)
+                is_checked = True
+                if into is not None:
+                    into.reshape(-1)[:] = strings
+            else:
+                checksum = _read_into(stream, stored.size, into, is_checked)
+            if is_checked and crc.mask(checksum) != stored.crc32c:
+                raise ValueError(
+                    "Checksum does not match: the file is corrupt, or is from another save"
+                )
+
+
+def _position(entry: protos.BundleEntryProto) -> tuple[int, int, int]:
+    return entry.shard_id, entry.offset, entry.size
+
+
+def _seek(stream: BinaryIO, entry: protos.BundleEntryProto) -> None:
+    dtype, count = dtypes.as_dtype(entry.dtype), math.prod(_shape(entry))
+    file_size = stream.seek(0, os.SEEK_END)
+    if entry.offset + entry.size > file_size:
+        raise ValueError(
+            f"the file was cut short at {file_size} bytes, and this tensor ends at byte "
+            f"{entry.offset + entry.size}"
+        )
+    if count > entry.size if dtype is dtypes.string else count * dtype.size != entry.size:
+        raise ValueError(f"the index gives it {entry.size} bytes for {count} {dtype.name} values")
+    stream.seek(entry.offset)
+
+
+def _read_into(stream: Any, size: int, into: np.ndarray | None, is_checked: bool) -> int:
+    step, checksum = layout.CHUNK_SIZE, 0
+    buffer = (
+        np.empty(min(size, step), np.uint8) if into is None else into.reshape(-1).view(np.uint8)
+    )
+    for start in range(0, size, step):
+        chunk = buffer[: size - start] if into is None else buffer[start : start + step]
+        if stream.readinto(chunk.data) != len(chunk):
+            raise ValueError("the file was cut short while it was being read")
+        if is_checked:
+            checksum = crc.extend(checksum, chunk)
+    return checksum
+
+
+def _shape(entry: protos.BundleEntryProto) -> tuple[int, ...]:
+    return tuple(dim.size for dim in entry.shape.dim)

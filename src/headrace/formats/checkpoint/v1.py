@@ -1,0 +1,120 @@
+"""V1 checkpoints: one table file, or one for each shard, whose values are protocol buffers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from headrace.base import dtypes, errors, files
+from headrace.formats import protos, tensors
+from headrace.formats.checkpoint import layout
+from headrace.formats.checkpoint.reader import Reader
+from headrace.formats.checkpoint.slices import WHOLE_AXIS, Part, extents_of, slice_key
+from headrace.formats.table import read_table, write_table
+
+_LARGEST_MESSAGE = 2**31 - 2**10
+
+
+def shard_files(pattern: str) -> list[str]:
+    """The file of that name, or the files that a sharded save's pattern matches."""
+    if files.exists(pattern):
+        return [] if files.is_directory(pattern) else [pattern]
+    stem, wildcard, rest = pattern.rpartition("-?????-of-")
+    try:
+        return files.glob(files.escape(stem) + wildcard + rest) if wildcard else []
+    except errors.NotFoundError:
+        return []
+
+
+class V1Reader(Reader):
+    """It holds the files' contents."""
+
+    def __init__(self, pattern: str) -> None:
+        self.prefix = pattern
+        self._described: dict[str, Any] = {}
+        self._stored: dict[bytes, bytes] = {}
+        for path in shard_files(pattern):
+            self._stored.update(read_table(path))
+            header = self._parse(b"")
+            if not header.HasField("meta") or header.HasField("data"):
+                raise errors.DataLossError.of(f"{path} is not a V1 checkpoint.")
+            for tensor in header.meta.tensor:
+                if (earlier := self._described.setdefault(tensor.name, tensor)) is not tensor:
+                    earlier.slice.extend(tensor.slice)
+
+    def names(self) -> list[str]:
+        return sorted(self._described)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._described
+
+    def dtype(self, name: str) -> dtypes.DType:
+        return dtypes.as_dtype(self._described[self._known(name)].type).base_dtype
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(dim.size for dim in self._described[self._known(name)].shape.dim)
+
+    def _parts(self, name: str) -> list[tuple[Part, Any]]:
+        whole, parts = self.shape(name), []
+        for extents in map(extents_of, self._described[name].slice):
+            spans = [
+                (0, n) if e[1] == WHOLE_AXIS else e for e, n in zip(extents, whole, strict=True)
+            ]
+            part = Part(whole, tuple(s[0] for s in spans), tuple(s[1] for s in spans))
+            parts.append((part, slice_key(name, extents)))
+        return parts
+
+    def _load(self, name: str, stored: Any, into: np.ndarray) -> None:
+        values = tensors.listed_values(self._parse(stored).data.data, self.dtype(name))
+        if values.size != into.size:
+            raise errors.DataLossError.of(
+                f"{self.prefix} holds {values.size} values for {into.size} of {name!r}."
+            )
+        into[...] = values.reshape(into.shape)
+
+    def _parse(self, key: bytes) -> Any:
+        from google.protobuf.message import DecodeError
+
+        try:
+            return protos.SavedTensorSlices.FromString(self._stored[key])
+        except (KeyError, DecodeError):
+            raise errors.DataLossError.of(
+                f"{self.prefix} is corrupt, or is not a V1 checkpoint: it has no sound entry for "
+                f"{key!r}."
+            ) from None
+
+
+def write_v1(
+    path: files.AnyPath, items: Iterable[tuple[str, Part | None, np.ndarray, dtypes.DType]]
+) -> None:
+    """Replace the file, whole or not at all, with tensors or parts of them."""
+    header, entries = protos.SavedTensorSlices(meta={"versions": {"producer": 1}}), {}
+    described: dict[str, Any] = {}
+    for name, part, value, dtype in items:
+        if value.nbytes > _LARGEST_MESSAGE:
+            raise errors.InvalidArgumentError.of(
+                f"Tensor slice is too large to serialize: {name} has {value.nbytes} bytes, and the "
+                "V1 format holds 2 GB a tensor. Leave write_version out."
+            )
+        if name not in described:
+            shape = tensors.shape_proto(part.full_shape if part else value.shape)
+            described[name] = header.meta.tensor.add(
+                name=name, shape=shape, type=dtype.as_datatype_enum
+            )
+        spans: Sequence[dict[str, int]] = [{}] * value.ndim
+        if part:
+            spans = [
+                {"start": s, "length": n} for s, n in zip(part.offsets, part.shape, strict=True)
+            ]
+        where = described[name].slice.add(extent=spans)
+        entry = protos.SavedTensorSlices(data={"name": name, "slice": where})
+        tensors.list_values(entry.data.data, value, dtype)
+        entries[slice_key(name, extents_of(where))] = entry.SerializeToString()
+    path = files.as_path(path)
+    files.make_directories(files.as_path(path).rpartition("/")[0])
+    with files.replacing(path) as stream:
+        write_table(stream, {b"": header.SerializeToString(), **entries})
+    for older in layout.bundle_files(path)[::-1]:  # a reader would prefer them
+        files.remove(older)

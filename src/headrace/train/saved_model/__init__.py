@@ -1,0 +1,1 @@
+"""SavedModel: a folder with graphs, their signatures, variables and assets."""
