@@ -151,7 +151,7 @@ class TextFileInitializer(TableInitializerBase):
             raise ValueError(f"Invalid vocab_size {vocab_size}.")
         self._filename = filename if is_tensor(filename) else files.as_path(filename)
         self._name = name
-        self._layout = {
+        self._layout: dict[str, Any] = {
             "key_index": key_index,
             "value_index": value_index,
             "vocab_size": vocab_size,

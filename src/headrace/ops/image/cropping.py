@@ -88,7 +88,7 @@ def central_crop(image: Any, central_fraction: float) -> Tensor:
         image = layout.one_or_batch(image)
         margins, kept = [], []
         for size in layout.sizes(image)[-3:-1]:
-            whole = math.cast(size, dtypes.float64) if is_tensor(size) else size
+            whole: Any = math.cast(size, dtypes.float64) if is_tensor(size) else size
             margin = (whole - whole * central_fraction) / 2
             margins.append(math.cast(margin, dtypes.int32) if is_tensor(size) else int(margin))
             kept.append(size - 2 * margins[-1])

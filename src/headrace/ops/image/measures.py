@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from headrace.base import dtypes
-from headrace.graph import Tensor, convert_to_tensor, dims, name_scope
+from headrace.graph import Tensor, convert_to_tensor, dims, name_scope, value_of
 from headrace.ops import array, math, nn
 from headrace.ops.image import layout
 from headrace.ops.image.color_spaces import convert_image_dtype
@@ -55,8 +55,8 @@ def _similarities(
     a: Tensor, b: Tensor, top: Tensor, size: int, sigma: float, k1: float, k2: float
 ) -> tuple[Tensor, Tensor]:
     """For each channel, the SSIM, and the same without its term for luminance."""
-    known = a.dims[-3:-1] if a.dims and None not in a.dims[-3:-1] else None
-    least = min(known) if known else math.reduce_min(array.shape(a)[-3:-1])  # type: ignore[type-var]
+    least: Any = math.reduce_min(array.shape(a)[-3:-1])
+    least = least if value_of(least) is None else value_of(least)
     a = layout.checked(
         a, (least >= size, f"SSIM needs at least {size} pixels a side at each scale.")
     )

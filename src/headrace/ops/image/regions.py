@@ -31,7 +31,7 @@ def _axes(xp: Namespace, boxes: Array, shape: Any, crop: Any, method: str) -> li
     axes = []
     for axis, count in enumerate(map(int, crop)):
         first, last, end = boxes[:, axis, None], boxes[:, axis + 2, None], int(shape[axis + 1]) - 1
-        steps = np.arange(count, dtype=np.float32)
+        steps: Array = np.arange(count, dtype=np.float32)
         if count > 1:
             positions = first * end + steps * ((last - first) * end / (count - 1))
             progress = steps / (count - 1)

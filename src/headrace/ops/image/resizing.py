@@ -84,7 +84,7 @@ def _spread(xp: Namespace, grad: Array, size: Any, sampler: Sampler, op: Operati
     return grad
 
 
-def _options(op: Operation) -> dict[str, bool]:
+def _options(op: Operation) -> dict[str, Any]:
     return {name: op.attrs[name] for name in ("align_corners", "half_pixel_centers")}
 
 

@@ -36,7 +36,8 @@ def _select(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The chosen boxes, best first, and their scores. With `sigma`, overlap lowers a score."""
     waiting = np.flatnonzero(scores > floor)
-    current, chosen, chosen_scores = scores[waiting], [], []
+    current, chosen_scores = scores[waiting], []
+    chosen: list[int] = []
     while len(waiting) and len(chosen) < limit:
         best = current.argmax()
         chosen.append(waiting[best])
@@ -263,6 +264,6 @@ def combined_non_max_suppression(
 ) -> Detections:
     """For each image, the best of what `non_max_suppression` keeps in each class, zero-padded."""
     limits = max_output_size_per_class, max_total_size, iou_threshold, score_threshold
-    options = {"pad_per_class": pad_per_class, "clip_boxes": clip_boxes}
+    options: dict[str, Any] = {"pad_per_class": pad_per_class, "clip_boxes": clip_boxes}
     with name_scope(name, "combined_non_max_suppression"):
         return Detections(*CombinedNonMaxSuppression(boxes, scores, *limits, **options))

@@ -150,7 +150,11 @@ def ctc_beam_search_decoder(
 
     `merge_repeated` also merges repeats that a blank separates, which is rarely wanted.
     """
-    options = {"beam_width": beam_width, "top_paths": top_paths, "merge_repeated": merge_repeated}
+    options: dict[str, Any] = {
+        "beam_width": beam_width,
+        "top_paths": top_paths,
+        "merge_repeated": merge_repeated,
+    }
     *entries, scores = CTCBeamSearchDecoder(inputs, sequence_length, **options)
     return [SparseTensor(*path) for path in zip(*entries, strict=True)], scores
 

@@ -149,13 +149,15 @@ SparseSparseMinimum = _extreme("SparseSparseMinimum", np.minimum)
 def sparse_maximum(sp_a: Any, sp_b: Any, name: str | None = None) -> SparseTensor:
     """The element-wise maximum, where a missing entry counts as zero."""
     a, b = parts.parts(sp_a), parts.parts(sp_b)
-    return SparseTensor(*SparseSparseMaximum(*a, *b, name=name), a[2])  # type: ignore[call-arg]
+    indices, values = SparseSparseMaximum(*a, *b, name=name)
+    return SparseTensor(indices, values, a[2])
 
 
 def sparse_minimum(sp_a: Any, sp_b: Any, name: str | None = None) -> SparseTensor:
     """The element-wise minimum, where a missing entry counts as zero."""
     a, b = parts.parts(sp_a), parts.parts(sp_b)
-    return SparseTensor(*SparseSparseMinimum(*a, *b, name=name), a[2])  # type: ignore[call-arg]
+    indices, values = SparseSparseMinimum(*a, *b, name=name)
+    return SparseTensor(indices, values, a[2])
 
 
 def _dense_at(xp: Namespace, indices: Array, shape: Array, dense: Array) -> Array:

@@ -59,7 +59,8 @@ def _reorder_gradient(op: Operation, _: Any, grad: Tensor) -> list[Tensor | None
 def sparse_reorder(sp_input: Any, name: str | None = None) -> SparseTensor:
     """The same tensor with its entries in row-major order, which most sparse ops expect."""
     indices, values, shape = parts.parts(sp_input)
-    return SparseTensor(*SparseReorder(indices, values, shape, name=name), basics.identity(shape))
+    indices, values = SparseReorder(indices, values, shape, name=name)
+    return SparseTensor(indices, values, basics.identity(shape))
 
 
 SparseReshape = Op(

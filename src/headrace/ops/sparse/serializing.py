@@ -43,12 +43,17 @@ def _unpacked(item: Any) -> Array:
         ) from None
 
 
+def _serialized_shape(entries: Any, batch: dims.Ranked) -> Dims:
+    parts.measure(*entries)
+    return (*batch, 3)
+
+
 SerializeSparse = Op(f"SerializeSparse{_SERIALIZING}").no_gradient()
-SerializeSparse.shape(lambda *entries: parts.measure(*entries) and (3,))
+SerializeSparse.shape(lambda *entries: _serialized_shape(entries, ()))
 SerializeSparse.numpy(lambda xp, *entries, out_type: _packed(entries, out_type))
 
 SerializeManySparse = Op(f"SerializeManySparse{_SERIALIZING}").no_gradient()
-SerializeManySparse.shape(lambda *entries: parts.measure(*entries) and (None, 3))
+SerializeManySparse.shape(lambda *entries: _serialized_shape(entries, (None,)))
 
 
 @SerializeManySparse.numpy

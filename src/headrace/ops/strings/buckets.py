@@ -132,7 +132,8 @@ def _cross(
     columns = _columns(xp, *inputs)
     indices, shape = parts.ragged_indices(np.prod([counts for _, counts in columns], axis=0))
     # A result's place in its row is a number whose digits choose a feature from each column.
-    rows, remaining, chosen = indices[:, 0], indices[:, 1], []
+    rows, remaining = indices.T
+    chosen: list[Array] = []
     for features, counts in reversed(columns):
         remaining, digit = np.divmod(remaining, counts[rows])
         is_text = features.dtype == object

@@ -8,6 +8,8 @@ import contextlib
 import re
 from typing import Any
 
+import numpy as np
+
 from headrace.base import dtypes, errors
 from headrace.base.dtypes import DType
 from headrace.graph import Array, Namespace, Tensor

@@ -20,7 +20,7 @@ _OUTPUT = "output_encoding: 'UTF-8' | 'UTF-16-BE' | 'UTF-32-BE'"
 
 # A lone surrogate never comes out of a decoder, so one can stand for what did not decode.
 _BAD = "\udfff"
-codecs.register_error("headrace.mark", lambda error: (_BAD, error.end))  # type: ignore[attr-defined]
+codecs.register_error("headrace.mark", lambda error: (_BAD, error.end))
 _BAD_OR_CONTROL = re.compile(f"[{_BAD}\0-\x1f]")
 _invalid = errors.InvalidArgumentError.of
 
