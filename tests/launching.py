@@ -81,7 +81,7 @@ class Followed:
     def processes(self):
         return [
             process
-            for process in psutil.process_iter(["environ"])
+            for process in psutil.process_iter(["environ", "cmdline"])
             if (process.info["environ"] or {}).get("STARTED_BY_TEST") == self._mark
         ]
 

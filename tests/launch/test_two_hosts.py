@@ -9,6 +9,7 @@ import importlib.util
 import json
 import os
 import re
+import secrets
 import signal
 import subprocess
 import sys
@@ -107,9 +108,11 @@ def test_training_goes_on_after_the_link_is_cut(hosts, outage):
 
 
 @pytest.fixture
-def ray_nodes(hosts):
+def ray_nodes(hosts, monkeypatch):
     """A head on the first host and a node on the second: the address, and the two `ray start`s."""
     address = f"{hosts[0].ip}:6379"
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(16))
     # Not tmp_path, which is too long for the names of Ray's sockets.
     with tempfile.TemporaryDirectory() as scratch:
         head = ["--head", "--include-dashboard=false", f"--temp-dir={scratch}"]
@@ -126,8 +129,8 @@ def ray_nodes(hosts):
             node.close()
 
 
-def start_on_ray(launch, hosts, address):
-    arguments = ["--ray", address, "--ps", 2, "--workers", 2, EXAMPLE, "--steps", STEPS]
+def start_on_ray(launch, hosts, address, steps=STEPS):
+    arguments = ["--ray", address, "--ps", 2, "--workers", 2, EXAMPLE, "--steps", steps]
     run = launch(*arguments, prefix=hosts[0].prefix)
     places = run.expect_all(r"\] +ps: .*", r"\] +worker: .*")
     assert all(host.ip in places[0][0] + places[1][0] for host in hosts)
@@ -136,7 +139,7 @@ def start_on_ray(launch, hosts, address):
 
 
 def tasks_left(nodes):
-    commands = [process.cmdline() for node in nodes for process in node.processes()]
+    commands = [process.info["cmdline"] or [] for node in nodes for process in node.processes()]
     return [command for command in commands if re.search("digits_|keeper", " ".join(command))]
 
 
@@ -160,3 +163,13 @@ def test_ray_moves_the_cluster_off_a_lost_node(launch, hosts, ray_nodes):
     assert hosts[1].ip not in run.expect(r"\] +worker: .*")[0]
     check_learned(run.finish())
     assert not tasks_left(nodes)
+
+
+@needs_ray
+def test_ray_leaves_nothing_when_the_launcher_is_killed(launch, hosts, ray_nodes):
+    address, nodes = ray_nodes
+    start_on_ray(launch, hosts, address, 10**9).process.kill()
+    deadline = time.monotonic() + 60
+    while tasks_left(nodes):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)

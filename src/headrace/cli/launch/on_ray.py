@@ -9,7 +9,7 @@ import threading
 from typing import Any
 
 import ray
-from ray.exceptions import RayError
+from ray.exceptions import RayError, RayTaskError
 
 from headrace.cli.launch.console import Console
 from headrace.cli.launch.host import Event, Host, Lost
@@ -20,6 +20,8 @@ _NOTICE_SECONDS = 15
 #: Events that an actor holds for the launcher. With more, the task waits to write.
 _HELD_EVENTS = 256
 _POLL_SECONDS = 1
+_ORDER_SECONDS = 60
+_PLACEMENT_ATTEMPTS = 3
 
 
 class LaunchError(Exception):
@@ -29,7 +31,8 @@ class LaunchError(Exception):
 class _Actor:
     """A `Host` on another machine. However it dies, its task is ended."""
 
-    def __init__(self, task: Task, folder: str) -> None:
+    def prepare(self, task: Task, folder: str) -> str:
+        """Reserve the task's address, and give it."""
         ip = ray.util.get_node_ip_address()
         if not os.path.isdir(folder):
             raise LaunchError(
@@ -38,8 +41,6 @@ class _Actor:
             )
         self._events: queue.Queue[Event] = queue.Queue(_HELD_EVENTS)
         self._host = Host(task, ip, self._events.put)
-
-    def address(self) -> str:
         return self._host.address
 
     def call(self, method: str, *arguments: Any) -> None:
@@ -81,7 +82,7 @@ class _RemoteHost:
 
     def _call(self, method: str, *arguments: Any) -> None:
         try:
-            ray.get(self._actor.call.remote(method, *arguments))
+            ray.get(self._actor.call.remote(method, *arguments), timeout=_ORDER_SECONDS)
         except RayError as error:
             self._report(Lost(self._task, _reason(error)))
 
@@ -108,28 +109,35 @@ class RayCluster:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError) as error:
             raise LaunchError(f"Cannot reach Ray at {address}: {error}") from None
+        # Two threads, so that an order need not wait for a poll.
+        self._kind = ray.remote(max_concurrency=2, scheduling_strategy="SPREAD")(_Actor)
 
     def __call__(self, tasks: list[Task], report: Report) -> dict[Task, _RemoteHost]:
-        # Two threads, so that an order need not wait for a poll.
-        kind = ray.remote(max_concurrency=2, scheduling_strategy="SPREAD")(_Actor)
-        actors = {
-            task: kind.options(
-                num_cpus=0 if task.job == PS else self._cpus,
-                num_gpus=0 if task.job == PS else self._gpus,
-            ).remote(task, os.getcwd())
-            for task in tasks
-        }
-        addresses = {task: actor.address.remote() for task, actor in actors.items()}
-        while pending := ray.wait(
-            [*addresses.values()], num_returns=len(tasks), timeout=_NOTICE_SECONDS
-        )[1]:
-            names = ", ".join(str(task) for task in tasks if addresses[task] in pending)
-            self._console.say(
-                f"Waiting for Ray to place {names}. Each worker asks for {self._cpus:g} CPUs and "
-                f"{self._gpus:g} GPUs (--cpus, --gpus); `ray status` shows what is free."
-            )
-        try:
-            found = dict(zip(tasks, ray.get([*addresses.values()]), strict=True))
-        except RayError as error:
-            raise LaunchError(f"Ray could not start a task: {_reason(error)}") from None
-        return {task: _RemoteHost(task, actors[task], found[task], report) for task in tasks}
+        hosts: dict[Task, _RemoteHost] = {}
+        pending = dict(self._ask_for(task, 1) for task in tasks)
+        while pending:
+            placed, _ = ray.wait([*pending], timeout=_NOTICE_SECONDS)
+            if not placed:
+                names = ", ".join(str(task) for task, _, _ in pending.values())
+                self._console.say(
+                    f"Waiting for Ray to place {names}. Each worker asks for {self._cpus:g} CPUs "
+                    f"and {self._gpus:g} GPUs (--cpus, --gpus); `ray status` shows what is free."
+                )
+                continue
+            task, actor, attempt = pending.pop(placed[0])
+            try:
+                hosts[task] = _RemoteHost(task, actor, ray.get(placed[0]), report)
+            except RayError as error:
+                # Ray goes on placing actors on a dead node until it has noticed the death.
+                if attempt == _PLACEMENT_ATTEMPTS or isinstance(error, RayTaskError):
+                    raise LaunchError(f"Ray could not start {task}: {_reason(error)}") from None
+                pending.update([self._ask_for(task, attempt + 1)])
+        return hosts
+
+    def _ask_for(self, task: Task, attempt: int) -> tuple[Any, tuple[Task, Any, int]]:
+        """The future of a new actor's address, and what that actor is for."""
+        actor = self._kind.options(
+            num_cpus=0 if task.job == PS else self._cpus,
+            num_gpus=0 if task.job == PS else self._gpus,
+        ).remote()
+        return actor.prepare.remote(task, os.getcwd()), (task, actor, attempt)
