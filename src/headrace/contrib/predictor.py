@@ -28,7 +28,7 @@ class Predictor:
         return self.session.run(self.fetch_tensors, feeds)
 
     def __repr__(self) -> str:
-        return f"Predictor with feed tensors {self.feed_tensors} and fetch_tensors {self.fetch_tensors}"
+        return f"<Predictor from {self.feed_tensors} to {self.fetch_tensors}>"
 
 
 def from_saved_model(
@@ -41,7 +41,7 @@ def from_saved_model(
     graph: Graph | None = None,
     config: Any = None,
 ) -> Predictor:
-    """The function is given by a signature, its key, or tensor names. `tags` are joined by commas."""
+    """Give a signature, its key, or the names of tensors. `tags` are joined by commas."""
     if (input_names is None) != (output_names is None):
         raise ValueError("input_names and output_names must both be given, or neither.")
     if sum(way is not None for way in (signature_def_key, signature_def, input_names)) > 1:

@@ -93,6 +93,7 @@ class Op:
         self.fold_rule: Rule | None = None
         self.cost_rule: Rule | None = None
         self.state_rule: Rule | None = None
+        self.portable_rule: Callable[..., Any] | None = None
         self.numpy_kernel: Rule | None = None
         self.xla_kernel: Rule | None = None
 
@@ -162,6 +163,14 @@ class Op:
         Only for ops that do far more than a pass over their data. It decides when to compile.
         """
         self.cost_rule = Rule(rule)
+        return rule
+
+    def portable(self, rule: Function) -> Function:
+        """`rule(op, *inputs)` builds the result from ops that TensorFlow runs, for an export.
+
+        It gives None where TensorFlow can run the op itself.
+        """
+        self.portable_rule = rule
         return rule
 
     def state(self, rule: Function) -> Function:

@@ -45,7 +45,7 @@ def aggregate_metric_map(names_to_tuples: Mapping[str, Metric]) -> tuple[dict[st
 
 
 def _moments(predictions: Any, labels: Any, weights: Any) -> list[tallies.Tally]:
-    """Sums of weights, values and products, in float64 so that their differences are exact enough."""
+    """Sums of weights, values and products. They are subtracted later, so they are float64."""
     labels, predictions = tallies.paired(labels, predictions)
     x, y = (math.cast(values, dtypes.float64) for values in (predictions, labels))
     each = tallies.weights_like(None if weights is None else math.cast(weights, x.dtype), x)

@@ -23,7 +23,7 @@ _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
 
 class BundleReader(Reader):
-    """The tensors under a prefix. Until `verify` it holds no open file, and threads may share it."""
+    """The tensors under a prefix. Until `verify` it holds no file, and threads may share it."""
 
     def __init__(self, prefix: files.AnyPath) -> None:
         self.prefix = files.as_path(prefix)

@@ -15,7 +15,9 @@ from headrace.base import dtypes
 from headrace.base.dtypes import DType
 from headrace.base.shapes import Dims, TensorShape
 from headrace.formats import tensors
+from headrace.graph.export.library import add_function, functions_of, inputs_with_variables
 from headrace.graph.export.nodes import bare_node, input_name
+from headrace.graph.export.portable import spelled_out
 from headrace.graph.operation import Operation
 from headrace.graph.regions import Cond, Construct, Loop, LoopVariable, Region, Replicas, outward
 from headrace.graph.tensor import Tensor
@@ -35,7 +37,8 @@ class _Edge(NamedTuple):
 class FrameWriter:
     """Appends ops, in the order they were made, to the `node` field of a `GraphDef`."""
 
-    def __init__(self, nodes: Any, taken_names: set[str], add_shapes: bool) -> None:
+    def __init__(self, nodes: Any, taken_names: set[str], add_shapes: bool, library: Any) -> None:
+        self._library = library
         self._nodes, self._taken, self._add_shapes = nodes, taken_names, add_shapes
         self._counts: dict[str, int] = {}
         self._made: dict[Any, Any] = {}
@@ -62,7 +65,8 @@ class FrameWriter:
         elif construct is not None:  # History: Headrace's own, which reads across the frame
             node.input.extend(map(input_name, op.inputs))
         else:
-            edges = [self._edge(tensor, region) for tensor in op.inputs]
+            inputs = self._add_functions(op, node) if functions_of(op) else op.inputs
+            edges = [self._edge(tensor, region) for tensor in inputs]
             if op.type == "TensorListSetItem" and op.inputs[0].op in self._growable:
                 edges[0] = self._grown(op, edges[0], edges[1], region)
             node.input.extend(self._inputs(edges, region))
@@ -70,13 +74,26 @@ class FrameWriter:
         # An Exit runs inside its frame, and what it would wait for its Enter has waited for.
         for control in op.control_inputs if op.type != "Exit" else ():
             node.input.append("^" + self._control(control, region))
+        if op.type in ("FractionalAvgPool", "FractionalMaxPool"):
+            shapes[1:] = (None,), (None,)  # TensorFlow's shape rule is one short of its kernel
         if self._add_shapes and shapes:
             node.attr["_output_shapes"].list.shape.extend(
                 TensorShape.of(dims).as_proto() for dims in shapes
             )
-        self._nodes.append(node)
+        self._nodes.extend(spelled_out(op, node))
         if isinstance(construct, Loop) and op.type == "Enter":
             self._current(construct, op)
+
+    def _add_functions(self, op: Operation, node: Any) -> Sequence[Tensor]:
+        def write(ops: Sequence[Operation], nodes: Any) -> None:
+            writer = FrameWriter(nodes, {op.name for op in ops}, self._add_shapes, self._library)
+            for inner in ops:
+                writer.add(inner)
+            writer.close_loops()
+
+        for key in functions_of(op):
+            node.attr[key].func.name = add_function(self._library, op, key, write)
+        return inputs_with_variables(op, node)
 
     def close_loops(self) -> None:
         """Add the back edges, which come from ops made later than those that they lead to."""

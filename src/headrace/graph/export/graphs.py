@@ -19,7 +19,7 @@ def versions() -> protos.VersionDef:
 def graph_def(graph: Graph, from_version: int = 0, add_shapes: bool = False) -> protos.GraphDef:
     result = protos.GraphDef(versions=versions())
     ops = graph.get_operations()
-    writer = FrameWriter(result.node, {op.name for op in ops}, add_shapes)
+    writer = FrameWriter(result.node, {op.name for op in ops}, add_shapes, result.library)
     for op in ops[:from_version]:
         writer.add(op)  # for the names of the nodes that later ops share with these
     earlier = len(result.node)

@@ -7,6 +7,7 @@ from typing import Any
 
 from headrace.formats import protos
 from headrace.graph.export.attrs import stored_attr, to_attr_value
+from headrace.graph.export.portable import OWN_ATTRS, OWN_PREFIX
 from headrace.graph.operation import Operation
 from headrace.graph.registry import Op
 from headrace.graph.signature import REQUIRED, Arg, Attr
@@ -20,9 +21,10 @@ def input_name(tensor: Tensor) -> str:
 def bare_node(op: Operation) -> protos.NodeDef:
     """The op's message without its inputs."""
     node = protos.NodeDef(name=op.name, op=op.type, device=op.device)
+    own = OWN_ATTRS.get(op.type, ())
     for name in op.attrs:
         if (value := stored_attr(op, name)) is not None:
-            node.attr[name].CopyFrom(value)
+            node.attr[OWN_PREFIX * (name in own) + name].CopyFrom(value)
     return node
 
 

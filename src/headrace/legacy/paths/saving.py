@@ -1,9 +1,38 @@
 """Checkpoints and summaries."""
 
 _SAVING = "headrace.train.saving"
+_MODEL = "headrace.train.saved_model"
+_SAVED_MODEL = "tensorflow.python.saved_model"
 _TRAINING = "tensorflow.python.training"
 
 PATHS = {
+    "tensorflow.contrib.metrics.python.ops.metric_ops": "headrace.contrib.metrics",
+    "tensorflow.python.framework.graph_io": "headrace.graph.export:write_graph",
+    "tensorflow.python.framework.graph_util": f"{_SAVING}.graph_util",
+    "tensorflow.python.framework.graph_util_impl": f"{_SAVING}.graph_util",
+    "tensorflow.python.framework.importer": "headrace.ops.importing:import_graph_def",
+    "tensorflow.python.framework.meta_graph": [
+        f"{_SAVING}.importing:import_scoped_meta_graph read_meta_graph_file",
+        f"{_SAVING}.meta_graphs:export_scoped_meta_graph",
+    ],
+    **{
+        f"{_SAVED_MODEL}.{name}{ending}": f"{_MODEL}.{source}"
+        for name, source in {
+            "builder": "builder:SavedModelBuilder",
+            "loader": "loader",
+            "main_op": "builder:main_op*",
+            "signature_def_utils": "signatures:*signature*",
+            "utils": "signatures:*tensor_info*",
+        }.items()
+        for ending in ("", "_impl")
+    },
+    f"{_SAVED_MODEL}.constants": f"{_MODEL}.constants",
+    f"{_SAVED_MODEL}.saved_model": "headrace.tf.saved_model",
+    f"{_SAVED_MODEL}.signature_constants": f"{_MODEL}.signature_constants",
+    f"{_SAVED_MODEL}.simple_save": f"{_MODEL}.builder:simple_save",
+    f"{_SAVED_MODEL}.tag_constants": f"{_MODEL}.tag_constants",
+    "tensorflow.python.tools.freeze_graph": f"{_SAVING}.freezing:freeze_graph*",
+    f"{_TRAINING}.warm_starting_util": f"{_SAVING}.warm_starting:VocabInfo warm_start",
     "tensorflow.python.pywrap_tensorflow": f"{_SAVING}.reading:*CheckpointReader",
     "tensorflow.python.summary.summary": "headrace.tf.summary",
     "tensorflow.python.summary.summary_iterator": "headrace.summary.writer:summary_iterator",
@@ -20,6 +49,7 @@ PATHS = {
         f"{_SAVING}.saver:Saver",
         f"{_SAVING}.builder:BaseSaverBuilder BulkSaverBuilder=BaseSaverBuilder",
         f"{_SAVING}.meta_graphs:export_meta_graph",
+        f"{_SAVING}.importing:import_meta_graph",
         f"{_SAVING}.management:*checkpoint*",
     ],
     f"{_TRAINING}.saving.saveable_object": f"{_SAVING}.saveables:SaveSpec SaveableObject",

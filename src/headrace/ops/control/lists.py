@@ -235,6 +235,18 @@ def _split(xp: Namespace, values: Any, tensor: Array, lengths: Array) -> Any:
     return store(xp, np.arange(count), rows)
 
 
+_TensorListSplit = Op(
+    "TensorListSplit(tensor: element_dtype, element_shape: shape_type, lengths: int64)"
+    " -> output_handle: variant",
+    is_registered=False,
+)
+
+
+@ListSplit.portable
+def _into_a_new_list(op: Operation, values: Tensor, tensor: Tensor, lengths: Tensor) -> Any:
+    return None if op.inputs[0].op.type == "ListZeros" else _TensorListSplit(tensor, -1, lengths)
+
+
 @ListSplit.gradient
 def _split_gradient(op: Operation, grad: Tensor) -> list[Tensor | None]:
     _, tensor, lengths = op.inputs

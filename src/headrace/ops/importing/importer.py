@@ -11,7 +11,7 @@ from headrace.base.device_spec import DeviceSpec
 from headrace.graph import Dims, Graph, Operation, Tensor, constant, dims, get_default_graph
 from headrace.graph.versions import GRAPH_DEF_VERSION
 from headrace.ops import basics, state
-from headrace.ops.importing import definitions, lists, plain, retired
+from headrace.ops.importing import cells, definitions, lists, plain, retired  # noqa: F401
 from headrace.ops.importing.converters import CONVERTERS
 from headrace.ops.importing.definitions import Unsupported
 from headrace.ops.importing.layout import Layout

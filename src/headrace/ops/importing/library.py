@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from headrace.base import dtypes
 from headrace.formats import protos
 from headrace.graph import Op, Operation, Tensor, control_dependencies, get_default_graph
+from headrace.graph.export.library import captures_argument
 from headrace.graph.functions import has_effect
 from headrace.ops import basics, control, gradients
 from headrace.ops.functions import calls
@@ -216,8 +217,7 @@ class Library:
         for key in keys:
             if key not in definition.schema.attrs:
                 raise Unsupported("its Python function is not in the file")
-            names = (f"{key}_other_arguments", "other_arguments")
-            holder = next((arg for arg in groups if arg.name in names), None)
+            holder = next((arg for arg in groups if arg.name in captures_argument(key)), None)
             captured = groups[holder] if holder else []
             attrs[key] = body = self._graph(node.attrs[key].func, captured)
             if holder and holder.types_attr:

@@ -189,6 +189,12 @@ def _from_tensor(node: Node, name: str, rows: Tensor, element_shape: Tensor) -> 
     return lists.TensorListScatter(empty, rows, math.range(count), name=name)
 
 
+@converts("TensorListSplit")
+def _from_pieces(node: Node, name: str, value: Tensor, shape: Tensor, sizes: Tensor) -> Tensor:
+    empty = lists.TensorListReserve(shape, array.size(sizes), element_dtype=value.dtype)
+    return lists.ListSplit(empty, value, sizes, name=name)
+
+
 @converts("TensorListReserve")
 def _reserve(node: Node, name: str, element_shape: Tensor, size: Tensor) -> Tensor:
     dtype, grows = node.attr("element_dtype"), node.attr("_dynamic_size")

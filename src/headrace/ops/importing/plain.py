@@ -12,6 +12,7 @@ from headrace.base.dtypes import DType
 from headrace.formats import protos, tensors
 from headrace.graph import Dims, Op, Operation, Tensor, get_default_graph
 from headrace.graph.export import from_attr_value
+from headrace.graph.export.portable import OWN_ATTRS, OWN_PREFIX
 from headrace.graph.signature import REQUIRED, Attr, Schema
 from headrace.ops.importing import lists
 from headrace.ops.importing.definitions import StandIn, Unsupported
@@ -21,7 +22,7 @@ from headrace.ops.importing.nodes import Node
 _HINTS = {
     "debug_name", "grad_a", "grad_b", "grad_x", "grad_y", "legacy_autotune", "metadata",
     "num_elements", "parallel_copy", "preserve_cardinality", "slack_period", "sloppy",
-    "use_inter_op_parallelism", "Tvalues",
+    "use_inter_op_parallelism",
 }  # fmt: skip
 #: Attributes that Headrace's op lacks, most from later releases, with the value that does nothing.
 _NEUTRAL: dict[str, Any] = {
@@ -71,7 +72,8 @@ def typed(node: Node, position: int, tensor: Tensor, dtype: DType) -> Tensor:
 
 def _attrs(definition: Op, node: Node, given: Mapping[str, Any]) -> dict[str, Any]:
     declared, attrs = definition.schema.attrs, dict(given)
-    for key, proto in node.attrs.items():
+    for stored, proto in node.attrs.items():
+        key = stored.removeprefix(OWN_PREFIX)
         if key in given or key in _RESERVED:
             continue
         if key in declared and declared[key].kind != "object":
@@ -85,6 +87,9 @@ def _attrs(definition: Op, node: Node, given: Mapping[str, Any]) -> dict[str, An
         if attr.name not in attrs:
             if attr.default is REQUIRED and attr.kind == "object":
                 raise Unsupported("its Python function is not in the file")
+            if attr.name in OWN_ATTRS.get(node.op, ()):
+                attrs[attr.name] = _unstated(node, attr.name)
+                continue
             if attr.default is REQUIRED:
                 raise node.error(f"NodeDef missing attr '{attr.name}' from Op<name={node.op}>")
             attrs[attr.name] = attr.default
@@ -92,6 +97,13 @@ def _attrs(definition: Op, node: Node, given: Mapping[str, Any]) -> dict[str, An
             value = attrs[attr.name]
             raise Unsupported(f"with {attr.name}={getattr(value, 'name', value)}")
     return attrs
+
+
+def _unstated(node: Node, name: str) -> list[Any]:
+    """An attribute of Headrace's own, for a node that TensorFlow wrote."""
+    if name == "widths":
+        return [1] * len(node.attr("output_types"))
+    return node.attr("output_types", []) if name == "Toutput_types" else []
 
 
 def _value(node: Node, attr: Attr, proto: Any) -> Any:

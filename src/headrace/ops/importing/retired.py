@@ -6,8 +6,9 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.formats import protos
-from headrace.graph import Operation, Tensor, value_of
+from headrace.graph import Operation, Tensor, registry, value_of
 from headrace.ops import array, basics, checkpoints, math, state
+from headrace.ops.importing import definitions
 from headrace.ops.importing.converters import converts
 from headrace.ops.importing.definitions import Unsupported
 from headrace.ops.importing.nodes import Node
@@ -27,6 +28,9 @@ _RENAMED = {
     **{old: old + "V2" for old in _SUCCEEDED.split()},
     **{f"Ref{op}": op for op in ("Enter", "Exit", "Identity", "Merge", "NextIteration", "Switch")},
     **dict.fromkeys(["DebugGradientIdentity", "DeepCopy"], "Identity"),
+    "Iterator": "IteratorV2",
+    "IteratorFromStringHandle": "IteratorFromStringHandleV2",
+    "IteratorGetNextSync": "IteratorGetNext",
     "PlaceholderV2": "Placeholder",
 }
 #: Until this version a placeholder's empty shape meant that nothing was known of it.
@@ -37,6 +41,8 @@ def upgrade(node: Node, producer: int) -> Node:
     is_old_placeholder = node.op == "Placeholder" and producer <= _LAST_WITHOUT_SCALARS
     if (is_old_placeholder or node.op == "Variable") and node.attr("shape") == ():
         node.attrs = {**node.attrs, "shape": protos.AttrValue(shape={"unknown_rank": True})}
+    if node.op.startswith("Experimental") and node.op.endswith("Dataset"):
+        node.op = node.op.removeprefix("Experimental")
     node.op = _RENAMED.get(node.op, node.op)
     return node
 
@@ -44,6 +50,19 @@ def upgrade(node: Node, producer: int) -> Node:
 @converts("ControlTrigger")
 def _trigger(node: Node, name: str) -> Operation:
     return basics.no_op(name)
+
+
+@converts(
+    "MaxIntraOpParallelismDataset", "ModelDataset", "OptimizeDataset", "PrivateThreadPoolDataset"
+)
+def _tuning(node: Node, name: str, dataset: Tensor, *settings: Tensor) -> Tensor:
+    return basics.Identity(dataset, name=name)
+
+
+@converts("BatchDataset")
+def _batch(node: Node, name: str, dataset: Tensor, size: Tensor) -> Tensor:
+    element = {key: node.attr(key) for key in ("output_types", "output_shapes")}
+    return definitions.find("BatchDatasetV2")(dataset, size, False, name=name, **element)  # type: ignore[misc]
 
 
 @converts("Concat")
@@ -65,6 +84,17 @@ def _batch_norm(node: Node, name: str, x: Tensor, *statistics: Tensor) -> Tensor
     if node.attr("scale_after_normalization"):
         factor *= scale
     return math.add((x - mean) * factor, offset, name=name)
+
+
+@converts("Empty")
+def _empty(node: Node, name: str, shape: Tensor) -> Tensor:
+    return basics.Identity(array.zeros(shape, node.attr("dtype")), name=name)
+
+
+@converts("InplaceAdd", "InplaceSub", "InplaceUpdate")
+def _with_rows(node: Node, name: str, x: Tensor, indices: Tensor, rows: Tensor) -> Tensor:
+    scatter = registry.lookup("TensorScatter" + node.op.removeprefix("Inplace"))
+    return scatter(x, indices[:, None], rows, name=name)
 
 
 @converts("VariableShape")

@@ -7,11 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from headrace.base import dtypes
+from headrace.base.shapes import TensorShape
 from headrace.graph import Array, Namespace, Op, Operation, Tensor
-from headrace.ops import array, math
+from headrace.ops import array, control, math
 from headrace.ops.basics import stop_gradient
 from headrace.ops.linalg.matrices import TYPES, cubic_cost, for_each, size_of, square_shape, widened
 from headrace.ops.linalg.transposes import adjoint
+
+_SERIES_TERMS = 18  # 1/18! is below the rounding of a float64
 
 MatrixExponential = Op(f"MatrixExponential(input: T, *, T: {TYPES}) -> output: T")
 MatrixLogarithm = Op("MatrixLogarithm(input: T, *, T: complexes) -> output: T")
@@ -50,6 +54,29 @@ def _exponential(xp: Namespace, input: Array) -> Array:
     import jax.scipy.linalg
 
     return jax.scipy.linalg.expm(widened(input), max_squarings=32) if input.size else input
+
+
+@MatrixExponential.portable
+def _by_series(op: Operation, input: Tensor) -> Tensor:
+    """Halve each matrix until its series converges quickly, and square as often."""
+    matrix = math.cast(input, dtypes.complex128 if input.dtype.is_complex else dtypes.float64)
+    norm = math.reduce_sum(math.abs(matrix), [-2, -1], keepdims=True)
+    halvings = math.ceil(math.log(math.maximum(norm, 1.0)) / np.log(2))
+    halvings = array.where(math.is_finite(halvings), halvings, array.zeros_like(halvings))
+    matrix *= math.cast(math.exp(-np.log(2) * halvings), matrix.dtype)
+    diagonal = math.range(array.shape(input)[-1])
+    identity = math.cast(math.equal(diagonal[:, None], diagonal), matrix.dtype)
+    result = identity + array.zeros_like(matrix)
+    for order in range(_SERIES_TERMS, 0, -1):
+        result = identity + math.matmul(matrix, result) / order
+
+    def square(done: Tensor, result: Tensor) -> tuple[Tensor, Tensor]:
+        return done + 1, array.where_v2(done < halvings, math.matmul(result, result), result)
+
+    start = math.reduce_sum(array.zeros_like(halvings)), result
+    loose = TensorShape(None), TensorShape(None)
+    _, result = control.while_loop(lambda n, _: math.reduce_any(n < halvings), square, start, loose)
+    return math.cast(result, input.dtype)
 
 
 @MatrixExponential.gradient

@@ -81,6 +81,16 @@ def _real_op(name: str, rank: int, is_forward: bool) -> Op:
             return xp.zeros(result_dims(x.shape, lengths), target)
         return (xp.fft.rfftn if is_forward else xp.fft.irfftn)(x, lengths, _axes(rank))
 
+    @op.portable
+    def _padded_first(made: Operation, x: Tensor, lengths: Tensor) -> Tensor | None:
+        """TensorFlow's kernel only cuts."""
+        if made.attrs.get("_is_padded"):
+            return None
+        sizes = lengths if is_forward else array.concat([lengths[:-1], lengths[-1:] // 2 + 1], 0)
+        result = op(_resized(x, sizes, rank), lengths)
+        result.op.attrs["_is_padded"] = True
+        return result
+
     return op
 
 

@@ -22,6 +22,11 @@ _PROTOS = [
     "Int64List", "SaverDef", "SequenceExample", "ClusterDef", "JobDef", "ServerDef",
 ]  # fmt: skip
 
-_LAZY = {**dict.fromkeys(_PROTOS, "headrace.formats.protos"), "Server": "headrace.cluster.server"}
+_LAZY = {
+    **dict.fromkeys(_PROTOS, "headrace.formats.protos"),
+    **dict.fromkeys(["VocabInfo", "warm_start"], "headrace.train.saving.warm_starting"),
+    "Server": "headrace.cluster.server",
+    "import_meta_graph": "headrace.train.saving.importing",
+}
 
 __getattr__ = public_module(__name__, _LAZY)

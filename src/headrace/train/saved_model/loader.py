@@ -128,5 +128,5 @@ def load(
     import_scope: str | None = None,
     **saver_kwargs: Any,
 ) -> Any:
-    """Add the graph that has these tags to the session's, ready to run. Gives its `MetaGraphDef`."""
+    """Add the graph with these tags to the session's, ready to run. Gives its `MetaGraphDef`."""
     return SavedModelLoader(export_dir).load(sess, tags, import_scope, **saver_kwargs)

@@ -6,7 +6,8 @@ from typing import Any
 
 from headrace.base.files import AnyPath
 from headrace.formats import protos
-from headrace.graph import Graph, export, get_default_graph
+from headrace.graph import Graph, GraphKeys, export, get_default_graph
+from headrace.variables.slices import without
 
 
 def export_meta_graph(
@@ -49,6 +50,23 @@ def export_meta_graph(
     if filename:
         export.write_proto(result, filename, as_text)
     return result
+
+
+def export_scoped_meta_graph(
+    filename: AnyPath | None = None,
+    graph_def: Any = None,
+    graph: Graph | None = None,
+    export_scope: str | None = None,
+    as_text: bool = False,
+    **kwargs: Any,
+) -> tuple[protos.MetaGraphDef, dict[str, Any]]:
+    """`export_meta_graph`, and the variables of the scope by their names within it."""
+    graph = graph or get_default_graph()
+    meta_graph = export_meta_graph(
+        filename, None, graph_def, as_text=as_text, graph=graph, export_scope=export_scope, **kwargs
+    )
+    variables = graph.get_collection(GraphKeys.GLOBAL_VARIABLES, export_scope)
+    return meta_graph, {without(export_scope, variable.name): variable for variable in variables}
 
 
 def refuse_debug_info(save_debug_info: bool) -> None:
