@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import queue
 import threading
 import time
 import weakref
@@ -79,8 +80,9 @@ class RemoteLink:
             self._channel = grpc.insecure_channel(target, options)
         self._headers = [(security.TOKEN_HEADER, security.token_digest())]
         self._call: Any = self._channel.unary_unary(f"/{wire.SERVICE}/Call")
+        self._lines: list[_Line] = []
         self._numbers, self._unused = itertools.count(), list[int]()
-        self.close = weakref.finalize(self, self._channel.close)
+        self.close = weakref.finalize(self, _hang_up, self._channel, self._lines)
 
     def try_to_open(self, run: Run) -> str | None:
         """Open the session, or say why the task cannot be reached."""
@@ -133,35 +135,44 @@ class RemoteLink:
     def _request(
         self, request: Any, run: Run, ops: dict[Any, Operation], may_stall: bool = False
     ) -> Any:
-        headers = (*self._headers, (TRANSFER_HEADER, str(next(self._numbers))))
-        message = wire.encode(request)
-        run.stall()
-        if len(message) > wire.CHUNK:
-            rest = memoryview(message)[1:]
-            while len(rest) > wire.CHUNK:
-                self._send(wire.PART + rest[: wire.CHUNK], headers, run)
-                rest = rest[wire.CHUNK :]
-            message = wire.WHOLE + rest
-        reply: Any = self._send(message, headers, run, may_stall)
-        if reply[:1] == wire.PART:
-            chunk, reply = reply, bytearray(reply)
-            while chunk[:1] == wire.PART:
-                chunk = self._send(wire.FETCH, headers, run)
-                reply += memoryview(chunk)[1:]
-        result = wire.decode(reply)
+        try:
+            line = self._lines.pop()
+        except IndexError:
+            line = _Line(
+                self._channel, (*self._headers, (TRANSFER_HEADER, str(next(self._numbers))))
+            )
+        result = wire.decode(self._exchange(wire.encode(request), line, run, may_stall))
+        self._lines.append(line)  # unless it has failed
         if type(result) is Failure:
             kind = errors.exception_type_from_error_code(result.code)
             raise kind.of(f"{result.message}\nFrom {self._name}.").attach(ops.get(result.op))
         return result
 
-    def _send(self, message: bytes, headers: Any, run: Run, may_stall: bool = False) -> bytes:
+    def _exchange(
+        self, message: bytes, line: _Line, run: Run, may_stall: bool
+    ) -> bytes | bytearray:
+        run.stall()
+        if len(message) > wire.CHUNK:
+            rest = memoryview(message)[1:]
+            while len(rest) > wire.CHUNK:
+                self._send(wire.PART + rest[: wire.CHUNK], line, run)
+                rest = rest[wire.CHUNK :]
+            message = wire.WHOLE + rest
+        reply: Any = self._send(message, line, run, may_stall)
+        if reply[:1] == wire.PART:
+            chunk, reply = reply, bytearray(reply)
+            while chunk[:1] == wire.PART:
+                chunk = self._send(wire.FETCH, line, run)
+                reply += memoryview(chunk)[1:]
+        return reply
+
+    def _send(self, message: bytes, line: _Line, run: Run, may_stall: bool = False) -> bytes:
         run.check_alive()
-        timeout = run.deadline and max(run.deadline - time.monotonic(), 0)
         try:
-            if may_stall:
-                reply = _awaited(self._call.future(message, timeout, headers), run)
+            if may_stall or run.deadline:
+                reply = _awaited(self._call.future(message, None, line.headers), run)
             else:
-                reply = self._call(message, timeout, headers)
+                reply = line.call(message)
         except (grpc.RpcError, ValueError) as error:  # ValueError: the channel has been closed
             if run.runtime.closed or isinstance(error, ValueError):
                 raise errors.CancelledError.of("Session has been closed.") from None
@@ -180,8 +191,6 @@ class RemoteLink:
                 f"{self._name} no longer has this session: it has restarted, or lost touch with "
                 "this process. Make a new session, and restore from a checkpoint if need be."
             )
-        elif code is grpc.StatusCode.DEADLINE_EXCEEDED:
-            message = f"Timed out waiting for {self._name}."
         elif code is grpc.StatusCode.UNIMPLEMENTED:
             message = f"{self._name} is not a Headrace server. Start it with `headrace run`."
         elif code in (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.RESOURCE_EXHAUSTED):
@@ -189,6 +198,32 @@ class RemoteLink:
         else:
             return errors.UnavailableError.of(f"Lost {self._name}: {details}")
         return errors.exception_type_from_error_code(code.value[0]).of(message)
+
+
+def _hang_up(channel: Any, lines: list[_Line]) -> None:
+    lines.clear()
+    channel.close()
+
+
+class _Line:
+    """An open stream for one call at a time, which costs less than starting each call anew."""
+
+    def __init__(self, channel: Any, headers: Any) -> None:
+        self._channel, self.headers = channel, headers
+        self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._replies: Any = None
+        weakref.finalize(self, self._requests.put, None)
+
+    def call(self, message: bytes) -> bytes:
+        if self._replies is None:
+            start = self._channel.stream_stream(f"/{wire.SERVICE}/Calls")
+            self._replies = start(iter(self._requests.get, None), metadata=self.headers)
+        self._requests.put(message)
+        try:
+            return next(self._replies)
+        except BaseException:
+            self._replies.cancel()
+            raise
 
 
 def _awaited(future: Any, run: Run) -> bytes:

@@ -6,7 +6,7 @@ import hmac
 import secrets
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import grpc
@@ -91,6 +91,7 @@ class TaskService(grpc.GenericRpcHandler):
         self._handlers: dict[str, Any] = {
             f"/{wire.SERVICE}/Open": grpc.unary_stream_rpc_method_handler(self._open),
             f"/{wire.SERVICE}/Call": grpc.unary_unary_rpc_method_handler(self._call),
+            f"/{wire.SERVICE}/Calls": grpc.stream_stream_rpc_method_handler(self._calls),
         }
 
     def service(self, handler_call_details: Any) -> Any:
@@ -111,14 +112,28 @@ class TaskService(grpc.GenericRpcHandler):
                 ended.wait()
         finally:
             del self._clients[name]
+            message = f"{self._task.identity.name} lost touch with this session. Make a new one."
+            client.session.ending = client.session.ending or (errors.AbortedError, message)
             self._task.close(client.session)
 
     def _call(self, request: bytes, context: Any) -> bytes:
+        return next(self._calls([request], context))
+
+    def _calls(self, requests: Iterable[bytes], context: Any) -> Iterator[bytes]:
         headers = dict(context.invocation_metadata())
         client = self._clients.get(headers.get(SESSION_HEADER, ""))
         if client is None:
-            return context.abort(grpc.StatusCode.ABORTED, "The session is not known.")
-        transfer, kind = headers.get(TRANSFER_HEADER, ""), request[:1]
+            context.abort(grpc.StatusCode.ABORTED, "The session is not known.")
+            return
+        caller = Run(client.session.runtime)
+        caller.abandoned = not context.add_callback(lambda: setattr(caller, "abandoned", True))
+        for request in requests:
+            yield self._reply(client, headers.get(TRANSFER_HEADER, ""), request, caller, context)
+
+    def _reply(
+        self, client: _Client, transfer: str, request: bytes, caller: Run, context: Any
+    ) -> bytes:
+        kind = request[:1]
         if kind == wire.FETCH and transfer in client.transfers:
             return _next_chunk(client, transfer, client.transfers.pop(transfer))
         message: bytes | bytearray = request
@@ -128,20 +143,19 @@ class TaskService(grpc.GenericRpcHandler):
             if kind == wire.PART:
                 client.transfers[transfer] = message
                 return b""
-        reply = self._answer(client, _decoded(message, context), context)
+        reply = self._answer(client, _decoded(message, context), caller)
         if len(reply) <= wire.CHUNK:
             return reply
         return _next_chunk(client, transfer, memoryview(reply)[1:])
 
-    def _answer(self, client: _Client, request: Any, context: Any) -> bytes:
+    def _answer(self, client: _Client, request: Any, caller: Run) -> bytes:
         run = Run(client.session.runtime)
-        if not context.add_callback(lambda: setattr(run, "abandoned", True)):
-            return b""
+        run.parent = caller
         try:
+            run.check_alive()
             method, *arguments = request
             methods: dict[str, Callable[..., Any]]
             methods = {"run": client.run, "register": client.register, "reset": client.reset}
-            client.session.check_not_ended()
             return wire.encode(methods[method](run, *arguments))
         except errors.OpError as error:
             failure = error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ Formula = Callable[..., Sequence[Array]]
 
 DENSE = ("Apply", "ResourceApply")
 ALL_FORMS = (*DENSE, "SparseApply", "ResourceSparseApply")
+_SECONDS_PER_ELEMENT = 2e-9  # of each variable and slot, for NumPy
 #: Every update op, by type.
 UPDATE_OPS: dict[str, Op] = {}
 
@@ -74,6 +76,8 @@ class Update:
         ).no_gradient()
         op.shape(self._sparse_shape if sparse else self._dense_shape)
         op.kernel(self._sparse_kernel if sparse else self._dense_kernel)
+        if not sparse:
+            op.cost(lambda var, *rest: math.prod(var.shape) * len(tables) * _SECONDS_PER_ELEMENT)
         UPDATE_OPS[op.name] = op
         return op
 
