@@ -100,11 +100,14 @@ class CheckpointSaverHook(GlobalStepHook):
         logging.info("Saving checkpoints for %d into %s.", step, self._save_path)
         for listener in self._listeners:
             listener.before_save(session, step)
-        self._get_saver().save(session, self._save_path, global_step=step)
+        self._write(session, step)
         entry = protos.SessionLog(status="CHECKPOINT", checkpoint_path=self._save_path)
         self._summary_writer.add_session_log(entry, step)
         requests = [listener.after_save(session, step) for listener in self._listeners]
         return any(requests)
+
+    def _write(self, session: Any, step: int) -> None:
+        self._get_saver().save(session, self._save_path, global_step=step)
 
     def _get_saver(self) -> Any:
         if self._scaffold is not None:

@@ -1,0 +1,20 @@
+"""The one training engine. `tf.estimator` and `tf.contrib.learn` are faces on it.
+
+A face opens `new_graph`, builds its model there as an `EstimatorSpec`, and hands that over.
+"""
+
+from headrace.estimator.engine.evaluation import eval_dir, evaluate
+from headrace.estimator.engine.graphs import (
+    device_setter,
+    new_graph,
+    read_input,
+    resolve_model_dir,
+    session_config_of,
+)
+from headrace.estimator.engine.prediction import predict, select
+from headrace.estimator.engine.training import is_trained, saved_step, stop_hooks, train
+
+__all__ = [
+    "device_setter", "eval_dir", "evaluate", "is_trained", "new_graph", "predict", "read_input",
+    "resolve_model_dir", "saved_step", "select", "session_config_of", "stop_hooks", "train",
+]  # fmt: skip
