@@ -6,9 +6,11 @@ import itertools
 import struct
 from collections.abc import Iterator
 
+import numpy as np
+
 from headrace.base import errors, files
 from headrace.formats import compression as compressions
-from headrace.formats.crc import masked_crc
+from headrace.formats.crc import masked_crc, masked_crcs
 
 _HEADER = struct.Struct("<QI")
 _CHECKSUM = struct.Struct("<I")
@@ -72,25 +74,34 @@ def read_batches(
 
 def _split(data: bytes) -> tuple[list[bytes], int, int, str | None]:
     """The whole records, the bytes that they take, the bytes that the next needs, and its fault."""
-    payloads: list[bytes] = []
+    bounds, needed, fault = _bounds(data)
+    payloads = [
+        data[start + _HEADER.size : end - _CHECKSUM.size]
+        for start, end in itertools.pairwise(bounds)
+    ]
+    places = np.array(bounds[1:], np.intp)[:, None] + np.arange(-_CHECKSUM.size, 0)
+    stored = np.frombuffer(data, np.uint8)[places].view("<u4")[:, 0]
+    if (bad := np.flatnonzero(stored != masked_crcs(payloads))).size:
+        return payloads[: bad[0]], bounds[bad[0]], 0, "data"
+    return payloads, bounds[-1], needed, fault
+
+
+def _bounds(data: bytes) -> tuple[list[int], int, str | None]:
+    """Where each whole record starts and the last ends; then the next one's size and fault."""
+    bounds, position, size = [0], 0, len(data)
     lengths: dict[bytes, int] = {}  # most files have few, and each is checked once
-    position, size, stored = 0, len(data), _CHECKSUM.unpack_from
     while (start := position + _HEADER.size) <= size:
         header = data[position:start]
         length = lengths.get(header)
         if length is None:
             if not starts_with_record(header):
-                return payloads, position, 0, "length"
-            length = lengths[header] = _HEADER.unpack(header)[0]
-        end = start + length
-        if end + _CHECKSUM.size > size:
-            return payloads, position, length + FRAME_BYTES, None
-        payload = data[start:end]
-        if stored(data, end)[0] != masked_crc(payload):
-            return payloads, position, 0, "data"
-        payloads.append(payload)
-        position = end + _CHECKSUM.size
-    return payloads, position, _HEADER.size, None
+                return bounds, 0, "length"
+            length = lengths[header] = _HEADER.unpack(header)[0] + FRAME_BYTES
+        position += length
+        if position > size:
+            return bounds, length, None
+        bounds.append(position)
+    return bounds, _HEADER.size, None
 
 
 def _what_it_is_instead(start: bytes) -> str:
