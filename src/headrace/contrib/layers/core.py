@@ -1,40 +1,39 @@
-"""contrib's fully connected and flatten layers."""
+"""contrib's fully connected layer, biases, dropout, and ways to chain layers."""
 
 from __future__ import annotations
 
+import functools
 import numbers
 from collections.abc import Callable
 from typing import Any
 
 from headrace import layers
+from headrace.contrib.framework import add_arg_scope, model_variable
 from headrace.contrib.layers.collecting import (
     collect_named_outputs,
     collect_variable,
+    finish,
+    get_variable_collections,
     model_variable_getter,
 )
 from headrace.contrib.layers.initializers import xavier_initializer
-from headrace.graph import Tensor, convert_to_tensor, name_scope
+from headrace.contrib.layers.utils import channel_dimension, layer_format
+from headrace.graph import Tensor, convert_to_tensor
 from headrace.layers.core import ZEROS
 from headrace.ops import nn
 from headrace.variables import variable_scope
 
-_XAVIER = xavier_initializer()
+XAVIER = xavier_initializer()
 
 
-def flatten(inputs: Any, outputs_collections: Any = None, scope: str | None = None) -> Tensor:
-    """Joins all axes but the first."""
-    with name_scope(scope, "Flatten", [inputs]) as name:
-        outputs = layers.flatten(convert_to_tensor(inputs))
-        return collect_named_outputs(outputs_collections, name, outputs)
-
-
+@add_arg_scope
 def fully_connected(
     inputs: Any,
     num_outputs: int,
     activation_fn: Callable[..., Tensor] | None = nn.relu,
     normalizer_fn: Callable[..., Tensor] | None = None,
     normalizer_params: dict[str, Any] | None = None,
-    weights_initializer: Any = _XAVIER,
+    weights_initializer: Any = XAVIER,
     weights_regularizer: Any = None,
     biases_initializer: Any = ZEROS,
     biases_regularizer: Any = None,
@@ -65,10 +64,83 @@ def fully_connected(
         )
         outputs = layer(convert_to_tensor(inputs))
         collect_variable(layer.kernel, variables_collections, "weights")
-        if layer.bias is not None:
-            collect_variable(layer.bias, variables_collections, "biases")
-        if normalizer_fn is not None:
-            outputs = normalizer_fn(outputs, **normalizer_params or {})
-        if activation_fn is not None:
-            outputs = activation_fn(outputs)
+        collect_variable(layer.bias, variables_collections, "biases")
+        ending = activation_fn, normalizer_fn, normalizer_params
+        return finish(outputs, opened.name, outputs_collections, *ending)
+
+
+relu = functools.partial(fully_connected, activation_fn=nn.relu)
+relu6 = functools.partial(fully_connected, activation_fn=nn.relu6)
+elu = functools.partial(fully_connected, activation_fn=nn.elu)
+linear = functools.partial(fully_connected, activation_fn=None)
+
+
+@add_arg_scope
+def bias_add(
+    inputs: Any,
+    activation_fn: Callable[..., Tensor] | None = None,
+    initializer: Any = ZEROS,
+    regularizer: Any = None,
+    reuse: Any = None,
+    variables_collections: Any = None,
+    outputs_collections: Any = None,
+    trainable: bool = True,
+    data_format: str = "NHWC",
+    scope: Any = None,
+) -> Tensor:
+    """Adds `biases`, one for each channel, and then an activation."""
+    layout = layer_format(data_format, "NCHW", "NHWC")
+    with variable_scope(scope, "BiasAdd", [inputs], reuse=reuse) as opened:
+        inputs = convert_to_tensor(inputs)
+        biases = model_variable(
+            "biases",
+            shape=[channel_dimension(inputs.shape, layout)],
+            dtype=inputs.dtype.base_dtype,
+            initializer=initializer,
+            regularizer=regularizer,
+            collections=get_variable_collections(variables_collections, "biases"),
+            trainable=trainable,
+        )
+        outputs = nn.bias_add(inputs, biases, data_format)
+        return finish(outputs, opened.name, outputs_collections, activation_fn)
+
+
+@add_arg_scope
+def dropout(
+    inputs: Any,
+    keep_prob: Any = 0.5,
+    noise_shape: Any = None,
+    is_training: Any = True,
+    outputs_collections: Any = None,
+    scope: Any = None,
+    seed: int | None = None,
+) -> Tensor:
+    """In training, keeps a fraction `keep_prob` of the inputs and scales them up."""
+    with variable_scope(scope, "Dropout", [inputs]) as opened:
+        layer = layers.Dropout(1 - keep_prob, noise_shape, seed, opened.name, _scope=opened)
+        outputs = layer(convert_to_tensor(inputs), training=is_training)
         return collect_named_outputs(outputs_collections, opened.name, outputs)
+
+
+def _chain(inputs: Any, kind: str, layer: Any, arguments: list[Any], kwargs: dict[str, Any]) -> Any:
+    scope = kwargs.pop("scope", None)
+    with variable_scope(scope, kind, [inputs]):
+        outputs = convert_to_tensor(inputs)
+        if scope is None:
+            scope = getattr(getattr(layer, "func", layer), "__name__", kind.lower())
+        for number, args in enumerate(arguments, 1):
+            outputs = layer(outputs, *args, **kwargs, scope=f"{scope}_{number}")
+        return outputs
+
+
+def repeat(inputs: Any, repetitions: int, layer: Any, *args: Any, **kwargs: Any) -> Any:
+    """Applies a layer several times with the same arguments, in scopes `name/name_1`, ..."""
+    return _chain(inputs, "Repeat", layer, [args] * repetitions, kwargs)
+
+
+def stack(inputs: Any, layer: Any, stack_args: Any, **kwargs: Any) -> Any:
+    """Applies a layer once for each of `stack_args`, in scopes `name/name_1`, ..."""
+    if not isinstance(stack_args, list | tuple):
+        raise ValueError(f"stack_args need to be a list or tuple, not {stack_args!r}")
+    arguments = [args if isinstance(args, list | tuple) else [args] for args in stack_args]
+    return _chain(inputs, "Stack", layer, arguments, kwargs)

@@ -33,12 +33,12 @@ def _checked(combiner: str | None, ids: Any, weights: Any) -> str:
     return combiner or "mean"
 
 
-def _shards(params: Any) -> list[Any]:
+def shards_of(params: Any) -> list[Any]:
     is_several = isinstance(params, list) or hasattr(params, "_get_variable_list")
     return list(params) if is_several else [params]
 
 
-def _distinct_rows(
+def distinct_rows(
     shards: list[Any], ids: Tensor, strategy: str, max_norm: Any
 ) -> tuple[Tensor, Tensor]:
     """The row of each distinct id, and each id's place among them.
@@ -85,12 +85,12 @@ def embedding_lookup_sparse(
     `combiner` is the weighted "sum", that over the sum of the weights ("mean", the default), or
     that over the root of the sum of their squares ("sqrtn").
     """
-    combiner, shards = _checked(combiner, sp_ids, sp_weights), _shards(params)
+    combiner, shards = _checked(combiner, sp_ids, sp_weights), shards_of(params)
     with name_scope(name, "embedding_lookup_sparse", [*shards, sp_ids.values]) as scope:
         examples = math.cast(sp_ids.indices[:, 0], dtypes.int32)
         # As in TensorFlow, the graph does not claim to know the count, even of constant ids.
         count = basics.placeholder_with_default(math.maximum(math.reduce_max(examples), -1) + 1, ())
-        rows, places = _distinct_rows(shards, sp_ids.values, partition_strategy, max_norm)
+        rows, places = distinct_rows(shards, sp_ids.values, partition_strategy, max_norm)
         if sp_weights is None:
             return _UNWEIGHTED[combiner](rows, places, examples, scope, count)
         weights = math.cast(sp_weights.values, rows.dtype)
@@ -116,7 +116,7 @@ def safe_embedding_lookup_sparse(
     Negative ids are left out and, unless summing, so are weights that are not positive. An example
     that has no ids left gets the embedding of `default_id`, or zeros.
     """
-    shards = [] if embedding_weights is None else _shards(embedding_weights)
+    shards = [] if embedding_weights is None else shards_of(embedding_weights)
     if not shards:
         raise ValueError(f"Missing embedding_weights {embedding_weights}.")
     combiner = _checked(combiner, sparse_ids, sparse_weights)
@@ -141,7 +141,7 @@ def safe_embedding_lookup_sparse(
         default = math.cast(0 if default_id is None else default_id, ids.dtype)
         filler = array.where_v2(math.reduce_any(is_empty), default, needed)
         wanted = array.concat([array.where_v2(is_kept, ids, filler), [filler]], 0)
-        rows, places = _distinct_rows(shards, wanted, partition_strategy, max_norm)
+        rows, places = distinct_rows(shards, wanted, partition_strategy, max_norm)
 
         terms = array.gather(rows, places[:-1])
         if sparse_weights is None:

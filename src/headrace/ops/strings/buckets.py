@@ -95,16 +95,21 @@ def fingerprint(data: Any, method: Any = "farmhash64", name: str | None = None) 
     return Fingerprint(data, method, name=name)
 
 
-SparseCross = Op(
-    "SparseCross(indices: N * int64, values: sparse_types, shapes: N * int64, dense_inputs:"
-    " dense_types, *, hashed_output: bool, num_buckets: int, hash_key: int, sparse_types:"
-    " list[int64 | string], dense_types: list[int64 | string], out_type: int64 | string,"
-    " internal_type: int64 | string) -> output_indices: int64, output_values: out_type,"
-    " output_shape: int64"
+_CROSS = (
+    "{}(indices: N * int64, values: sparse_types, shapes: N * int64, {}: dense_types, *,"
+    " hashed_output: bool, num_buckets: int, {} sparse_types: list[int64 | string], dense_types:"
+    " list[int64 | string], out_type: int64 | string, internal_type: int64 | string)"
+    " -> output_indices: int64, output_values: out_type, output_shape: int64"
 )
+SparseCross = Op(_CROSS.format("SparseCross", "dense_inputs", "hash_key: int,"))
+# contrib's two. The first has no key, and a weaker hash.
+SparseFeatureCross = Op(_CROSS.format("SparseFeatureCross", "dense", ""))
+SparseFeatureCrossV2 = Op(_CROSS.format("SparseFeatureCrossV2", "dense", "hash_key: int,"))
 
 
 @SparseCross.shape
+@SparseFeatureCross.shape
+@SparseFeatureCrossV2.shape
 def _crossed_shape(indices: Any, values: Any, shapes: Any, dense: Any) -> list[Dims]:
     for entries in zip(indices, values, shapes, strict=True):
         dims.merge_sizes(parts.measure(*entries)[1], 2)
@@ -126,8 +131,10 @@ def _columns(xp: Namespace, indices: Any, values: Any, shapes: Any, dense: Any) 
 
 
 @SparseCross.numpy
+@SparseFeatureCross.numpy
+@SparseFeatureCrossV2.numpy
 def _cross(
-    xp: Namespace, *inputs: Any, hashed_output: bool, num_buckets: int, hash_key: int
+    xp: Namespace, *inputs: Any, hashed_output: bool, num_buckets: int, hash_key: int | None = None
 ) -> tuple[Array, Array, Array]:
     columns = _columns(xp, *inputs)
     indices, shape = parts.ragged_indices(np.prod([counts for _, counts in columns], axis=0))
@@ -144,13 +151,13 @@ def _cross(
         chosen.insert(0, features[(np.cumsum(counts) - counts)[rows] + digit])
     if not hashed_output:
         return indices, collect(map(b"_X_".join, zip(*chosen, strict=True)), rows.shape), shape
-    state = np.full(len(rows), hash_key % 2**64, np.uint64)
+    state = np.full(len(rows), hashes.SEED if hash_key is None else hash_key % 2**64, np.uint64)
     for features in chosen:
-        state = hashes.chained(state, features)
+        state = (hashes.mixed if hash_key is None else hashes.chained)(state, features)
     return indices, state % (num_buckets or 2**63 - 1), shape
 
 
-def _crossed(inputs: Any, name: str | None, **hashing: Any) -> SparseTensor:
+def _crossed(inputs: Any, name: str | None, op: Op = SparseCross, **hashing: Any) -> SparseTensor:
     if not isinstance(inputs, list | tuple):
         raise TypeError("Inputs must be a list")
     if not inputs or not all(parts.is_sparse(x) or is_tensor(x) for x in inputs):
@@ -163,17 +170,18 @@ def _crossed(inputs: Any, name: str | None, **hashing: Any) -> SparseTensor:
     values = [widened(x.values) for x in sparse]
     dense = [widened(convert_to_tensor(x)) for x in inputs if not parts.is_sparse(x)]
     is_all_text = all(x.dtype is dtypes.string for x in values + dense)
-    entries = SparseCross(
+    key = {} if op is SparseFeatureCross else {"hash_key": hashing.get("hash_key") or hashes.SEED}
+    entries = op(
         [x.indices for x in sparse],
         values,
         [x.dense_shape for x in sparse],
         dense,
         hashed_output=bool(hashing),
         num_buckets=hashing.get("num_buckets", 0),
-        hash_key=hashing.get("hash_key") or hashes.SEED,
         out_type=dtypes.int64 if hashing else dtypes.string,
         internal_type=dtypes.string if is_all_text else dtypes.int64,
         name=name,
+        **key,
     )
     return SparseTensor(*entries)
 
@@ -191,3 +199,17 @@ def sparse_cross_hashed(
 ) -> SparseTensor:
     """`sparse_cross`, with each choice hashed, and put in `num_buckets` unless that is 0."""
     return _crossed(inputs, name, num_buckets=num_buckets, hash_key=hash_key)
+
+
+def sparse_feature_cross(
+    inputs: Any,
+    hashed_output: bool = False,
+    num_buckets: int = 0,
+    name: str | None = None,
+    hash_key: int | None = None,
+) -> SparseTensor:
+    """contrib's cross. With no `hash_key` its buckets are not those of `sparse_cross_hashed`."""
+    if not hashed_output:
+        return _crossed(inputs, name)
+    op = SparseCross if hash_key else SparseFeatureCross
+    return _crossed(inputs, name, op, num_buckets=num_buckets, hash_key=hash_key)

@@ -60,3 +60,9 @@ def murmur(strings: np.ndarray) -> np.ndarray:
 def chained(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """One fingerprint for an ordered pair of them."""
     return _finished(_absorbed(first ^ _MULTIPLIER, second))
+
+
+def mixed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The older and weaker `chained`, whose shift to the right keeps the sign."""
+    low = (first.view(np.int64) >> 4).view(np.uint64)
+    return first ^ (second + np.uint64(0x9E3779B97F4A7800) + (first << np.uint64(10)) + low)
