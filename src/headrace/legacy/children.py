@@ -9,6 +9,9 @@ import os
 STARTUP_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 # Set under `headrace run`, which also restores what libraries have removed since.
 RUN_VARIABLE = "HEADRACE_RUN"
+NO_REPAIRS_VARIABLE = "HEADRACE_NO_REPAIRS"
+# "2" or "3". When it is empty, only a module that Python 3 cannot compile is read as Python 2.
+LANGUAGE_VARIABLE = "HEADRACE_PYTHON"
 
 
 def pass_on_alias() -> None:
@@ -26,8 +29,16 @@ def start_process() -> None:
     if alias.is_installed():
         return
     alias.install()
-    if os.environ.get(RUN_VARIABLE):
-        from headrace.base.importing import after_import
-        from headrace.legacy.numpy_names import restore_removed_names
+    if not os.environ.get(RUN_VARIABLE):
+        return
+    from headrace.legacy import imports
+    from headrace.legacy.python2 import loader
 
-        after_import("numpy", restore_removed_names)
+    imports.install(repairs=not os.environ.get(NO_REPAIRS_VARIABLE))
+    language = os.environ.get(LANGUAGE_VARIABLE)
+    if language != "3":
+        loader.install(is_python2=language == "2")
+    if language == "2":
+        from headrace.legacy.python2.main import take_over_script
+
+        take_over_script()

@@ -89,9 +89,9 @@ def launch(
 
 def _check_program(program: list[str]) -> None:
     """Refuse now what every task would refuse on every restart."""
-    from headrace.cli.run import OPTION_VARIABLES
+    from headrace.cli.run import OPTIONS
 
-    first = next((word for word in program if word not in OPTION_VARIABLES), None)
+    first = next((word for word in program if word not in OPTIONS), None)
     if first is None:
         _refuse("name a script, or a module after -m.")
     if first.startswith("--") and first != "--":

@@ -1,0 +1,1 @@
+"""The names, keywords and argument orders of TensorFlow 0.x, as thin wrappers."""

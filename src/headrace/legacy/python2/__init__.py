@@ -1,0 +1,8 @@
+"""Runs the program's own Python 2 code, converted in memory.
+
+`syntax` rewrites the text, line for line, until Python 3 can parse it. `semantics` then rewrites
+the tree so that it means what it meant, by calls into `runtime` and names from `old_builtins`.
+"""
+
+# The global through which converted code reaches `runtime`, and by which it is recognised.
+RUNTIME_NAME = "__py2__"
