@@ -138,7 +138,7 @@ def test_nothing_is_left_of_a_finished_job(launch, script, tmp_path):
     stubborn = "    if job == 'ps': signal.signal(signal.SIGTERM, signal.SIG_IGN)"
     run = launch(script(stubborn + DAEMONIZING))
     run.expect_all(r"ps 0.*started", r"worker 0.*started")
-    assert len(run.processes()) == 7  # the launcher, and a keeper, a task and a daemon twice
+    assert sum("-S" in process.info["cmdline"] for process in run.processes()) == 2
     (tmp_path / "go").touch()
     run.finish()
 

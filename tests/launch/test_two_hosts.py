@@ -18,7 +18,6 @@ import time
 from pathlib import Path
 
 import pytest
-
 from launching import HEADRACE, Followed
 
 pytestmark = pytest.mark.skipif(
@@ -133,7 +132,7 @@ def start_on_ray(launch, hosts, address, steps=STEPS):
     arguments = ["--ray", address, "--ps", 2, "--workers", 2, EXAMPLE, "--steps", steps]
     run = launch(*arguments, prefix=hosts[0].prefix)
     places = run.expect_all(r"\] +ps: .*", r"\] +worker: .*")
-    assert all(host.ip in places[0][0] + places[1][0] for host in hosts)
+    assert all(host.ip in place[0] for host in hosts for place in places)
     run.expect_all(r"worker 0\] step", r"worker 1\] step")
     return run
 
@@ -147,7 +146,7 @@ def tasks_left(nodes):
 def test_ray_trains_though_a_parameter_server_is_killed(launch, hosts, ray_nodes):
     address, nodes = ray_nodes
     run = start_on_ray(launch, hosts, address)
-    assert len(tasks_left(nodes)) == 8
+    assert sum(str(EXAMPLE) in command for command in tasks_left(nodes)) == 4
     os.kill(int(re.search(r"ps 1\] +Serving, as process (\d+)", run.output)[1]), signal.SIGKILL)
     run.expect("ps 1 was killed by SIGKILL. Restarting it")
     check_learned(run.finish())
@@ -171,5 +170,5 @@ def test_ray_leaves_nothing_when_the_launcher_is_killed(launch, hosts, ray_nodes
     start_on_ray(launch, hosts, address, 10**9).process.kill()
     deadline = time.monotonic() + 60
     while tasks_left(nodes):
-        assert time.monotonic() < deadline
+        assert time.monotonic() < deadline, tasks_left(nodes)
         time.sleep(0.2)

@@ -68,9 +68,9 @@ def byte_size_load_fn(op: Operation) -> int:
     dtype, shape = op.outputs[0].dtype, op.outputs[0].shape
     if op.type == "VarHandleOp":  # whose output is only a handle
         dtype, shape = op.attrs["dtype"], as_shape(op.attrs["shape"])
-    if not shape.is_fully_defined():
+    if (size := shape.num_elements()) is None:
         raise ValueError(f"The size of {op.name} is unknown: its shape is {shape}.")
-    return shape.num_elements() * dtype.size
+    return size * dtype.size
 
 
 class ReplicaDeviceChooser:

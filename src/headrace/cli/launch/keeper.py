@@ -25,6 +25,10 @@ GRACE_SECONDS = 5.0
 _PR_SET_CHILD_SUBREAPER = 36
 
 
+def _shell_status(return_code: int) -> int:
+    return 128 - return_code if return_code < 0 else return_code
+
+
 def _end_descendants(reaper: threading.Thread) -> None:
     deadline = time.monotonic() + GRACE_SECONDS
     warned: set[psutil.Process] = set()
@@ -40,12 +44,15 @@ def _end_descendants(reaper: threading.Thread) -> None:
 
 
 def main() -> int:
-    if sys.platform == "linux":  # orphans become our children, even those that daemonize
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     ended: queue.SimpleQueue[None] = queue.SimpleQueue()
     # Handlers, so that the task does not inherit a SIGINT that a shell had us ignore.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: ended.put(None))
+    if keeper := os.fork():
+        # Ray kills the children of an actor outright, so its child is only a front.
+        return _shell_status(os.waitstatus_to_exitcode(os.waitpid(keeper, 0)[1]))
+    if sys.platform == "linux":  # orphans become our children, even those that daemonize
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     orders = open(0, "rb", buffering=0)  # noqa: SIM115 (read until we exit)
     first_line = orders.readline()
     if not first_line:
@@ -72,7 +79,7 @@ def main() -> int:
     threading.Thread(target=obey, daemon=True).start()
     ended.get()
     _end_descendants(reaper)
-    return 128 - task.returncode if task.returncode < 0 else task.returncode
+    return _shell_status(task.returncode)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import logging
 import os
 import queue
@@ -10,6 +11,7 @@ from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from headrace.cli.launch.console import Console
 from headrace.cli.launch.host import Event, Host, Lost
@@ -22,6 +24,8 @@ _HELD_EVENTS = 256
 _POLL_SECONDS = 1
 _ORDER_SECONDS = 60
 _PLACEMENT_ATTEMPTS = 3
+#: Ray keeps no place for a task that asks for nothing.
+_TOKEN_MEMORY_BYTES = 1 << 20
 
 
 class LaunchError(Exception):
@@ -101,7 +105,7 @@ def _reason(error: RayError) -> str:
 
 
 class RayCluster:
-    """Spreads tasks over the nodes. A parameter server reserves nothing."""
+    """Spreads each job's tasks over the nodes. A parameter server reserves no CPU."""
 
     def __init__(self, address: str, cpus: float, gpus: float, console: Console) -> None:
         self._cpus, self._gpus, self._console = cpus, gpus, console
@@ -110,9 +114,15 @@ class RayCluster:
         except (ConnectionError, ValueError) as error:
             raise LaunchError(f"Cannot reach Ray at {address}: {error}") from None
         # Two threads, so that an order need not wait for a poll.
-        self._kind = ray.remote(max_concurrency=2, scheduling_strategy="SPREAD")(_Actor)
+        self._kind = ray.remote(max_concurrency=2)(_Actor)
+        self._groups: dict[str, Any] = {}
 
     def __call__(self, tasks: list[Task], report: Report) -> dict[Task, _RemoteHost]:
+        # The groups serve after a restart too: Ray moves the places that a dead node had.
+        self._groups = self._groups or {
+            job: ray.util.placement_group([self._needs(job)] * count, "SPREAD")
+            for job, count in collections.Counter(task.job for task in tasks).items()
+        }
         hosts: dict[Task, _RemoteHost] = {}
         pending = dict(self._ask_for(task, 1) for task in tasks)
         while pending:
@@ -136,8 +146,17 @@ class RayCluster:
 
     def _ask_for(self, task: Task, attempt: int) -> tuple[Any, tuple[Task, Any, int]]:
         """The future of a new actor's address, and what that actor is for."""
+        needs = self._needs(task.job)
         actor = self._kind.options(
-            num_cpus=0 if task.job == PS else self._cpus,
-            num_gpus=0 if task.job == PS else self._gpus,
+            num_cpus=needs["CPU"],
+            num_gpus=needs["GPU"],
+            memory=needs["memory"],
+            scheduling_strategy=PlacementGroupSchedulingStrategy(
+                self._groups[task.job], task.number
+            ),
         ).remote()
         return actor.prepare.remote(task, os.getcwd()), (task, actor, attempt)
+
+    def _needs(self, job: str) -> dict[str, float]:
+        cpus, gpus = (0, 0) if job == PS else (self._cpus, self._gpus)
+        return {"CPU": cpus, "GPU": gpus, "memory": _TOKEN_MEMORY_BYTES}

@@ -1,6 +1,7 @@
 """`tf.contrib.training`."""
 
 from headrace.contrib.training.buckets import bucket, bucket_by_sequence_length
+from headrace.contrib.training.hparams import HParams
 from headrace.train.device_setter import (
     GreedyLoadBalancingStrategy,
     RandomStrategy,
@@ -9,6 +10,7 @@ from headrace.train.device_setter import (
 
 __all__ = [
     "GreedyLoadBalancingStrategy",
+    "HParams",
     "RandomStrategy",
     "bucket",
     "bucket_by_sequence_length",
