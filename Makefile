@@ -2,7 +2,7 @@
 #
 #   PYTHON=python3.13        the interpreter that a new environment is made from
 #   VENV=.venv-3.13          where the environment is kept
-#   TF="a/python b/python"   the TensorFlows for `bench`; `record` uses the first, a 1.15.5
+#   TF="a/python b/python"   the TensorFlows for `bench`; others use the first, a 1.15.5
 #   WORKLOADS="tiny mlp"     what `bench` runs; all by default
 #   ARGS="..."               passed on to pytest, the demo, the recorder or the benchmark
 
@@ -10,7 +10,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: test lint demo record bench
+.PHONY: test lint demo record exchange bench
 
 test: lint
 	$(BIN)/pytest -n 2 $(ARGS)
@@ -26,6 +26,10 @@ demo: $(VENV)/.installed-demo
 
 record: $(VENV)/.installed-dev
 	$(BIN)/python tests/record.py $(if $(TF),--python $(firstword $(TF))) $(ARGS)
+
+exchange: $(VENV)/.installed-dev
+	@test -n "$(firstword $(TF) $(TF1_PYTHON))" || { echo 'Name TensorFlow 1.15.5: make exchange TF=PYTHON' >&2; exit 1; }
+	TF1_PYTHON=$(firstword $(TF) $(TF1_PYTHON)) $(BIN)/pytest -s tests/saving/test_exchange.py tests/formats/test_exchange.py $(ARGS)
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python bench/run.py $(WORKLOADS) $(ARGS) --tensorflow $(TF)

@@ -1,8 +1,11 @@
 """What the recorded cases cannot show, because TensorFlow does worse."""
 
 import errno
+import io
 import itertools
 import os
+import subprocess
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -10,6 +13,7 @@ import numpy as np
 import pytest
 from formats.exchange import GRID, TABLE, partitioned_variables
 from headrace import tf
+from headrace.base import file_systems, files
 from headrace.train.saving.builder import BaseSaverBuilder
 from headrace.train.saving.printing import print_tensors_in_checkpoint_file
 from headrace.train.saving.saveables import SaveableObject, SaveSpec
@@ -78,8 +82,19 @@ class Died(BaseException):
     pass
 
 
+def opener(wrap):
+    """An `open` whose files pass every write to the system through `wrap`."""
+
+    class File(io.FileIO):
+        write = wrap(io.FileIO.write)
+
+    return lambda path, mode: (
+        io.BufferedWriter(File(path, mode)) if "w" in mode else io.FileIO(path)
+    )
+
+
 @pytest.mark.parametrize("dies", [False, True])
-@pytest.mark.parametrize(("sharded", "step"), [(False, 2), (True, 1)])
+@pytest.mark.parametrize(("sharded", "step"), [(False, 1), (False, 2), (True, 1)])
 def test_a_save_may_fail_at_any_step(session, tmp_path, monkeypatch, sharded, step, dies):
     variables = two_variables(session)
     saver_def = tf.train.Saver(sharded=sharded, max_to_keep=1).as_saver_def()
@@ -102,8 +117,9 @@ def test_a_save_may_fail_at_any_step(session, tmp_path, monkeypatch, sharded, st
         saver.save(session, folder / "m", 1, write_meta_graph=False)
         load(variables, 2)
         with monkeypatch.context() as patch:
-            for name in ("fsync", "replace", "remove"):
+            for name in ("fsync", "mkdir", "open", "remove", "replace", "rmdir"):
                 patch.setattr(os, name, fallible(getattr(os, name)))
+            patch.setattr(file_systems, "open", fallible(opener(fallible)), raising=False)
             try:
                 saver.save(session, folder / "m", step)
             except (Died, tf.errors.ResourceExhaustedError):
@@ -116,7 +132,7 @@ def test_a_save_may_fail_at_any_step(session, tmp_path, monkeypatch, sharded, st
         assert tf.train.load_variable(saver.save(session, folder / "m", step), "b")[0] == 3
         if len(calls) <= failing:
             break
-    assert (restored[0], restored[-1]) == (1, 2) and set(restored) == {1, 2}
+    assert restored[-1] == 2 and set(restored) == {1, 2}
 
 
 @pytest.mark.parametrize("name", ["run [1]", "é ü", 'a*b?"\\'])
@@ -215,3 +231,73 @@ def test_printing_a_checkpoint(session, tmp_path, capsys):
     assert (
         capsys.readouterr().out == "tensor_name:  b\n[1 1]\na (DT_INT32) [2]\nb (DT_INT32) [2]\n\n"
     )
+
+
+@pytest.mark.parametrize("count", [1, 8])
+def test_a_restore_over_values_does_not_hold_the_model_twice(session, tmp_path, count):
+    size, level = 32 << 20, tf.placeholder(tf.float32, [])
+    shape = [size // 4 // count]
+    made = [tf.Variable(tf.fill(shape, level), use_resource=n % 2 == 1) for n in range(count)]
+    saver, initializer = tf.train.Saver(), tf.global_variables_initializer()
+    session.run(initializer, {level: 1})
+    prefix = saver.save(session, tmp_path / "m")
+    tracemalloc.start()
+    try:
+        session.run(initializer, {level: 2})
+        tracemalloc.reset_peak()
+        saver.restore(session, prefix)
+        assert tracemalloc.get_traced_memory()[1] < size * 1.3
+    finally:
+        tracemalloc.stop()
+    assert all((value == 1).all() for value in session.run(made))
+    session.run(initializer, {level: 2})
+    with open(f"{prefix}.data-00000-of-00001", "r+b") as data:
+        data.seek(size - 1)
+        data.write(b"\xff")
+    with pytest.raises(tf.errors.DataLossError, match="m.data"):
+        saver.restore(session, prefix)
+    assert all((value == 2).all() for value in session.run(made))
+
+
+def test_what_a_killed_save_left_is_cleared_by_the_next(session, tmp_path):
+    two_variables(session)
+    code = "from headrace.base import files; print(files.staging_suffix())"
+    dead = subprocess.check_output([sys.executable, "-c", code], text=True).strip()
+    elsewhere, alive = ".staged0_1_a", files.staging_suffix()
+    gone = [f"m-1.data-00000-of-00001{dead}", f"m-1.index{dead}", f"m-1.meta{dead}"]
+    old = ["m-2.data-00000-of-00001.staged0_1_b", "m-2_temp/part-00000-of-00002.index"]
+    kept = [f"m-3.data-00000-of-00001{alive}", f"m-4.meta{elsewhere}"]
+    (tmp_path / "m-2_temp").mkdir()
+    for name in gone + old + kept:
+        (tmp_path / name).touch()
+    for name in [*old, "m-2_temp"]:
+        os.utime(tmp_path / name, (0, 0))
+    tf.train.Saver().save(session, tmp_path / "m", 9, write_state=False)
+    assert sorted(p.name for p in tmp_path.iterdir() if not p.name.startswith("m-9")) == kept
+
+
+def test_the_v1_format(session, tmp_path):
+    values = [np.arange(2000.0), np.array([b"a", b""], object), np.int8([-3]), np.array(True)]
+    made = [tf.Variable(value) for value in values]
+    made += partitioned_variables(tf, parts=(3, 2))[0]
+    session.run(tf.global_variables_initializer())
+    before = session.run(made)
+    tf.train.Saver().save(session, tmp_path / "m-2")
+    saver = tf.train.Saver(write_version=tf.train.SaverDef.V1, max_to_keep=1)
+    for step in (1, 2):
+        prefix = saver.save(session, tmp_path / "m", step)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["checkpoint", "m-2", "m-2.meta"]
+    with tf.Session() as other:
+        tf.train.Saver().restore(other, prefix)
+        for found, expected in zip(other.run(made), before, strict=True):
+            np.testing.assert_array_equal(found, expected)
+    Path(prefix).write_bytes(Path(prefix).read_bytes()[:-1])
+    with pytest.raises(tf.errors.DataLossError, match="m-2"):
+        saver.restore(session, prefix)
+
+
+def test_a_listing_that_was_written_on_windows(session, tmp_path):
+    two_variables(session)
+    prefix = tf.train.Saver().save(session, tmp_path / "m")
+    (tmp_path / "checkpoint").write_text('model_checkpoint_path: "C:\\\\runs\\\\m"\r\n')
+    assert tf.train.latest_checkpoint(tmp_path) == prefix

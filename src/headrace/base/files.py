@@ -96,7 +96,24 @@ def sync(stream: BinaryIO) -> None:
 
 def staging_suffix() -> str:
     """A new ending for the name of a file that is not yet fit to be read."""
-    return f".staged{os.urandom(8).hex()}"
+    return f".staged{_machine()}_{os.getpid()}_{os.urandom(4).hex()}"
+
+
+def stager_is_dead(suffix: str) -> bool:
+    """Whether the suffix was made on this machine, by a process that has ended since."""
+    import psutil
+
+    machine, process, *_ = *suffix.removeprefix(".staged").split("_"), ""
+    return machine == _machine() and process.isdigit() and not psutil.pid_exists(int(process))
+
+
+def _machine() -> str:
+    """Differs wherever process ids mean something else, as in another container."""
+    import platform
+    import zlib
+
+    namespace = os.readlink("/proc/self/ns/pid") if os.path.exists("/proc/self/ns/pid") else ""
+    return f"{zlib.crc32((platform.node() + namespace).encode()):08x}"
 
 
 def publish(staged: AnyPath, path: AnyPath) -> None:

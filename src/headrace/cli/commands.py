@@ -54,15 +54,19 @@ app.command(context_settings=launching.SETTINGS)(launching.launch)
 
 @app.command()
 def inspect(
-    paths: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, or patterns.")],
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH...", help="Files, folders, checkpoint prefixes or patterns."),
+    ],
     batch_size: Annotated[
         int | None, typer.Option(min=1, help="Show the steps in an epoch, for this batch size.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
 ) -> None:
-    """Show what record files hold: how many records, and which features.
+    """Show what a checkpoint, graph, SavedModel, event file or record file holds.
 
-    Several files are counted as one data set. The status is 1 if a file is damaged.
+    For a model: its variables, inputs, outputs and signatures, and whether Headrace can run it.
+    Several record files are counted as one data set. The status is 1 if a file is damaged.
     """
     from headrace.cli.inspect import show
 

@@ -40,6 +40,12 @@ def write_table(stream: BinaryIO, entries: Mapping[bytes, bytes]) -> None:
     stream.write(handles.ljust(_FOOTER_SIZE - len(_MAGIC), b"\0") + _MAGIC)
 
 
+def is_table(path: str) -> bool:
+    with files.reporting_errors(path), files.open_file(path) as stream:
+        stream.seek(max(0, stream.seek(0, os.SEEK_END) - len(_MAGIC)))
+        return stream.read() == _MAGIC
+
+
 def read_table(path: str) -> Iterator[Entry]:
     """The entries in key order, read a block at a time."""
     with files.reporting_errors(path), files.open_file(path) as stream:

@@ -107,8 +107,8 @@ class Request(NamedTuple):
     offsets: Sequence[int]
     shape: Sequence[int]
 
-    def read(self, into: np.ndarray | None = None) -> np.ndarray:
-        return self.reader.read_slice(self.name, self.offsets, self.shape, into)
+    def read(self) -> np.ndarray:
+        return self.reader.read_slice(self.name, self.offsets, self.shape)
 
 
 def requests(op: Operation, prefix: Array, names: Array, slices: Array) -> list[Request]:

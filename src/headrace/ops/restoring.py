@@ -59,8 +59,6 @@ AssignRestored = Op("Assign(ref: Ref[T], value: T)", writes=["ref"], is_register
 @AssignRestored.numpy
 def _assign(xp: Namespace, variable: Ref, box: Any) -> None:
     (request, value, is_large) = box.item().pop()
-    if is_large:  # memory that has not been written takes no room
-        variable.write(value := np.empty(request.shape, request.reader.dtype(request.name).numpy))
-        request.read(into=value)
-    else:
-        variable.write(request.read() if value is None else value)
+    if is_large:
+        variable.write(np.empty(0))
+    variable.write(request.read() if value is None else value)

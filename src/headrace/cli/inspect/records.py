@@ -15,6 +15,7 @@ from rich.text import Text
 
 from headrace.base import errors, files
 from headrace.base.hardware import size
+from headrace.cli.inspect.showing import counted, printable
 from headrace.formats import compression, protos, records
 
 _DTYPES = {"bytes_list": "string", "float_list": "float32", "int64_list": "int64"}
@@ -158,16 +159,8 @@ def examine(paths: Sequence[str], batch_size: int | None) -> dict[str, Any]:
     return report
 
 
-def _printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def _between(span: Sequence[int], noun: str) -> str:
-    return _counted(span[1], noun) if span[0] == span[1] else f"{span[0]:,} to {span[1]:,} {noun}s"
+    return counted(span[1], noun) if span[0] == span[1] else f"{span[0]:,} to {span[1]:,} {noun}s"
 
 
 def _notes(feature: dict[str, Any], examples: int) -> str:
@@ -179,35 +172,35 @@ def _notes(feature: dict[str, Any], examples: int) -> str:
     if feature["image"]:
         notes.append(feature["image"])
     if feature["records"] < examples:
-        notes.append(f"missing from {_counted(examples - feature['records'], 'record')}")
+        notes.append(f"missing from {counted(examples - feature['records'], 'record')}")
     return ", ".join(notes)
 
 
 def print_report(report: dict[str, Any]) -> None:
     for item in report["files"]:
         form = f", {item['compression']}" if item["compression"] else ""
-        count = _counted(item["records"], "record")
-        print(f"{_printable(item['path'])}: {count}, {size(item['bytes'])}{form}")
+        count = counted(item["records"], "record")
+        print(f"{printable(item['path'])}: {count}, {size(item['bytes'])}{form}")
     total, others = report["records"], report["other_records"]
     if len(report["files"]) > 1:
-        print(f"In all: {_counted(total, 'record')}")
+        print(f"In all: {counted(total, 'record')}")
     if others:
         sizes = _between(report["record_bytes"], "byte")
-        print(f"Not an Example or SequenceExample: {_counted(others, 'record')} ({sizes} each)")
+        print(f"Not an Example or SequenceExample: {counted(others, 'record')} ({sizes} each)")
     if report["features"]:
         table = Table(
             f"{report['message']} feature", "Type", "Shape", "Notes", "Parse with", box=None
         )
         for feature in report["features"]:
             shape = str(feature["shape"]).replace("None", "?")
-            cells = [_printable(feature["name"]), feature["dtype"] or "", shape]
+            cells = [printable(feature["name"]), feature["dtype"] or "", shape]
             cells += [_notes(feature, total - others), feature["parse_with"] or ""]
             table.add_row(*map(Text, cells))
         print()
         Console(highlight=False, markup=False, width=10_000).print(table)
     if "batch_size" in report:
         steps, left = report["steps_per_epoch"], report["records_left_over"]
-        text = f"An epoch is {_counted(steps, 'step')} of {report['batch_size']:,}"
-        print(f"\n{text}, and {_counted(left, 'record')} more." if left else f"\n{text}.")
+        text = f"An epoch is {counted(steps, 'step')} of {report['batch_size']:,}"
+        print(f"\n{text}, and {counted(left, 'record')} more." if left else f"\n{text}.")
         if not steps and total:
             print(f"A first full batch needs {-(-report['batch_size'] // total):,} epochs.")

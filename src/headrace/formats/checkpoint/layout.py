@@ -64,6 +64,8 @@ def finish_stopped_save(prefix: str) -> None:
 def publish(prefix: str, suffix: str, shard_count: int = 1) -> None:
     """Put a save's staged and synced files in place."""
     first, *others = (data_path(prefix, shard, shard_count) for shard in range(shard_count))
+    if not files.exists(first + suffix):  # cleared away as stale, which must not pass for a commit
+        files.discard(index_path(prefix) + suffix)
     files.publish(first + suffix, first)
     for path in [*others, index_path(prefix)]:
         _publish_committed(path, suffix)

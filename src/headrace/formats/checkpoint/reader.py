@@ -52,12 +52,10 @@ class Reader(abc.ABC):
         shape = self.shape(name)
         return self.read_slice(name, [0] * len(shape), shape)
 
-    def read_slice(
-        self, name: str, offsets: Sequence[int], shape: Sequence[int], into: Any = None
-    ) -> np.ndarray:
+    def read_slice(self, name: str, offsets: Sequence[int], shape: Sequence[int]) -> np.ndarray:
         """The part of that shape at `offsets`, however the tensor was partitioned when saved."""
         overlaps = self._overlaps(name, offsets, shape)
-        result = np.empty(shape, self.dtype(name).numpy) if into is None else into
+        result = np.empty(shape, self.dtype(name).numpy)
         for part, stored, in_result, in_part in overlaps:
             target = result[in_result]
             if target.shape == part.shape and target.flags.c_contiguous:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from headrace.base import dtypes, errors, files
 from headrace.formats import protos, tensors
 from headrace.formats.checkpoint import layout
+from headrace.formats.checkpoint.leftovers import clear_leftovers
 from headrace.formats.checkpoint.reader import Reader
 from headrace.formats.checkpoint.slices import WHOLE_AXIS, Part, extents_of, slice_key
 from headrace.formats.table import read_table, write_table
@@ -113,7 +115,8 @@ def write_v1(
         tensors.list_values(entry.data.data, value, dtype)
         entries[slice_key(name, extents_of(where))] = entry.SerializeToString()
     path = files.as_path(path)
-    files.make_directories(files.as_path(path).rpartition("/")[0])
+    files.make_directories(os.path.dirname(path))
+    clear_leftovers(os.path.dirname(path))
     with files.replacing(path) as stream:
         write_table(stream, {b"": header.SerializeToString(), **entries})
     for older in layout.bundle_files(path)[::-1]:  # a reader would prefer them

@@ -13,6 +13,7 @@ from headrace.base import dtypes, errors, files
 from headrace.formats import crc, protos
 from headrace.formats.checkpoint import layout
 from headrace.formats.checkpoint.bundle import BundleReader
+from headrace.formats.checkpoint.leftovers import clear_leftovers
 from headrace.formats.checkpoint.slices import slice_key
 from headrace.formats.checkpoint.strings import encode_strings
 from headrace.formats.table import write_table
@@ -36,6 +37,7 @@ class BundleWriter:
     def __enter__(self) -> Self:
         files.make_directories(os.path.dirname(self._prefix))
         layout.finish_stopped_save(self._prefix)
+        clear_leftovers(os.path.dirname(self._prefix))
         self._stream = files.open_file(self._data_path + self._suffix, "wb")
         return self
 
@@ -141,6 +143,7 @@ def merge_bundles(sources: Sequence[files.AnyPath], prefix: files.AnyPath) -> No
         shards += reader.data_paths()
     files.make_directories(os.path.dirname(prefix))
     layout.finish_stopped_save(prefix)
+    clear_leftovers(os.path.dirname(prefix))
     try:
         for number, shard in enumerate(shards):
             files.rename(shard, layout.data_path(prefix, number, len(shards)) + suffix)

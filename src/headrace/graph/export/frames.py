@@ -17,7 +17,7 @@ from headrace.base.shapes import Dims, TensorShape
 from headrace.formats import tensors
 from headrace.graph.export.library import add_function, functions_of, inputs_with_variables
 from headrace.graph.export.nodes import bare_node, input_name
-from headrace.graph.export.portable import spelled_out
+from headrace.graph.export.portable import FUNCTION_ATTRS, spelled_out
 from headrace.graph.operation import Operation
 from headrace.graph.regions import Cond, Construct, Loop, LoopVariable, Region, Replicas, outward
 from headrace.graph.tensor import Tensor
@@ -92,7 +92,8 @@ class FrameWriter:
             writer.close_loops()
 
         for key in functions_of(op):
-            node.attr[key].func.name = add_function(self._library, op, key, write)
+            stored = node.attr[FUNCTION_ATTRS.get(op.type, key)]
+            stored.func.name = add_function(self._library, op, key, write)
         return inputs_with_variables(op, node)
 
     def close_loops(self) -> None:

@@ -10,6 +10,7 @@ from headrace.base import logging
 from headrace.base.compat import as_bytes
 from headrace.formats import protos
 from headrace.graph import registry
+from headrace.graph.export import portable
 from headrace.graph.export.nodes import op_def
 from headrace.graph.graph import Graph
 from headrace.graph.keys import GraphKeys
@@ -41,6 +42,9 @@ def meta_graph_def(
     result = protos.MetaGraphDef(meta_info_def=meta_info_def, saver_def=saver_def)
     result.graph_def.CopyFrom(graph_def or graph.as_graph_def(add_shapes=True))
     nodes = result.graph_def.node
+    for node in nodes if graph_def is None else ():
+        if node.op in portable.OWN_OPS:
+            portable.disguise(node, graph.get_operation_by_name(node.name))
     scope = export_scope.rstrip("/") + "/" if export_scope else ""
     only_saver = saver_def if clear_extraneous_savers else None
     left_out = _other_savers(nodes, only_saver) if clear_extraneous_savers else set()
@@ -53,7 +57,7 @@ def meta_graph_def(
         node.ClearField("device")
     _describe(result.meta_info_def, nodes, strip_default_attrs)
     for key in graph.get_all_collection_keys() if collection_list is None else collection_list:
-        items = graph.get_collection(key)
+        items = [] if key == GraphKeys.SAVEABLE_OBJECTS else graph.get_collection(key)
         if key == GraphKeys.SAVERS and clear_extraneous_savers:
             items = [saver for saver in items if saver.saver_def == only_saver]
         _add_collection(result, key, items, scope, left_out)

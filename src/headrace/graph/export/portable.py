@@ -27,6 +27,28 @@ OWN_ATTRS: dict[str, Sequence[str]] = {
     "UnbatchDataset": ["sparse"],
     "WindowDataset": ["widths"],
 }
+#: What TensorFlow calls the function that these ops hold as `f`.
+FUNCTION_ATTRS = {"FilterDataset": "predicate", "TakeWhileDataset": "predicate"}
+#: The op types that TensorFlow lacks. Only gradients make them.
+OWN_OPS = {
+    "History", "HistoryAt", "HistoryConcat", "ListAdd", "ListJoin", "ListNothing", "ListSplit",
+    "ListSum", "ListZeros",
+}  # fmt: skip
+
+
+def disguise(node: Any, op: Operation) -> None:
+    """Make the node of one of `OWN_OPS` a PyFunc, which TensorFlow loads and refuses to run.
+
+    An unknown op would stop it from loading even the rest of the graph, to serve it.
+    """
+    for key in [key for key in node.attr if not key.startswith("_")]:
+        node.attr[OWN_PREFIX + key].CopyFrom(node.attr[key])
+        del node.attr[key]
+    node.attr[OWN_PREFIX + "op"].s = node.op.encode()
+    node.op, node.attr["token"].s = "PyFunc", f"'{node.op}, an op of Headrace'".encode()
+    for key, tensors in (("Tin", op.inputs), ("Tout", op.outputs)):
+        types = [tensor.dtype.base_dtype.as_datatype_enum for tensor in tensors]
+        node.attr[key].CopyFrom(protos.AttrValue(list={"type": types}))
 
 
 def spelled_out(op: Operation, node: protos.NodeDef) -> list[Any]:

@@ -12,7 +12,7 @@ from headrace.graph import Dims, Graph, Operation, Tensor, constant, dims, get_d
 from headrace.graph.versions import GRAPH_DEF_VERSION
 from headrace.ops import basics, state
 from headrace.ops.importing import cells, definitions, lists, plain, retired  # noqa: F401
-from headrace.ops.importing.converters import CONVERTERS
+from headrace.ops.importing.converters import CONVERTERS, convert
 from headrace.ops.importing.definitions import Unsupported
 from headrace.ops.importing.layout import Layout
 from headrace.ops.importing.library import Body, Library
@@ -117,7 +117,8 @@ class Importer:
     # A batch of nodes
 
     def _add_nodes(self, parsed: Iterable[Node]) -> None:
-        nodes = by_name((retired.upgrade(node, self._producer) for node in parsed), self._built)
+        upgraded = (new for node in parsed for new in retired.upgrade(node, self._producer))
+        nodes = by_name(upgraded, self._built)
         for node in nodes.values():
             self._count_outputs(node.inputs)
             if self._replaced:
@@ -255,7 +256,7 @@ class Importer:
         if self._library.handles(node):
             return self._library.convert(node, f"{name}/", inputs)
         if op_type in CONVERTERS:
-            return CONVERTERS[op_type](node, f"{name}/", *inputs)
+            return convert(node, f"{name}/", inputs)
         if (definition := definitions.find(op_type)) is None:
             raise Unsupported("")
         inputs, attrs = self._library.as_attributes(definition, node, inputs)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from headrace.base import dtypes
+from headrace.base.shapes import TensorShape
 from headrace.formats import protos
 from headrace.graph import Operation, Tensor, registry, value_of
+from headrace.graph.export.portable import FUNCTION_ATTRS, OWN_OPS, OWN_PREFIX
 from headrace.ops import array, basics, checkpoints, math, state
 from headrace.ops.importing import definitions
 from headrace.ops.importing.converters import converts
 from headrace.ops.importing.definitions import Unsupported
-from headrace.ops.importing.nodes import Node
+from headrace.ops.importing.nodes import Node, Port
 
 #: These differ from their successors only in the type of a handle, or in passing a reference.
 _SUCCEEDED = """
@@ -37,14 +40,35 @@ _RENAMED = {
 _LAST_WITHOUT_SCALARS = 21
 
 
-def upgrade(node: Node, producer: int) -> Node:
+def upgrade(node: Node, producer: int) -> Iterator[Node]:
+    """The node in the form, or as the several nodes, that the importer knows."""
+    if (own := node.attr(OWN_PREFIX + "op")) in OWN_OPS:
+        node.op, node.attrs = own, {k: v for k, v in node.attrs.items() if k.startswith("_")}
+        del node.attrs[OWN_PREFIX + "op"]
     is_old_placeholder = node.op == "Placeholder" and producer <= _LAST_WITHOUT_SCALARS
     if (is_old_placeholder or node.op == "Variable") and node.attr("shape") == ():
         node.attrs = {**node.attrs, "shape": protos.AttrValue(shape={"unknown_rank": True})}
-    if node.op.startswith("Experimental") and node.op.endswith("Dataset"):
-        node.op = node.op.removeprefix("Experimental")
     node.op = _RENAMED.get(node.op, node.op)
-    return node
+    if node.op.endswith("Dataset"):
+        yield from _simplify_dataset(node)
+    yield node
+
+
+def _simplify_dataset(node: Node) -> Iterator[Node]:
+    """Takes out what only tunes speed. Gives any nodes that must come before."""
+    node.op = node.op.removeprefix("Experimental")
+    if (key := FUNCTION_ATTRS.get(node.op)) is not None:
+        node.attrs = {"f" if name == key else name: value for name, value in node.attrs.items()}
+    elif node.op == "ParallelInterleaveDataset":
+        node.op, node.inputs = "InterleaveDataset", node.inputs[:-3]
+    elif node.op == "MapAndBatchDataset" and len(node.inputs) > 3:
+        *mapped, size, _, drop = node.inputs
+        shapes = [shape and shape[1:] for shape in node.attr("output_shapes")]
+        rows = protos.AttrValue(list={"shape": [TensorShape(s).as_proto() for s in shapes]})
+        attrs = {**node.attrs, "output_shapes": rows}
+        yield Node(f"{node.name}/map", "MapDataset", mapped, attrs=attrs, device=node.device)
+        node.op, node.inputs = "BatchDatasetV2", [Port(f"{node.name}/map"), size, drop]
+        node.attrs = {key: node.attrs[key] for key in ("output_types", "output_shapes")}
 
 
 @converts("ControlTrigger")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from headrace.formats import protos
+from headrace.formats.checkpoint.leftovers import SHARDS_FOLDER
 from headrace.graph import Operation, Tensor, control_dependencies, name_scope
 from headrace.graph.scopes import device
 from headrace.ops import array, basics, checkpoints
@@ -13,8 +14,6 @@ from headrace.train.saving import saveables as saveable_kinds
 from headrace.train.saving.saveables import on_cpu, saveables_of
 
 V1, V2 = 1, 2
-#: A save with several shards writes them in this folder beside the checkpoint, then merges them.
-SHARDS_FOLDER = "_temp"
 
 Saveables = Sequence[saveable_kinds.SaveableObject]
 

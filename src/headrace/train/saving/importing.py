@@ -17,8 +17,8 @@ from headrace.train.saving.saver import Saver
 from headrace.variables import Variable
 from headrace.variables.slices import within, without
 
-#: TensorFlow's records of its conds and loops. The ops of an imported graph know their own.
-_CONTEXTS = ("cond_context", "while_context")
+#: Imported ops know their own conds and loops, and a file has only the names of saveable objects.
+_LEFT_OUT = ("cond_context", "while_context", GraphKeys.SAVEABLE_OBJECTS)
 
 
 def read_meta_graph_file(filename: files.AnyPath) -> protos.MetaGraphDef:
@@ -120,7 +120,7 @@ def _import(
         scope = importer.prefix.rstrip("/")
         reader = _CollectionReader(importer, scope, collections.get(GraphKeys.TRAINABLE_VARIABLES))
         for key, collection in sorted(collections.items()):
-            if key not in _CONTEXTS and restore_collections_predicate(key):
+            if key not in _LEFT_OUT and restore_collections_predicate(key):
                 for item in reader.items(key, collection):
                     graph.add_to_collection(key, item)
     variables = graph.get_collection(GraphKeys.GLOBAL_VARIABLES, scope or None)

@@ -12,10 +12,11 @@ from typing import Any
 from headrace.base import errors, files, logging
 from headrace.base.files import AnyPath
 from headrace.formats import checkpoint, protos
+from headrace.formats.checkpoint.leftovers import SHARDS_FOLDER
 from headrace.graph import GraphKeys, get_default_graph
 from headrace.train import step_counter
 from headrace.train.saving import management
-from headrace.train.saving.builder import SHARDS_FOLDER, V2, BaseSaverBuilder
+from headrace.train.saving.builder import V2, BaseSaverBuilder
 from headrace.train.saving.meta_graphs import export_meta_graph, refuse_debug_info
 from headrace.variables.slices import within, without
 
