@@ -1,0 +1,6 @@
+"""`tf.contrib.seq2seq`."""
+
+from headrace.contrib.seq2seq import *
+from headrace.tf._lazy import public_module
+
+__getattr__ = public_module(__name__)
