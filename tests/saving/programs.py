@@ -58,11 +58,14 @@ def functions(tf, x, n):
         from tensorflow.python.framework.function import Defun
         from tensorflow.python.ops import functional_ops
 
-    halves = Defun(tf.float32)(lambda value: tuple(tf.split(tf.tanh(value), 2, axis=1)))
-    grow = Defun(tf.int32, tf.float32)(lambda i, value: (i - 1, value * 1.5))
-    go_on = Defun(tf.int32, tf.float32)(lambda i, value: i > 0)
-    shift = Defun(tf.int32, tf.float32)(lambda i, value: value + tf.cast(i, tf.float32))
-    square, negate = Defun(tf.float32)(lambda v: v * v), Defun(tf.float32)(lambda v: -v)
+    def define(name, function, *types):
+        return Defun(*types, tf.float32, func_name=name)(function)
+
+    halves = define("halves", lambda value: tuple(tf.split(tf.tanh(value), 2, axis=1)))
+    grow = define("grow", lambda i, value: (i - 1, value * 1.5), tf.int32)
+    go_on = define("go_on", lambda i, value: i > 0, tf.int32)
+    shift = define("shift", lambda i, value: value + tf.cast(i, tf.float32), tf.int32)
+    square, negate = define("square", lambda v: v * v), define("negate", lambda v: -v)
     left, right = halves(x)
     return (
         *with_gradient(tf, left * right, x),

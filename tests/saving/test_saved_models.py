@@ -140,7 +140,7 @@ def test_a_frozen_graph_still_runs_its_training_branch(use_resource):
     assert "kept/read" not in {n.name for n in frozen.node}
     (y,) = tf.import_graph_def(frozen, {"kept": 2.0}, ["y:0"])
     assert tf.Session().run(y).tolist() == [[-2], [2]]
-    with pytest.raises(AssertionError, match="y:0 is not in graph. Name the node"):
+    with pytest.raises(AssertionError, match=r"y:0 is not in graph\. Name the node"):
         tf.graph_util.extract_sub_graph(frozen, ["y:0"])
 
 

@@ -254,7 +254,7 @@ def test_a_restore_over_values_does_not_hold_the_model_twice(session, tmp_path, 
     with open(f"{prefix}.data-00000-of-00001", "r+b") as data:
         data.seek(size - 1)
         data.write(b"\xff")
-    with pytest.raises(tf.errors.DataLossError, match="m.data"):
+    with pytest.raises(tf.errors.DataLossError, match=r"m\.data"):
         saver.restore(session, prefix)
     assert all((value == 2).all() for value in session.run(made))
 

@@ -57,9 +57,8 @@ def _of_file(path: str) -> tuple[str, str]:
         return "saved_model", folder or "."
     if name == "checkpoint" and not table.is_table(path):
         return _in_folder(folder or ".")[0]
-    if not name.endswith(".meta") and (prefix := checkpoint.shared_prefix(path)) != path:
-        if checkpoint.exists(prefix) or not name.endswith(".index"):
-            return "checkpoint", prefix
+    if not name.endswith(".meta") and checkpoint.shared_prefix(path) != path:
+        return "checkpoint", checkpoint.shared_prefix(path)
     if table.is_table(path):
         return "checkpoint", path
     with files.reporting_errors(path), files.open_file(path) as stream:
