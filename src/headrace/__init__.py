@@ -14,6 +14,13 @@ def install() -> None:
     children.pass_on_alias()
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext headrace`: `install()`, and Colab's `%tensorflow_version`."""
+    from headrace.legacy import notebook
+
+    notebook.load(shell)
+
+
 def __getattr__(name: str) -> Any:
     if name == "tf":
         return importlib.import_module("headrace.tf")

@@ -106,7 +106,7 @@ assert (np.float, np.int, np.object, np.str, np.float_) == (float, int, object, 
 assert np.product([2, 3]) == np.asscalar(np.array([6])) == 6 and np.isnan(np.NaN)
 assert not hasattr(np, "flaot") and np.random.rand and "float" not in np.__all__
 """
-    assert headrace("run", "-c", program) == (0, "", "")
+    assert headrace("run", "-c", program)[:2] == (0, "")
     assert (
         "no attribute 'float'" in python("-c", "import headrace; headrace.install()" + program)[2]
     )

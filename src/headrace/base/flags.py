@@ -21,6 +21,8 @@ class _ParsedOnFirstUse:
 
     def __getattribute__(self, name: str) -> Any:
         values = absl.flags.FLAGS
+        if name == "_parse_flags":  # as it was called until 1.4
+            return lambda args=None: values([sys.argv[0], *args] if args else sys.argv, True)[1:]
         if name in values and not values.is_parsed():
             # Flags that are defined later, or by another parser, must not stop the program.
             values(sys.argv, known_only=True)

@@ -45,8 +45,29 @@ def run(
 
     With --soft-placement before the script, ops that ask for a device that this machine lacks run
     on one that it has.
+
+    A Python 2 program is recognised and converted in memory; --python2 and --python3 settle it.
+    The program's own code gets back what NumPy, SciPy and the standard library have removed since
+    TensorFlow 1, unless you give --no-repairs.
     """
     launcher.run(arguments)
+
+
+@app.command()
+def check(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Scripts, notebooks or folders.")
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
+) -> None:
+    """Show, without running a program, what it needs that Headrace lacks, and what is repaired.
+
+    The status is 1 if something is unsupported or cannot be read. What stands in a `try`, or behind
+    a test of the version, is shown as guarded and does not count.
+    """
+    from headrace.cli.check import check
+
+    raise typer.Exit(check(paths, as_json))
 
 
 app.command(context_settings=launching.SETTINGS)(launching.launch)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _ALIAS = "tensorflow"
+_INNER_ALIAS = "tensorflow_core"  # where 1.15 keeps its files, so editors import from there
 _PACKAGE = "headrace.tf"
 
 
@@ -28,6 +29,8 @@ class TensorFlowFinder(PackageAlias):
             if spec is None:
                 _explain_to_importer(name, _import_steps())
             return spec
+        if name.partition(".")[0] == _INNER_ALIAS:
+            return _inner_spec(name)
         # `from tensorflow import x` looks for a missing `x` under the package's real name.
         if name.startswith(_PACKAGE + "."):
             steps = _import_steps()
@@ -60,6 +63,15 @@ def _load_package() -> ModuleType:
     if find_module not in internal_module_finders:
         internal_module_finders.append(find_module)
     return tf
+
+
+def _inner_spec(name: str) -> ModuleSpec | None:
+    import importlib.util
+
+    outer = _ALIAS + name.removeprefix(_INNER_ALIAS)
+    if outer not in sys.modules and importlib.util.find_spec(outer) is None:
+        return None
+    return alias_spec(name, lambda: importlib.import_module(outer))
 
 
 def _internal_spec(name: str) -> ModuleSpec | None:

@@ -22,7 +22,7 @@ class InternalModule(ModuleType):
 
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
-            return [name for name in self._provided_names() if not name.startswith("_")]
+            return [name for name in dir(self) if not name.startswith("_")]
         if not name.startswith("__"):
             if child := find_module(f"{self.__name__}.{name}"):
                 return child
@@ -79,12 +79,15 @@ def _selected(selection: str, name: str) -> str | None:
     return None
 
 
-_modules: dict[str, InternalModule] = {}
+_modules: dict[str, ModuleType] = {}
 
 
 def find_module(name: str) -> ModuleType | None:
     """The one module of that name, if the table has it."""
     name = name.replace("tensorflow.compat.v1.", "tensorflow.", 1)
     if name not in _modules and name in paths.table():
-        _modules.setdefault(name, InternalModule(name, paths.table()[name]))
+        sources = paths.table()[name]
+        if sources and sources[0].startswith("="):
+            return importlib.import_module(sources[0][1:])
+        _modules.setdefault(name, InternalModule(name, sources))
     return _modules.get(name)

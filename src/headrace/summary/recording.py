@@ -29,7 +29,7 @@ def _summary_scope(name: str, family: str | None, value: Any) -> Iterator[tuple[
         yield group + scope.rstrip("/"), scope
 
 
-def _collected(summary: Tensor, collections: Sequence[Any] | None) -> Tensor:
+def collected(summary: Tensor, collections: Sequence[Any] | None) -> Tensor:
     for key in [GraphKeys.SUMMARIES] if collections is None else collections:
         summary.graph.add_to_collection(key, summary)
     return summary
@@ -38,13 +38,13 @@ def _collected(summary: Tensor, collections: Sequence[Any] | None) -> Tensor:
 def scalar(name: str, tensor: Any, collections: Any = None, family: str | None = None) -> Tensor:
     """A summary of one number."""
     with _summary_scope(name, family, tensor) as (tag, scope):
-        return _collected(summaries.ScalarSummary(tag, tensor, name=scope), collections)
+        return collected(summaries.ScalarSummary(tag, tensor, name=scope), collections)
 
 
 def histogram(name: str, values: Any, collections: Any = None, family: str | None = None) -> Tensor:
     """A summary of how values are distributed. Running it fails if one is not finite."""
     with _summary_scope(name, family, values) as (tag, scope):
-        return _collected(summaries.HistogramSummary(tag, values, name=scope), collections)
+        return collected(summaries.HistogramSummary(tag, values, name=scope), collections)
 
 
 def image(
@@ -52,7 +52,7 @@ def image(
 ) -> Tensor:
     """A summary of the first images of a `[batch, height, width, 1 or 3 or 4]` tensor."""
     with _summary_scope(name, family, tensor) as (tag, scope):
-        return _collected(summaries.image_summary(tag, tensor, max_outputs, scope), collections)
+        return collected(summaries.image_summary(tag, tensor, max_outputs, scope), collections)
 
 
 def audio(
@@ -67,7 +67,7 @@ def audio(
     with _summary_scope(name, family, tensor) as (tag, scope):
         rate = convert_to_tensor(sample_rate, dtypes.float32, "sample_rate")
         summary = summaries.AudioSummaryV2(tag, tensor, rate, max_outputs=max_outputs, name=scope)
-        return _collected(summary, collections)
+        return collected(summary, collections)
 
 
 def text(name: str, tensor: Tensor, collections: Any = None) -> Tensor:
@@ -96,7 +96,7 @@ def tensor_summary(
     )
     metadata = given + labels.SerializeToString()
     with _summary_scope(name, family, tensor) as (tag, scope):
-        return _collected(summaries.TensorSummaryV2(tag, tensor, metadata, name=scope), collections)
+        return collected(summaries.TensorSummaryV2(tag, tensor, metadata, name=scope), collections)
 
 
 def merge(inputs: Sequence[Any], collections: Any = None, name: str | None = None) -> Tensor:
@@ -105,12 +105,12 @@ def merge(inputs: Sequence[Any], collections: Any = None, name: str | None = Non
         raise ValueError("There are no summaries to merge: `inputs` is empty.")
     name = name and _cleaned(name)
     with name_scope(name, "Merge", inputs):
-        return _collected(summaries.MergeSummary(inputs, name=name), collections or ())
+        return collected(summaries.MergeSummary(inputs, name=name), collections or ())
 
 
 def merge_all(
     key: Any = GraphKeys.SUMMARIES, scope: str | None = None, name: str | None = None
 ) -> Tensor | None:
     """The merged summaries of a collection, or None if it has none."""
-    collected = get_default_graph().get_collection(key, scope)
-    return merge(collected, name=name) if collected else None
+    found = get_default_graph().get_collection(key, scope)
+    return merge(found, name=name) if found else None

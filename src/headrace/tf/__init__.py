@@ -4,6 +4,7 @@ from headrace.tf._lazy import public_module
 from headrace.tf._names.array import *
 from headrace.tf._names.control import *
 from headrace.tf._names.debugging import *
+from headrace.tf._names.early import *
 from headrace.tf._names.graph import *
 from headrace.tf._names.io import *
 from headrace.tf._names.linalg import *
@@ -22,7 +23,16 @@ _PROTOS = [
     "LogMessage", "MetaGraphDef", "NameAttrList", "NodeDef", "OptimizerOptions", "RunMetadata",
     "RunOptions", "SessionLog", "Summary", "SummaryMetadata", "TensorInfo",
 ]  # fmt: skip
+_EARLY_SUMMARIES = [
+    "audio_summary", "histogram_summary", "image_summary", "merge_all_summaries", "merge_summary",
+    "scalar_summary",
+]  # fmt: skip
 _LAZY = {
+    **dict.fromkeys(_EARLY_SUMMARIES, "headrace.early.summaries"),
+    **{
+        f"batch_{name}": f"headrace.ops.signal:{name}"
+        for name in ["fft", "fft2d", "fft3d", "ifft", "ifft2d", "ifft3d"]
+    },
     **dict.fromkeys(_PROTOS, "headrace.formats.protos"),
     **dict.fromkeys(["fft", "fft2d", "fft3d", "ifft", "ifft2d", "ifft3d"], "headrace.ops.signal"),
     **dict.fromkeys(["SparseTensorSpec", "TensorSpec", "TypeSpec"], "headrace.data.specs"),

@@ -12,4 +12,4 @@ from headrace.base.flags import (
 )
 from headrace.tf._lazy import public_module
 
-__getattr__ = public_module(__name__)
+__getattr__ = public_module(__name__, {"_FlagValues": "headrace.base.flags:_ParsedOnFirstUse"})

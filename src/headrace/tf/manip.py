@@ -1,10 +1,10 @@
 """`tf.manip`: an older home of some array functions."""
 
+from headrace.early.arrays import reverse
 from headrace.ops.array import (
     batch_to_space_nd,
     gather_nd,
     reshape,
-    reverse,
     roll,
     scatter_nd,
     space_to_batch_nd,

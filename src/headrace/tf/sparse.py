@@ -1,5 +1,6 @@
 """`tf.sparse`."""
 
+from headrace.early.arrays import sparse_split as split
 from headrace.graph import SparseTensor
 from headrace.ops.accumulators import SparseConditionalAccumulator
 from headrace.ops.math import sparse_segment_mean as segment_mean
@@ -26,7 +27,6 @@ from headrace.ops.sparse import sparse_reshape as reshape
 from headrace.ops.sparse import sparse_retain as retain
 from headrace.ops.sparse import sparse_slice as slice
 from headrace.ops.sparse import sparse_softmax as softmax
-from headrace.ops.sparse import sparse_split as split
 from headrace.ops.sparse import sparse_tensor_dense_matmul as matmul
 from headrace.ops.sparse import sparse_tensor_dense_matmul as sparse_dense_matmul
 from headrace.ops.sparse import sparse_tensor_to_dense as to_dense

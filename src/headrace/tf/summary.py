@@ -1,9 +1,9 @@
 """`tf.summary`."""
 
+from headrace.early.summaries import image
 from headrace.summary.recording import (
     audio,
     histogram,
-    image,
     merge,
     merge_all,
     scalar,

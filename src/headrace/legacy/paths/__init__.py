@@ -7,6 +7,7 @@ provides it. Nothing is imported until a name is used.
     "headrace.base.files:exists stat"            those names of it
     "headrace.base.files:file_exists=exists"     `exists`, under the name `file_exists`
     "headrace.formats.protos:DataType DT_*"      the names that match
+    "=headrace.ops.gradients"                    that very module, `__dict__` and all
 
 Several files may give sources for one module. Parent packages need no entry. A real module under
 `headrace.tf` comes before an entry of the same name.

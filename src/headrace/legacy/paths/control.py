@@ -35,8 +35,8 @@ PATHS: dict[str, str | list[str]] = {
     f"{_OPS}.gen_control_flow_ops": "headrace.ops.basics:no_op",
     f"{_OPS}.gen_data_flow_ops": [],
     f"{_OPS}.gen_functional_ops": [],
-    f"{_OPS}.gradients": _GRADIENTS,
-    f"{_OPS}.gradients_impl": _GRADIENTS,
+    f"{_OPS}.gradients": f"={_GRADIENTS}",  # `minimize` looks here, so a patch reaches it
+    f"{_OPS}.gradients_impl": f"{_GRADIENTS}.api",
     f"{_OPS}.map_fn": f"{_CONTROL}:map_fn",
     f"{_OPS}.state_ops": "headrace.ops.state:assign assign_add assign_sub count_up_to",
     f"{_OPS}.tensor_array_grad": [],

@@ -61,12 +61,12 @@ def reads_differently(tree: ast.Module, text: str) -> bool:
 def python3_evidence(tree: ast.Module) -> int | None:
     """The line of some syntax that Python 2 refuses."""
     has_print = "print_function" in futures(tree)
-    statements = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+    starts = {(n.lineno, n.col_offset) for n in ast.walk(tree) if isinstance(n, ast.Expr)}
     for node in ast.walk(tree):
         match node:
             case ast.Call(func=ast.Name(id="print")) if not has_print:
                 is_starred = any(isinstance(item, ast.Starred) for item in node.args)
-                if node.keywords or is_starred or id(node) not in statements:
+                if node.keywords or is_starred or (node.lineno, node.col_offset) not in starts:
                     return node.lineno
             case ast.Call(func=ast.Name(id="super"), args=[]):
                 return node.lineno

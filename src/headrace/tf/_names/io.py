@@ -11,8 +11,6 @@ from headrace.ops.io import (
     decode_json_example,
     decode_raw,
     matching_files,
-    parse_example,
-    parse_single_example,
     parse_single_sequence_example,
     parse_tensor,
     read_file,

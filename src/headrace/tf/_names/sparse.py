@@ -22,7 +22,6 @@ from headrace.ops.sparse import (
     sparse_retain,
     sparse_slice,
     sparse_softmax,
-    sparse_split,
     sparse_tensor_dense_matmul,
     sparse_to_indicator,
     sparse_transpose,

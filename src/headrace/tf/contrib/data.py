@@ -42,4 +42,7 @@ from headrace.tf.data.experimental import (
     unique,
 )
 
-__getattr__ = public_module(__name__)
+# Until 1.4 these were here.
+_MOVED = ["Dataset", "FixedLengthRecordDataset", "Iterator", "TFRecordDataset", "TextLineDataset"]
+
+__getattr__ = public_module(__name__, dict.fromkeys(_MOVED, "headrace.tf.data"))

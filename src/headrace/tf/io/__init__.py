@@ -1,5 +1,6 @@
 """`tf.io`."""
 
+from headrace.early import parsing as _early
 from headrace.formats.record_files import (
     TFRecordCompressionType,
     TFRecordOptions,
@@ -13,6 +14,8 @@ from headrace.ops.sparse import deserialize_many_sparse, serialize_many_sparse, 
 from headrace.ops.strings import decode_base64, encode_base64
 from headrace.tf._lazy import public_module
 from headrace.train.input import match_filenames_once
+
+parse_example, parse_single_example = _early.parse_example, _early.parse_single_example
 
 _CODECS = [
     "decode_and_crop_jpeg", "decode_bmp", "decode_gif", "decode_image", "decode_jpeg", "decode_png",

@@ -1,5 +1,13 @@
 """`tf.nn`."""
 
+from headrace.early.nn import (
+    ctc_loss,
+    nce_loss,
+    sampled_softmax_loss,
+    sigmoid_cross_entropy_with_logits,
+    softmax_cross_entropy_with_logits,
+    sparse_softmax_cross_entropy_with_logits,
+)
 from headrace.layers.recurrent import (
     bidirectional_dynamic_rnn,
     dynamic_rnn,
@@ -71,13 +79,10 @@ from headrace.ops.nn import (
     scale_regularization_loss,
     selu,
     separable_conv2d,
-    sigmoid_cross_entropy_with_logits,
     softmax,
-    softmax_cross_entropy_with_logits,
     softmax_cross_entropy_with_logits_v2,
     softplus,
     softsign,
-    sparse_softmax_cross_entropy_with_logits,
     sufficient_statistics,
     swish,
     top_k,
@@ -86,7 +91,7 @@ from headrace.ops.nn import (
     with_space_to_batch,
     xw_plus_b,
 )
-from headrace.ops.nn.ctc import ctc_loss, ctc_loss_v2
+from headrace.ops.nn.ctc import ctc_loss_v2
 from headrace.ops.nn.ctc_decoders import (
     collapse_repeated,
     ctc_beam_search_decoder,
@@ -94,7 +99,6 @@ from headrace.ops.nn.ctc_decoders import (
     ctc_greedy_decoder,
     ctc_unique_labels,
 )
-from headrace.ops.nn.sampled_losses import nce_loss, sampled_softmax_loss
 from headrace.ops.nn.sparse_embeddings import embedding_lookup_sparse, safe_embedding_lookup_sparse
 from headrace.ops.random import (
     all_candidate_sampler,
@@ -105,5 +109,9 @@ from headrace.ops.random import (
     uniform_candidate_sampler,
 )
 from headrace.tf._lazy import public_module
+
+# The names of 0.x.
+rnn, bidirectional_rnn = static_rnn, static_bidirectional_rnn
+state_saving_rnn, deconv2d = static_state_saving_rnn, conv2d_transpose
 
 __getattr__ = public_module(__name__)

@@ -14,4 +14,14 @@ from headrace.layers.recurrent import (
 )
 from headrace.tf._lazy import public_module
 
-__getattr__ = public_module(__name__)
+# In 0.x these were here.
+_LAZY = {
+    **dict.fromkeys(
+        ["EmbeddingWrapper", "InputProjectionWrapper", "OutputProjectionWrapper"],
+        "headrace.contrib.rnn",
+    ),
+    "_linear": "headrace.contrib.rnn.linear:linear",
+    "linear": "headrace.contrib.rnn.linear",
+}
+
+__getattr__ = public_module(__name__, _LAZY)

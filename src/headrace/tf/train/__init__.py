@@ -23,6 +23,8 @@ _PROTOS = [
 ]  # fmt: skip
 
 _LAZY = {
+    "SummaryWriter": "headrace.summary.writer:FileWriter",
+    "SummaryWriterCache": "headrace.summary.writer:FileWriterCache",
     **dict.fromkeys(_PROTOS, "headrace.formats.protos"),
     **dict.fromkeys(["VocabInfo", "warm_start"], "headrace.train.saving.warm_starting"),
     "Server": "headrace.cluster.server",

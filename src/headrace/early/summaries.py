@@ -1,0 +1,45 @@
+"""The first summary functions, whose tag is used as it is given, and may be a tensor."""
+
+from typing import Any
+
+from headrace.base import dtypes
+from headrace.early.calls import also_takes
+from headrace.graph import Tensor, convert_to_tensor, name_scope
+from headrace.ops import summaries
+from headrace.summary import recording
+
+image = also_takes(recording.image, max_images="max_outputs")
+merge_summary = recording.merge
+merge_all_summaries = recording.merge_all
+
+
+def scalar_summary(tags: Any, values: Any, collections: Any = None, name: Any = None) -> Tensor:
+    with name_scope(name, "ScalarSummary", [tags, values]) as scope:
+        return recording.collected(summaries.ScalarSummary(tags, values, name=scope), collections)
+
+
+def histogram_summary(tag: Any, values: Any, collections: Any = None, name: Any = None) -> Tensor:
+    with name_scope(name, "HistogramSummary", [tag, values]) as scope:
+        return recording.collected(summaries.HistogramSummary(tag, values, name=scope), collections)
+
+
+def image_summary(
+    tag: Any, tensor: Any, max_images: int = 3, collections: Any = None, name: Any = None
+) -> Tensor:
+    with name_scope(name, "ImageSummary", [tag, tensor]) as scope:
+        summary = summaries.image_summary(tag, tensor, max_images, scope)
+        return recording.collected(summary, collections)
+
+
+def audio_summary(
+    tag: Any,
+    tensor: Any,
+    sample_rate: Any,
+    max_outputs: int = 3,
+    collections: Any = None,
+    name: Any = None,
+) -> Tensor:
+    with name_scope(name, "AudioSummary", [tag, tensor]) as scope:
+        rate = convert_to_tensor(sample_rate, dtypes.float32, "sample_rate")
+        summary = summaries.AudioSummaryV2(tag, tensor, rate, max_outputs=max_outputs, name=scope)
+        return recording.collected(summary, collections)

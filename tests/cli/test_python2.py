@@ -1,0 +1,159 @@
+"""Python 2 programs. Set PYTHON2 to a real 2.7 to check the recorded output against it too."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from headrace.legacy.python2 import project
+from headrace.legacy.python2.convert import compile_source
+
+SOURCES = Path(__file__).with_name("python2")
+
+
+@pytest.fixture
+def language(tmp_path):
+    """Lays out the program in `python2/`, and gives what Python 2.7.18 printed."""
+    for source in SOURCES.rglob("*.py2"):
+        copy = tmp_path / source.relative_to(SOURCES).with_suffix(".py")
+        copy.parent.mkdir(exist_ok=True)
+        copy.write_bytes(source.read_bytes())
+    return (SOURCES / "language.out").read_text()
+
+
+def test_it_prints_what_python_2_printed_and_touches_no_file(headrace, language, tmp_path):
+    before = sorted(tmp_path.rglob("*"))
+    status, output, errors = headrace("run", "language.py")
+    assert (status, output) == (0, language), errors
+    assert errors.count("\n") == 1 and "running as Python 2, since language.py" in errors
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.skipif("PYTHON2" not in os.environ, reason="needs a real Python 2.7")
+def test_the_recording_is_python_2s(language, tmp_path):
+    command = [os.environ["PYTHON2"], "language.py"]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == language
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({"main": "print 'a'"}, "syntax"),
+        ({"main": "print('%d') % 1"}, "main.py:1 has a print statement"),
+        ({"main": "import cPickle"}, "imports cPickle"),
+        ({"main": "#!/usr/bin/env python2\nx = 1"}, "asks for python2"),
+        ({"main": "from a import b", "a": "import c", "c": "print 1"}, "c.py"),
+        ({"main": "import a", "a": "\nxrange(1)"}, "a.py:2 uses xrange"),
+        ({"main": "{}.iteritems()"}, "calls iteritems()"),
+        ({"main": "x = 1", "a": "print 1", "b": "print 2", "c": ""}, "beside"),
+        ({"main": "x = 1", "a": "print 1", "b": "f'{x}'"}, None),
+        ({"main": "x = 1", "a": "print 1", "b": "", "c": ""}, None),
+        ({"main": "import a\nprint(1, end='')", "a": "print 1"}, None),
+        ({"main": "import a\nprint(1, 2)", "a": "def unused(): xrange(1)"}, None),
+        ({"main": "from a import *\nxrange(1)", "a": "xrange = range"}, None),
+        ({"main": "try:\n import cPickle\n unicode\nexcept Exception: pass"}, None),
+        ({"main": "import six\nif six.PY2: unicode"}, None),
+        ({"main": "def broken(:"}, None),
+    ],
+)
+def test_the_decision(write, tmp_path, files, reason):
+    for name, text in files.items():
+        write(f"{name}.py", text)
+    given_reason = project.why_python2(str(tmp_path / "main.py"), [str(tmp_path)])
+    assert given_reason is None if reason is None else reason in given_reason
+
+
+def test_the_options_override_it(headrace, write):
+    write("both.py", "print(7 / 2)")
+    write("old.py", "print 7 / 2")
+    assert headrace("run", "--python2", "both.py") == (0, "3\n", "")
+    assert headrace("run", "-m", "old")[:2] == (0, "3\n")
+    assert "SyntaxError" in headrace("run", "--python3", "old.py")[2]
+    assert "not both" in headrace("run", "--python2", "--python3", "old.py")[2]
+
+
+def test_each_file_of_a_mixed_program_keeps_its_language(headrace, write):
+    write("old.py", "def show(): print 7 / 2")
+    write("new.py", "import old\nold.show()\nprint(f'{7 / 2}')")
+    write("older.py", "import new\nprint 9 / 2")
+    status, output, errors = headrace("run", "new.py")
+    assert (status, output) == (0, "3\n3.5\n") and "old.py as Python 2" in errors
+    assert headrace("run", "older.py")[1] == "3\n3.5\n4\n"
+
+
+def test_a_traceback_shows_the_original_lines(headrace, write, tmp_path):
+    write("main.py", "def f((a, b)):\n    print a, \\\n      b\n    raise KeyError, a\nf((1, 2))\n")
+    status, _, errors = headrace("run", "--python2", "main.py")
+    assert status == 1
+    assert [line.strip() for line in errors.splitlines() if line.strip(" ^~")] == [
+        "Traceback (most recent call last):",
+        f'File "{tmp_path}/main.py", line 5, in <module>',
+        "f((1, 2))",
+        f'File "{tmp_path}/main.py", line 4, in f',
+        "raise KeyError, a",
+        "KeyError: 1",
+    ]
+
+
+def test_children_are_python_2_too(headrace, write):
+    write("child.py", "import sys\nprint 9 / 2, sys.argv")
+    program = """
+        import multiprocessing, subprocess, sys
+        def half(n): return n / 2
+        if __name__ == "__main__":
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                print pool.map(half, [7]), subprocess.check_output([sys.executable, "child.py", "-x"]),
+    """
+    write("main.py", program)
+    assert headrace("run", "main.py")[:2] == (0, "[3] 4 ['child.py', '-x']\n")
+
+
+def run(source, **names):
+    exec(compile_source(source, "old.py"), names)
+    return names
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        b"if 1:\r\n\tx = '\xc3\xa9'\r\n        y = 0L",
+        b"\xef\xbb\xbfx = u'\xc3\xa9'; y = 0L\n",
+        b"# coding: latin-1\nx = u'\xe9'; y = 0L\n\x0c\n",
+        b"# caf\xe9\rx = u'\xe9'; y = 0L",
+    ],
+)
+def test_files_as_editors_save_them(source):
+    assert run(source)["x"] == "é"
+
+
+def test_arrays_tensors_and_dimensions_divide_as_they_did():
+    import numpy as np
+
+    from headrace import tf
+
+    source = "q = a / 2, a / 2., [7, 7] / a, t / 2, t.shape[0] / 2; b = a; b /= 2; f[:1] /= 2"
+    names = run(source, a=np.array([7, -7]), f=np.array([7.0, 7.0]), t=tf.constant([7, -7, 1]))
+    *arrays, tensor, dimension = names["q"]
+    assert [array.tolist() for array in arrays] == [[3, -4], [3.5, -3.5], [1, -1]]
+    assert (names["a"].tolist(), names["f"].tolist(), dimension) == ([3, -4], [3.5, 7], 1)
+    assert tf.Session().run(tensor).tolist() == [3, -4, 0]
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.integers(-(10**9), 10**9))
+def test_halves_round_away_from_zero(whole):
+    away = whole + 1 if whole >= 0 else whole
+    assert run("x = round(n + 0.5)", n=whole)["x"] == away
+
+
+def test_it_reads_the_arrays_that_python_2_pickled(headrace, tmp_path):
+    pickled = (
+        b"cnumpy.core.multiarray\n_reconstruct\n(cnumpy\nndarray\n(I0\ntS'b'\ntR(I1\n(I1\nt"
+        b"cnumpy\ndtype\n(S'u1'\nI0\nI1\ntR(I3\nS'|'\nNNNI-1\nI-1\nI0\ntbI00\nS'\\xff'\ntb."
+    )
+    (tmp_path / "old.pkl").write_bytes(pickled)
+    program = "import pickle; print pickle.load(open('old.pkl', 'rb'))"
+    assert headrace("run", "--python2", "-c", program)[:2] == (0, "[255]\n")

@@ -1,0 +1,103 @@
+"""The libraries of TensorFlow 1's time. Values are those of NumPy 1.16.2 and SciPy 1.1.0."""
+
+OLD_PROGRAM = """
+import base64, collections, fractions, imp, inspect, io, random, threading, time, unittest
+import numpy as np
+import scipy.misc, scipy.ndimage
+from distutils.spawn import find_executable
+from distutils.version import LooseVersion, StrictVersion
+from scipy.sparse.linalg.eigen.arpack import eigsh
+
+rows = [[1], [2, 3]]
+assert np.array(rows).tolist() == np.asarray(rows).tolist() == rows and np.shape(rows) == (2,)
+assert np.array([[[1], [2]], [[3], [4, 5]]]).shape == (2, 2)
+assert len(np.random.permutation(rows)) == 2 and np.concatenate([rows, rows]).shape == (4,)
+assert np.array([200], np.int8) == -56 and np.array([1], copy=False) == 1
+assert np.reshape([1, 2], newshape=(2, 1)).shape == (2, 1) and len(np.linspace(0, 1, 3.0)) == 3
+assert np.stack(x for x in [[1], [2]]).shape == (2, 1) and np.sum(x for x in [1, 2]) == 3
+assert np.fromstring(np.uint8([1, 2]).tostring(), np.uint8).tolist() == [1, 2]
+assert np.in1d([[1, 2]], [2]).tolist() == [False, True] and np.arange(3).ptp() == 2
+assert np.cast["float32"](1).dtype == np.float32 and np.asfarray([1]).dtype == float
+np.set_printoptions(threshold=np.nan)
+for save, pick in [(np.save, lambda x: x), (np.savez, lambda x: x["arr_0"])]:
+    file = io.BytesIO()
+    save(file, rows)
+    file.seek(0)
+    assert pick(np.load(file)).tolist() == rows
+for still_wrong in (lambda: np.array(rows, float), lambda: np.reshape([1], [2])):
+    unittest.TestCase().assertRaises(ValueError, still_wrong)
+
+ramp = np.arange(6.0).reshape(2, 3)
+assert scipy.misc.bytescale(ramp).tolist() == [[0, 51, 102], [153, 204, 255]]
+assert scipy.misc.imresize(ramp, (1, 2)).tolist() == [[96, 160]]
+assert scipy.misc.imresize(ramp, 200).shape == scipy.misc.imresize(ramp, 2.0).shape == (4, 6)
+assert scipy.misc.imrotate(ramp, 180, "nearest")[0].tolist() == [255, 204, 153]
+assert np.array(scipy.misc.toimage(np.ones((3, 2, 5)), cmin=0, cmax=2)).shape == (2, 5, 3)
+scipy.misc.imsave("ramp.png", np.dstack([ramp, ramp, 5 - ramp]))
+assert scipy.misc.imread("ramp.png")[0, 1].tolist() == [51, 51, 204]
+assert scipy.ndimage.imread("ramp.png", flatten=True).dtype == np.float32
+assert scipy.misc.imread("ramp.png", mode="L").shape == (2, 3) and scipy.misc.comb(4, 2) == 6
+
+assert isinstance([], collections.Iterable) and time.clock() > 0 and fractions.gcd(4, 6) == 2
+assert inspect.getargspec(lambda a, **k: 0).keywords == "k" and base64.encodestring(b"a")
+assert random.sample({1}, 1) == [1] and random.randint(1.0, 1.0) == 1
+assert threading.current_thread().isAlive() and not find_executable("no such program")
+assert LooseVersion("1.9") < LooseVersion("1.15.5") and StrictVersion("1.0a1") < "1.0.0"
+assert imp.load_source("loaded", "helper.py").VALUE == 3
+assert imp.load_module("found", *imp.find_module("helper", ["."])).VALUE == 3
+unittest.TestCase().assertRaises(AssertionError, unittest.TestCase().assertEquals, 1, 2)
+"""
+
+
+def test_an_old_program_runs(headrace, write):
+    write("old.py", OLD_PROGRAM)
+    write("helper.py", "VALUE = 3")
+    status, _, errors = headrace("run", "old.py")
+    assert status == 0, errors
+
+
+def test_each_repair_is_reported_once_and_one_flag_turns_them_off(headrace, write):
+    write("old.py", "import numpy as np\nfor _ in 'ab':\n    np.float, np.array([[], [1]])")
+    first, second = headrace("run", "old.py")[2].splitlines()
+    assert "old.py:3: repaired numpy.float" in first and "--no-repairs" in first
+    assert "old.py:3: repaired numpy.array" in second
+    assert "no attribute 'float'" in headrace("run", "--no-repairs", "old.py")[2]
+
+
+def test_installed_packages_see_the_libraries_as_they_are(headrace, write):
+    library = """
+        import collections, numpy
+        SEEN = hasattr(numpy, "float"), hasattr(collections, "Mapping")
+        SEEN += (hasattr(numpy.ones(1), "itemset"),)
+    """
+    write("site-packages/library.py", library)
+    program = (
+        "import numpy; numpy.float, numpy.ones(1).itemset; import library; print(library.SEEN)"
+    )
+    output = headrace("run", "-c", program, PYTHONPATH="site-packages")[1]
+    assert output == "(False, False, False)\n"
+
+
+def test_patches_reach_the_real_module_and_loading_may_be_forbidden(headrace):
+    program = """
+import sys, time, numpy as np
+from unittest import mock
+with mock.patch.object(time, "time", lambda: 7):
+    assert time.time() == sys.modules["time"].time() == 7
+np.save("objects", [{}])
+old = np.load
+np.load = lambda name: old(name, allow_pickle=False)
+np.load("objects.npy")
+"""
+    assert "ValueError: Object arrays cannot be loaded" in headrace("run", "-c", program)[2]
+
+
+def test_tensors_make_an_array_of_objects(headrace):
+    program = """
+import numpy as np, tensorflow as tf
+pair = [tf.ones([2]), tf.ones([2])]
+assert np.array(pair).shape == (2,) and np.asarray((pair[0], slice(None)))[0] is pair[0]
+assert np.sum(pair).op.inputs[0] is pair[0]
+np.array(pair[0])
+"""
+    assert "NotImplementedError: Cannot convert a symbolic" in headrace("run", "-c", program)[2]
