@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from headrace.base import dtypes
-from headrace.graph import Tensor
+from headrace.graph import Operation, Tensor
 from headrace.graph.values import to_strings
 from headrace.ops.python_call import py_func
 from headrace.ops.random.seeds import get_seed
+
+_OP_NAME = "input_batch"
 
 
 class Rows:
@@ -89,12 +91,16 @@ def _numbers(objects: np.ndarray, name: Any, first_other: int) -> np.ndarray:
     )
 
 
+def is_batch(op: Operation) -> bool:
+    return op.type == "PyFunc" and op.name.rpartition("/")[2].startswith(_OP_NAME)
+
+
 def tensors_of(
     next_batch: Callable[[], list[np.ndarray]], samples: Sequence[np.ndarray], size: int | None
 ) -> list[Tensor]:
     """What `next_batch` gives in each run: arrays like `samples`, of `size` rows if it is known."""
     types = [dtypes.string if s.dtype == object else dtypes.as_dtype(s.dtype) for s in samples]
-    tensors = py_func(next_batch, [], types, name="input_batch")
+    tensors = py_func(next_batch, [], types, name=_OP_NAME)
     for tensor, sample in zip(tensors, samples, strict=True):
         tensor.set_shape([size, *sample.shape[1:]])
     return tensors

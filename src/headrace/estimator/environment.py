@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 from headrace.base import files
@@ -49,6 +49,9 @@ class TFConfig:
                 f'"task.index" in TF_CONFIG must be one of {self.cluster.task_indices(task_type)}.'
             )
         return f"grpc://{self.cluster.task_address(task_type, index)}"
+
+    def with_cluster(self, cluster: ClusterSpec) -> TFConfig:
+        return replace(self, cluster=cluster)
 
     def count(self, *jobs: str) -> int:
         return sum(self.cluster.num_tasks(job) for job in jobs if job in self.cluster.jobs)

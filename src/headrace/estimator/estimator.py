@@ -14,9 +14,8 @@ from headrace.estimator.calling import argument_names, call_with, check_argument
 from headrace.estimator.config import RunConfig
 from headrace.estimator.export.outputs import build_all_signature_defs
 from headrace.estimator.export.writing import Export, SupervisedOutput, exporting
-from headrace.estimator.spec import LOSS_METRIC_KEY, EstimatorSpec, ModeKeys, checked_hooks
-from headrace.graph import GraphKeys, get_default_graph
-from headrace.layers import metrics
+from headrace.estimator.spec import EstimatorSpec, ModeKeys, checked_hooks
+from headrace.graph import get_default_graph
 from headrace.train.hooks import CheckpointSaverListener
 from headrace.train.saving import reading
 from headrace.train.saving.management import latest_checkpoint
@@ -87,6 +86,8 @@ class Estimator:
     `EstimatorSpec`. An input function takes any of the last three, and gives a dataset or a pair
     of features and labels. Every call builds a new graph and restores the newest checkpoint.
     """
+
+    _steps_per_run = 1
 
     def __init__(
         self,
@@ -177,7 +178,8 @@ class Estimator:
         with engine.new_graph(self._config, device_fn):
             spec, input_hooks = self._build(input_fn, ModeKeys.TRAIN)
             self._maybe_warm_start(self.latest_checkpoint())
-            engine.train(spec, self._config, [*input_hooks, *all_hooks], listeners)
+            all_hooks = [*input_hooks, *all_hooks]
+            engine.train(spec, self._config, all_hooks, listeners, self._steps_per_run)
         return self
 
     def evaluate(
@@ -193,13 +195,10 @@ class Estimator:
         hooks = checked_hooks(hooks)
         checkpoint = self._checkpoint_or_none(checkpoint_path, "evaluate")
         with engine.new_graph(self._config):
-            all_metrics, spec, input_hooks = self._build_evaluation(input_fn)
+            built = self._build_evaluation(input_fn, steps)
             self._maybe_warm_start(checkpoint)
-            all_hooks = [*input_hooks, *hooks, *spec.evaluation_hooks]
-            folder = self.eval_dir(name)
-            return engine.evaluate(
-                all_metrics, spec.scaffold, self._config, all_hooks, checkpoint, steps, folder
-            )
+            built = built._replace(hooks=[*built.hooks, *hooks])
+            return engine.evaluate(built, self._config, checkpoint, self.eval_dir(name))
 
     def predict(
         self,
@@ -273,13 +272,17 @@ class Estimator:
         with get_default_graph().device("/cpu:0"):
             return call_with(input_fn, mode=mode, params=self.params, config=self.config)
 
-    def _call_model_fn(self, features: Any, labels: Any, mode: str, config: Any) -> Any:
+    def _run_model_fn(self, features: Any, labels: Any, mode: str, config: Any, params: Any) -> Any:
         if labels is not None and "labels" not in argument_names(self._model_fn):
             raise ValueError("model_fn does not take labels, but input_fn returns labels.")
         logging.info("Calling model_fn.")
-        offered = {"labels": labels, "mode": mode, "params": self.params, "config": config}
+        offered = {"labels": labels, "mode": mode, "params": params, "config": config}
         spec = call_with(self._model_fn, features=features, **offered)
         logging.info("Done calling model_fn.")
+        return spec
+
+    def _call_model_fn(self, features: Any, labels: Any, mode: str, config: Any) -> EstimatorSpec:
+        spec = self._run_model_fn(features, labels, mode, config, self.params)
         if not isinstance(spec, EstimatorSpec):
             raise ValueError(
                 f"model_fn should return an EstimatorSpec, but in mode {mode!r} it gave {spec!r}."
@@ -291,17 +294,12 @@ class Estimator:
         features, labels, hooks = engine.read_input(self._call_input_fn(input_fn, mode))
         if mode == ModeKeys.PREDICT:
             labels = None
-            _warn_if_endless()
         return self._call_model_fn(features, labels, mode, self.config), hooks
 
-    def _build_evaluation(self, input_fn: InputFn) -> tuple[dict[str, Any], EstimatorSpec, list]:
+    def _build_evaluation(self, input_fn: InputFn, steps: int | None) -> engine.Evaluation:
         spec, hooks = self._build(input_fn, ModeKeys.EVAL)
-        if LOSS_METRIC_KEY in spec.eval_metric_ops:
-            raise ValueError(
-                'Metric with name "loss" is not allowed, because Estimator already defines a '
-                "default metric with the same name."
-            )
-        return {**spec.eval_metric_ops, LOSS_METRIC_KEY: metrics.mean(spec.loss)}, spec, hooks
+        metrics = engine.with_loss(spec.eval_metric_ops, spec.loss)
+        return engine.Evaluation(metrics, spec.scaffold, [*hooks, *spec.evaluation_hooks], steps)
 
     def _maybe_warm_start(self, checkpoint: str | None) -> None:
         if checkpoint is None and self._warm_start_settings is not None:
@@ -363,13 +361,3 @@ class Estimator:
             signature = SupervisedOutput(spec, _SUPERVISED_METHODS[mode]).as_signature_def(inputs)
             train_op = spec.train_op if mode == ModeKeys.TRAIN else None
             export.add_graph([mode], {mode: signature}, spec.scaffold, strip, train_op)
-
-
-def _warn_if_endless() -> None:
-    graph = get_default_graph()
-    can_end = any("Iterator" in op.type or op.type == "PyFunc" for op in graph.get_operations())
-    if not can_end and not graph.get_collection(GraphKeys.QUEUE_RUNNERS):
-        logging.warning(
-            "Input graph does not use tf.data.Dataset or contain a QueueRunner. That means predict "
-            "yields forever: take only as many predictions as there are examples."
-        )

@@ -70,6 +70,8 @@ class ClusterSpec:
         return bool(self._jobs)
 
     def __eq__(self, other: object) -> bool:
+        if isinstance(other, dict):
+            return other in (self._jobs, self.as_dict())
         return isinstance(other, ClusterSpec) and self._jobs == other._jobs
 
     def __repr__(self) -> str:

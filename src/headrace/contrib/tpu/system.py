@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from headrace.graph import Operation, Tensor, constant
+from headrace.formats import protos
+from headrace.graph import Graph, Operation, Tensor, constant
 from headrace.ops import basics
+from headrace.runtime.session import Session
 
 
 def refuse(**arguments: Any) -> None:
@@ -33,3 +35,12 @@ def shutdown_system(job: str | None = None) -> Operation:
 def core(num: int) -> str:
     """The name, for `tf.device`, of a core of the current replica. Each has only core 0."""
     return f"device:TPU_REPLICATED_CORE:{num}"
+
+
+def cores() -> tuple[str, int]:
+    """The kind and the number of the devices that replicas run on: TPUs, else GPUs, else CPUs."""
+    # Logical CPUs share out JAX's host devices, so ask for more than it can have.
+    with Session(graph=Graph(), config=protos.ConfigProto(device_count={"CPU": 1024})) as session:
+        devices = session.list_devices()
+    kind = max((device.device_type for device in devices), key=["CPU", "GPU", "TPU"].index)
+    return kind, len({device.backing for device in devices if device.device_type == kind})

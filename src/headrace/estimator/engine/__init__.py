@@ -3,7 +3,7 @@
 A face opens `new_graph`, builds its model there as an `EstimatorSpec`, and hands that over.
 """
 
-from headrace.estimator.engine.evaluation import eval_dir, evaluate
+from headrace.estimator.engine.evaluation import Evaluation, eval_dir, evaluate, with_loss
 from headrace.estimator.engine.graphs import (
     device_setter,
     new_graph,
@@ -15,6 +15,7 @@ from headrace.estimator.engine.prediction import predict, select
 from headrace.estimator.engine.training import is_trained, saved_step, stop_hooks, train
 
 __all__ = [
-    "device_setter", "eval_dir", "evaluate", "is_trained", "new_graph", "predict", "read_input",
-    "resolve_model_dir", "saved_step", "select", "session_config_of", "stop_hooks", "train",
+    "Evaluation", "device_setter", "eval_dir", "evaluate", "is_trained", "new_graph", "predict",
+    "read_input", "resolve_model_dir", "saved_step", "select", "session_config_of", "stop_hooks",
+    "train", "with_loss",
 ]  # fmt: skip

@@ -5,16 +5,18 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
 from headrace.base import logging, nest
-from headrace.estimator.engine.graphs import session_config_of
+from headrace.estimator.engine.graphs import session_config_of, warn_if_endless
+from headrace.estimator.spec import LOSS_METRIC_KEY
 from headrace.formats import protos
 from headrace.graph import GraphKeys
 from headrace.graph.export import make_tensor_proto
+from headrace.layers.metrics import mean
 from headrace.ops import basics
 from headrace.summary.writer import FileWriterCache
 from headrace.train.hooks import FinalOpsHook, SessionRunHook
@@ -26,6 +28,26 @@ _PROGRESS_LINES = 10
 
 def eval_dir(model_dir: str, name: str | None) -> str:
     return os.path.join(model_dir, f"eval_{name}" if name else "eval")
+
+
+class Evaluation(NamedTuple):
+    """An evaluation, built in the default graph."""
+
+    #: The value and the update of each metric, by name.
+    metrics: Mapping[str, Any]
+    scaffold: Scaffold | None
+    hooks: Sequence[Any]
+    #: How often the updates run. With None, until a hook or the input ends it.
+    runs: int | None
+
+
+def with_loss(metrics: Mapping[str, Any], loss: Any) -> dict[str, Any]:
+    if LOSS_METRIC_KEY in metrics:
+        raise ValueError(
+            'Metric with name "loss" is not allowed, because Estimator already defines a default '
+            "metric with the same name."
+        )
+    return {**metrics, LOSS_METRIC_KEY: mean(loss)}
 
 
 class _StopAfterRunsHook(SessionRunHook):
@@ -42,16 +64,14 @@ class _StopAfterRunsHook(SessionRunHook):
 
 
 def evaluate(
-    metrics: Mapping[str, Any],
-    scaffold: Scaffold | None,
+    evaluation: Evaluation,
     config: Any,
-    hooks: Sequence[Any],
     checkpoint: str | None,
-    steps: int | None,
     output_dir: str,
     log_progress: bool = True,
 ) -> dict[str, Any]:
-    """Update `metrics` for `steps` batches, or to the end of the input; record and give them."""
+    """Update the metrics batch by batch; then record them, and give them."""
+    metrics, scaffold, hooks, steps = evaluation
     if GraphKeys.GLOBAL_STEP in metrics:
         raise ValueError(
             "Metric with name `global_step` is not allowed, because Estimator already defines a "
@@ -60,6 +80,8 @@ def evaluate(
     update = basics.group(*nest.flatten([metrics[name][1] for name in sorted(metrics)]))
     values = {name: value for name, (value, _) in metrics.items()}
     final = FinalOpsHook({**values, GraphKeys.GLOBAL_STEP: get_global_step()})
+    if steps is None and not hooks:
+        warn_if_endless("evaluate never ends: pass steps=1.")
     stop = [] if steps is None else [_StopAfterRunsHook(steps, log_progress)]
     creator = ChiefSessionCreator(
         Scaffold(copy_from_scaffold=scaffold),

@@ -11,10 +11,12 @@ from headrace.base import files, logging
 from headrace.data.dataset import Dataset
 from headrace.data.iterator import make_initializable_iterator
 from headrace.formats import protos
-from headrace.graph import Graph
+from headrace.graph import Graph, get_default_graph
 from headrace.train.device_setter import replica_device_setter
 from headrace.train.hooks import SessionRunHook
 from headrace.train.step_counter import create_global_step
+
+_ENDING_OPS = ("Iterator", "Queue", "PyFunc", "CountUpTo")
 
 
 def resolve_model_dir(config: Any, model_dir: files.AnyPath | None) -> Any:
@@ -34,9 +36,14 @@ def resolve_model_dir(config: Any, model_dir: files.AnyPath | None) -> Any:
 
 
 def session_config_of(config: Any) -> Any:
-    if config.session_config is None:
-        return protos.ConfigProto(allow_soft_placement=True)
-    return config.session_config
+    if config.session_config is not None:
+        return config.session_config
+    default = protos.ConfigProto(allow_soft_placement=True)
+    if hasattr(
+        config, "tf_config"
+    ):  # the session's settings that tf.contrib.learn takes one by one
+        default.MergeFrom(config.tf_config)
+    return default
 
 
 def device_setter(config: Any) -> Any:
@@ -63,6 +70,16 @@ class IteratorInitializerHook(SessionRunHook):
 
     def after_create_session(self, session: Any, coord: Any) -> None:
         session.run(self._initializer)
+
+
+def warn_if_endless(consequence: str) -> None:
+    """Say so if nothing in the default graph can signal the end of the input."""
+    graph = get_default_graph()
+    if not any(part in op.type for op in graph.get_operations() for part in _ENDING_OPS):
+        logging.warning(
+            "Input graph does not use tf.data.Dataset or contain a QueueRunner. That means %s",
+            consequence,
+        )
 
 
 def read_input(result: Any) -> tuple[Any, Any, list[SessionRunHook]]:

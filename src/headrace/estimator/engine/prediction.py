@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.estimator.engine.graphs import session_config_of
+from headrace.estimator.engine.graphs import session_config_of, warn_if_endless
 from headrace.graph import Graph
 from headrace.train.supervised import ChiefSessionCreator, MonitoredSession, Scaffold
 
@@ -42,6 +42,8 @@ def predict(
     these can be open.
     """
     with graph.as_default():
+        if not is_one_batch and not hooks:
+            warn_if_endless("predict yields forever: take only as many as there are examples.")
         creator = ChiefSessionCreator(
             Scaffold(copy_from_scaffold=scaffold),
             config.master,

@@ -8,7 +8,6 @@ from typing import Any
 from headrace.base import logging
 from headrace.estimator.engine.graphs import session_config_of
 from headrace.estimator.engine.resuming import ResumingSaverHook, check_fit
-from headrace.estimator.spec import EstimatorSpec
 from headrace.graph import GraphKeys, get_default_graph
 from headrace.summary import recording
 from headrace.train.hooks import (
@@ -42,16 +41,27 @@ def stop_hooks(steps: int | None, max_steps: int | None) -> list[Any]:
 
 
 def train(
-    spec: EstimatorSpec, config: Any, hooks: Sequence[Any], saving_listeners: Sequence[Any] = ()
+    spec: Any,
+    config: Any,
+    hooks: Sequence[Any],
+    saving_listeners: Sequence[Any] = (),
+    steps_per_run: int = 1,
 ) -> Any:
-    """Run the default graph's `train_op` until a hook or the input ends it. Gives the last loss."""
+    """Run the default graph's `train_op` until a hook or the input ends it. Gives the last loss.
+
+    `spec` is an `EstimatorSpec`, or has the same fields for training.
+    """
     graph = get_default_graph()
     if not any(s.op.name == "loss" for s in graph.get_collection(GraphKeys.SUMMARIES)):
         recording.scalar("loss", spec.loss)
     graph.add_to_collection(GraphKeys.LOSSES, spec.loss)
     all_hooks = [*hooks, NanTensorHook(spec.loss)]
     if period := config.log_step_count_steps:
-        all_hooks.append(LoggingTensorHook({"loss": spec.loss, "step": get_global_step()}, period))
+        all_hooks.append(
+            LoggingTensorHook(
+                {"loss": spec.loss, "step": get_global_step()}, -(-period // steps_per_run)
+            )
+        )
     all_hooks += spec.training_hooks
 
     # A copy, since a scaffold keeps the ops of the first graph that it is finalized in.
@@ -68,7 +78,8 @@ def train(
         graph.add_to_collection(GraphKeys.SAVERS, saver)
     chief_hooks = list(spec.training_chief_hooks)
     savers = [h for h in (*all_hooks, *chief_hooks) if isinstance(h, CheckpointSaverHook)]
-    secs, steps = config.save_checkpoints_secs or None, config.save_checkpoints_steps or None
+    steps = config.save_checkpoints_steps or None
+    secs = None if steps else config.save_checkpoints_secs or None
     if not savers and (secs or steps):
         savers = [ResumingSaverHook(config.model_dir, secs, steps, scaffold=scaffold)]
         chief_hooks.insert(0, savers[0])

@@ -1,9 +1,12 @@
 """The tutorials' data sets."""
 
-_BASE = "headrace.contrib.datasets.base:Dataset Datasets maybe_download"
+_ALL = "headrace.contrib.learn.datasets"
+_BASE = f"{_ALL}.base"
 _MNIST = "headrace.contrib.datasets.mnist"
 
 PATHS = {
+    "tensorflow.contrib.learn.datasets": _ALL,
+    "tensorflow.contrib.learn.python.learn.datasets": _ALL,
     "tensorflow.contrib.learn.datasets.base": _BASE,
     "tensorflow.contrib.learn.datasets.mnist": _MNIST,
     "tensorflow.contrib.learn.python.learn.datasets.base": _BASE,
