@@ -31,11 +31,12 @@ FIELDS = {
 
 def parse(lines):
     lines = tf.regex_replace(lines, ", ", ",")
-    features = dict(zip(FIELDS, tf.decode_csv(lines, [[value] for value in FIELDS.values()])))
+    fields = tf.decode_csv(lines, [[value] for value in FIELDS.values()])
+    features = {name: fields[place][:, None] for place, name in enumerate(FIELDS)}
     income = features.pop("income")
     # In the test file it ends with a full stop.
     labels = tf.equal(income, ">50K") | tf.equal(income, ">50K.")
-    return {name: values[:, None] for name, values in features.items()}, tf.cast(labels, tf.int32)
+    return features, tf.cast(labels, tf.int32)
 
 
 def read(path, is_training):
@@ -139,10 +140,8 @@ def main():
         run_config=config,
     )
     if isinstance(result, tuple):
-        scores = result[0]
-        print(
-            f"Accuracy {scores['accuracy']:.4f}, AUC {scores['auc']:.4f} at step {scores['global_step']}"
-        )
+        accuracy, auc, step = (result[0][key] for key in ("accuracy", "auc", "global_step"))
+        print(f"Accuracy {accuracy:.4f}, AUC {auc:.4f} at step {step}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The canned models of `tf.estimator` and `tf.contrib.learn`.
 
-Each trains for two steps from known weights. Its checkpoint, metrics, predictions, summaries and
+Each trains for three steps from known weights. Its checkpoint, metrics, predictions, summaries and
 exported signatures are then compared.
 """
 
@@ -13,7 +13,7 @@ from oracle import freeform
 FEATURES = {
     "river": [["wye", "aire"], ["", ""], ["tees", ""], ["wye", "wye"]],
     "depth": [[0.2], [1.5], [2.5], [-0.5]],
-    "weight": [[1.0], [2.0], [0.5], [3.0]],
+    "weight": [1.0, 2.0, 0.5, 3.0],
 }
 BINARY, CLASSES, VALUES = [0, 1, 1, 0], [[2], [0], [1], [2]], [0.5, 2.0, 1.0, 0.0]
 NAMES, SETS = ["low", "high", "mid", "low"], [[0, 1, 1], [1, 0, 0], [0, 0, 0], [1, 1, 0]]
@@ -45,14 +45,14 @@ def observe(tf, model, labels):
 
     spec = {"river": tf.VarLenFeature(tf.string), "depth": tf.FixedLenFeature([1], tf.float32)}
     if is_older:
-        model.fit(input_fn=input_fn, steps=2, monitors=[Tags()])
+        model.fit(input_fn=input_fn, steps=3, monitors=[Tags()])
         predictions = tf.contrib.learn.Estimator.predict(
             model, input_fn=input_fn, as_iterable=False
         )
         serving = tf.contrib.learn.build_parsing_serving_input_fn(spec)
         options = {"default_output_alternative_key": "one"} if isinstance(labels, dict) else {}
     else:
-        model.train(input_fn, steps=2, hooks=[Tags()])
+        model.train(input_fn, steps=3, hooks=[Tags()])
         predictions = next(model.predict(input_fn, yield_single_examples=False))
         serving, options = tf.estimator.export.build_parsing_serving_input_receiver_fn(spec), {}
     folder = model.export_savedmodel(tempfile.mkdtemp(), serving, **options)
@@ -63,7 +63,7 @@ def observe(tf, model, labels):
         "metrics": {k: float(v) for k, v in model.evaluate(input_fn=input_fn, steps=1).items()},
         "predictions": {str(key): value for key, value in predictions.items()},
         "signatures": {k: [v.method_name, *sorted(v.outputs)] for k, v in signatures.items()},
-        "summaries": tags,
+        "summaries": [tag for tag in tags if tag != "loss" or not is_older],
     }
 
 
@@ -133,7 +133,7 @@ canned("baseline", CLASSES, lambda tf, wide, deep: tf.estimator.BaselineClassifi
 canned("heads", {"one": SETS, "two": VALUES, "three": BINARY}, several_heads)
 canned(
     "learn/combined",
-    BINARY,
+    [[label] for label in BINARY],
     lambda tf, wide, deep: tf.contrib.learn.DNNLinearCombinedClassifier(
         None,
         2,

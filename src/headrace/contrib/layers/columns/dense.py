@@ -22,6 +22,9 @@ from headrace.ops.io.features import VarLenFeature
 from headrace.ops.nn.sparse_embeddings import shards_of
 from headrace.ops.strings.buckets import sparse_feature_cross
 
+# What a scattered embedding looks up for an example with no value: a string, or an integer.
+_STAND_INS = ("6ZxWzWOHxZ", 1288896567)
+
 
 class EncodingColumn(ContribColumn, DenseColumn):
     @abc.abstractmethod
@@ -129,7 +132,7 @@ class ScatteredEmbeddingColumn(EncodingColumn):
             self, "weights", (self.size,), self.initializer, collections, trainable
         )
         given = inputs.get(self)
-        filled, _ = sparse.sparse_fill_empty_rows(given, array.zeros([], given.dtype))
+        filled, _ = sparse.sparse_fill_empty_rows(given, _STAND_INS[given.dtype.is_integer])
         values = filled.values[:, None]
         axes = array.tile([list(range(self.dimension))], array.shape(values))
         places = sparse_feature_cross([axes, values], True, self.size, hash_key=self.hash_key)

@@ -160,7 +160,7 @@ def joint_weighted_sum_from_feature_columns(
     scope: Any = None,
 ) -> tuple[Tensor, list[Any], Any]:
     """A linear model of sparse columns with one table for all: its outputs, table and bias."""
-    inputs, shifted, rows = Features(columns_to_tensors), [], 0
+    inputs, shifted, rows, batch = Features(columns_to_tensors), [], 0, None
     collections = weights.model_collections(weight_collections)
     values = list(columns_to_tensors.values())
     with variable_scope(scope, "joint_weighted_sum_from_feature_columns", values):
@@ -172,6 +172,7 @@ def joint_weighted_sum_from_feature_columns(
                 )
             with naming(column):
                 ids = inputs.ids(column).joined().listed()
+            batch = batch or ids.tensors()[0].shape[0].value
             if ids.weights is not None or getattr(column, "combiner", "sum") != "sum":
                 raise ValueError(f"Joint sums take no weights or combiner, as {column.name} has.")
             ids = ids.map(lambda x: math.cast(x, dtypes.int64))
@@ -182,6 +183,7 @@ def joint_weighted_sum_from_feature_columns(
             shape = rows, num_outputs
             table = weights.table(None, "weights", shape, _ZEROS, collections, trainable)
             total = Listed.of(sparse.sparse_concat(1, shifted)).combine(table, "sum")
+            total.set_shape([batch, None])
         outputs, bias = _biased(total, num_outputs, collections, trainable)
     return outputs, parts(table), bias
 
