@@ -2,6 +2,7 @@
 
 import contextlib
 from contextlib import AbstractContextManager
+from typing import NoReturn
 
 ENABLE_CONTROL_FLOW_V2 = False
 
@@ -17,6 +18,12 @@ def control_flow_v2_enabled() -> bool:
 
 def keep_v1_behavior() -> None:
     """Ask for TensorFlow 1's behaviour, which is already in force."""
+
+
+def refuse_eager_execution(*args: object, **kwargs: object) -> NoReturn:
+    raise NotImplementedError(
+        "Headrace does not support eager execution: build a graph, and run it in a tf.Session."
+    )
 
 
 def graph_mode() -> AbstractContextManager[None]:

@@ -52,7 +52,7 @@ class Layer(BaseLayer):
         self, trainable: bool = True, name: Any = None, dtype: Any = None, **kwargs: Any
     ) -> None:
         scope, self._reuse = kwargs.pop("_scope", None), kwargs.pop("_reuse", None)
-        self._keras_style = _keras_style
+        self._keras_style = _keras_style or self._keras_style
         if self._keras_style and (scope is not None or self._reuse is not None):
             raise ValueError("A Keras-style layer takes no scope or reuse: call it again to share.")
         if name:

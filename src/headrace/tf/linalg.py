@@ -23,6 +23,12 @@ from headrace.ops.linalg import (
     tridiagonal_matmul,
     tridiagonal_solve,
 )
+from headrace.ops.linalg.operators import (
+    LinearOperator,
+    LinearOperatorDiag,
+    LinearOperatorFullMatrix,
+    LinearOperatorLowerTriangular,
+)
 from headrace.ops.math import cross, global_norm, l2_normalize, matmul, matvec, tensordot
 from headrace.tf._lazy import public_module
 

@@ -9,7 +9,7 @@ import numpy as np
 from headrace.base import dtypes, nest
 from headrace.base.shapes import TensorShape
 from headrace.contrib.seq2seq.decoding import CellDecoder
-from headrace.contrib.seq2seq.helpers import embedder, tokens
+from headrace.contrib.seq2seq.helpers import embedder, tokens, unstacked
 from headrace.contrib.seq2seq.wrapper import AttentionWrapperState
 from headrace.graph import Tensor, constant_value, convert_to_tensor, name_scope
 from headrace.ops import array, math, nn
@@ -220,7 +220,10 @@ class BeamSearchDecoder(CellDecoder):
         starts = array.reshape(math.range(count * self._batch_size) * width, [count, -1, 1])
         stacked = steps.stack()
         rows = array.reshape(stacked, [array.size(parents), -1])
-        return array.reshape(array.gather(rows, starts + ancestors), array.shape(stacked))
+        history = array.reshape(array.gather(rows, starts + ancestors), array.shape(stacked))
+        # Where all sizes are known TensorFlow leaves a TensorArray, which programs then stack.
+        is_known = isinstance(self._batch_size, int) and steps.element_shape[:2].is_fully_defined()
+        return unstacked(history) if is_known and steps.element_shape.rank > 1 else history
 
     def finalize(self, outputs: Any, final_state: Any, sequence_lengths: Any) -> Any:
         parents, lengths = outputs.parent_ids, final_state.lengths

@@ -1,0 +1,1 @@
+"""Keras as a library that builds graphs: layers, models that are called on tensors, losses."""

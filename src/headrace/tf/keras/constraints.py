@@ -1,0 +1,10 @@
+"""`tf.keras.constraints`."""
+
+from headrace.keras.weights import Constraint, MaxNorm, MinMaxNorm, NonNeg, UnitNorm
+from headrace.layers.arguments import constraint as get
+from headrace.layers.arguments import describe as serialize
+from headrace.tf._lazy import public_module
+
+max_norm, min_max_norm, non_neg, unit_norm = MaxNorm, MinMaxNorm, NonNeg, UnitNorm
+
+__getattr__ = public_module(__name__)
