@@ -101,7 +101,12 @@ def _is_result(op: Operation) -> bool:
     is_read = (
         op.type == "Identity" and op.inputs[0].op.type == "VariableV2" and op.name.endswith("/read")
     )
-    is_plain = op.region is None and not op.definition.writes and op.type not in _NOT_RESULTS
+    is_plain = (
+        op.region is None
+        and not op.definition.writes
+        and op.type not in _NOT_RESULTS
+        and not op.name.endswith("/pred_id")
+    )
     return is_plain and not is_machinery and not is_read and not op.type.startswith("Placeholder")
 
 

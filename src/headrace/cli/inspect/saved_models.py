@@ -13,7 +13,8 @@ from headrace.train.saved_model.constants import ASSETS_DIRECTORY
 
 
 def examine(folder: str) -> dict[str, Any]:
-    report = graphs.examine_saved_model(folder) | {"variables": [], "parameters": 0, "errors": []}
+    report = graphs.examine_saved_model(folder)
+    report.update(variables=[], parameters=0, errors=[])
     if any(graph["has_variables"] for graph in report["graphs"]):
         try:
             report |= checkpoints.variables_of(variables_prefix(folder))

@@ -10,9 +10,12 @@ from headrace.contrib.metrics.others import (
     streaming_pearson_correlation,
 )
 from headrace.contrib.metrics.renamed import *  # noqa: F403
+from headrace.ops.math.counting import confusion_matrix
+from headrace.ops.sparse.sets import set_difference, set_intersection, set_size, set_union
 
 __all__ = [
-    "accuracy", "aggregate_metric_map", "aggregate_metrics", "streaming_concat",
-    "streaming_covariance", "streaming_pearson_correlation",
+    "accuracy", "aggregate_metric_map", "aggregate_metrics", "confusion_matrix", "set_difference",
+    "set_intersection", "set_size", "set_union", "streaming_concat", "streaming_covariance",
+    "streaming_pearson_correlation",
 ]  # fmt: skip
 __all__ += renamed.__all__

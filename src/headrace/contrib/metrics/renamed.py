@@ -51,7 +51,7 @@ _SAME_NAMES = """
     specificity_at_sensitivity true_negatives true_negatives_at_thresholds true_positives
     true_positives_at_thresholds
 """
-_METRICS = {name: getattr(metrics, name) for name in _SAME_NAMES.split()} | {
+_METRICS: dict[str, Any] = {name: getattr(metrics, name) for name in _SAME_NAMES.split()} | {
     "percentage_less": metrics.percentage_below,
     "recall_at_k": _in_top_k,
     "sparse_average_precision_at_k": metrics.average_precision_at_k,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from headrace.base import dtypes
 from headrace.formats import protos
-from headrace.graph import Op, Operation, Tensor, control_dependencies, get_default_graph
+from headrace.graph import Op, Operation, Tensor, constant, control_dependencies, get_default_graph
 from headrace.graph.export.library import captures_argument
 from headrace.graph.functions import has_effect
 from headrace.ops import basics, control, gradients
@@ -137,7 +137,7 @@ class Library:
                 with get_default_graph().name_scope("call"):
                     results, effects = self._call(called, inputs[1:])
                 with control_dependencies(effects):  # with no results, it needs one to wait for
-                    return [basics.Identity(result) for result in results or [True]]
+                    return [basics.Identity(result) for result in results or [constant(True)]]
 
             return build
 
@@ -147,8 +147,10 @@ class Library:
             branches = [branch(called) for called in node.attrs["branches"].list.func]
             return control.switch_case(inputs[0], branches)
         if node.op.endswith("If"):
-            sides = (branch(node.attrs[key].func) for key in ("then_branch", "else_branch"))
-            return control.cond(calls.truth(inputs[0]), *sides, strict=True)
+            then, otherwise = (
+                branch(node.attrs[key].func) for key in ("then_branch", "else_branch")
+            )
+            return control.cond(calls.truth(inputs[0]), then, otherwise, strict=True)
         return self._loop(node, inputs)
 
     def _loop(self, node: Node, inputs: list[Tensor]) -> list[Tensor]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections import Counter
 from typing import Any
 
@@ -27,7 +28,8 @@ def defer_restores(block: Block) -> None:
             # With its whole shape known, the restore has checked all that the assignment would.
             if value in assigners and uses[value] == 1 and dims.is_full(value.dims):
                 assign = assigners[value]
-                (targets[index],) = assign.written
+                # Ops are freed only by the garbage collector, and a closed session must not wait.
+                targets[index] = weakref.proxy(*assign.written)
                 pending = restore.outputs[index] = Temporary(dtypes.resource, ())
                 assign.inputs[0] = assign.operands[1] = pending
                 assign.op = _as(restoring.AssignRestored, assign.op, T=value.dtype)

@@ -63,11 +63,11 @@ def build_signature_def(
 
 
 def _of_tensors(inputs: Mapping[str, Any], outputs: Mapping[str, Any], method: str) -> Any:
-    described = (
+    described_inputs, described_outputs = (
         {key: build_tensor_info(tensor) for key, tensor in side.items() if tensor is not None}
         for side in (inputs, outputs)
     )
-    return build_signature_def(*described, method_name=method)  # type: ignore[misc]
+    return build_signature_def(described_inputs, described_outputs, method)
 
 
 def _require(tensor: Any, dtype: dtypes.DType, what: str) -> None:

@@ -115,7 +115,8 @@ def _remap(prefix: str, name: str, parts: Sequence[Variable], info: VocabInfo) -
         )
     for part in parts:
         offsets = part._save_slice_info.var_offset if part._save_slice_info else [0, 0]
-        sizes, dtype = part.shape.as_list(), part.dtype.base_dtype
+        sizes: Any = part.shape.as_list()
+        dtype = part.dtype.base_dtype
         own = sources[offsets[info.axis] :][: sizes[info.axis]]
         other = np.arange(sizes[1 - info.axis]) + offsets[1 - info.axis]
         with part.graph.as_default(), init_scope():
