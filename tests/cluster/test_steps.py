@@ -166,11 +166,15 @@ def test_saving(connect, tmp_path, sharded):
     assert len(list(tmp_path.glob("model.data-*"))) == 1 + sharded
 
 
-def test_a_tensor_longer_than_a_message_crosses_both_ways(connect):
-    x, data = tf.placeholder(tf.float64), np.arange(5_000_000.0)
+@pytest.mark.parametrize("shared_memory", ["0", "1"])
+def test_tensors_of_any_length_cross_both_ways(connect, monkeypatch, shared_memory):
+    monkeypatch.setenv("HEADRACE_SHARED_MEMORY", shared_memory)
+    x, session = tf.placeholder(tf.float64), connect()
     with tf.device(PS0):
         y = -x
-    assert (connect().run(y, {x: data}) == -data).all()
+    inputs = [np.arange(size * 1.0) for size in (0, 100_000, 5_000_000, 2**21 - 30, 50_000)]
+    results = [session.run(y, {x: data}) for data in inputs]
+    assert all(np.array_equal(result, -data) for result, data in zip(results, inputs, strict=True))
 
 
 def test_an_error_names_its_task_and_the_line_that_made_the_op(connect):

@@ -13,7 +13,7 @@ from typing import Any
 import grpc
 
 from headrace.base import errors, logging
-from headrace.cluster import addresses, functions, security, shipping, wire
+from headrace.cluster import addresses, functions, security, shipping, windows, wire
 from headrace.cluster.service import SESSION_HEADER, TRANSFER_HEADER, Failure
 from headrace.cluster.task import Identity, Piece, Task
 from headrace.graph import Operation
@@ -141,46 +141,50 @@ class RemoteLink:
             line = _Line(
                 self._channel, (*self._headers, (TRANSFER_HEADER, str(next(self._numbers))))
             )
-        result = wire.decode(self._exchange(wire.encode(request), line, run, may_stall))
+        result = wire.decode(self._exchange(wire.parts_of(request), line, run, may_stall))
         self._lines.append(line)  # unless it has failed
         if type(result) is Failure:
             kind = errors.exception_type_from_error_code(result.code)
             raise kind.of(f"{result.message}\nFrom {self._name}.").attach(ops.get(result.op))
         return result
 
-    def _exchange(
-        self, message: bytes, line: _Line, run: Run, may_stall: bool
-    ) -> bytes | bytearray:
+    def _exchange(self, parts: wire.Parts, line: _Line, run: Run, may_stall: bool) -> Any:
         run.stall()
-        if len(message) > wire.CHUNK:
-            rest = memoryview(message)[1:]
+        size = sum(map(len, parts))
+        if size > wire.CHUNK:
+            rest = memoryview(b"".join(parts))[1:]
             while len(rest) > wire.CHUNK:
-                self._send(wire.PART + rest[: wire.CHUNK], line, run)
+                self._send([wire.PART, rest[: wire.CHUNK]], line, run)
                 rest = rest[wire.CHUNK :]
-            message = wire.WHOLE + rest
-        reply: Any = self._send(message, line, run, may_stall)
+            parts = [wire.WHOLE, rest]
+        reply = self._send(parts, line, run, may_stall, is_whole=size <= wire.CHUNK)
         if reply[:1] == wire.PART:
             chunk, reply = reply, bytearray(reply)
             while chunk[:1] == wire.PART:
-                chunk = self._send(wire.FETCH, line, run)
+                chunk = self._send([wire.FETCH], line, run)
                 reply += memoryview(chunk)[1:]
+        self.calls, self.bytes = self.calls + 1, self.bytes + size + len(reply)
         return reply
 
-    def _send(self, message: bytes, line: _Line, run: Run, may_stall: bool = False) -> bytes:
+    def _send(
+        self,
+        parts: wire.Parts,
+        line: _Line,
+        run: Run,
+        may_stall: bool = False,
+        is_whole: bool = False,
+    ) -> Any:
         run.check_alive()
         try:
-            if may_stall or run.deadline:
-                reply = _awaited(self._call.future(message, None, line.headers), run)
-            else:
-                reply = line.call(message)
+            if may_stall or run.deadline or not is_whole:
+                return _awaited(self._call.future(b"".join(parts), None, line.headers), run)
+            return line.call(parts)
         except (grpc.RpcError, ValueError) as error:  # ValueError: the channel has been closed
             if run.runtime.closed or isinstance(error, ValueError):
                 raise errors.CancelledError.of("Session has been closed.") from None
             raise self._translated(error) from None
         except errors.DeadlineExceededError as error:
             raise type(error).of(f"{error.message} It was waiting for {self._name}.") from None
-        self.calls, self.bytes = self.calls + 1, self.bytes + len(message) + len(reply)
-        return reply
 
     def _translated(self, error: Any) -> errors.OpError:
         code, details = error.code(), error.details()
@@ -212,12 +216,20 @@ class _Line:
         self._channel, self.headers = channel, headers
         self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._replies: Any = None
+        self._window: windows.Window | None = None
         weakref.finalize(self, self._requests.put, None)
 
-    def call(self, message: bytes) -> bytes:
+    def call(self, parts: wire.Parts) -> bytes | memoryview:
         if self._replies is None:
             start = self._channel.stream_stream(f"/{wire.SERVICE}/Calls")
             self._replies = start(iter(self._requests.get, None), metadata=self.headers)
+            with windows.offered() as (name, window):
+                self._window = window if window and self._round_trip(wire.OFFER + name) else None
+        if self._window is None:
+            return self._round_trip(b"".join(parts))
+        return self._window.take(self._round_trip(self._window.put(parts)))
+
+    def _round_trip(self, message: bytes) -> bytes:
         self._requests.put(message)
         try:
             return next(self._replies)

@@ -13,7 +13,7 @@ import grpc
 import numpy as np
 
 from headrace.base import dtypes, errors
-from headrace.cluster import functions, security, shipping, wire
+from headrace.cluster import functions, security, shipping, windows, wire
 from headrace.cluster.task import Task, TaskSession
 from headrace.runtime import calls
 from headrace.runtime.plan import Plan
@@ -127,28 +127,24 @@ class TaskService(grpc.GenericRpcHandler):
             return
         caller = Run(client.session.runtime)
         caller.abandoned = not context.add_callback(lambda: setattr(caller, "abandoned", True))
+        transfer, window = headers.get(TRANSFER_HEADER, ""), None
         for request in requests:
-            yield self._reply(client, headers.get(TRANSFER_HEADER, ""), request, caller, context)
+            if request[:1] == wire.OFFER:
+                window = windows.accept(request[1:])
+                yield wire.OFFER if window else b""
+            elif request[:1] == wire.FETCH and transfer in client.transfers:
+                yield _next_chunk(client, transfer, client.transfers.pop(transfer))
+            elif (message := _gathered(client, transfer, request)) is None:
+                yield b""
+            else:
+                message = window.take(request) if window and message is request else message
+                parts = self._answer(client, _decoded(message, context), caller)
+                reply = window.put(parts) if window else b"".join(parts)
+                del message, parts  # they may be views of variables, which could not then be reused
+                is_long = len(reply) > wire.CHUNK
+                yield _next_chunk(client, transfer, memoryview(reply)[1:]) if is_long else reply
 
-    def _reply(
-        self, client: _Client, transfer: str, request: bytes, caller: Run, context: Any
-    ) -> bytes:
-        kind = request[:1]
-        if kind == wire.FETCH and transfer in client.transfers:
-            return _next_chunk(client, transfer, client.transfers.pop(transfer))
-        message: bytes | bytearray = request
-        if kind == wire.PART or transfer in client.transfers:
-            message = client.transfers.pop(transfer, bytearray(wire.WHOLE))
-            message += memoryview(request)[1:]
-            if kind == wire.PART:
-                client.transfers[transfer] = message
-                return b""
-        reply = self._answer(client, _decoded(message, context), caller)
-        if len(reply) <= wire.CHUNK:
-            return reply
-        return _next_chunk(client, transfer, memoryview(reply)[1:])
-
-    def _answer(self, client: _Client, request: Any, caller: Run) -> bytes:
+    def _answer(self, client: _Client, request: Any, caller: Run) -> wire.Parts:
         run = Run(client.session.runtime)
         run.parent = caller
         try:
@@ -156,7 +152,7 @@ class TaskService(grpc.GenericRpcHandler):
             method, *arguments = request
             methods: dict[str, Callable[..., Any]]
             methods = {"run": client.run, "register": client.register, "reset": client.reset}
-            return wire.encode(methods[method](run, *arguments))
+            return wire.parts_of(methods[method](run, *arguments))
         except errors.OpError as error:
             failure = error
         except MemoryError as error:
@@ -166,7 +162,19 @@ class TaskService(grpc.GenericRpcHandler):
         if client.session.ending:
             failure = client.session.ending[0].of(client.session.ending[1])
         blamed = failure.op and shipping.key_of(failure.op)
-        return wire.encode(Failure(failure.error_code, failure.message, blamed))
+        return wire.parts_of(Failure(failure.error_code, failure.message, blamed))
+
+
+def _gathered(client: _Client, transfer: str, request: bytes) -> Any:
+    """The whole message, or None while parts of it are still to come."""
+    if request[:1] != wire.PART and transfer not in client.transfers:
+        return request
+    message = client.transfers.pop(transfer, bytearray(wire.WHOLE))
+    message += memoryview(request)[1:]
+    if request[:1] != wire.PART:
+        return message
+    client.transfers[transfer] = message
+    return None
 
 
 def _next_chunk(client: _Client, transfer: str, rest: memoryview) -> bytes:
@@ -176,7 +184,7 @@ def _next_chunk(client: _Client, transfer: str, rest: memoryview) -> bytes:
     return wire.PART + rest[: wire.CHUNK]
 
 
-def _decoded(message: bytes | bytearray, context: Any) -> Any:
+def _decoded(message: Any, context: Any) -> Any:
     try:
         return wire.decode(message)
     except Exception as error:

@@ -15,10 +15,12 @@ import cloudpickle
 SERVICE = "headrace.Task"
 #: The most that one call carries. gRPC refuses a longer message before it is read.
 CHUNK = 16 << 20
-_ALIGNMENT = 64
+ALIGNMENT = 64
+
+Parts = list[Any]
 
 #: The first byte of a call's request or reply says what the rest is.
-WHOLE, PART, FETCH = b"w", b"p", b"f"
+WHOLE, PART, FETCH, OFFER, SHARED = b"w", b"p", b"f", b"o", b"s"
 
 CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", CHUNK + 4096),
@@ -32,26 +34,30 @@ CHANNEL_OPTIONS = [
 
 
 def encode(value: Any) -> bytes:
-    """`WHOLE`, and then the message."""
+    return b"".join(parts_of(value))
+
+
+def parts_of(value: Any) -> Parts:
+    """The buffers that make up `WHOLE` and then the message."""
     buffers: list[pickle.PickleBuffer] = []
     parts: list[Any] = [cloudpickle.dumps(value, 5, buffers.append)]
     parts += [buffer.raw() for buffer in buffers]
     pieces = [WHOLE + struct.pack(f"<I{len(parts)}Q", len(parts), *map(len, parts))]
     size = len(pieces[0])
     for part in parts:
-        padding = -size % _ALIGNMENT
+        padding = -size % ALIGNMENT
         pieces += [bytes(padding), part]
         size += padding + len(part)
-    return b"".join(pieces)
+    return pieces
 
 
-def decode(message: bytes | bytearray) -> Any:
+def decode(message: bytes | bytearray | memoryview) -> Any:
     """The arrays are views of `message`."""
     view, parts = memoryview(message), []
     (count,) = struct.unpack_from("<I", view, 1)
     end = 5 + 8 * count
     for size in struct.unpack_from(f"<{count}Q", view, 5):
-        start = end + -end % _ALIGNMENT
+        start = end + -end % ALIGNMENT
         end = start + size
         parts.append(view[start:end])
     if end != len(view):
