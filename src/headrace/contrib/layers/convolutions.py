@@ -29,7 +29,7 @@ _FORMATS = (None, "NWC", "NCW", "NHWC", "NCHW", "NDHWC", "NCDHW")
 class _Depthwise(layers.Conv2D):
     """Filters each channel apart, into `filters` channels each."""
 
-    _kernel_name = "depthwise_kernel"
+    _kernel_name = "depthwise_weights"
 
     def _kernel_shape(self, channels: int) -> list[int]:
         return [*self.kernel_size, channels, self.filters]
@@ -53,7 +53,7 @@ class _Depthwise(layers.Conv2D):
 class _InPlane(_Depthwise):
     """Filters every channel with the same kernel."""
 
-    _kernel_name = "kernel"
+    _kernel_name = "weights"
 
     def _kernel_shape(self, channels: int) -> list[int]:
         return [*self.kernel_size, 1, 1]

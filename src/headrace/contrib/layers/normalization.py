@@ -105,39 +105,37 @@ def batch_norm(
     """
     is_first = layer_format(data_format, "NCHW", "NHWC") == "channels_first"
     given = _Parameters(variables_collections, trainable, param_initializers, param_regularizers)
-    getter = model_variable_getter({})
-    with variable_scope(scope, "BatchNorm", [inputs], reuse=reuse) as opened:
-        inputs = convert_to_tensor(inputs)
-        rank = len(_dims(inputs))
-        axis = 1 if is_first else rank - 1
-        can_fuse = fused is not False and rank in (2, 4) and inputs.dtype != dtypes.float64
-        can_fuse = can_fuse and batch_weights is None and not (renorm or adjustment)
-        is_plain = batch_weights is None and not zero_debias_moving_mean
-        if (
-            is_plain
-            and updates_collections == GraphKeys.UPDATE_OPS
-            and not (can_fuse and rank == 2)
-        ):
-            with variable_scope(opened, custom_getter=getter, auxiliary_name_scope=False) as inner:
-                layer = layers.BatchNormalization(
-                    axis,
-                    decay,
-                    epsilon,
-                    center,
-                    scale,
-                    *map(given.initializer, _INITIALIZERS),
-                    *map(given.regularizer, ("beta", "gamma")),
-                    renorm=renorm,
-                    renorm_clipping=renorm_clipping,
-                    renorm_momentum=renorm_decay,
-                    fused=fused,
-                    trainable=trainable,
-                    adjustment=adjustment,
-                    name=opened.name,
-                    _scope=inner,
-                    _reuse=reuse,
-                )
-                outputs = layer(inputs, training=is_training)
+    inputs = convert_to_tensor(inputs)
+    rank = len(_dims(inputs))
+    axis = 1 if is_first else rank - 1
+    can_fuse = fused is not False and rank in (2, 4) and inputs.dtype.base_dtype != dtypes.float64
+    can_fuse = can_fuse and batch_weights is None and not (renorm or adjustment)
+    is_plain = batch_weights is None and not zero_debias_moving_mean
+    is_plain = is_plain and updates_collections == GraphKeys.UPDATE_OPS
+    is_core = is_plain and not (can_fuse and rank == 2)
+    getter = model_variable_getter({}) if is_core or not can_fuse else None
+    with variable_scope(scope, "BatchNorm", [inputs], reuse=reuse, custom_getter=getter) as opened:
+        if is_core:
+            layer = layers.BatchNormalization(
+                axis,
+                decay,
+                epsilon,
+                center,
+                scale,
+                **{f"{role}_initializer": given.initializer(role) for role in _INITIALIZERS},
+                beta_regularizer=given.regularizer("beta"),
+                gamma_regularizer=given.regularizer("gamma"),
+                renorm=renorm,
+                renorm_clipping=renorm_clipping,
+                renorm_momentum=renorm_decay,
+                fused=fused,
+                trainable=trainable,
+                adjustment=adjustment,
+                name=opened.name,
+                _scope=opened,
+                _reuse=reuse,
+            )
+            outputs = layer(inputs, training=is_training)
             for role in _INITIALIZERS:
                 collect_variable(getattr(layer, role), variables_collections, role)
         elif renorm or adjustment:
@@ -310,7 +308,7 @@ def group_norm(
     scope: Any = None,
     mean_close_to_zero: bool = False,
 ) -> Tensor:
-    """Normalizes over `reduction_axes` and groups of channels. The last argument is a speed hint."""
+    """Normalizes over `reduction_axes` and channel groups. `mean_close_to_zero` is a hint."""
     dims = _dims(inputs := convert_to_tensor(inputs))
     if not all(-len(dims) <= axis < len(dims) for axis in (channels_axis, *reduction_axes)):
         raise ValueError(f"Axis is out of bounds for inputs of shape {inputs.shape}.")

@@ -46,9 +46,9 @@ PATHS = {
         "headrace.layers.arguments:normalize_tuple=sizes normalize_data_format=data_format",
         "headrace.ops.control:smart_cond constant_value=smart_constant_value",
     ],
-    _CONTRIB: "headrace.contrib.layers",
+    _CONTRIB: "headrace.tf.contrib.layers",
     f"{_CONTRIB}.initializers": "headrace.contrib.layers.initializers",
-    f"{_CONTRIB}.layers": "headrace.contrib.layers.core",
+    f"{_CONTRIB}.layers": "headrace.contrib.layers",
     f"{_CONTRIB}.regularizers": "headrace.contrib.layers.regularizers",
-    f"{_CONTRIB}.utils": "headrace.contrib.layers.collecting:collect_named_outputs",
+    f"{_CONTRIB}.utils": "headrace.contrib.layers.utils",
 }

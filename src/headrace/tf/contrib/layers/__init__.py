@@ -1,17 +1,7 @@
 """`tf.contrib.layers`."""
 
-from headrace.contrib.layers import (
-    apply_regularization,
-    flatten,
-    fully_connected,
-    l1_l2_regularizer,
-    l1_regularizer,
-    l2_regularizer,
-    sum_regularizer,
-    variance_scaling_initializer,
-    xavier_initializer,
-    xavier_initializer_conv2d,
-)
+from headrace.contrib.layers import *
+from headrace.contrib.layers import initializers, regularizers, summaries
 from headrace.contrib.layers.columns import *
 from headrace.contrib.layers.embeddings import (
     embed_sequence,

@@ -1,0 +1,23 @@
+"""`tf.contrib.opt`."""
+
+from headrace.contrib.opt.external import ExternalOptimizerInterface, ScipyOptimizerInterface
+from headrace.contrib.opt.variants import (
+    AdaMaxOptimizer,
+    LARSOptimizer,
+    LazyAdamOptimizer,
+    NadamOptimizer,
+)
+from headrace.contrib.opt.weight_decay import (
+    AdamWOptimizer,
+    DecoupledWeightDecayExtension,
+    MomentumWOptimizer,
+    extend_with_decoupled_weight_decay,
+)
+from headrace.contrib.opt.wrappers import MovingAverageOptimizer, VariableClippingOptimizer
+
+__all__ = [
+    "AdaMaxOptimizer", "AdamWOptimizer", "DecoupledWeightDecayExtension",
+    "ExternalOptimizerInterface", "LARSOptimizer", "LazyAdamOptimizer", "MomentumWOptimizer",
+    "MovingAverageOptimizer", "NadamOptimizer", "ScipyOptimizerInterface",
+    "VariableClippingOptimizer", "extend_with_decoupled_weight_decay",
+]  # fmt: skip

@@ -1,0 +1,21 @@
+"""`tf.contrib.framework`."""
+
+from headrace.base import nest
+from headrace.contrib.framework import *
+from headrace.graph import is_tensor
+from headrace.graph.composite import convert_to_tensor_or_sparse_tensor
+from headrace.ops.array import argsort, sort
+from headrace.ops.control import smart_cond, smart_constant_value
+from headrace.ops.debugging import assert_same_float_dtype, assert_scalar
+from headrace.tf._lazy import public_module
+
+_KERNELS = "headrace.variables.orthogonal_kernels"
+_LAZY = {
+    "TensorSpec": "headrace.data.specs",
+    "convolutional_delta_orthogonal": f"{_KERNELS}:ConvolutionDeltaOrthogonal",
+    **{
+        f"convolutional_orthogonal_{n}d": f"{_KERNELS}:ConvolutionOrthogonal{n}D" for n in (1, 2, 3)
+    },
+}
+
+__getattr__ = public_module(__name__, _LAZY)
