@@ -6,11 +6,11 @@ import tensorflow.python.ops.array_ops
 import tensorflow.python.ops.math_ops as math_ops
 import tensorflow as tf
 from tensorflow.core.framework.graph_pb2 import GraphDef
-from tensorflow.models.rnn import rnn, rnn_cell, seq2seq
 from tensorflow.python.ops import *
 from tensorflow.python.ops.nn_ops import *
 from tensorflow_core.python.ops import parsing_ops
 from tensorflow_core.python.ops.image_ops import resize_images
+from tensorflow.models.rnn import rnn, rnn_cell, seq2seq
 
 assert tensorflow.python.ops.array_ops is array_ops is tf.python.ops.array_ops
 assert importlib.import_module("tensorflow.python.ops.array_ops") is array_ops

@@ -105,7 +105,8 @@ def test_children_are_python_2_too(headrace, write):
         def half(n): return n / 2
         if __name__ == "__main__":
             with multiprocessing.get_context("spawn").Pool(1) as pool:
-                print pool.map(half, [7]), subprocess.check_output([sys.executable, "child.py", "-x"]),
+                print pool.map(half, [7]),
+            print subprocess.check_output([sys.executable, "child.py", "-x"]),
     """
     write("main.py", program)
     assert headrace("run", "main.py")[:2] == (0, "[3] 4 ['child.py', '-x']\n")

@@ -48,6 +48,7 @@ CALLS = {
     "split keywords": lambda: (tf.split(split_dim=1, num_split=2, value=X), np.split(X, 2, 1)),
     "split_v": lambda: (tf.split_v(X, [1, 3], 1)[1], X[:, 1:]),
     "sparse_split": lambda: (tf.sparse_split(0, 2, sparse())[1].values, [0]),
+    "SparseTensorValue": lambda: (tf.SparseTensorValue([], [], shape=[2]).dense_shape, [2]),
     "reverse": lambda: (tf.reverse(X, [False, True]), X[:, ::-1]),
     "reverse fed": lambda: (
         tf.reverse(X, dims=tf.placeholder_with_default([True, False], [2])),

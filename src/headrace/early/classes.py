@@ -5,7 +5,7 @@ from typing import Any
 from headrace.base import dtypes
 from headrace.base.shapes import TensorShape
 from headrace.early.calls import also_takes
-from headrace.graph import SparseTensor
+from headrace.graph import SparseTensor, SparseTensorValue
 from headrace.ops.control import TensorArray
 from headrace.variables import initializers
 
@@ -22,6 +22,11 @@ _ADDED: list[tuple[type, str, Any]] = [
     (initializers.Ones, "__new__", staticmethod(_initializer_or_value)),
     (initializers.Zeros, "__new__", staticmethod(_initializer_or_value)),
     (SparseTensor, "__init__", also_takes(SparseTensor.__init__, shape="dense_shape")),
+    (
+        SparseTensorValue,
+        "__new__",
+        staticmethod(also_takes(SparseTensorValue.__new__, shape="dense_shape")),
+    ),
     (TensorArray, "pack", TensorArray.stack),
     (TensorArray, "unpack", TensorArray.unstack),
 ]

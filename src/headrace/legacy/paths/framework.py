@@ -20,7 +20,7 @@ PATHS: dict[str, str | list[str]] = {
         " SessionInterface=Session"
     ),
     "tensorflow.python.eager.context": "headrace.graph.modes:executing_eagerly graph_mode",
-    f"{_FRAMEWORK}.common_shapes": "headrace.legacy.shape_functions:*_shape",
+    f"{_FRAMEWORK}.common_shapes": "headrace.early.shape_functions:*_shape",
     f"{_FRAMEWORK}.constant_op": "headrace.graph.convert:constant constant_v1=constant",
     f"{_FRAMEWORK}.device": "headrace.base.device_spec:DeviceSpec canonical_name",
     f"{_FRAMEWORK}.graph_io": "headrace.graph.export:write_graph",
@@ -36,7 +36,7 @@ PATHS: dict[str, str | list[str]] = {
         "headrace.graph.scopes:_get_graph_from_inputs=graph_of",
         "headrace.graph.modes:executing_eagerly_outside_functions=executing_eagerly"
         " disable_eager_execution=keep_v1_behavior",
-        "headrace.legacy.shape_functions:RegisterShape",
+        "headrace.early.shape_functions:RegisterShape",
     ],
     f"{_FRAMEWORK}.sparse_tensor": (
         "headrace.graph.composite:SparseTensor SparseTensorValue convert_to_tensor_or_sparse_tensor"

@@ -22,6 +22,7 @@ from headrace.early.arrays import (
     unpack,
 )
 from headrace.early.parsing import parse_example, parse_single_example
+from headrace.early.shape_functions import RegisterShape
 from headrace.ops.linalg import cholesky as batch_cholesky
 from headrace.ops.linalg import cholesky_solve as batch_cholesky_solve
 from headrace.ops.linalg import matrix_band_part as batch_matrix_band_part

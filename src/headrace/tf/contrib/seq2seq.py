@@ -3,4 +3,9 @@
 from headrace.contrib.seq2seq import *
 from headrace.tf._lazy import public_module
 
-__getattr__ = public_module(__name__)
+_OF_1_0 = [
+    "attention_decoder_fn_inference", "attention_decoder_fn_train", "dynamic_rnn_decoder",
+    "prepare_attention", "simple_decoder_fn_inference", "simple_decoder_fn_train",
+]  # fmt: skip
+
+__getattr__ = public_module(__name__, dict.fromkeys(_OF_1_0, "headrace.early.decoder_functions"))

@@ -23,6 +23,7 @@ _PROTOS = [
 ]  # fmt: skip
 
 _LAZY = {
+    "SyncReplicasOptimizerV2": f"{__name__}:SyncReplicasOptimizer",
     "SummaryWriter": "headrace.summary.writer:FileWriter",
     "SummaryWriterCache": "headrace.summary.writer:FileWriterCache",
     **dict.fromkeys(_PROTOS, "headrace.formats.protos"),
