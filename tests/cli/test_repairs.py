@@ -18,6 +18,8 @@ assert np.stack(x for x in [[1], [2]]).shape == (2, 1) and np.sum(x for x in [1,
 assert np.fromstring(np.uint8([1, 2]).tostring(), np.uint8).tolist() == [1, 2]
 assert np.in1d([[1, 2]], [2]).tolist() == [False, True] and np.arange(3).ptp() == 2
 assert np.cast["float32"](1).dtype == np.float32 and np.asfarray([1]).dtype == float
+assert int(np.array([2.5])) == 2 and "%.1f" % np.ones((1, 1)) == "1.0"
+unittest.TestCase().assertRaises(TypeError, lambda: float(np.ones(2)))
 np.set_printoptions(threshold=np.nan)
 assert str([np.int32(1), np.float32(0.5)]) == "[1, 0.5]"
 for save, pick in [(np.save, lambda x: x), (np.savez, lambda x: x["arr_0"])]:
