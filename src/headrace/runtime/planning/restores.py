@@ -29,7 +29,7 @@ def defer_restores(block: Block) -> None:
             if value in assigners and uses[value] == 1 and dims.is_full(value.dims):
                 assign = assigners[value]
                 # Ops are freed only by the garbage collector, and a closed session must not wait.
-                targets[index] = weakref.proxy(*assign.written)
+                targets[index] = weakref.proxy(next(iter(assign.written)))
                 pending = restore.outputs[index] = Temporary(dtypes.resource, ())
                 assign.inputs[0] = assign.operands[1] = pending
                 assign.op = _as(restoring.AssignRestored, assign.op, T=value.dtype)
