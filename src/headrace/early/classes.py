@@ -5,7 +5,7 @@ from typing import Any
 from headrace.base import dtypes
 from headrace.base.shapes import TensorShape
 from headrace.early.calls import also_takes
-from headrace.graph import SparseTensor, SparseTensorValue
+from headrace.graph.composite import SparseTensor, SparseTensorValue
 from headrace.ops.control import TensorArray
 from headrace.variables import initializers
 
