@@ -33,7 +33,7 @@ for patch in (
 ):
     patch(doubled)
     x = tf.Variable(0.0)
-    step = tf.train.GradientDescentOptimizer(1).minimize(3 * x)
+    step = tf.train.GradientDescentOptimizer(1).minimize(3 * x, var_list=[x])
     with tf.Session() as session:
         session.run(x.initializer)
         session.run(step)

@@ -143,6 +143,12 @@ def test_arrays_tensors_and_dimensions_divide_as_they_did():
     assert tf.Session().run(tensor).tolist() == [3, -4, 0]
 
 
+def test_a_str_fills_a_bytes_list():
+    from headrace import tf
+
+    assert run("x = tf.train.BytesList(value=['a', b'b'])", tf=tf)["x"].value == [b"a", b"b"]
+
+
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.integers(-(10**9), 10**9))
 def test_halves_round_away_from_zero(whole):
@@ -156,5 +162,5 @@ def test_it_reads_the_arrays_that_python_2_pickled(headrace, tmp_path):
         b"cnumpy\ndtype\n(S'u1'\nI0\nI1\ntR(I3\nS'|'\nNNNI-1\nI-1\nI0\ntbI00\nS'\\xff'\ntb."
     )
     (tmp_path / "old.pkl").write_bytes(pickled)
-    program = "import pickle; print pickle.load(open('old.pkl', 'rb'))"
+    program = "from six.moves import cPickle; print cPickle.load(open('old.pkl', 'rb'))"
     assert headrace("run", "--python2", "-c", program)[:2] == (0, "[255]\n")

@@ -1,5 +1,7 @@
 """The libraries of TensorFlow 1's time. Values are those of NumPy 1.16.2 and SciPy 1.1.0."""
 
+import pytest
+
 OLD_PROGRAM = """
 import base64, collections, fractions, imp, inspect, io, random, threading, time, unittest
 import numpy as np
@@ -67,17 +69,19 @@ def test_each_repair_is_reported_once_and_one_flag_turns_them_off(headrace, writ
     assert "no attribute 'float'" in headrace("run", "--no-repairs", "old.py")[2]
 
 
-def test_installed_packages_see_the_libraries_as_they_are(headrace, write):
+@pytest.mark.parametrize("folder", ["site-packages", "target"])
+def test_installed_packages_see_the_libraries_as_they_are(headrace, write, folder):
     library = """
         import collections, numpy
         SEEN = hasattr(numpy, "float"), hasattr(collections, "Mapping")
         SEEN += (hasattr(numpy.ones(1), "itemset"),)
     """
-    write("site-packages/library.py", library)
+    write(f"{folder}/library.py", library)
+    write("target/library-1.0.dist-info/RECORD", "")
     program = (
         "import numpy; numpy.float, numpy.ones(1).itemset; import library; print(library.SEEN)"
     )
-    output = headrace("run", "-c", program, PYTHONPATH="site-packages")[1]
+    output = headrace("run", "-c", program, PYTHONPATH=folder)[1]
     assert output == "(False, False, False)\n"
 
 

@@ -91,7 +91,7 @@ def neg_train(
     with name_scope(name, "NegTrain", [w_in, w_out, examples, labels]) as scope:
         labels = convert_to_tensor(labels, dtypes.int32)[:, None]
         weights = np.cumsum(np.asarray(vocab_count, np.float64) ** 0.75)
-        shape = [array.shape(labels)[0], num_negative_samples]
+        shape: list[Any] = [array.shape(labels)[0], num_negative_samples]
         draws = random.random_uniform([1, shape[0] * shape[1]], 0, weights[-1], dtypes.float64)
         negatives = array.reshape(array.searchsorted(weights[None], draws, "right"), shape)
         targets = array.concat([labels, negatives], 1)

@@ -70,7 +70,7 @@ def _keywords(function: Any) -> set[str] | None:
     """Those that it takes, or None if that cannot be told."""
     if fields := getattr(getattr(function, "DESCRIPTOR", None), "fields_by_name", None):
         return set(fields)
-    called = function.__init__ if isinstance(function, type) else function
+    called = function.__init__ if inspect.isclass(function) else function
     try:
         parameters = inspect.signature(function if called is object.__init__ else called).parameters
     except (TypeError, ValueError):

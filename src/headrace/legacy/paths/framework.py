@@ -55,7 +55,8 @@ PATHS: dict[str, str | list[str]] = {
         " enable_tf_xla_constant_folding=for_reason xla_allow_fallback=for_reason"
         " assert_no_new_pyobjects_executing_eagerly=eager_only",
         "headrace.testing.case:TensorFlowTestCase=TestCase CapturedWrites",
-        "headrace.testing.graphs:assert_equal_graph_def assert_ops_in_graph get_node_def_from_graph",
+        "headrace.testing.graphs:assert_equal_graph_def assert_ops_in_graph"
+        " get_node_def_from_graph",
         "headrace.testing.platform:gpu_device_name is_gpu_available"
         " IsGoogleCudaEnabled=is_built_with_cuda IsBuiltWithROCm=is_built_with_rocm",
     ],

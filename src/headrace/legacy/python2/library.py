@@ -2,10 +2,11 @@
 
 import codecs
 import csv
+import hashlib
 import io
 import math
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 
@@ -44,6 +45,13 @@ def csv_reader(lines: Iterable[Any], *args: Any, **kwargs: Any) -> Any:
 class DictReader(csv.DictReader):
     def __init__(self, f: Iterable[Any], *args: Any, **kwargs: Any) -> None:
         super().__init__(_text_lines(f), *args, **kwargs)
+
+
+def _hashing(name: str) -> Callable[..., Any]:
+    return lambda data=b"": hashlib.new(name, data.encode() if isinstance(data, str) else data)
+
+
+md5, sha1, sha256 = map(_hashing, ("md5", "sha1", "sha256"))
 
 
 def ceil(x: Any) -> float:
@@ -90,7 +98,7 @@ class StringIO(io.BytesIO):
     def readline(self, size: int | None = -1) -> Any:
         return self._given(super().readline(size))
 
-    def readlines(self, hint: int = -1) -> list[Any]:
+    def readlines(self, hint: int | None = -1) -> list[Any]:
         return [self._given(line) for line in super().readlines(hint)]
 
     def __next__(self) -> Any:

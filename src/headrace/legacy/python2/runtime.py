@@ -127,6 +127,10 @@ def listed(value: Any) -> Any:
     return list(value) if isinstance(value, MappingView) else value  # type: ignore[call-overload]
 
 
+def encoded(values: Any) -> list[Any]:
+    return [x.encode(errors="surrogateescape") if isinstance(x, str) else x for x in values]
+
+
 def _sort(items: list[Any], cmp: Any = None, key: Any = None, reverse: bool = False) -> None:
     items.sort(key=sort_key(cmp, key), reverse=reverse)
 

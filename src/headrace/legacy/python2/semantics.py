@@ -116,6 +116,10 @@ class _Converter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.AST:
         gives_view = getattr(node.func, "attr", "") in ("keys", "values", "items") and not node.args
         self.generic_visit(node)
+        if getattr(node.func, "attr", "") == "BytesList":  # protobuf refuses text there
+            for keyword in node.keywords:
+                if keyword.arg == "value":
+                    keyword.value = _call("encoded", keyword.value, keyword.value)
         return _call("listed", node, node) if gives_view else node
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:

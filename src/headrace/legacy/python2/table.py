@@ -34,11 +34,12 @@ REMOVED = {
 CHANGED = {
     **{
         name: target
-        for module in ("pickle", "cPickle")
+        for module in ("pickle", "cPickle", "six.moves.cPickle")
         for name, target in names(module, _LIBRARY, "dump load loads").items()
     },
     "csv.reader": f"{_LIBRARY}:csv_reader",
     "csv.DictReader": f"{_LIBRARY}:DictReader",
+    **names("hashlib", _LIBRARY, "md5 sha1 sha256"),
     **names("math", _LIBRARY, "ceil floor"),
     "StringIO.StringIO": f"{_LIBRARY}:StringIO",
     "cStringIO.StringIO": f"{_LIBRARY}:StringIO",
@@ -66,6 +67,7 @@ MOVED = {
     "exceptions": "builtins",
     "htmlentitydefs": "html.entities",
     "httplib": "http.client",
+    "six.moves.cPickle": "pickle",
     "thread": "_thread",
     "urllib2": "urllib.request",
     "urlparse": "urllib.parse",

@@ -8,7 +8,9 @@ import numpy as np
 from headrace.legacy.repairs import report
 
 NINF, NZERO, PZERO = -np.inf, -0.0, 0.0
-cast = {kind: lambda x, kind=kind: np.asarray(x).astype(kind) for kind in np.sctypeDict.values()}
+cast: dict[Any, Any] = {
+    kind: lambda x, kind=kind: np.asarray(x).astype(kind) for kind in np.sctypeDict.values()
+}
 cast |= {code: cast[np.dtype(code).type] for code in np.typecodes["All"]}
 cast |= {name: cast[kind] for name, kind in np.sctypeDict.items()}
 
