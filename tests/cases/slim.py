@@ -255,3 +255,41 @@ def _(tf):
             collections = tf.MetaGraphDef.FromString(file.read()).collection_def
         signatures = collections["serving_signatures"].SerializeToString()
         return os.listdir(folder), sorted(os.listdir(path)), sorted(collections), signatures
+
+
+@case("metrics", floats(12), ints(12, high=2), positive(12), runs=2, names=False, **SUMS)
+def _(tf, x, labels, weights):
+    metrics, chances, truths = tf.contrib.metrics, tf.sigmoid(x), labels > 0
+    pairs = [
+        metrics.streaming_false_positive_rate(x > 0, truths, weights),
+        metrics.streaming_false_negative_rate(x > 0, truths),
+        metrics.streaming_false_positive_rate_at_thresholds(chances, truths, [0.3, 0.6]),
+        metrics.streaming_false_negative_rate_at_thresholds(chances, truths, [0.3], weights),
+        metrics.f1_score(truths, chances, num_thresholds=9),
+        metrics.precision_at_recall(truths, chances, 0.5, num_thresholds=9),
+        metrics.recall_at_precision(truths, chances, 0.55, num_thresholds=9),
+        metrics.recall_at_precision(truths, chances, 0.55, num_thresholds=9, strict_mode=True),
+        metrics.streaming_curve_points(truths, chances, num_thresholds=4),
+        metrics.streaming_curve_points(truths, chances, num_thresholds=4, curve="PR"),
+        metrics.count(x, weights),
+        metrics.cohen_kappa(labels, tf.cast(x > 0, tf.int32), 2),
+    ]
+    values, updates = metrics.aggregate_metrics(*pairs)
+    return tf.group(*updates), values
+
+
+@freeform("predictor_of_estimator")
+def _(tf):
+    def model_fn(features, mode):
+        y = features["x"] * tf.get_variable("w", initializer=2.0)
+        train = tf.train.GradientDescentOptimizer(0.5).minimize(y, tf.train.get_global_step())
+        return tf.estimator.EstimatorSpec(mode, {"y": y}, tf.reduce_sum(y), train)
+
+    def receiver():
+        inputs = {"x": tf.placeholder(tf.float32, [None])}
+        return tf.estimator.export.ServingInputReceiver(inputs, inputs)
+
+    with tempfile.TemporaryDirectory() as folder:
+        estimator = tf.estimator.Estimator(model_fn, folder)
+        estimator.train(lambda: {"x": tf.ones([1])}, steps=1)
+        return tf.contrib.predictor.from_estimator(estimator, receiver)({"x": [1.0, 2.0]})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Mapping
 from typing import Any
 
@@ -65,3 +66,16 @@ def from_saved_model(
 
     inputs, outputs = ({key: find(item) for key, item in side.items()} for side in sides)
     return Predictor(session, inputs, outputs)
+
+
+def from_estimator(
+    estimator: Any,
+    serving_input_receiver_fn: Any,
+    output_key: str | None = None,
+    graph: Graph | None = None,
+    config: Any = None,
+) -> Predictor:
+    """The latest checkpoint of an Estimator, as it would be served."""
+    with tempfile.TemporaryDirectory() as folder:
+        exported = estimator.export_saved_model(folder, serving_input_receiver_fn)
+        return from_saved_model(exported, output_key, graph=graph, config=config)

@@ -61,6 +61,8 @@ PATHS = {
     f"{_CONTRIB}.losses.python.losses": f"{_OURS}.losses",
     f"{_CONTRIB}.losses.python.losses.loss_ops": f"{_OURS}.losses",
     f"{_CONTRIB}.memory_stats.python.ops.memory_stats_ops": f"{_OURS}.memory_stats",
+    f"{_CONTRIB}.metrics.python.ops.metric_ops": f"{_OURS}.metrics",
+    f"{_CONTRIB}.metrics.python.ops.set_ops": "headrace.tf.sets:set_*",
     f"{_CONTRIB}.session_bundle.constants": f"{_BUNDLE}:*_KEY *_*NAME *_DIRECTORY VERSION_*",
     f"{_CONTRIB}.session_bundle.manifest_pb2": (
         "headrace.formats.protos:AssetFile *Signature Signatures TensorBinding"
