@@ -69,16 +69,17 @@ def measure(megabytes, count, folder):
     print(json.dumps(report))
 
 
-def best_of(command, options):
-    rounds = []
-    for _ in range(options.rounds):
-        with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-            sizes = [f"--megabytes={options.megabytes}", f"--tensors={options.tensors}"]
-            arguments = [*command, __file__, *sizes, "--measure", folder]
-            finished = subprocess.run(arguments, capture_output=True, text=True)
-        if finished.returncode:
-            sys.exit(finished.stderr)
-        rounds.append(json.loads(finished.stdout.splitlines()[-1]))
+def one_round(command, options):
+    with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+        sizes = [f"--megabytes={options.megabytes}", f"--tensors={options.tensors}"]
+        arguments = [*command, __file__, *sizes, "--measure", folder]
+        finished = subprocess.run(arguments, capture_output=True, text=True)
+    if finished.returncode:
+        sys.exit(finished.stderr)
+    return json.loads(finished.stdout.splitlines()[-1])
+
+
+def best_of(rounds):
     keys = ("seconds", "cpu", "memory")
     return {step: {key: min(r[step][key] for r in rounds) for key in keys} for step in STEPS}
 
@@ -88,15 +89,21 @@ def main():
     parser.add_argument("--tensorflow", metavar="PYTHON", help="an interpreter that has it")
     parser.add_argument("--megabytes", type=int, default=1024)
     parser.add_argument("--tensors", type=int, default=16, help="how many share those megabytes")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--folder", help="where to write; by default the temporary folder")
     parser.add_argument("--measure", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.measure:
         return measure(options.megabytes, options.tensors, options.measure)
-    results = {"Headrace": best_of([sys.executable, "-m", "headrace", "run"], options)}
+    commands = {"Headrace": [sys.executable, "-m", "headrace", "run"]}
     if options.tensorflow:
-        results["TensorFlow"] = best_of([options.tensorflow], options)
+        commands["TensorFlow"] = [options.tensorflow]
+    # In turns, since a virtual machine's first writes to fresh memory are several times slower.
+    turns = [
+        {name: one_round(command, options) for name, command in commands.items()}
+        for _ in range(options.rounds)
+    ]
+    results = {name: best_of([turn[name] for turn in turns]) for name in commands}
     print(ROW.format("", "", "seconds", "CPU", "ratio", "memory"))
     for step in STEPS:
         for name, result in results.items():
