@@ -209,7 +209,7 @@ class InputLayer(Layer):
         return f"input_{counts['input']}"
 
 
-def Input(  # noqa: N802
+def Input(
     shape: Any = None,
     batch_size: int | None = None,
     name: str | None = None,

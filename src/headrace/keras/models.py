@@ -1,4 +1,4 @@
-"""Models: layers that are made of layers. They are called on tensors, and trained by an optimizer."""
+"""Models: layers that are made of layers, and are called on tensors."""
 
 from __future__ import annotations
 
@@ -68,7 +68,10 @@ class Model(Layer):
             self._connect(inputs, outputs)
             starts = [x._keras_call.layer for x in self.inputs if hasattr(x, "_keras_call")]
             called = [step.layer for step in self._steps if isinstance(step, Call)]
-            self._layers = [*(layer for layer in starts if isinstance(layer, InputLayer)), *called]
+            self._layers: list[BaseLayer] = [
+                *(layer for layer in starts if isinstance(layer, InputLayer)),
+                *called,
+            ]
 
     def _connect(self, inputs: Any, outputs: Any) -> None:
         if isinstance(outputs, list) and len(outputs) == 1:

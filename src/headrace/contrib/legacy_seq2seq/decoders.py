@@ -51,7 +51,7 @@ def attention_decoder(
     scope: Any = None,
     initial_state_attention: bool = False,
 ) -> Decoded:
-    """`rnn_decoder` that reads `attention_states`, `[batch, time, depth]` (Vinyals et al., 2014)."""
+    """`rnn_decoder` that attends to a memory, `[batch, time, depth]` (Vinyals et al., 2014)."""
     if not len(decoder_inputs):
         raise ValueError("Must provide at least 1 input to attention decoder.")
     if num_heads < 1:

@@ -122,9 +122,9 @@ class BasicDecoder(CellDecoder):
 def _shaped_like(before: Any, after: Any) -> Any:
     """A loop's values keep their shapes, though a step may know less of them than its start."""
     for old, new in zip(nest.flatten(before), nest.flatten(after), strict=False):
-        if isinstance(old, Tensor) and isinstance(new, Tensor):
-            if new.shape.is_compatible_with(old.shape):
-                new.set_shape(old.shape)
+        are_tensors = isinstance(old, Tensor) and isinstance(new, Tensor)
+        if are_tensors and new.shape.is_compatible_with(old.shape):
+            new.set_shape(old.shape)
     return after
 
 

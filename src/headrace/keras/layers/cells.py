@@ -1,5 +1,8 @@
 """Keras's recurrent cells. Unlike `tf.nn.rnn_cell`'s, they keep input and state kernels apart."""
 
+# Each `call` names its own arguments.
+# mypy: disable-error-code="override"
+
 from __future__ import annotations
 
 from typing import Any

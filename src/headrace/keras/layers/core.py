@@ -1,10 +1,13 @@
 """Activations, embeddings, masks, noise and normalization."""
 
+# Each `call` names its own arguments.
+# mypy: disable-error-code="override"
+
 from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from headrace.base import dtypes
 from headrace.base.shapes import as_shape
@@ -22,9 +25,9 @@ __all__ = [
 class Configured(Layer):
     """A layer whose constructor's arguments are its attributes and its config."""
 
-    # The attributes come from `_configure`, and each `call` names its own arguments.
-    __getattr__: Callable[[str], Any]
-    call: Any
+    if TYPE_CHECKING:  # the attributes come from `_configure`
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def _start(self, given: dict[str, Any]) -> None:
         super().__init__(**given["kwargs"])

@@ -1,5 +1,8 @@
 """Layers that run over time."""
 
+# Each `call` names its own arguments.
+# mypy: disable-error-code="override"
+
 from __future__ import annotations
 
 import copy

@@ -1,5 +1,8 @@
 """Layers without weights that reshape, resize, pool or merge their inputs."""
 
+# Each `call` names its own arguments.
+# mypy: disable-error-code="override"
+
 from __future__ import annotations
 
 import functools

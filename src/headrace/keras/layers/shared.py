@@ -36,7 +36,7 @@ def _in_keras(scoped: Any, masks: bool = False, **defaults: Any) -> Any:
 def _pooling(scoped: Any) -> Any:
     pooling = _in_keras(scoped)
 
-    def __init__(  # noqa: N807
+    def __init__(
         self: Any,
         pool_size: Any = 2,
         strides: Any = None,

@@ -55,7 +55,8 @@ class LinearOperator:
         return self._matmul(linalg.eye(shape[-1], batch_shape=shape[:-2], dtype=self.dtype))
 
     def _solve(self, rhs: Tensor, adjoint: bool) -> Tensor:
-        return linalg.matrix_solve(*with_common_batch(self._to_dense(), rhs), adjoint=adjoint)
+        matrix, rhs = with_common_batch(self._to_dense(), rhs)
+        return linalg.matrix_solve(matrix, rhs, adjoint=adjoint)
 
     def _diag_part(self) -> Tensor:
         return linalg.matrix_diag_part(self._to_dense())
