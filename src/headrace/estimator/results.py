@@ -12,7 +12,11 @@ from headrace.formats import events
 
 def recorded_results(pattern: str) -> Iterator[tuple[int, dict[str, float]]]:
     """The step and the scalars of each summary in the files that match `pattern`."""
-    for path in sorted(files.glob(pattern)):
+    try:
+        paths = sorted(files.glob(pattern))
+    except errors.NotFoundError:  # nothing has been evaluated yet
+        return
+    for path in paths:
         with contextlib.suppress(errors.DataLossError):  # its last record is still being written
             for event in events.read_events(path):
                 values = event.summary.value

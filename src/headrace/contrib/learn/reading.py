@@ -8,6 +8,7 @@ from typing import Any
 from headrace.base import files
 from headrace.graph import name_scope
 from headrace.ops import io
+from headrace.ops.io.readers import TFRecordReader
 from headrace.train import input as pipelines
 
 
@@ -147,5 +148,5 @@ def read_batch_record_features(
     name: str = "dequeue_record_examples",
 ) -> dict[str, Any]:
     """`read_batch_features`, from TFRecord files."""
-    source = file_pattern, batch_size, features, io.TFRecordReader, randomize_input, num_epochs
+    source = file_pattern, batch_size, features, TFRecordReader, randomize_input, num_epochs
     return read_keyed_batch_features(*source, queue_capacity, reader_num_threads, name=name)[1]

@@ -38,10 +38,6 @@ def check_fit(model_dir: str) -> None:
             + "\nNothing was changed. Train in a new model_dir; warm_start_from can take over the "
             "variables that fit."
         )
-    if unused:
-        logging.warning(
-            "This model lacks variables of %s, and will not save them: %s", prefix, unused
-        )
 
 
 def _wanted_tensors() -> dict[str, tuple[Any, list[int] | None]]:
@@ -61,5 +57,11 @@ class ResumingSaverHook(CheckpointSaverHook):
     """Does not write again the checkpoint that its session was restored from."""
 
     def _write(self, session: Any, step: int) -> None:
-        if latest_checkpoint(self._checkpoint_dir) != f"{self._save_path}-{step}":
+        prefix = f"{self._save_path}-{step}"
+        if latest_checkpoint(self._checkpoint_dir) != prefix:
             super()._write(session, step)
+            return
+        with session.graph.as_default():
+            unused = CheckpointReader(prefix).get_variable_to_shape_map().keys() - _wanted_tensors()
+        if unused:
+            logging.warning("This model has no use for %s of %s.", sorted(unused), prefix)
