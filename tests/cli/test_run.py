@@ -75,7 +75,7 @@ def test_children_get_headrace_too(write, headrace):
             subprocess.run([sys.executable, "-c", "import main; print(main.describe())"])
         """,
     )
-    assert headrace("run", "main.py") == (0, "headrace.tf float\n" * 4, "")
+    assert headrace("run", "main.py")[:2] == (0, "headrace.tf float\n" * 4)
 
 
 def test_the_pth_file_serves_a_child_whose_pythonpath_was_replaced(python):

@@ -4,13 +4,21 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.early.calls import also_takes
-from headrace.graph import Tensor, convert_to_tensor, name_scope
+from headrace.graph import GraphKeys, Tensor, convert_to_tensor, get_default_graph, name_scope
 from headrace.ops import summaries
 from headrace.summary import recording
 
 image = also_takes(recording.image, max_images="max_outputs")
-merge_summary = recording.merge
-merge_all_summaries = recording.merge_all
+
+
+def merge_summary(inputs: Any, collections: Any = None, name: Any = None) -> Tensor:
+    with name_scope(name, "MergeSummary", inputs):
+        return recording.collected(summaries.MergeSummary(inputs, name=name), collections or ())
+
+
+def merge_all_summaries(key: Any = GraphKeys.SUMMARIES) -> Tensor | None:
+    found = get_default_graph().get_collection(key)
+    return merge_summary(found) if found else None
 
 
 def scalar_summary(tags: Any, values: Any, collections: Any = None, name: Any = None) -> Tensor:
