@@ -50,7 +50,8 @@ class InternalModule(ModuleType):
     def __dir__(self) -> list[str]:
         splits = (path.rpartition(".") for path in paths.table())
         children = [child for parent, _, child in splits if parent == self.__name__]
-        return sorted({*children, *self._provided_names()})
+        names = (name for name in self._provided_names() if not name.startswith("__"))
+        return sorted({*children, *names})
 
     def _provider(self, name: str) -> tuple[ModuleType, str] | None:
         """The first source that has `name`, and what it calls it."""

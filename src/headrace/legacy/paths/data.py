@@ -33,8 +33,11 @@ _PARTS = {
 _RAGGED = ["concat_ops", "conversion_ops", "factory_ops", "math_ops", "tensor", "tensor_value"]
 
 PATHS: dict[str, str | list[str]] = {
-    **{f"{_DATA}.experimental.ops.{m}": f"{_EXPERIMENTAL}:{names}" for m, names in _PARTS.items()},
-    **{f"tensorflow.contrib.data.python.ops.{m}": f"{_CONTRIB}:{n}" for m, n in _PARTS.items()},
+    **{
+        f"{package}.ops.{module}": [f"{_EXPERIMENTAL}:{names}", f"{_CONTRIB}:{names}"]
+        for package in (f"{_DATA}.experimental", "tensorflow.contrib.data.python")
+        for module, names in _PARTS.items()
+    },
     **{f"tensorflow.python.ops.ragged.ragged_{module}": [] for module in _RAGGED},
     f"{_DATA}.kernel_tests.test_base": "headrace.testing.datasets",
     f"{_DATA}.ops.optional_ops": "headrace.data.experimental.optional:Optional OptionalSpec",
