@@ -74,10 +74,14 @@ def spelled_out(op: Operation, node: protos.NodeDef) -> list[Any]:
             part.input.extend([node.input[index], *controls])
         elif not part.input:  # or it would not be in the op's branch or loop
             part.input.extend(f"^{given.name}" for given in parts[: len(inputs)])
-    last = protos.NodeDef(
-        name=op.name, op="Identity", input=[scope + result.name], device=op.device
-    )
-    last.attr["T"].type = result.dtype.as_datatype_enum
+    last = protos.NodeDef(name=op.name, op="Identity", device=op.device)
+    if isinstance(result, list):
+        last.op = "IdentityN"
+        last.input.extend(scope + tensor.name for tensor in result)
+        last.attr["T"].list.type.extend(tensor.dtype.as_datatype_enum for tensor in result)
+    else:
+        last.input.append(scope + result.name)
+        last.attr["T"].type = result.dtype.as_datatype_enum
     if "_output_shapes" in node.attr:
         last.attr["_output_shapes"].CopyFrom(node.attr["_output_shapes"])
     return [*parts, last]

@@ -230,7 +230,13 @@ def decode_image(
                 frames = layout.checked(frames, (convert_to_tensor(False), _GIF_CHANNELS))
             return convert_image_dtype(frames if expand_animations else frames[0], dtype)
 
-        return control.cond(_starts_with(contents, b"GIF"), animation, still)
+        def bitmap() -> Tensor:
+            return convert_image_dtype(decode_bmp(contents, channels or 0), dtype)
+
+        def by_kind() -> Tensor:  # TensorFlow's DecodePng, which an export meets, takes no BMP
+            return control.cond(_starts_with(contents, b"BM"), bitmap, still)
+
+        return control.cond(_starts_with(contents, b"GIF"), animation, by_kind)
 
 
 def extract_jpeg_shape(

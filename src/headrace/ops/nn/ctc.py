@@ -22,7 +22,7 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.graph.regions import COMPILE_ATTR
-from headrace.ops import array, basics, math
+from headrace.ops import array, math
 from headrace.ops.common import check_indices, either
 from headrace.ops.math.segments import combine_rows
 
@@ -248,6 +248,21 @@ def ctc_loss(
         ctc_merge_repeated=ctc_merge_repeated,
         ignore_longer_outputs_than_inputs=ignore_longer_outputs_than_inputs,
     )[0]
+
+
+@CTCLoss.portable
+def _with_empty_labels(op: Operation, logits: Tensor, *rest: Tensor) -> list[Tensor] | None:
+    """TensorFlow's kernel gives no loss to an example whose labels are all padding."""
+    if "_dense" not in op.attrs:
+        return None
+    indices, values, lengths = rest
+    loss, gradient = CTCLoss(logits, indices, values, lengths)
+    frames, blank = array.shape(logits)[0], array.shape(logits)[2] - 1
+    is_live = math.cast(array.sequence_mask(lengths, frames), logits.dtype)
+    blanks = logits[:, :, -1] - math.reduce_logsumexp(logits, 2)
+    only_blanks = -math.reduce_sum(array.transpose(blanks) * is_live, 1)
+    is_empty = math.equal(math.segment_min(values, indices[:, 0]), blank)
+    return [array.where(is_empty, only_blanks, loss), gradient]
 
 
 def _with_blank_padding(labels: Tensor, lengths: Any, blank: Tensor) -> SparseTensor:
