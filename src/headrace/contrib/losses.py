@@ -128,7 +128,7 @@ def mean_pairwise_squared_error(
     """Unlike the core's, this counts each element as paired with itself too."""
     with name_scope(scope, "mean_pairwise_squared_error", [predictions, labels, weights]):
         differences = convert_to_tensor(predictions - math.cast(labels, predictions.dtype))
-        _, spreads = nn.moments(differences, list(range(1, differences.shape.rank)))
+        _, spreads = nn.moments(differences, list(range(1, len(differences.shape))))
         weights = math.cast(weights, spreads.dtype)
         weights = array.reshape(weights, [-1]) if weights.shape.rank else weights
         add_loss(loss := math.reduce_sum(2.0 * spreads * weights, name="value"))

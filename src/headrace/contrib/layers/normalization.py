@@ -179,7 +179,8 @@ class _BatchNorm:
             inputs[:, None, None] if is_matrix else inputs,
             array.ones(like.shape, like.dtype) if self._gamma is None else self._gamma,
             array.zeros(like.shape, like.dtype) if self._beta is None else self._beta,
-            *([None, None] if training else self._averages),
+            None if training else self._averages[0],
+            None if training else self._averages[1],
             self._epsilon,
             "NCHW" if self._axis == 1 and not is_matrix else "NHWC",
             training,
@@ -187,7 +188,7 @@ class _BatchNorm:
         return [array.squeeze(outputs, [1, 2]) if is_matrix else outputs, mean, variance]
 
     def plain(self, training: bool, weights: Any) -> list[Tensor]:
-        inputs, rank = self._inputs, self._inputs.shape.rank
+        inputs, rank = self._inputs, len(self._inputs.shape)
         others = [axis for axis in range(rank) if axis != self._axis]
         wide = math.cast(inputs, self._averages[0].dtype.base_dtype)
         if not training:

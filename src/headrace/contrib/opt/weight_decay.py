@@ -63,7 +63,7 @@ def extend_with_decoupled_weight_decay(base_optimizer: Any) -> type:
     return OptimizerWithDecoupledWeightDecay
 
 
-class AdamWOptimizer(DecoupledWeightDecayExtension, AdamOptimizer):  # type: ignore[misc]
+class AdamWOptimizer(DecoupledWeightDecayExtension, AdamOptimizer):
     def __init__(
         self,
         weight_decay: Any,
@@ -85,7 +85,7 @@ class AdamWOptimizer(DecoupledWeightDecayExtension, AdamOptimizer):  # type: ign
         )
 
 
-class MomentumWOptimizer(DecoupledWeightDecayExtension, MomentumOptimizer):  # type: ignore[misc]
+class MomentumWOptimizer(DecoupledWeightDecayExtension, MomentumOptimizer):
     def __init__(
         self,
         weight_decay: Any,

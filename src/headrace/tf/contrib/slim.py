@@ -52,7 +52,7 @@ from headrace.tf._lazy import public_module
 from headrace.tf.contrib import losses, metrics
 from headrace.tf.contrib.layers import *
 
-summaries = _summaries  # not the layers' module of that name
+summaries = _summaries  # type: ignore[misc]  # replaces the layers' module of that name
 data_decoder = data_provider = dataset = dataset_data_provider = _providers
 prefetch_queue = queues
 
