@@ -22,7 +22,7 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.graph.regions import COMPILE_ATTR
-from headrace.ops import array, math
+from headrace.ops import array, basics, math
 from headrace.ops.common import check_indices, either
 from headrace.ops.math.segments import combine_rows
 
