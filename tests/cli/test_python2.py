@@ -57,6 +57,8 @@ def test_the_recording_is_python_2s(language, tmp_path):
         ({"main": "try:\n import cPickle\n unicode\nexcept Exception: pass"}, None),
         ({"main": "import six\nif six.PY2: unicode"}, None),
         ({"main": "def broken(:"}, None),
+        ({"main": "def f(x):\n y = map(int, x)\n return len(y)"}, "map() as a list"),
+        ({"main": "def f(x):\n y = zip(x)\n y = list(y)\n return y[0]"}, None),
     ],
 )
 def test_the_decision(write, tmp_path, files, reason):

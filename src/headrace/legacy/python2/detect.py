@@ -135,10 +135,29 @@ def likely_python2(tree: ast.Module, text: str, defined: set[str]) -> tuple[int,
             case ast.Call(func=ast.Attribute(attr=name)) if name in _OLD_METHODS - defined:
                 if name != "iteritems" or "pandas" not in text:
                     return node.lineno, f"calls {name}()"
+            case ast.FunctionDef():
+                if evidence := _iterator_as_list(node, {"filter", "map", "zip"} - defined):
+                    return evidence
     return None
 
 
-def bound_names(tree: ast.Module) -> Iterator[str]:
+def _iterator_as_list(function: ast.FunctionDef, makers: set[str]) -> tuple[int, str] | None:
+    """Where a function measures or indexes a variable that only ever holds such an iterator."""
+    nodes, bindings, held = list(ast.walk(function)), list(bound_names(function)), {}
+    for node in nodes:
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Call(ast.Name(maker))) if maker in makers:
+                if bindings.count(name) == 1:
+                    held[name] = maker
+    for node in nodes:
+        match node:
+            case ast.Subscript(ast.Name(name)) | ast.Call(ast.Name("len"), [ast.Name(name)]):
+                if name in held:
+                    return node.lineno, f"uses the result of {held[name]}() as a list"
+    return None
+
+
+def bound_names(tree: ast.AST) -> Iterator[str]:
     for node in ast.walk(tree):
         match node:
             case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
