@@ -9,6 +9,7 @@ import numpy as np
 
 from headrace.base import dtypes, errors
 from headrace.graph.kernels import NUMPY
+from headrace.graph.registry import static_positions
 from headrace.runtime import calls
 from headrace.runtime.ir import Call, Constants, Node, Read, Value
 from headrace.runtime.run import Run, Runner
@@ -17,6 +18,7 @@ from headrace.runtime.state import Cell
 # A model of NumPy's speed, in seconds. Only its order of magnitude matters.
 _PER_OP = 6e-6
 _PER_ELEMENT = 1e-9
+_SMALL = 16  # elements: a shape, or a few sizes
 
 Step = Callable[[list[Any], Run, bool], list[Any]]
 
@@ -87,6 +89,8 @@ class _Kernel:
         self.locks = [cell.lock for cell in sorted(node.cells, key=lambda cell: cell.rank)]
         self.extras = {"state": node.state} if node.state else {}
         self.cost = op.definition.cost_rule
+        self.reads_values = op.definition.xla_kernel is None or bool(static_positions(op))
+        self.last_checked: list[Any] | None = None
 
     def __call__(self, operands: list[Any], run: Run, checked: bool) -> list[Any]:
         work = _PER_OP
@@ -96,12 +100,26 @@ class _Kernel:
             elif operand is None and self.node.op.type not in calls.SKIP_DEAD_INPUTS:
                 return [None] * len(self.types)
         if not checked:
-            calls.check_shapes(self.node, operands)
+            self._check(operands)
         results = self._run(operands, run)
         if self.cost:
             work += self.cost(self.invoke.arguments(operands), self.node.op.attrs)
         run.work += work + (_PER_OP * 3 if self.locks else 0)
         return results
+
+    def _check(self, operands: list[Any]) -> None:
+        """Runs the shape rule, unless all that it can see is as it was the last time."""
+        seen: list[Any] = []
+        for x in operands:
+            if type(x) is not np.ndarray or (
+                x.size > _SMALL and self.reads_values and x.dtype.kind == "i"
+            ):
+                calls.check_shapes(self.node, operands)
+                return
+            seen += x.shape, x.size <= _SMALL and x.dtype.kind != "O" and x.tobytes()
+        if seen != self.last_checked:
+            calls.check_shapes(self.node, operands)
+            self.last_checked = seen
 
     def _run(self, operands: list[Any], run: Run) -> list[Any]:
         extras = {**self.extras, "context": run} if self.invoke.wants_context else self.extras

@@ -75,4 +75,5 @@ def sharding(backing: Backing, replicas: int = 1) -> Any:
     if 1 < replicas <= len(available):
         mesh = jax.sharding.Mesh(np.array(available[:replicas]), (AXIS,))
         return jax.sharding.NamedSharding(mesh, jax.P())
-    return jax.sharding.SingleDeviceSharding(available[backing.number])
+    single = getattr(jax.sharding, "make_single_device_sharding", None)  # the later name
+    return (single or jax.sharding.SingleDeviceSharding)(available[backing.number])

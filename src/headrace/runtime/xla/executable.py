@@ -142,7 +142,7 @@ def _copy(argument: Any) -> Any:
 
 def _moved(cell: Cell, device: Any) -> Any:
     # The program may overwrite this buffer, so it must be a copy that nothing else sees.
-    cell.hold(jax.numpy.array(np.asarray(cell.value), copy=True, device=device), device)
+    cell.hold(jax.device_put(np.array(cell.value), device), device)
     return cell.value
 
 

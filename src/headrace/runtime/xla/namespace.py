@@ -99,6 +99,7 @@ class TracingNamespace(Namespace):
         #: The current value of each variable that has one.
         self.variables: dict[Cell, Array] = {}
         self._transposes: dict[int, tuple[Array, Array]] = {}
+        self._limits: dict[int, tuple[Array, int]] = {}
 
     @property
     def special(self) -> Any:
@@ -136,6 +137,13 @@ class TracingNamespace(Namespace):
         size = max(len(report), len(earlier))
         report = jnp.where(so_far & ~ok, _padded(report, size), _padded(earlier, size))
         self.status = Status(so_far & ok, report)
+
+    def note_within(self, indices: Array, limit: int) -> None:
+        if not self.nested:  # a check in a branch or a loop may never run
+            self._limits[id(indices)] = indices, limit
+
+    def is_within(self, indices: Array, limit: int) -> bool:
+        return id(indices) in self._limits and self._limits[id(indices)][1] <= limit
 
     # JAX lowers these two later, when a caller of `to_jax` may have 64-bit types turned off.
 

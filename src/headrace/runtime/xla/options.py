@@ -14,11 +14,9 @@ _SMALL_ARRAY = 2**15
 
 
 def _for_cpu(nodes: Sequence[Node], largest_array: int) -> dict[str, Any]:
-    options: dict[str, Any] = {
-        # Without this an optimizer's slots are copied on every step, before they are overwritten.
-        "xla_cpu_copy_insertion_use_region_analysis": True,
-        "xla_cpu_prefer_vector_width": 512,
-    }
+    # xla_cpu_copy_insertion_use_region_analysis would save copying an optimizer's slots, but with
+    # the scheduler below it lets an update overwrite a variable that is still to be read.
+    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
     is_small = largest_array <= _SMALL_ARRAY
     if is_small:
         options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
