@@ -42,6 +42,8 @@ OPTIMIZERS = {
     "lazy_adam": lambda tf, opt, _: opt.LazyAdamOptimizer(0.1),
     "nadam": lambda tf, opt, _: opt.NadamOptimizer(0.1),
     "adamax": lambda tf, opt, _: opt.AdaMaxOptimizer(0.1),
+    "add_sign": lambda tf, opt, _: opt.AddSignOptimizer(alpha=2.0),
+    "power_sign": lambda tf, opt, _: opt.PowerSignOptimizer(sign_decay_fn=lambda step: 0.5),
     "adamw": lambda tf, opt, _: opt.AdamWOptimizer(0.2, 0.1),
     "momentumw": lambda tf, opt, _: opt.MomentumWOptimizer(0.2, 0.1, 0.5),
     "lars": lambda tf, opt, _: opt.LARSOptimizer(0.1, eeta=0.5, weight_decay=0.1),

@@ -1,6 +1,7 @@
 """`tf.contrib.opt`."""
 
 from headrace.contrib.opt.external import ExternalOptimizerInterface, ScipyOptimizerInterface
+from headrace.contrib.opt.signs import AddSignOptimizer, PowerSignOptimizer
 from headrace.contrib.opt.variants import (
     AdaMaxOptimizer,
     LARSOptimizer,
@@ -16,8 +17,8 @@ from headrace.contrib.opt.weight_decay import (
 from headrace.contrib.opt.wrappers import MovingAverageOptimizer, VariableClippingOptimizer
 
 __all__ = [
-    "AdaMaxOptimizer", "AdamWOptimizer", "DecoupledWeightDecayExtension",
+    "AdaMaxOptimizer", "AdamWOptimizer", "AddSignOptimizer", "DecoupledWeightDecayExtension",
     "ExternalOptimizerInterface", "LARSOptimizer", "LazyAdamOptimizer", "MomentumWOptimizer",
-    "MovingAverageOptimizer", "NadamOptimizer", "ScipyOptimizerInterface",
+    "MovingAverageOptimizer", "NadamOptimizer", "PowerSignOptimizer", "ScipyOptimizerInterface",
     "VariableClippingOptimizer", "extend_with_decoupled_weight_decay",
 ]  # fmt: skip

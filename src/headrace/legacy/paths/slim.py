@@ -30,6 +30,8 @@ _NETS = {
 }
 _OPTIMIZERS = {
     "adamax": "AdaMaxOptimizer",
+    "addsign": "AddSignOptimizer",
+    "powersign": "PowerSignOptimizer",
     "external_optimizer": "*Interface",
     "lars_optimizer": "LARSOptimizer",
     "lazy_adam_optimizer": "LazyAdamOptimizer",
