@@ -13,7 +13,7 @@ from headrace.formats.cluster_spec import ClusterSpec
 _EXAMPLE = (
     '{"cluster": {"chief": ["a:2222"], "ps": ["b:2222"]}, "task": {"type": "chief", "index": 0}}'
 )
-_KINDS = {dict: "an object", str: "a string"}
+_KINDS: dict[type, str] = {dict: "an object", str: "a string"}
 
 
 @dataclass(frozen=True)

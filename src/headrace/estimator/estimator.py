@@ -27,12 +27,15 @@ _SUPERVISED_METHODS = {
     ModeKeys.TRAIN: "tensorflow/supervised/training",
     ModeKeys.EVAL: "tensorflow/supervised/eval",
 }
-_WARM_START_FIELDS = (
-    "ckpt_to_initialize_from vars_to_warm_start var_name_to_vocab_info var_name_to_prev_var_name"
-)
 
 
-class WarmStartSettings(namedtuple("WarmStartSettings", _WARM_START_FIELDS)):  # type: ignore[misc]
+class WarmStartSettings(
+    namedtuple(
+        "WarmStartSettings",
+        "ckpt_to_initialize_from vars_to_warm_start var_name_to_vocab_info "
+        "var_name_to_prev_var_name",
+    )
+):
     """Which variables start from another model's checkpoint; see `tf.train.warm_start`."""
 
     __slots__ = ()
@@ -106,7 +109,7 @@ class Estimator:
             raise ValueError("model_fn must be provided to Estimator.")
         verify_model_fn_args(model_fn, params)
         self._model_fn = model_fn
-        self._params = copy.deepcopy({} if params is None else params)
+        self._params: Any = copy.deepcopy({} if params is None else params)
         self._warm_start_settings = _warm_start_settings(warm_start_from)
         if config.session_config is None:
             config = config.replace(session_config=engine.session_config_of(config))

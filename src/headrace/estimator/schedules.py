@@ -38,10 +38,9 @@ class TrainSpec(namedtuple("TrainSpec", "input_fn max_steps hooks")):
         return super().__new__(cls, input_fn, max_steps, checked_hooks(hooks))
 
 
-_EVAL_FIELDS = "input_fn steps name hooks exporters start_delay_secs throttle_secs"
-
-
-class EvalSpec(namedtuple("EvalSpec", _EVAL_FIELDS)):  # type: ignore[misc]
+class EvalSpec(
+    namedtuple("EvalSpec", "input_fn steps name hooks exporters start_delay_secs throttle_secs")
+):
     """New checkpoints are evaluated at most once in `throttle_secs`, and the last one always.
 
     An evaluator task first waits for `start_delay_secs`.

@@ -26,13 +26,13 @@ class ModeKeys:
     PREDICT = "infer"
 
 
-_FIELDS = (
-    "mode predictions loss train_op eval_metric_ops export_outputs training_chief_hooks "
-    "training_hooks scaffold evaluation_hooks prediction_hooks"
-)
-
-
-class EstimatorSpec(namedtuple("EstimatorSpec", _FIELDS)):  # type: ignore[misc]
+class EstimatorSpec(
+    namedtuple(
+        "EstimatorSpec",
+        "mode predictions loss train_op eval_metric_ops export_outputs training_chief_hooks "
+        "training_hooks scaffold evaluation_hooks prediction_hooks",
+    )
+):
     """The model, for one mode.
 
     Training needs `loss` and `train_op`, evaluation `loss`, and prediction `predictions`.

@@ -147,7 +147,7 @@ class BaseEstimator(HasParameters, Evaluable, Trainable):
         with engine.new_graph(self._config):
             features, labels, input_hooks = engine.read_input(input_fn())
             self._check_inputs(features, labels)
-            ops = self._get_eval_ops(features, labels, metrics)
+            ops: Any = self._get_eval_ops(features, labels, metrics)
             # A plain tensor is computed for each batch, and once more at the end.
             pairs = {
                 key: tuple(metric) if isinstance(metric, list | tuple) else (metric, metric)

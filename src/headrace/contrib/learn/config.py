@@ -64,7 +64,8 @@ class ClusterConfig:
         for name, count in (("task", task), ("num_ps_replicas", num_ps_replicas)):
             if count is not None and (not hasattr(count, "__index__") or count < 0):
                 raise ValueError(f"{name} must be a whole number from 0 up, not {count!r}.")
-        self._task_type = job = job_name or found.task_type
+        job = job_name or found.task_type
+        self._task_type: Any = job
         self._task_id = index = (found.task_index or 0) if task is None else task
         self._cluster_spec = cluster = found.cluster
         self._environment = found.fields.get("environment") or Environment.LOCAL
@@ -103,7 +104,7 @@ class RunConfig(ClusterConfig, core.RunConfig):
         gpu_memory_fraction: float = 1,
         tf_random_seed: int | None = None,
         save_summary_steps: int | None = 100,
-        save_checkpoints_secs: float | None = core.USE_DEFAULT,
+        save_checkpoints_secs: float | None = 0,
         save_checkpoints_steps: int | None = None,
         keep_checkpoint_max: int | None = 5,
         keep_checkpoint_every_n_hours: float = 10000,
@@ -130,7 +131,7 @@ class RunConfig(ClusterConfig, core.RunConfig):
             cluster_spec=cluster_spec,
             is_chief=is_chief,
         )
-        if save_checkpoints_secs is core.USE_DEFAULT:
+        if save_checkpoints_secs == 0:  # which stands for the default; None means never
             by_steps = save_checkpoints_steps is not None
             save_checkpoints_secs = None if by_steps else core.DEFAULT_CHECKPOINT_SECS
         self._tf_config = protos.ConfigProto(

@@ -26,17 +26,17 @@ class ModeKeys:
             raise ValueError(f"Invalid mode {key}.")
 
 
-_FIELDS = (
-    "predictions loss train_op eval_metric_ops output_alternatives training_chief_hooks "
-    "training_hooks scaffold mode"
-)
-
-
 def _tensor(value: Any) -> Any:
     return value if isinstance(value, SparseTensor) else convert_to_tensor(value)
 
 
-class ModelFnOps(namedtuple("ModelFnOps", _FIELDS)):  # type: ignore[misc]
+class ModelFnOps(
+    namedtuple(
+        "ModelFnOps",
+        "predictions loss train_op eval_metric_ops output_alternatives training_chief_hooks "
+        "training_hooks scaffold mode",
+    )
+):
     """The model, for one mode.
 
     `output_alternatives` says how to serve it: `{name: (ProblemType, {key: tensor})}`.

@@ -59,7 +59,7 @@ def parse_values(
             raise ValueError(f"Assignment of a list to a list index. See {name}[{index}].")
         target, key, shown = found, name, name
         if index is not None and isinstance(found.setdefault(name, {}), dict):
-            target, key, shown = found[name], int(index), f"{name}[{index}]"  # type: ignore[assignment]
+            target, key, shown = found[name], int(index), f"{name}[{index}]"
         if key in target:
             raise ValueError(f"Multiple assignments to variable '{shown}' in {values}")
         if items is None:
@@ -82,7 +82,7 @@ def _converted(name: str, kind: Any, value: Any) -> Any:
         if isinstance(
             value, numbers.Integral if issubclass(kind, numbers.Integral) else numbers.Number
         ):
-            return kind(value)  # type: ignore[call-arg]
+            return kind(value)
     else:
         return value if isinstance(value, kind) else kind(value)
     raise ValueError(
@@ -172,7 +172,7 @@ class HParams:
         """An `HParamDef`. Settings belong to no scope, so all are in it."""
         definition = protos.HParamDef()
         for name, (kind, is_list) in self._hparam_types.items():
-            field = next((f for base, f in _PROTO_KINDS.items() if issubclass(kind, base)), None)  # type: ignore[arg-type]
+            field = next((f for base, f in _PROTO_KINDS.items() if issubclass(kind, base)), None)
             if field is None:
                 raise ValueError(f"Unsupported parameter type: {name} is a {kind.__name__}.")
             items = getattr(self, name) if is_list else [getattr(self, name)]

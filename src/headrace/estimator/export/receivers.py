@@ -10,8 +10,6 @@ from headrace.base import dtypes
 from headrace.graph import SparseTensor, Tensor
 from headrace.ops import basics, io
 
-_SERVING_FIELDS = "features receiver_tensors receiver_tensors_alternatives"
-
 
 def _named(tensors: Any, what: str, lone_name: str) -> dict[Any, Any]:
     """A dict of tensors, checked."""
@@ -36,7 +34,9 @@ def _receivers(tensors: Any, alternatives: Any) -> tuple[Any, Any]:
     return tensors, {k: _named(v, "receiver_tensor", "input") for k, v in alternatives.items()}
 
 
-class ServingInputReceiver(namedtuple("ServingInputReceiver", _SERVING_FIELDS)):  # type: ignore[misc]
+class ServingInputReceiver(
+    namedtuple("ServingInputReceiver", "features receiver_tensors receiver_tensors_alternatives")
+):
     """The placeholders that a server feeds, and the dict of features that is made of them."""
 
     __slots__ = ()
@@ -49,7 +49,11 @@ class ServingInputReceiver(namedtuple("ServingInputReceiver", _SERVING_FIELDS)):
         return super().__new__(cls, features, *receivers)
 
 
-class TensorServingInputReceiver(namedtuple("TensorServingInputReceiver", _SERVING_FIELDS)):  # type: ignore[misc]
+class TensorServingInputReceiver(
+    namedtuple(
+        "TensorServingInputReceiver", "features receiver_tensors receiver_tensors_alternatives"
+    )
+):
     """The same, for a model whose features are one tensor."""
 
     __slots__ = ()

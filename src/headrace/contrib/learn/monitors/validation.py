@@ -82,7 +82,7 @@ class ValidationMonitor(EveryN):
                 f"tf.estimator.Estimator does not support following arguments: {', '.join(given)}. "
                 "Leave them as None in ValidationMonitor."
             )
-        return self._estimator.evaluate(input_fn=self.input_fn, **common)  # type: ignore[arg-type]
+        return self._estimator.evaluate(input_fn=self.input_fn, **common)
 
     def _should_stop(self, step: int, results: dict[str, Any]) -> bool:
         name = self.early_stopping_metric

@@ -22,13 +22,6 @@ class InputPipelineConfig:
     SLICED = 5
 
 
-_FIELDS = (
-    "iterations_per_loop num_shards num_cores_per_replica per_host_input_for_training "
-    "tpu_job_name initial_infeed_sleep_secs input_partition_dims "
-    "eval_training_input_configuration experimental_host_call_every_n_steps"
-)
-
-
 def check_positive_integer(value: Any, name: str) -> None:
     if not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be int, got {value!r}")
@@ -36,7 +29,14 @@ def check_positive_integer(value: Any, name: str) -> None:
         raise ValueError(f"{name} must be positive, got {value}")
 
 
-class TPUConfig(namedtuple("TPUConfig", _FIELDS)):  # type: ignore[misc]
+class TPUConfig(
+    namedtuple(
+        "TPUConfig",
+        "iterations_per_loop num_shards num_cores_per_replica per_host_input_for_training "
+        "tpu_job_name initial_infeed_sleep_secs input_partition_dims "
+        "eval_training_input_configuration experimental_host_call_every_n_steps",
+    )
+):
     """`iterations_per_loop` steps are one compiled loop; by default each device is a shard.
 
     There is no infeed to wait for, so `initial_infeed_sleep_secs` changes nothing.

@@ -173,17 +173,17 @@ class TPUEstimator(Estimator):
         return spec
 
     def _build(self, input_fn: Any, mode: str, steps: int | None = None) -> tuple[Any, list[Any]]:
-        size = self._batch_sizes[mode]
+        size: Any = self._batch_sizes[mode]
         if not self._is_sharded(mode):
-            pair, hooks = self._read(input_fn, mode, size, TPUContext(1))
+            (features, labels), hooks = self._read(input_fn, mode, size, TPUContext(1))
             params = self._params_with(batch_size=size, context=TPUContext(1))
-            return _on_host(self._model(*pair, mode, self.config, params)), hooks
+            return _on_host(self._model(features, labels, mode, self.config, params)), hooks
         shards = self._shard_count(mode)
         budget = self._budget if mode == ModeKeys.TRAIN else _Budget(steps, None, False)
         budget.feeder, hooks = self._feeder(input_fn, mode, shards, budget.steps_left)
         params = self._params_with(
             batch_size=size // shards, context=TPUContext(shards), use_tpu=True
-        )  # type: ignore[operator]
+        )
         specs: list[TPUEstimatorSpec] = []
 
         def step(features: Any, labels: Any) -> tuple[Any, list[Any]]:
@@ -251,9 +251,7 @@ class TPUEstimator(Estimator):
         name = {ModeKeys.PREDICT: "predict"}.get(mode, mode)
         shards, size = self._config.tpu_config.num_shards or count, self._batch_sizes[mode]
         if size is None:
-            raise ValueError(
-                f"{name}_batch_size cannot be `None` if use_tpu is True."
-            )
+            raise ValueError(f"{name}_batch_size cannot be `None` if use_tpu is True.")
         if size % shards:
             raise ValueError(
                 f"{name} batch size {size} must be divisible by number of replicas {shards}"

@@ -99,7 +99,7 @@ class Feeder(SessionRunHook):
         return np.stack(np.split(value, self._shards, axis))
 
     def _flat_axes(self, axes: Any) -> list[int]:
-        flat = []
+        flat: list[int] = []
         for part, own in zip(self._structure, axes, strict=True):
             count = 0 if part is None else len(nest.flatten(part))
             flat += nest.flatten(own) if nest.is_sequence(own) else [own or 0] * count
@@ -111,9 +111,7 @@ class Feeder(SessionRunHook):
         sizes = list(tensor.dims)
         if self._axes is not None:
             if not sizes:
-                raise ValueError(
-                    f"The input {tensor.name} has no batch axis to split."
-                )
+                raise ValueError(f"The input {tensor.name} has no batch axis to split.")
             whole = sizes[self._axes[number]] or self._padded_size
             sizes[self._axes[number]] = whole and -(-whole // self._shards)
         return [self._shards, None, *sizes]
@@ -124,7 +122,7 @@ def _tensors(source: Any) -> list[Tensor]:
     for tensor in tensors:
         if hasattr(tensor, "dense_shape") or getattr(tensor, "dtype", None) == dtypes.string:
             raise TypeError(
-                f"With use_tpu=True the inputs must be dense tensors of numbers, but one is {tensor}. "
+                f"With use_tpu=True the inputs must be dense tensors of numbers, not {tensor}. "
                 "Turn it into ids in input_fn, or leave it out."
             )
     return [convert_to_tensor(tensor) for tensor in tensors]

@@ -10,10 +10,6 @@ from headrace.estimator import EstimatorSpec, ModeKeys
 from headrace.estimator.spec import checked_hooks
 from headrace.train.hooks import SessionRunArgs, SessionRunHook
 
-_FIELDS = (
-    "mode predictions loss train_op eval_metrics export_outputs scaffold_fn host_call "
-    "training_hooks evaluation_hooks prediction_hooks"
-)
 HostCall = tuple[Callable[..., Any], Any]
 
 
@@ -40,7 +36,13 @@ class _HostCallHook(SessionRunHook):
         return SessionRunArgs(self._ops)
 
 
-class TPUEstimatorSpec(namedtuple("TPUEstimatorSpec", _FIELDS)):  # type: ignore[misc]
+class TPUEstimatorSpec(
+    namedtuple(
+        "TPUEstimatorSpec",
+        "mode predictions loss train_op eval_metrics export_outputs scaffold_fn host_call "
+        "training_hooks evaluation_hooks prediction_hooks",
+    )
+):
     """An `EstimatorSpec` whose parts that cannot compile are functions, to call on the host.
 
     `eval_metrics` and `host_call` are `(function, tensors)`. For each step, the function gets the
