@@ -1,7 +1,8 @@
 """Lets a function of 1.15 take the calls of 0.x too."""
 
 import functools
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -35,8 +36,20 @@ def also_takes(
             _give(today, kwargs, name, value)
         return today(**kwargs)
 
-    vars(call)["old_keywords"] = tuple(old_keywords)  # for `headrace check`
-    return cast(Function, call)
+    return cast(Function, showing_keywords(call, old_keywords))
+
+
+def showing_keywords(wrapper: Function, keywords: Iterable[str]) -> Function:
+    """Add to a wrapper's signature the old keywords that it takes, for `help` and `check`."""
+    signature = inspect.signature(wrapper)
+    parameters = [*signature.parameters.values()] + [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
+        for name in keywords
+        if name not in signature.parameters
+    ]
+    parameters.sort(key=lambda parameter: parameter.kind)
+    vars(wrapper)["__signature__"] = signature.replace(parameters=parameters)
+    return wrapper
 
 
 def _give(function: Callable[..., Any], arguments: dict[str, Any], name: str, value: Any) -> None:

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from headrace.early.calls import showing_keywords
 from headrace.ops.io import features as parsing
 
 
@@ -38,8 +39,7 @@ def _also_takes_lists(today: Callable[..., Any]) -> Callable[..., Any]:
         is_old = "dense_keys" in kwargs or "sparse_keys" in kwargs
         return (parse_lists if is_old else today)(*args, **kwargs)
 
-    vars(parse)["old_keywords"] = ("names", *inspect.signature(_features).parameters)
-    return parse
+    return showing_keywords(parse, ["names", *inspect.signature(_features).parameters])
 
 
 parse_example = _also_takes_lists(parsing.parse_example)

@@ -22,9 +22,11 @@ class EventFileWriter:
     loses nothing. A remote store may show the file only once it is closed.
     """
 
-    def __init__(self, folder: files.AnyPath, filename_suffix: str = "") -> None:
+    def __init__(
+        self, folder: files.AnyPath, filename_suffix: str = "", stem: str = "events"
+    ) -> None:
         files.make_directories(folder)
-        self.path, self._stream = _create_file(files.as_path(folder), filename_suffix)
+        self.path, self._stream = _create_file(files.as_path(folder), stem, filename_suffix)
         self._lock = threading.Lock()
         self.write(protos.Event(wall_time=time.time(), file_version=_FILE_VERSION))
 
@@ -47,6 +49,34 @@ class EventFileWriter:
         self.close()
 
 
+class EventsWriter:
+    """An event file by the methods of `pywrap_tensorflow`'s class. It is made on first use."""
+
+    def __init__(self, file_prefix: files.AnyPath) -> None:
+        self._folder, self._stem = os.path.split(files.as_path(file_prefix))
+        self._writer: EventFileWriter | None = None
+
+    def _open(self, suffix: str = "") -> EventFileWriter:
+        self._writer = self._writer or EventFileWriter(self._folder, suffix, self._stem)
+        return self._writer
+
+    def InitWithSuffix(self, suffix: str | bytes) -> None:
+        self._open(os.fsdecode(suffix))
+
+    def FileName(self) -> bytes:
+        return os.fsencode(self._open().path)
+
+    def WriteEvent(self, event: protos.Event) -> None:
+        self._open().write(event)
+
+    def Flush(self) -> None:
+        """Each event has been written already."""
+
+    def Close(self) -> None:
+        if self._writer:
+            self._writer.close()
+
+
 def read_events(path: files.AnyPath) -> Iterator[protos.Event]:
     from google.protobuf.message import DecodeError
 
@@ -60,11 +90,11 @@ def read_events(path: files.AnyPath) -> Iterator[protos.Event]:
         yield event
 
 
-def _create_file(folder: str, suffix: str) -> tuple[str, BinaryIO]:
+def _create_file(folder: str, stem: str, suffix: str) -> tuple[str, BinaryIO]:
     """Writers made in the same second get a file each, named to sort in their order."""
     seconds = int(time.time())
     while True:
-        name = f"events.out.tfevents.{seconds:010d}.{socket.gethostname()}{suffix}"
+        name = f"{stem}.out.tfevents.{seconds:010d}.{socket.gethostname()}{suffix}"
         path = os.path.join(folder, name)
         try:
             return path, files.open_file(path, "xb")

@@ -77,7 +77,7 @@ def _keywords(function: Any) -> set[str] | None:
         return None
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         return None
-    return {*parameters, *getattr(called, "old_keywords", ())}
+    return set(parameters)
 
 
 def _judge_library(use: Use) -> Iterator[_Verdict]:

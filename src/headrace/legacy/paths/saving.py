@@ -33,7 +33,10 @@ PATHS = {
     f"{_SAVED_MODEL}.tag_constants": f"{_MODEL}.tag_constants",
     "tensorflow.python.tools.freeze_graph": f"{_SAVING}.freezing:freeze_graph*",
     f"{_TRAINING}.warm_starting_util": f"{_SAVING}.warm_starting:VocabInfo warm_start",
-    "tensorflow.python.pywrap_tensorflow": f"{_SAVING}.reading:*CheckpointReader",
+    "tensorflow.python.pywrap_tensorflow": [
+        f"{_SAVING}.reading:*CheckpointReader",
+        "headrace.formats.events:EventsWriter",
+    ],
     "tensorflow.python.summary.summary": "headrace.tf.summary",
     "tensorflow.python.summary.summary_iterator": "headrace.summary.writer:summary_iterator",
     "tensorflow.python.summary.writer.writer": "headrace.summary.writer:FileWriter",

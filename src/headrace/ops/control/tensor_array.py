@@ -94,9 +94,9 @@ class TensorArray:
         """An array like this one, whose elements are those of `flow`."""
         result = copy.copy(self)
         result._flow = flow
-        if self._size is not None and self._size.op.region is not None:
-            if flow.op.region is self._size.op.region.parent:  # it has left its branch or loop
-                result._size = None
+        region = None if self._size is None else self._size.op.region
+        if region is not None and flow.op.region is region.parent:  # it has left its branch or loop
+            result._size = None
         return result
 
     def mark_used(self) -> None:

@@ -33,7 +33,7 @@ def total(parts: Sequence[Any]) -> Any:
 
 
 def value_of_handle(tensor: Tensor) -> Tensor:
-    """`tensor` or, for a handle, its variable's value, which is what its gradient is shaped like."""
+    """`tensor` or, for a handle, its variable's value: what its gradient is shaped like."""
     if tensor.dtype is not dtypes.resource:
         return tensor
     return state.ReadVariableOp(tensor, dtype=state.handle_source(tensor).op.attrs["dtype"])
