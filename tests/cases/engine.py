@@ -7,7 +7,6 @@ import tempfile
 from unittest import mock
 
 import numpy as np
-
 from oracle import freeform
 
 X = np.float32([[-1, 2], [0, 1], [1, 1], [2, -1], [3, 0]])
