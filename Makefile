@@ -13,7 +13,7 @@ BIN = $(VENV)/bin
 .PHONY: test lint demo record exchange bench
 
 test: lint
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

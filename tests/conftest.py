@@ -1,6 +1,10 @@
+import signal
 import sys
 
 import pytest
+
+# A shell ignores SIGINT for what it runs in the background, and children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=["numpy", "xla"])

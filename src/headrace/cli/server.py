@@ -42,7 +42,8 @@ def serve(cluster: str | None, job: str | None, task: int | None, stock_clients:
     except (errors.OpError, TypeError, ValueError) as error:
         print(f"headrace server: {error}", file=sys.stderr)
         return 2
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     definition = server.server_def
     with contextlib.suppress(KeyboardInterrupt):
         name = f"/job:{definition.job_name}/task:{definition.task_index}"
