@@ -61,6 +61,13 @@ class Namespace:
             message = describe if isinstance(describe, str) else describe(*details)
             raise errors.InvalidArgumentError.of(message)
 
+    def note_within(self, indices: Array, limit: int) -> None:
+        """Say that `indices` lie in [0, limit), by construction or by a check just made."""
+
+    def is_within(self, indices: Array, limit: int) -> bool:
+        """Whether that is known already. Each compiled check costs several kernels."""
+        return False
+
     def scatter(self, array: Array, index: Any, updates: Array, mode: str = "set") -> Array:
         """A copy of `array` with `updates` combined into `array[index]`.
 

@@ -36,7 +36,7 @@ def either(new_name: str, new: Any, old_name: str, old: Any) -> Any:
 
 def check_indices(xp: Namespace, indices: Array, limit: int, name: str = "indices") -> None:
     """Fail the run, naming the first offender, unless every index is in [0, limit)."""
-    if not indices.size:
+    if not indices.size or xp.is_within(indices, limit):
         return
     flat = xp.ravel(indices)
     outside = (flat < 0) | (flat >= min(limit, np.iinfo(indices.dtype).max))
@@ -47,3 +47,4 @@ def check_indices(xp: Namespace, indices: Array, limit: int, name: str = "indice
         return f"{name}{f'[{where}]' if shape else ''} = {index} is not in [0, {limit})"
 
     xp.check(~outside[first], describe, first, flat[first])
+    xp.note_within(indices, limit)

@@ -128,7 +128,12 @@ def _matches(x: Array, pattern: bytes) -> Array:
     return each(lambda text: expression.fullmatch(text) is not None, x, bool)
 
 
+_LITERAL = re.compile(rb"[^\\^$.|?*+()\[\]{}\x80-\xff]+")
+
+
 def _replaced(x: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> Array:
+    if _LITERAL.fullmatch(pattern) and b"\\" not in rewrite:
+        return each(lambda text: text.replace(pattern, rewrite, -1 if everywhere else 1), x)
     expression = _compiled(pattern)
     # Literal text and what follows a backslash alternate.
     template = re.split(rb"\\([0-9\\])", rewrite)

@@ -28,6 +28,7 @@ def _padded_shape(x: Fact) -> list[Dims]:
 @PaddedUnique.kernel
 def _padded_unique(xp: Namespace, x: Array) -> tuple[Array, Array]:
     first = _first_occurrences(xp, x)
+    xp.note_within(first, x.size)
     return xp.where(first == xp.arange(x.size, dtype=np.int32), x, x[:1]), first
 
 
