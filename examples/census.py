@@ -29,10 +29,10 @@ FIELDS = {
 }  # fmt: skip
 
 
-def parse(lines):
-    lines = tf.regex_replace(lines, ", ", ",")
-    fields = tf.decode_csv(lines, [[value] for value in FIELDS.values()])
-    features = {name: fields[place][:, None] for place, name in enumerate(FIELDS)}
+def parse(line):
+    line = tf.regex_replace(line, ", ", ",")
+    fields = tf.decode_csv(line, [[value] for value in FIELDS.values()])
+    features = {name: fields[place][None] for place, name in enumerate(FIELDS)}
     income = features.pop("income")
     # In the test file it ends with a full stop.
     labels = tf.equal(income, ">50K") | tf.equal(income, ">50K.")
@@ -44,7 +44,7 @@ def read(path, is_training):
     lines = tf.data.TextLineDataset(path).filter(lambda x: tf.strings.regex_full_match(x, r"\d.*"))
     if is_training:
         lines = lines.cache().shuffle(10000).repeat()
-    batches = lines.batch(BATCH_SIZE if is_training else TEST_BATCH_SIZE).map(parse)
+    batches = lines.map(parse).batch(BATCH_SIZE if is_training else TEST_BATCH_SIZE)
     return batches.make_one_shot_iterator().get_next()
 
 

@@ -114,7 +114,7 @@ class CategoricalColumn(FeatureColumn):
         return ids if weights is None else (ids, weights)
 
 
-class Features:
+class Features(Mapping[Any, Any]):
     """A batch of features, and what the columns have made of them so far."""
 
     def __init__(self, features: Mapping[Any, Any]) -> None:
@@ -123,14 +123,24 @@ class Features:
                 f"features should be a dictionary of `Tensor`s. Given type: {type(features)}"
             )
         self._features = dict(features)
-        self._made: dict[Any, Any] = {}
+        # Models that are handed the same `Features` hash and look up each feature once.
+        self._made: dict[Any, Any] = features._made if isinstance(features, Features) else {}
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._features[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._features)
+
+    def __len__(self) -> int:
+        return len(self._features)
 
     def once(self, key: Any, make: Callable[[], Any]) -> Any:
         if key not in self._made:
             self._made[key] = make()
         return self._made[key]
 
-    def get(self, key: Any) -> Any:
+    def get(self, key: Any) -> Any:  # type: ignore[override]
         """The raw feature of that name, with at least two axes, or a column's transformation."""
         if isinstance(key, FeatureColumn):
             if key in self._features:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from headrace.base.files import AnyPath
+from headrace.columns.base import Features
 from headrace.estimator.canned import networks
 from headrace.estimator.canned.heads.classes import classifier_head
 from headrace.estimator.canned.heads.regression import RegressionHead
@@ -59,18 +60,18 @@ def _model(
 
     def model_fn(features: Any, labels: Any, mode: str, config: Any) -> EstimatorSpec:
         parts = input_layer_partitioner or networks.partitioner(config, networks.LARGE_SLICE)
-        logits, trainers = [], {}
+        inputs, logits, trainers = Features(features), [], {}
         if deep:
             with variable_scope("dnn", partitioner=networks.partitioner(config)) as scope:
                 logit_fn = networks.dnn_logit_fn_builder(
                     units, sizes, deep, dnn_activation_fn, dnn_dropout, parts, batch_norm
                 )
-                logits.append(logit_fn(features, mode))
+                logits.append(logit_fn(inputs, mode))
             trainers[scope.name] = networks.optimizer_of(dnn_optimizer, _DNN_LEARNING_RATE)
         if wide:
             with variable_scope("linear", partitioner=parts) as scope:
                 logit_fn = networks.linear_logit_fn_builder(units, wide, linear_sparse_combiner)
-                logits.append(logit_fn(features))
+                logits.append(logit_fn(inputs))
                 networks.summarize_layer(logits[-1], f"{scope.name}/")
             rate = networks.linear_rate(wide, _LINEAR_LEARNING_RATE)
             trainers[scope.name] = networks.optimizer_of(linear_optimizer, rate)

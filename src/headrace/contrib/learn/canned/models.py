@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from headrace import columns as core_columns
+from headrace.columns.base import Features
 from headrace.contrib.layers import columns, fully_connected
 from headrace.contrib.layers.columns.base import ContribColumn
 from headrace.contrib.layers.columns.dense import EmbeddingColumn
@@ -202,13 +203,14 @@ def combined_model(
 
     def model_fn(features: Any, labels: Any, mode: str, config: Any = None) -> ModelFnOps:
         features, units, logits = _named(features), head.logits_dimension, []
+        inputs = Features(features)
         if deep.feature_columns:
             with variable_scope("dnn", partitioner=networks.partitioner(config)):
-                logits.append(deep.logits(features, units, mode, config, "/"))
+                logits.append(deep.logits(inputs, units, mode, config, "/"))
         if wide.feature_columns:
             parts = networks.partitioner(config, networks.LARGE_SLICE)
             with variable_scope("linear", partitioner=parts) as scope:
-                logits.append(wide.logits(features, units, scope))
+                logits.append(wide.logits(inputs, units, scope))
                 networks.summarize_layer(logits[-1], f"{scope.name}/")
         return head.create_model_fn_ops(features, mode, labels, train_op_fn, math.add_n(logits))
 
