@@ -48,6 +48,11 @@ def _pad(xp: Namespace, inputs: Sequence[Array]) -> list[Array]:
     return [np.append(shape[:-1], 2**31), *padded]
 
 
+# Padding changes no result, so TensorFlow can do without it.
+PadEntries.portable(lambda op, *inputs: list(inputs))
+
+
+@PadEntries.gradient
 def _unpadded(op: Operation, *grads: Any) -> list[Tensor | None]:
     return [None, None, None, *(grad[: array.size(op.inputs[-1])] for grad in grads[3:])]
 
@@ -195,8 +200,6 @@ class Listed(Bags):
     def _padded(self) -> Listed:
         entries = [self.indices, self.values, *([] if self.weights is None else [self.weights])]
         shape, indices, values, *weights = PadEntries([self.shape, *entries], name="Padded")
-        # To its consumers the two ops are the same, and TensorFlow can load this one.
-        shape.op.type, shape.op.gradient_function = "IdentityN", _unpadded
         return Listed(indices, values, shape, *weights)
 
     def _shaped(self, result: Tensor) -> Tensor:
