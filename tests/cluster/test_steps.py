@@ -154,6 +154,14 @@ def test_a_dataset_runs_on_another_task(connect):
         session.run(batch)
 
 
+def test_a_one_shot_iterator_runs_on_another_task(connect):
+    with tf.device(FAR):
+        scale = tf.constant(5, tf.int64) * 2
+        dataset = tf.data.Dataset.range(1, 5).map(lambda n: n * scale).batch(3)
+        batch = tf.data.make_one_shot_iterator(dataset).get_next()
+    assert connect().run(batch).tolist() == [10, 20, 30]
+
+
 @pytest.mark.parametrize("sharded", [False, True])
 def test_saving(connect, tmp_path, sharded):
     with tf.device(tf.train.replica_device_setter(2)):

@@ -33,9 +33,12 @@ class Packer(functions.Pickler):
         self.ops: dict[tuple[int, str], Operation] = {}
         self._pending: deque[Operation | FunctionGraph] = deque()
         self._bodies: set[Graph] = set()
+        self._planned_there: set[Operation] = set()
 
     def pack(self, piece: Any, own_ops: Iterable[Operation]) -> bytes:
         in_full = set(own_ops)
+        self._planned_there = _behind_factories(in_full)
+        in_full |= self._planned_there
         with functions.own_modules_by_value():
             self.dump(piece)
             while self._pending:
@@ -52,7 +55,7 @@ class Packer(functions.Pickler):
         fields: dict[str, Any] = {"attrs": attrs, "device": op.wanted_device, "_id": op._id}
         if in_full:
             fields["inputs"] = op.inputs
-        if op.graph.building_function:
+        if op.graph.building_function or op in self._planned_there:
             fields |= {n: getattr(op, n) for n in ("control_inputs", "region", "construct")}
         shapes = [
             (t.dims, t.folded if in_full or _is_light(t.folded) else None) for t in op.outputs
@@ -88,6 +91,18 @@ class Packer(functions.Pickler):
         if type(value) is np.ndarray and value.size > 1 and not any(value.strides):
             return np.broadcast_to, (value.flat[:1].reshape(()), value.shape)
         return super().reducer_override(value)
+
+
+def _behind_factories(ops: Iterable[Operation]) -> set[Operation]:
+    """The ops that make the datasets of one-shot iterators. The iterator's task runs them."""
+    factories = [op.attrs["dataset_factory"] for op in ops if op.type == "OneShotIterator"]
+    pending = [tensor.op for factory in factories for tensor in factory.results]
+    found: set[Operation] = set()
+    while pending:
+        if (op := pending.pop()) not in found:
+            found.add(op)
+            pending += [*(tensor.op for tensor in op.inputs), *op.control_inputs]
+    return found
 
 
 def key_of(op: Operation) -> tuple[int, str]:
