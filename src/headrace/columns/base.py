@@ -83,8 +83,6 @@ class DenseColumn(FeatureColumn):
 class SequenceDenseColumn(FeatureColumn):
     """A column that a recurrent network can take as it is."""
 
-    TensorSequenceLengthPair = TensorSequenceLengthPair
-
     @abc.abstractmethod
     def sequence(
         self, inputs: Features, weight_collections: Any = None, trainable: Any = None
@@ -93,8 +91,6 @@ class SequenceDenseColumn(FeatureColumn):
 
 class CategoricalColumn(FeatureColumn):
     """A column of ids. A subclass defines either `identify` or `sparse` and `transform`."""
-
-    IdWeightPair = IdWeightPair
 
     @property
     @abc.abstractmethod
@@ -112,6 +108,11 @@ class CategoricalColumn(FeatureColumn):
     def transform(self, inputs: Features) -> Any:
         ids, weights = self.sparse(inputs)
         return ids if weights is None else (ids, weights)
+
+
+# Programs that define their own columns look for these on the classes.
+CategoricalColumn.IdWeightPair = IdWeightPair  # type: ignore[attr-defined]
+SequenceDenseColumn.TensorSequenceLengthPair = TensorSequenceLengthPair  # type: ignore[attr-defined]
 
 
 class Features(Mapping[Any, Any]):

@@ -142,7 +142,7 @@ def linear_model(
     collections = model_collections(weight_collections)
 
     def zeros(name: str, *shape: int) -> Any:
-        options = {"trainable": trainable, "collections": collections, "use_resource": True}
+        options: Any = {"trainable": trainable, "collections": collections, "use_resource": True}
         return get_variable(name, shape, initializer=initializers.Zeros(), **options)
 
     terms, found = {}, dict[Any, list[Any]]()

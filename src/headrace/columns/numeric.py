@@ -105,7 +105,7 @@ class BucketizedColumn(DenseColumn, CategoricalColumn):
 
     def identify(self, inputs: Features) -> Bags:
         # Each number of an example has its own range of ids.
-        starts = np.arange(0, self.num_buckets, len(self.boundaries) + 1, np.int32)
+        starts = np.arange(0, self.num_buckets, len(self.boundaries) + 1, dtype=np.int32)
         buckets = joined(inputs.get(self))
         buckets.set_shape([None, len(starts)])
         return Grid(buckets + starts if len(starts) > 1 else buckets)

@@ -176,7 +176,7 @@ def joint_weighted_sum_from_feature_columns(
             if ids.weights is not None or getattr(column, "combiner", "sum") != "sum":
                 raise ValueError(f"Joint sums take no weights or combiner, as {column.name} has.")
             ids = ids.map(lambda x: math.cast(x, dtypes.int64))
-            ids = ids.map(lambda x, start=rows: array.where_v2(x < 0, x, x + start))  # type: ignore[misc]
+            ids = ids.map(lambda x, start=rows: array.where_v2(x < 0, x, x + start))
             shifted.append(ids.tensors()[0])
             rows += column.num_buckets
         with variable_scope(None, "linear_weights"):

@@ -73,6 +73,7 @@ class _SingleHead(Head):
     ) -> None:
         self._core, self.head_name, self._label_name = core, core.name, label_name
         self._has_centered_bias, self._loss_fn = enable_centered_bias, loss_fn
+        self.weight_column_name = core.weight_column and core.weight_column.key
         self._thresholds = thresholds or (0.5,)
 
     @property

@@ -74,7 +74,7 @@ class LinearEstimator(Estimator):
         config: Any = None,
         feature_engineering_fn: Any = None,
     ) -> None:
-        if weight_column_name is not None:
+        if weight_column_name not in (None, getattr(head, "weight_column_name", None)):
             raise ValueError("Give weight_column_name to the head, which is what reads it.")
         wide = Wide(tuple(feature_columns), optimizer, _joint_weights)
         model_fn = linear_model(head, wide, gradient_clip_norm)

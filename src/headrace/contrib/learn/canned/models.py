@@ -83,7 +83,7 @@ class Deep:
         return net
 
     def multipliers(self) -> dict[Any, float] | None:
-        found = {}
+        found: dict[Any, float] = {}
         for column, factor in (self.embedding_lr_multipliers or {}).items():
             if not isinstance(column, EmbeddingColumn):
                 raise ValueError(

@@ -91,7 +91,7 @@ class Head(abc.ABC):
                     f"Given arguments: {sorted(names)}"
                 )
         self.logits_dimension, self.name = logits_dimension, name
-        self._weight_column = None if weight_column is None else as_weight_column(weight_column)
+        self.weight_column = None if weight_column is None else as_weight_column(weight_column)
         self._loss_reduction, self._loss_fn = loss_reduction, loss_fn
 
     @abc.abstractmethod
@@ -151,10 +151,10 @@ class Head(abc.ABC):
             return basics.identity(labels)
 
     def weights(self, features: Any, logits: Tensor) -> Tensor | None:
-        if self._weight_column is None:
+        if self.weight_column is None:
             return None
-        with naming(self._weight_column):
-            return _beside(Features(features).get(self._weight_column), logits)
+        with naming(self.weight_column):
+            return _beside(Features(features).get(self.weight_column), logits)
 
     def create_loss(self, features: Any, mode: str, logits: Any, labels: Any) -> LossSpec:
         logits = self.checked_logits(logits)
@@ -200,7 +200,7 @@ class Head(abc.ABC):
                 shown["regularization_loss"] = math.add_n(list(regularization_losses))
             total = math.add_n([loss, *shown.values()])
             if mode == ModeKeys.EVAL:
-                weights = None if self._weight_column is None else weights
+                weights = None if self.weight_column is None else weights
                 with name_scope("metrics"):
                     found = {key: metrics.mean(value) for key, value in shown.items()}
                     found["average_loss"] = metrics.mean(losses, weights)
