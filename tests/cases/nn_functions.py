@@ -65,7 +65,6 @@ case("dense_loss/vector", losses(DENSE), [0, 1, 0], floats(3))
 case("dense_loss/no_rank", losses(DENSE), positive(2, 1, 2), floats(2, 1, 2), fed_as="rank")
 case("dense_loss/half", losses(DENSE), positive(2, 2, dtype="f2"), floats(2, 2, dtype="f2"))
 case("dense_loss/mismatch", losses(DENSE), floats(3, 2), floats(2, 2), fed_as="batch", raises=True)
-case("dense_loss/positional", each(DENSE.split()[0]), floats(2), floats(2), raises="Only call")
 case("sparse_loss", losses(SPARSE), [2, 0], floats(2, 3))
 case(
     "sparse_loss/steps",

@@ -45,7 +45,7 @@ class Initializer:
 
     def get_config(self) -> dict[str, Any]:
         """The arguments from which `from_config` makes an equal initializer."""
-        names = inspect.signature(type(self)).parameters
+        names = inspect.signature(type(self).__init__).parameters
         config = {name: getattr(self, name) for name in names if hasattr(self, name)}
         return {key: v.name if isinstance(v, DType) else v for key, v in config.items()}
 
