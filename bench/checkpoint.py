@@ -58,6 +58,11 @@ def measure(megabytes, count, folder):
         session.run(seed, {seed: 0})
         baseline = resident_bytes("VmRSS")
         session.run(tf.global_variables_initializer(), {seed: 1})
+        # A virtual machine is several times slower to write to memory that it has not used lately.
+        # So both contenders first fill and free as much page cache as they are about to need.
+        with tempfile.TemporaryFile(dir=folder) as scratch:
+            for _ in range(megabytes + megabytes // 4):
+                scratch.write(bytes(1 << 20))
         step(STEPS[0], lambda: saver.save(session, prefix))
         report[STEPS[1]] = dict(report[STEPS[0]], seconds=report[STEPS[0]]["seconds"] - syncing[0])
         os.sync()
@@ -98,7 +103,6 @@ def main():
     commands = {"Headrace": [sys.executable, "-m", "headrace", "run"]}
     if options.tensorflow:
         commands["TensorFlow"] = [options.tensorflow]
-    # In turns, since a virtual machine's first writes to fresh memory are several times slower.
     turns = [
         {name: one_round(command, options) for name, command in commands.items()}
         for _ in range(options.rounds)

@@ -146,7 +146,8 @@ class TaskService(grpc.GenericRpcHandler):
 
     def _answer(self, client: _Client, request: Any, caller: Run) -> wire.Parts:
         run = Run(client.session.runtime)
-        run.parent = caller
+        # The reply travels while the update runs. Whatever reads its variables waits for it.
+        run.parent, run.awaits_updates = caller, False
         try:
             run.check_alive()
             method, *arguments = request

@@ -76,6 +76,8 @@ class Run:
     on_stall: tuple[Callable[[], None], ...] = ()
     #: Set once one stage has failed, to end those in other threads.
     abandoned = False
+    #: Whether to wait for a compiled update that has no results and cannot fail.
+    awaits_updates = True
     #: The client's run, if this is one task's part of it in the same process.
     parent: Run | None = None
 

@@ -95,7 +95,9 @@ class Executable:
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
         start = time.time() if run.events is not None else 0.0
         try:
-            results = [np.asarray(result) for result in self._dispatch(arguments)]
+            pending = self._dispatch(arguments)
+            is_awaited = run.awaits_updates or self._checks or self._computed
+            results = [np.asarray(result) for result in pending] if is_awaited else []
         except (jax.errors.JaxRuntimeError, ValueError) as error:
             raise _translated(error) from None
         if self._checks and (failed := results[-1][0]):
