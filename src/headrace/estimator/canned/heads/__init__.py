@@ -17,13 +17,16 @@ from headrace.layers.losses import Reduction
 
 
 def _averaging(make: type) -> Callable[..., Any]:
-    signature = inspect.signature(make)
+    parameters = dict(inspect.signature(make).parameters)
+    averaged = parameters["loss_reduction"].replace(default=Reduction.SUM_OVER_BATCH_SIZE)
+    signature = inspect.Signature(list((parameters | {"loss_reduction": averaged}).values()))
 
     def head(*args: Any, **kwargs: Any) -> Any:
-        given = signature.bind(*args, **kwargs).arguments
-        return make(**{"loss_reduction": Reduction.SUM_OVER_BATCH_SIZE, **given})
+        given = signature.bind(*args, **kwargs)
+        given.apply_defaults()
+        return make(**given.arguments)
 
-    head.__doc__ = make.__doc__
+    head.__doc__, head.__signature__ = make.__doc__, signature  # type: ignore[attr-defined]
     return head
 
 
