@@ -1,0 +1,17 @@
+"""Has glibc keep the buffers that a step frees, since the next step needs the same again."""
+
+import ctypes
+import os
+import platform
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+_USERS_SETTINGS = ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_", "GLIBC_TUNABLES")
+
+
+def keep_freed_memory() -> None:
+    """Only under `headrace run`: a library must leave its host's settings alone."""
+    is_ours = os.environ.get("HEADRACE_RUN") and not any(map(os.environ.get, _USERS_SETTINGS))
+    if is_ours and platform.libc_ver()[0] == "glibc":
+        set_option = ctypes.CDLL(None).mallopt
+        set_option(_MMAP_THRESHOLD, 32 << 20)
+        set_option(_TRIM_THRESHOLD, 256 << 20)
