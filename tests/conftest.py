@@ -1,3 +1,4 @@
+import os
 import signal
 import sys
 
@@ -5,6 +6,8 @@ import pytest
 
 # A shell ignores SIGINT for what it runs in the background, and children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# So that no test depends on an earlier run, or leaves programs in the user's cache.
+os.environ["HEADRACE_CACHE_MB"] = "0"
 
 
 @pytest.fixture(params=["numpy", "xla"])

@@ -103,6 +103,11 @@ class Op:
     def __reduce__(self) -> tuple[Any, ...]:
         return _imported, (self._loaded_by, self.name)
 
+    @property
+    def is_built_in(self) -> bool:
+        """Whether its name alone says what it does, in any process of this release."""
+        return OPS.get(self.name) is self and self._loaded_by.startswith("headrace.")
+
     @functools.cached_property
     def schema(self) -> Schema:
         return signature.parse(self.signature)

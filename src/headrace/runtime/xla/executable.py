@@ -3,20 +3,36 @@
 from __future__ import annotations
 
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from headrace.base import dtypes, errors
 from headrace.runtime import calls
+from headrace.runtime.fingerprint import fingerprint
 from headrace.runtime.ir import Value, walk
 from headrace.runtime.run import Event, Run
 from headrace.runtime.segment import Segment, Untraceable
 from headrace.runtime.state import Cell
 from headrace.runtime.xla import backends, options
 from headrace.runtime.xla.namespace import Check, is_concrete
+from headrace.runtime.xla.stored import Slot
 from headrace.runtime.xla.tracer import FOLD_LIMIT, Tracer, tensorflow_semantics
+
+
+class _Outline(NamedTuple):
+    """What tracing finds out, and a call needs. It is stored with the program."""
+
+    structure: Any
+    #: The leaves of the outputs, with None for those at the places in `computed`.
+    known: list[Any]
+    computed: list[int]
+    #: Whether the leaves are the outputs themselves.
+    is_plain: bool
+    #: Which of the segment's cells the first results are for.
+    written: list[int]
+    has_checks: bool
 
 
 class Executable:
@@ -31,85 +47,114 @@ class Executable:
         self._segment = segment
         self._sharding = sharding = backends.sharding(segment.device, segment.replicas)
         written = {cell: None for node in segment.nodes for cell in node.written}
-        updated = [cell for cell in written if cell.initialized]
+        self._updated = updated = [cell for cell in written if cell.initialized]
         self._cells = updated + [c for c in segment.cells if c.initialized and c not in written]
-        self._written = list(written)
+        self._fresh = [cell for cell in written if not cell.initialized]
         self._locks = [cell.lock for cell in sorted(segment.cells, key=lambda cell: cell.rank)]
         self._passed = [
             index
             for index, argument in enumerate(arguments)
             if argument is not None and index not in segment.by_value
         ]
-        self._checks: list[Check] = []
-        large = _large_constants(segment)
+        # A value that is built into the program must not change with the array that was fed.
+        self._built_in = [
+            argument.copy() if argument is not None and index in segment.by_value else None
+            for index, argument in enumerate(arguments)
+        ]
+        self._large = _large_constants(segment)
+        self._checks: list[Check] | None = None
         with tensorflow_semantics():
-            self._constants = [jax.device_put(segment.constants[v], sharding) for v in large]
-            shapes = [(cell.shape, cell.dtype.numpy) for cell in self._cells]
-            shapes += [(arguments[i].shape, arguments[i].dtype) for i in self._passed]
-            shapes += [(constant.shape, constant.dtype) for constant in self._constants]
-            abstract = [jax.ShapeDtypeStruct(*shape, sharding=sharding) for shape in shapes]
-            function = jax.jit(
-                lambda *values: self._trace(values, arguments, large),
-                donate_argnums=range(len(updated)),
-                keep_unused=True,
-                out_shardings=sharding,
+            self._constants = [jax.device_put(segment.constants[v], sharding) for v in self._large]
+            arrays = [*(arguments[index] for index in self._passed), *self._constants]
+            self._shapes = [(cell.shape, cell.dtype.numpy) for cell in self._cells]
+            self._shapes += [(array.shape, array.dtype) for array in arrays]
+            details = segment.inputs, segment.outputs, self._shapes, self._built_in
+            slot = Slot(
+                fingerprint(segment.nodes, details, segment.constants, self._large), sharding
             )
-            traced = function.trace(*abstract)
-            try:
-                self._program = options.compile_program(
-                    traced, segment.nodes, self._largest, segment.device.platform
-                )
-            except Exception as error:
-                raise _translated(error) from None
+            stored = slot.load()
+            self.is_from_disk = stored is not None
+            if stored is None:
+                stored = self._compile(), self._outline
+                slot.save(*stored)
+        self._program, self._outline = stored
+        self._written = [segment.cells[index] for index in self._outline.written]
 
-    def _trace(
-        self, values: tuple[Any, ...], arguments: list[Any], large: list[Value]
-    ) -> list[Any]:
+    def _compile(self) -> Any:
+        segment, traced = self._segment, self._traced()
+        try:
+            return options.compile_program(
+                traced, segment.nodes, self._largest, segment.device.platform
+            )
+        except Exception as error:
+            raise _translated(error) from None
+
+    def _traced(self) -> Any:
+        function = jax.jit(
+            lambda *values: self._trace(values),
+            donate_argnums=range(len(self._updated)),
+            keep_unused=True,
+            out_shardings=self._sharding,
+        )
+        abstract = [jax.ShapeDtypeStruct(*s, sharding=self._sharding) for s in self._shapes]
+        return function.trace(*abstract)
+
+    def _trace(self, values: tuple[Any, ...]) -> list[Any]:
         segment = self._segment
         mesh = getattr(self._sharding, "mesh", None)
         tracer = Tracer(segment.constants, segment.device.platform, mesh=mesh)
         xp = tracer.xp
         xp.variables = dict(zip(self._cells, values, strict=False))
-        tracer.values.update(zip(segment.inputs, map(_copy, arguments), strict=True))
-        passed = [segment.inputs[index] for index in self._passed] + large
+        tracer.values.update(zip(segment.inputs, self._built_in, strict=True))
+        passed = [segment.inputs[index] for index in self._passed] + self._large
         tracer.values.update(zip(passed, values[len(self._cells) :], strict=True))
         tracer.run(segment.nodes)
 
         outputs = [tracer.get(value) for value in segment.outputs]
-        leaves, self._structure = jax.tree.flatten(outputs)
-        self._known = [leaf if is_concrete(leaf) else None for leaf in leaves]
-        self._computed = [index for index, leaf in enumerate(self._known) if leaf is None]
-        self._is_plain = all(
+        leaves, structure = jax.tree.flatten(outputs)
+        known = [leaf if is_concrete(leaf) else None for leaf in leaves]
+        computed = [index for index, leaf in enumerate(known) if leaf is None]
+        is_plain = all(
             output is not None and value.dtype is not dtypes.variant
             for output, value in zip(outputs, segment.outputs, strict=True)
         )
-        self._written = [cell for cell in self._written if cell in xp.variables]
-        self._written.sort(key=lambda cell: not cell.initialized)
-        self._initializes = any(not cell.initialized for cell in self._written)
+        written = self._updated + [cell for cell in self._fresh if cell in xp.variables]
+        numbers = {cell: index for index, cell in enumerate(segment.cells)}
+        self._outline = _Outline(
+            structure, known, computed, is_plain, [numbers[c] for c in written], bool(xp.checks)
+        )
         self._checks, self._largest = xp.checks, xp.largest_array
-        results = [leaves[index] for index in self._computed]
-        if self._checks or not results:  # a run waits on a result that no other thread can take
+        results = [leaves[index] for index in computed]
+        if xp.checks or not results:  # a run waits on a result that no other thread can take
             results.append(xp.status.report)
-        return [xp.variables[cell] for cell in self._written] + results
+        return [xp.variables[cell] for cell in written] + results
 
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
         start = time.time() if run.events is not None else 0.0
+        structure, known, computed, is_plain, _, has_checks = self._outline
         try:
             pending = self._dispatch(arguments)
-            is_awaited = run.awaits_updates or self._checks or self._computed
+            is_awaited = run.awaits_updates or has_checks or computed
             results = [np.asarray(result) for result in pending] if is_awaited else []
         except (jax.errors.JaxRuntimeError, ValueError) as error:
             raise _translated(error) from None
-        if self._checks and (failed := results[-1][0]):
-            raise self._checks[failed - 1].error(results[-1][1:])
-        outputs = self._known.copy()
-        for index, result in zip(self._computed, results, strict=False):
+        if has_checks and results[-1][0]:
+            raise self._failure(results[-1])
+        outputs = known.copy()
+        for index, result in zip(computed, results, strict=False):
             outputs[index] = result
         if run.events is not None:
             run.events.append(Event("xla", self._segment.nodes, start, time.time()))
-        if self._is_plain:
+        if is_plain:
             return outputs
-        return [_on_host(output) for output in jax.tree.unflatten(self._structure, outputs)]
+        return [_on_host(output) for output in jax.tree.unflatten(structure, outputs)]
+
+    def _failure(self, report: np.ndarray) -> errors.OpError:
+        if self._checks is None:  # they hold ops and functions, and so are not stored
+            with tensorflow_semantics():
+                self._traced()
+        assert self._checks is not None
+        return self._checks[report[0] - 1].error(report[1:])
 
     def _dispatch(self, arguments: list[Any]) -> list[Any]:
         device, held = self._sharding, 0
@@ -125,7 +170,7 @@ class Executable:
                 results = self._program(
                     *values, *[arguments[index] for index in self._passed], *self._constants
                 )
-                if self._initializes:
+                if self._fresh:
                     for cell, value in zip(self._written, results, strict=False):
                         cell.hold(value, device)
                 else:
@@ -135,11 +180,6 @@ class Executable:
             for lock in self._locks[:held]:
                 lock.release()
         return results[len(self._written) :]
-
-
-def _copy(argument: Any) -> Any:
-    """A value that is built into the program must not change with the array that was fed."""
-    return argument.copy() if argument is not None and argument.size <= FOLD_LIMIT else argument
 
 
 def _moved(cell: Cell, device: Any) -> Any:

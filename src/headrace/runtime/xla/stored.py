@@ -1,0 +1,79 @@
+"""Saving a compiled program for later processes, and loading it there without tracing."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+import pickle
+import platform
+import sys
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import serialize_executable
+
+import headrace
+from headrace.base import logging
+from headrace.runtime.disk_cache import users_cache
+
+
+class Slot:
+    """The place in the disk cache of the program that has this fingerprint."""
+
+    def __init__(self, fingerprint: str | None, sharding: Any) -> None:
+        self._cache = users_cache() if fingerprint else None
+        mesh = getattr(sharding, "mesh", None)
+        self._devices = list(sharding.device_set if mesh is None else mesh.devices.flat)
+        if self._cache:
+            devices = [(d.id, d.device_kind, d.client.platform_version) for d in self._devices]
+            identity = fingerprint, devices, os.environ.get("XLA_FLAGS"), _software(), _processor()
+            self._key = hashlib.sha256(repr(identity).encode()).hexdigest()
+
+    def load(self) -> tuple[Any, Any] | None:
+        """The program, and what was saved with it."""
+        if not self._cache or not (content := self._cache.get(self._key)):
+            return None
+        try:
+            serialized, outline = pickle.loads(content)
+            client = self._devices[0].client
+            return serialize_executable.deserialize_and_load(
+                *serialized, backend=client, execution_devices=self._devices
+            ), outline
+        except Exception as error:
+            logging.debug("Compiling again what could not be loaded: %r", error)
+            return None
+
+    def save(self, program: Any, outline: Any) -> None:
+        if not self._cache:
+            return
+        try:
+            content = pickle.dumps((serialize_executable.serialize(program), outline))
+        except Exception as error:  # some backends and programs cannot be written out
+            logging.debug("A compiled step cannot be kept: %r", error)
+        else:
+            self._cache.put(self._key, content)
+
+
+@functools.cache
+def _software() -> Any:
+    """Changes with any upgrade, and with any edit of a checkout."""
+    folders = os.walk(os.path.dirname(headrace.__file__))
+    files = sorted(
+        f"{top}/{name}" for top, _, names in folders for name in names if name[-3:] == ".py"
+    )
+    stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
+    return headrace.__version__, stamps, jax.__version__, np.__version__, sys.version
+
+
+@functools.cache
+def _processor() -> Any:
+    """Machines that share a home folder differ in their instructions and their cores."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    try:
+        with open("/proc/cpuinfo") as lines:
+            features = next(line for line in lines if line.startswith(("flags", "Features")))
+    except (OSError, StopIteration):
+        features = platform.node()
+    return platform.machine(), features, cores
