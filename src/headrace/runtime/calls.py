@@ -51,6 +51,11 @@ class Invocation:
         self._single = len(schema.outputs) == 1 and not schema.outputs[0].is_list
         self._values = [i for i, tensor in enumerate(op.outputs) if not tensor.dtype.is_ref]
 
+    @property
+    def is_simple(self) -> bool:
+        """Whether the kernel takes one array for each operand, and gives one result."""
+        return self._single and bool(self._values) and not (self._grouped or self.wants_context)
+
     def arguments(self, operands: Sequence[Any]) -> Sequence[Any]:
         if self._grouped:
             return registry.group(self.op.definition.schema.inputs, operands, self.op.attrs)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
-import time
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -17,7 +16,7 @@ from headrace.runtime.interpreter import Interpreter
 from headrace.runtime.ir import Block, Constants, If, Node, Temporary, Value, While, walk
 from headrace.runtime.planning import stages, strands
 from headrace.runtime.planning.knowledge import Knowledge
-from headrace.runtime.run import Event, Run, Runner, Runtime
+from headrace.runtime.run import Run, Runner, Runtime
 from headrace.runtime.scheduler import Scheduler
 from headrace.runtime.segment import Segment, Untraceable
 
@@ -118,10 +117,10 @@ class _HostStage:
         self._interpreter = interpreter
 
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
-        start = time.time()
-        results = self._interpreter(arguments, run)
-        if run.events is not None:
-            run.events.append(Event("host", self.nodes, start, time.time()))
+        if run.events is None:
+            results = self._interpreter(arguments, run)
+        else:
+            results = self._interpreter.traced("host", arguments, run)
         run.check_alive()
         return results
 

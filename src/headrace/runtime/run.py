@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -60,6 +60,8 @@ class Event(NamedTuple):
     nodes: list[Node]
     start: float
     end: float
+    #: One for each op, unless the stage is compiled.
+    parts: Sequence[Event] = ()
 
 
 class Run:

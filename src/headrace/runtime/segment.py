@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import threading
-import time
 from collections import OrderedDict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -12,11 +11,12 @@ from typing import Any
 
 from headrace.base import errors, logging
 from headrace.graph.regions import COMPILE_ATTR, JIT_ATTR
+from headrace.runtime import tape
 from headrace.runtime.devices import HOST
 from headrace.runtime.interpreter import Interpreter
 from headrace.runtime.ir import Constants, Node, Replicate, Value, walk
 from headrace.runtime.planning.stages import Stage
-from headrace.runtime.run import Event, Run, Runner, Runtime, xla_is_usable
+from headrace.runtime.run import Run, Runner, Runtime, xla_is_usable
 
 # Compiling pays once NumPy has spent a good part of what the compiler would. All are estimates
 # in seconds, never readings of the clock, so that a seeded program repeats exactly.
@@ -27,6 +27,7 @@ _DISPATCH = 40e-6
 _SURELY_HOT = 200
 _KEPT_PROGRAMS = 64
 _KEPT_SIGNATURES = 4096
+_KEPT_TAPE_NODES = 100_000
 
 
 class Untraceable(Exception):
@@ -77,6 +78,7 @@ class Segment:
         self._eager = runtime.executor == "xla" or is_asked_for or self.replicas > 1
         self._programs: OrderedDict[Any, Callable[[list[Any], Run], list[Any]]] = OrderedDict()
         self._heat: dict[Any, _Heat] = {}
+        self._tapes: dict[Any, tape.Tape] = {}
         self._layouts: dict[Any, int] = {}
         self._layout = self._epoch = -1
         self._compiling = threading.RLock()
@@ -92,17 +94,29 @@ class Segment:
         program = self.program(signature, arguments, run)
         if program is not None:
             return program(arguments, run)
-        before, may_compile, start = run.work, run.may_compile, time.time()
+        before, may_compile = run.work, run.may_compile
         seen = signature in self._heat
         # Loops inside may compile their bodies only for shapes that look like one-offs.
         run.may_compile = may_compile and not seen
         try:
-            results = self._interpreter(arguments, run, seen)
+            results = self._interpret(signature, seen, arguments, run)
         finally:
             run.may_compile = may_compile
         self.warm(signature, run.work - before - _DISPATCH, run)
+        return results
+
+    def _interpret(self, signature: Any, seen: bool, arguments: list[Any], run: Run) -> list[Any]:
         if run.events is not None:
-            run.events.append(Event("numpy", self.nodes, start, time.time()))
+            return self._interpreter.traced("numpy", arguments, run)
+        if (known := self._tapes.get(signature)) is not None:
+            return known(arguments, run)
+        if not seen:
+            return self._interpreter(arguments, run)
+        if len(self._tapes) * len(self.nodes) > _KEPT_TAPE_NODES:
+            self._tapes.clear()
+        results, self._tapes[signature] = tape.record(
+            self._interpreter, arguments, self.by_value, run
+        )
         return results
 
     def signature(self, arguments: list[Any]) -> Any:

@@ -1,0 +1,139 @@
+"""One node on NumPy: its kernel, with the checks before it and the errors after it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from headrace.base import dtypes, errors
+from headrace.graph.kernels import NUMPY
+from headrace.graph.registry import static_positions
+from headrace.runtime import calls
+from headrace.runtime.ir import Call, Node, Read
+from headrace.runtime.run import Run, Runner
+
+# A model of NumPy's speed, in seconds. Only its order of magnitude matters.
+_PER_OP = 2e-6
+_PER_UPDATE = 8e-6
+_PER_ELEMENT = 1e-9
+_SMALL = 16  # elements: a shape, or a few sizes
+
+
+class Step(Protocol):
+    #: If set, it gives the one result from operands that are alive and are known to fit.
+    shortcut: Callable[..., Any] | None
+
+    def __call__(self, operands: Sequence[Any], run: Run, check: bool = False) -> list[Any]:
+        """The results. `check` is for operands of shapes that may never have been tried."""
+
+
+def step_for(node: Node, control_runner: Callable[[Node], Runner]) -> Step:
+    if isinstance(node, Call):
+        return Kernel(node)
+    return _Reading(node) if isinstance(node, Read) else _Control(control_runner(node))
+
+
+class _Reading:
+    def __init__(self, node: Read) -> None:
+        (self._cell,) = node.cells
+        self.shortcut: Callable[..., Any] | None = self._read
+
+    def _read(self) -> Any:
+        with self._cell.lock:
+            return self._cell.read()
+
+    def __call__(self, operands: Sequence[Any], run: Run, check: bool = False) -> list[Any]:
+        return [self._read()]
+
+
+class _Control:
+    shortcut: Callable[..., Any] | None = None
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+
+    def __call__(self, operands: Sequence[Any], run: Run, check: bool = False) -> list[Any]:
+        return self._runner(list(operands), run)
+
+
+class Kernel:
+    def __init__(self, node: Call) -> None:
+        self._node = node
+        op, definition = node.op, node.op.definition
+        self._invoke = invoke = calls.Invocation(op, definition.numpy_kernel)
+        self._types = [None if v.dtype is dtypes.variant else v.dtype.numpy for v in node.outputs]
+        self._locks = [cell.lock for cell in sorted(node.cells, key=lambda cell: cell.rank)]
+        self._extras = {"state": node.state} if node.state else {}
+        self._overhead = _PER_UPDATE if node.cells else _PER_OP
+        self._cost, self._has_rule = definition.cost_rule, definition.shape_rule is not None
+        #: The inputs whose values the shape rule can rely on seeing.
+        self._read = static_positions(op) if definition.xla_kernel else range(len(op.inputs))
+        self._last_checked: list[Any] | None = None
+        self.shortcut: Callable[..., Any] | None = None
+        if node.is_pure and invoke.is_simple and self._types[0] is not None:
+            self.shortcut = functools.partial(invoke.function, NUMPY, **invoke.keywords)
+
+    def __call__(self, operands: Sequence[Any], run: Run, check: bool = False) -> list[Any]:
+        elements = 0
+        for operand in operands:
+            if type(operand) is np.ndarray:
+                elements += operand.size
+            elif operand is None and self._node.op.type not in calls.SKIP_DEAD_INPUTS:
+                return [None] * len(self._types)
+        if check and self._has_rule:
+            self._check(operands)
+        try:
+            results = self._run(operands, run)
+        except errors.OpError as error:
+            error.attach(self._node.op)
+            raise
+        except (ArithmeticError, IndexError, MemoryError, ValueError) as error:
+            raise self._explained(error, operands).attach(self._node.op) from None
+        run.work += self._overhead + elements * _PER_ELEMENT
+        if self._cost:
+            run.work += self._cost(self._invoke.arguments(operands), self._node.op.attrs)
+        return results
+
+    def _check(self, operands: Sequence[Any]) -> None:
+        """Runs the shape rule, unless all that it can see is as it was the last time."""
+        seen = [getattr(operand, "shape", None) for operand in operands]
+        for position in self._read:
+            operand = operands[position]
+            if type(operand) is not np.ndarray or operand.dtype.kind == "O":
+                continue
+            if operand.size <= _SMALL:
+                seen.append(operand.tobytes())
+            elif operand.dtype.kind == "i":
+                self._last_checked = None
+        if seen != self._last_checked:
+            calls.check_shapes(self._node, operands)
+            self._last_checked = seen
+
+    def _run(self, operands: Sequence[Any], run: Run) -> list[Any]:
+        if self.shortcut:
+            result = self.shortcut(*operands)
+            return [None if result is None else np.asarray(result, self._types[0])]
+        extras = {**self._extras, "context": run} if self._invoke.wants_context else self._extras
+        held = []
+        try:
+            for lock in self._locks:
+                lock.acquire()
+                held.append(lock)
+            results = self._invoke(NUMPY, operands, **extras)
+        finally:
+            for lock in held:
+                lock.release()
+        return [
+            result if dtype is None or result is None else np.asarray(result, dtype)
+            for result, dtype in zip(results, self._types, strict=True)
+        ]
+
+    def _explained(self, error: Exception, operands: Sequence[Any]) -> errors.OpError:
+        if not isinstance(error, MemoryError):
+            calls.check_shapes(self._node, operands)
+        if isinstance(error, MemoryError) or "too big" in str(error):
+            return calls.out_of_memory(error)
+        return errors.InvalidArgumentError.of(str(error))

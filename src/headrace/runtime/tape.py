@@ -1,0 +1,133 @@
+"""A segment on NumPy, cut down for one signature by watching a run of it.
+
+Half the ops of a gradient only work out shapes, or reshape and sum to the shape that their input
+has already. A tape leaves those out, and calls most other kernels with nothing in between.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from headrace.graph import registry
+from headrace.runtime.interpreter import Instruction, Interpreter, last_uses, picker
+from headrace.runtime.ir import Call, Read
+from headrace.runtime.run import Run
+
+#: Larger results are worked out on every run, so that a tape stays small.
+_FOLD_LIMIT = 4096
+#: These give their first input whenever the result has its shape.
+_IDLE_IF_SAME_SHAPE = {
+    "BroadcastTo", "EnsureShape", "Max", "Mean", "Min", "Pad", "Reshape", "Slice", "Squeeze", "Sum",
+    "Tile",
+}  # fmt: skip
+
+
+class Tape:
+    def __init__(self, recording: _Recording, results: Sequence[int]) -> None:
+        self._start, self._work = recording.start, recording.work
+        results = [recording.same_as.get(slot, slot) for slot in results]
+        self._results = picker(results)
+        constant = [slot for slot, value in enumerate(self._start) if value is not None]
+        dying = last_uses(recording.kept, results + constant)
+        self._lines: list[tuple[Any, ...]] = []
+        for (node, step, taken, made), dropped in zip(recording.kept, dying, strict=True):
+            if step.shortcut and made.start in recording.settled:
+                line = step.shortcut, picker(taken), made.start, node.outputs[0].dtype.numpy
+            else:
+                line = None, picker(taken), slice(made.start, made.stop), None  # type: ignore[assignment]
+            self._lines.append((*line, dropped, step))
+
+    def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
+        values, asarray = self._start.copy(), np.asarray
+        values[: len(arguments)] = arguments
+        with np.errstate(all="ignore"):
+            for shortcut, pick, made, dtype, dropped, step in self._lines:
+                if shortcut is None:
+                    values[made] = step(pick(values), run)
+                else:
+                    try:
+                        values[made] = asarray(shortcut(*pick(values)), dtype)
+                    except Exception:  # it has no effects, and the long way explains a failure
+                        values[made] = None
+                    if values[made] is None:
+                        (values[made],) = step(pick(values), run)
+                for slot in dropped:
+                    values[slot] = None
+        run.work += self._work
+        return list(self._results(values))
+
+
+def record(
+    interpreter: Interpreter, arguments: list[Any], by_value: Sequence[int], run: Run
+) -> tuple[list[Any], Tape]:
+    """Run once. The tape is for arguments of these shapes, and of these values at `by_value`."""
+    values = interpreter.start.copy()
+    values[: len(arguments)] = arguments
+    recording = _Recording(interpreter, len(arguments), by_value)
+    with np.errstate(all="ignore"):
+        for instruction, dying in zip(interpreter.instructions, interpreter.dying, strict=True):
+            _, step, taken, made = instruction
+            before = run.work
+            values[made.start : made.stop] = step([values[slot] for slot in taken], run)
+            recording.add(instruction, values, run.work - before)
+            for slot in dying:
+                values[slot] = None
+    return [values[slot] for slot in interpreter.results], Tape(recording, interpreter.results)
+
+
+class _Recording:
+    def __init__(self, interpreter: Interpreter, count: int, by_value: Sequence[int]) -> None:
+        self.start = interpreter.start.copy()
+        self.kept: list[Instruction] = []
+        self.same_as: dict[int, int] = {}
+        #: That of the shortcuts, which do not count their own.
+        self.work = 0.0
+        #: The slots whose values, and those whose shapes, follow from the signature.
+        self.fixed = {*by_value, *interpreter.given}
+        self.settled = {*range(count), *interpreter.given}
+
+    def add(self, instruction: Instruction, values: list[Any], work: float) -> None:
+        node, step, taken, made = instruction
+        results = values[made.start : made.stop]
+        sources = [self.same_as.get(slot, slot) for slot in taken]
+        if self._is_settled(instruction) and all(type(r) is np.ndarray for r in results):
+            self.settled.update(made)
+            if self._is_fixed(instruction) and all(r.size <= _FOLD_LIMIT for r in results):
+                self.fixed.update(made)
+                self.start[made.start : made.stop] = map(_frozen, results)
+                return
+            if _is_idle(instruction, values):
+                self.same_as[made.start] = sources[0]
+                return
+            self.work += work if step.shortcut else 0.0
+        self.kept.append(Instruction(node, step, sources, made))
+
+    def _is_settled(self, instruction: Instruction) -> bool:
+        node, _, taken, _ = instruction
+        if not isinstance(node, Call):
+            return isinstance(node, Read)
+        static = registry.static_positions(node.op)
+        return self.settled.issuperset(taken) and self.fixed.issuperset(taken[p] for p in static)
+
+    def _is_fixed(self, instruction: Instruction) -> bool:
+        node, _, taken, _ = instruction
+        if not isinstance(node, Call) or not node.is_pure:
+            return False
+        unread = registry.positions(node.op, node.op.definition.shape_only)
+        return all(slot in self.fixed or p in unread for p, slot in enumerate(taken))
+
+
+def _is_idle(instruction: Instruction, values: list[Any]) -> bool:
+    node, _, taken, made = instruction
+    if not isinstance(node, Call) or node.op.type not in _IDLE_IF_SAME_SHAPE:
+        return False
+    return bool(values[taken[0]].shape == values[made.start].shape)
+
+
+def _frozen(array: np.ndarray) -> np.ndarray:
+    copy = array.copy()  # it may be a view of a feed
+    copy.flags.writeable = False
+    return copy
