@@ -5,6 +5,7 @@ import pytest
 
 from headrace import tf
 from headrace.contrib.datasets import mnist_model
+from headrace.early.shape_functions import set_shapes_for_outputs
 
 X = np.float32([[2, 1, 0, 3], [1, 4, 2, 2]])
 Y = np.float32([[0, 1, 0, 0], [0, 0, 0, 1]])
@@ -122,3 +123,16 @@ def test_the_tutorials_model_trains_and_writes_its_summaries(tmp_path):
             writer.add_summary(tf.merge_all_summaries().eval())
     *_, event = tf.train.summary_iterator(str(next(tmp_path.iterdir())))
     assert [value.tag for value in event.summary.value] == ["loss", "digits/image"]
+
+
+def test_shapes_are_inferred_again_on_request():
+    x = tf.placeholder(tf.float32)
+    doubled = tf.concat([x, x], 0)
+    x.set_shape([2, 3])
+    set_shapes_for_outputs(doubled.op)
+    assert doubled.shape.as_list() == [4, 3]
+
+
+def test_a_name_given_in_the_place_of_trainable_is_still_exported():
+    tf.Variable(1.0, "weights")
+    assert "trainable_variables" in tf.train.export_meta_graph().collection_def

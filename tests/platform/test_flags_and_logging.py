@@ -40,6 +40,15 @@ def test_flags_are_parsed_on_first_use(run):
     assert run(ending, "--rate=2", "--unknown").stdout == "2.0\n4 True\n"
 
 
+def test_flags_take_what_they_took_until_1_4(run):
+    ending = (
+        "flags.DEFINE_integer('size', float('inf'), ''); flags.DEFINE_integer('steps', 1e3, '')\n"
+        "FLAGS.words = [1]; print(FLAGS.size, FLAGS.steps, FLAGS.words)"
+    )
+    assert run(ending).stdout == "inf 1000.0 [1]\n"
+    assert run(ending, "--size=3").stdout == "3 1000.0 [1]\n"
+
+
 def test_a_bad_value_names_the_flag(run):
     finished = run("tf.app.run()", "--rate=fast")
     assert finished.returncode == 1

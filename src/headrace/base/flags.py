@@ -1,6 +1,7 @@
 """`tf.flags`: absl's flags, which here parse the command line when one is first read."""
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -29,6 +30,8 @@ class _ParsedOnFirstUse:
         return getattr(values, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name not in absl.flags.FLAGS:  # until 1.4, programs kept any setting here
+            absl.flags.DEFINE(absl.flags.ArgumentParser(), name, None, "Set by the program.")
         setattr(absl.flags.FLAGS, name, value)
 
     def __delattr__(self, name: str) -> None:
@@ -62,15 +65,29 @@ class _ParsedOnFirstUse:
 FLAGS: Any = _ParsedOnFirstUse()
 
 
-def _with_old_keywords(define: Callable[..., Any]) -> Callable[..., Any]:
+def _as_until_1_4(define: Callable[..., Any]) -> Callable[..., Any]:
+    """Also takes the old keywords, and a default of another type, such as `inf` or `1e4`."""
+
     @functools.wraps(define)
     def define_flag(*args: Any, **kwargs: Any) -> Any:
-        return define(*args, **{_OLD_KEYWORDS.get(key, key): kwargs[key] for key in kwargs})
+        kwargs = {_OLD_KEYWORDS.get(key, key): kwargs[key] for key in kwargs}
+        try:
+            return define(*args, **kwargs)
+        except absl.flags.IllegalFlagValueError:
+            given = inspect.signature(define).bind(*args, **kwargs)
+            default = given.arguments["default"]
+            if isinstance(default, str) or {"lower_bound", "upper_bound"} & {*given.arguments}:
+                raise
+        given.arguments["default"] = None
+        holder = define(*given.args, **given.kwargs)
+        flag = given.arguments.get("flag_values", absl.flags.FLAGS)[holder.name]
+        flag.default = flag.value = default
+        return holder
 
     return define_flag
 
 
-DEFINE_string = _with_old_keywords(absl.flags.DEFINE_string)
-DEFINE_integer = _with_old_keywords(absl.flags.DEFINE_integer)
-DEFINE_float = _with_old_keywords(absl.flags.DEFINE_float)
-DEFINE_boolean = DEFINE_bool = _with_old_keywords(absl.flags.DEFINE_boolean)
+DEFINE_string = _as_until_1_4(absl.flags.DEFINE_string)
+DEFINE_integer = _as_until_1_4(absl.flags.DEFINE_integer)
+DEFINE_float = _as_until_1_4(absl.flags.DEFINE_float)
+DEFINE_boolean = DEFINE_bool = _as_until_1_4(absl.flags.DEFINE_boolean)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from headrace.base.shapes import TensorShape
-from headrace.graph import Operation
+from headrace.graph import Operation, facts
 
 
 def RegisterShape(op_type: str) -> Callable[[Any], Any]:
@@ -14,6 +14,12 @@ def RegisterShape(op_type: str) -> Callable[[Any], Any]:
     if not isinstance(op_type, str):
         raise TypeError("op_type must be a string")
     return lambda function: function
+
+
+def set_shapes_for_outputs(op: Operation) -> None:
+    """Infer the shapes of the op's outputs again, after those of its inputs were refined."""
+    for output, dims in zip(op.outputs, facts.infer_shapes(op, op.inputs), strict=True):
+        output.set_shape(dims)
 
 
 def unknown_shape(op: Operation) -> list[TensorShape]:

@@ -87,7 +87,7 @@ def variable_creator_scope(variable_creator: Callable[..., Any]) -> Iterator[Non
 def is_trainable(trainable: bool | None, synchronization: Any) -> bool:
     if trainable is None:
         return synchronization is not VariableSynchronization.ON_READ
-    return trainable
+    return bool(trainable)  # `tf.Variable(value, name)` is a common slip
 
 
 def _create(use_resource: bool | None = None, **arguments: Any) -> Variable:

@@ -36,7 +36,7 @@ PATHS: dict[str, str | list[str]] = {
         "headrace.graph.scopes:_get_graph_from_inputs=graph_of",
         "headrace.graph.modes:executing_eagerly_outside_functions=executing_eagerly"
         " disable_eager_execution=keep_v1_behavior",
-        "headrace.early.shape_functions:RegisterShape",
+        "headrace.early.shape_functions:RegisterShape set_shapes_for_outputs",
     ],
     f"{_FRAMEWORK}.sparse_tensor": (
         "headrace.graph.composite:SparseTensor SparseTensorValue convert_to_tensor_or_sparse_tensor"

@@ -36,10 +36,9 @@ class Slot:
         if not self._cache or not (content := self._cache.get(self._key)):
             return None
         try:
-            serialized, outline = pickle.loads(content)
-            client = self._devices[0].client
+            (code, takes, gives), outline = pickle.loads(content)
             return serialize_executable.deserialize_and_load(
-                *serialized, backend=client, execution_devices=self._devices
+                code, takes, gives, self._devices[0].client, self._devices
             ), outline
         except Exception as error:
             logging.debug("Compiling again what could not be loaded: %r", error)
