@@ -158,3 +158,11 @@ def test_misuse_is_named():
         function.Defun(inline_me=True)
     with pytest.raises(ValueError, match="it takes 2, and 1 types"):
         function.Defun(tf.float32)(lambda x, y: x)
+
+
+def test_a_remote_call_runs_on_its_target():
+    (result,) = functional_ops.remote_call(
+        "/cpu:1", [2], [tf.int32], function.Defun()(lambda x: x * x)
+    )
+    assert result.op.device == "/device:CPU:1"
+    assert tf.Session(config=tf.ConfigProto(device_count={"CPU": 2})).run(result) == 4

@@ -66,6 +66,8 @@ class Graph:
         self.scopes = Scopes()
         #: How often an existing op was rewired. Sessions drop their plans when it moves.
         self.edits = 0
+        #: For each `tf.function` that was called here, its bodies by signature.
+        self.traces: dict[Any, dict[Any, Any]] = {}
         self._ops: dict[str, Operation] = {}
         self._names: dict[str, int] = {}
         self._collections: dict[Any, list[Any]] = {}

@@ -29,7 +29,7 @@ PATHS: dict[str, str | list[str]] = {
     ],
     f"{_OPS}.custom_gradient": f"{_GRADIENTS}:custom_gradient grad_pass_through",
     f"{_OPS}.functional_ops": [
-        "headrace.ops.functions:For Gradient If While partitioned_call",
+        "headrace.ops.functions:For Gradient If While partitioned_call remote_call",
         _MAPPING,
     ],
     f"{_OPS}.gen_control_flow_ops": "headrace.ops.basics:no_op",

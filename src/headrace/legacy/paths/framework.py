@@ -9,7 +9,7 @@ _TEST = [
 
 # Programs import these beside the modules that they use. None of their names is implemented.
 _NAMELESS = [
-    "eager.backprop", "eager.def_function", "eager.function", "eager.wrap_function",
+    "eager.backprop", "eager.wrap_function",
     "framework.config", "framework.importer", "framework.test_ops",
 ]  # fmt: skip
 
@@ -20,6 +20,8 @@ PATHS: dict[str, str | list[str]] = {
         " SessionInterface=Session"
     ),
     "tensorflow.python.eager.context": "headrace.graph.modes:executing_eagerly graph_mode",
+    "tensorflow.python.eager.def_function": "headrace.ops.functions:function",
+    "tensorflow.python.eager.function": "headrace.ops.functions:defun=function",
     f"{_FRAMEWORK}.common_shapes": "headrace.early.shape_functions:*_shape",
     f"{_FRAMEWORK}.constant_op": "headrace.graph.convert:constant constant_v1=constant",
     f"{_FRAMEWORK}.device": "headrace.base.device_spec:DeviceSpec canonical_name",

@@ -1,6 +1,6 @@
-"""Functions of tensors: `Defun`, and the ops that call one."""
+"""Functions of tensors: `Defun`, `tf.function`, and the ops that call one."""
 
-from headrace.ops.functions.calls import For, Gradient, If, While, partitioned_call
+from headrace.ops.functions.calls import For, Gradient, If, While, partitioned_call, remote_call
 from headrace.ops.functions.defun import (
     DefinedFunction,
     Defun,
@@ -9,8 +9,10 @@ from headrace.ops.functions.defun import (
     get_extra_inputs,
     get_extra_vars,
 )
+from headrace.ops.functions.traced import function
 
 __all__ = [
     "DefinedFunction", "Defun", "For", "Gradient", "If", "OverloadedFunction", "While",
-    "get_extra_args", "get_extra_inputs", "get_extra_vars", "partitioned_call",
+    "function", "get_extra_args", "get_extra_inputs", "get_extra_vars", "partitioned_call",
+    "remote_call",
 ]  # fmt: skip

@@ -17,6 +17,7 @@ from headrace.graph import (
     convert_to_tensor,
     name_scope,
 )
+from headrace.graph.scopes import device
 from headrace.ops import array, basics, control, debugging, gradients, math
 from headrace.ops.functions.defun import DefinedFunction, OverloadedFunction
 
@@ -75,6 +76,16 @@ def partitioned_call(
     if tout is not None and [dtypes.as_dtype(dtype) for dtype in tout] != types:
         raise TypeError(f"tout is {list(tout)}, but {f.name} gives {types}.")
     return op.outputs or op
+
+
+def remote_call(
+    target: str, args: Sequence[Any], Tout: Sequence[Any], f: Function, name: str | None = None
+) -> list[Tensor] | Operation:
+    """Call `f` on the device that `target` names."""
+    if not isinstance(target, str):
+        raise TypeError("target must be the name of a device, known as the graph is built.")
+    with name_scope(name, "RemoteCall", args), device(target):
+        return partitioned_call([*args, *_defined(f, args).captured_inputs], f, Tout)
 
 
 def truth(value: Any) -> Tensor:

@@ -12,6 +12,7 @@ from headrace.ops.control import (
     switch_case,
     while_loop,
 )
+from headrace.ops.functions import function
 from headrace.ops.gradients import (
     AggregationMethod,
     UnconnectedGradients,
