@@ -5,8 +5,8 @@ import gzip
 import pytest
 
 from headrace import tf
+from headrace.base import limits
 from headrace.formats import compression
-from headrace.formats.csv import reading
 
 experimental = tf.data.experimental
 CLEAN = "id,size,name\n1,0.5,Zoë\n2,1.5,b\n3,2.5,c\n"
@@ -64,7 +64,7 @@ def test_quoted_fields_span_lines_and_a_stray_quote_costs_one_row(saved, read):
 
 
 def test_an_unclosed_quote_does_not_fill_memory(saved, read, monkeypatch):
-    monkeypatch.setattr(reading, "LONGEST_ROW", 100)
+    monkeypatch.setattr(limits, "CSV_ROW_BYTES", 100)
     (error,) = read(experimental.CsvDataset(saved('1,"a\n' + "2,b\n" * 400), [0, ""]))
     assert "never closed" in error.message
 

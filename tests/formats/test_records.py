@@ -36,7 +36,7 @@ def test_damage_is_reported_after_the_sound_records(tmp_path):
 
 
 def test_a_huge_length_allocates_nothing(tmp_path):
-    length = struct.pack("<Q", 2**60)
+    length = struct.pack("<Q", 2**30)
     (tmp_path / "data").write_bytes(length + struct.pack("<I", masked_crc(length)) + b"abc")
     with pytest.raises(errors.DataLossError, match="ends after 3 of"):
         list(read_records(tmp_path / "data"))

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
+from headrace.base.escaping import escape_controls
+
 OK = 0
 CANCELLED = 1
 UNKNOWN = 2
@@ -41,8 +43,8 @@ class OpError(Exception):
 
     @classmethod
     def of(cls, message: str) -> Self:
-        """An error with no op yet."""
-        return cls(None, None, message)
+        """An error with no op yet. The message may quote a file, so its controls are escaped."""
+        return cls(None, None, escape_controls(message))
 
     def attach(self, op: Any) -> Self:
         """Blames `op`, unless an op is blamed already."""
@@ -76,7 +78,7 @@ class OpError(Exception):
         return f"{heading}, made at\n{origin}" if origin else heading
 
     def __str__(self) -> str:
-        return f"{self._message}{self._where()}"
+        return f"{self._message}{escape_controls(self._where())}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         # An op would drag its whole graph along, so only its description travels.

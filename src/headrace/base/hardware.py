@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from dataclasses import dataclass, field
 from typing import Any
 
 import psutil
+
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
 @dataclass
@@ -47,6 +50,16 @@ def host() -> Hardware:
     memory = psutil.virtual_memory()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return Hardware("CPU", 0, f"{cores} cores", memory.total, memory.available)
+
+
+@functools.cache
+def host_capacity() -> int:
+    """The most bytes that this process could ever hold, by the machine and by its container."""
+    bounds = [psutil.virtual_memory().total]
+    for path in _CONTAINER_LIMITS:
+        with contextlib.suppress(OSError, ValueError), open(path) as file:
+            bounds.append(int(file.read()))
+    return min(bounds) + psutil.swap_memory().total
 
 
 def nvidia_gpus() -> list[Hardware]:

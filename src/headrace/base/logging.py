@@ -6,6 +6,8 @@ import logging
 import sys
 from typing import Any
 
+from headrace.base.escaping import escape_controls
+
 DEBUG = logging.DEBUG
 INFO = logging.INFO
 WARN = logging.WARNING
@@ -48,8 +50,15 @@ def get_logger() -> logging.Logger:
 
 
 def _log_for_caller(level: int, msg: Any, args: tuple[Any, ...], **kwargs: Any) -> None:
+    if sys._getframe(2).f_globals.get("__name__", "").startswith("headrace."):
+        # Our own messages quote files. Those of the program may be coloured on purpose.
+        msg, args = _as_shown(msg), tuple(map(_as_shown, args))
     kwargs["stacklevel"] = kwargs.get("stacklevel", 1) + 2
     get_logger().log(level, msg, *args, **kwargs)
+
+
+def _as_shown(value: Any) -> Any:
+    return escape_controls(str(value)) if isinstance(value, str | Exception) else value
 
 
 def _earlier_calls() -> int:

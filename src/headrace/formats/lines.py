@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from headrace.base import errors, files
+from headrace.base import errors, files, limits
 from headrace.formats import compression as compressions
 
 
@@ -16,6 +16,7 @@ def read_batches(
     TensorFlow's TextLineDataset drops every CR, and its TextLineReader only one that ends a line.
     """
     unfinished: list[bytes] = []
+    held_bytes = 0
     for number, block in enumerate(compressions.read_blocks(path, compression)):
         if not number and compressions.detect(block[:3]) == "GZIP":
             raise errors.DataLossError.of(
@@ -25,8 +26,14 @@ def read_batches(
         *lines, rest = (block if keep_inner_cr else block.replace(b"\r", b"")).split(b"\n")
         if lines:
             lines[0] = b"".join([*unfinished, lines[0]])
-            unfinished = []
+            unfinished, held_bytes = [], 0
             yield [line.removesuffix(b"\r") for line in lines] if keep_inner_cr else lines
         unfinished.append(rest)
+        if (held_bytes := held_bytes + len(rest)) > limits.RECORD_BYTES:
+            unfinished.clear()  # the error keeps this frame alive
+            raise errors.DataLossError.of(
+                f"A line of {files.as_path(path)} is past the limit of {limits.RECORD_BYTES} "
+                "bytes, so the file may not be text."
+            )
     if last := b"".join(unfinished).removesuffix(b"\r"):
         yield [last]

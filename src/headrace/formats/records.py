@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from headrace.base import errors, files
+from headrace.base import errors, files, limits
 from headrace.formats import compression as compressions
 from headrace.formats.crc import masked_crc, masked_crcs
 
@@ -20,6 +20,11 @@ FRAME_BYTES = _HEADER.size + _CHECKSUM.size
 
 def frame(payload: bytes) -> bytes:
     """One record, ready to be appended to a file."""
+    if len(payload) > limits.RECORD_BYTES:
+        raise errors.InvalidArgumentError.of(
+            f"A record of {len(payload)} bytes is past the limit of {limits.RECORD_BYTES}. Split "
+            "its content over several."
+        )
     length = struct.pack("<Q", len(payload))
     checksums = _CHECKSUM.pack(masked_crc(length)), _CHECKSUM.pack(masked_crc(payload))
     return b"".join([length, checksums[0], payload, checksums[1]])
@@ -60,6 +65,10 @@ def read_batches(
                 raise damaged("corrupted", _what_it_is_instead(data))
             if fault:
                 raise damaged("corrupted", f"its {fault} fails the checksum")
+            if (length := needed - FRAME_BYTES) > limits.RECORD_BYTES:
+                raise damaged(
+                    "oversized", f"its {length} bytes are past the limit of {limits.RECORD_BYTES}"
+                )
     except compressions.DamagedStreamError as error:
         raise damaged("truncated" if error.is_cut else "corrupted", error.reason) from None
     if held_bytes >= _HEADER.size:

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from headrace.base import limits
+
 if TYPE_CHECKING:
     from headrace.graph.operation import Operation
     from headrace.graph.tensor import Tensor
@@ -38,6 +40,7 @@ class Cond:
     merges: list[Operation] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        _check_nesting(self)
         self.regions = self.branches = (Region(self), Region(self))  # indexed by the predicate
 
 
@@ -62,6 +65,7 @@ class Loop:
     recall: Callable[[Tensor], Tensor] | None = None
 
     def __post_init__(self) -> None:
+        _check_nesting(self)
         self.regions = self.test, self.body = Region(self), Region(self)
 
     def variable(self, enter: Operation) -> LoopVariable:
@@ -90,6 +94,14 @@ def outward(region: Region | None) -> Iterator[Region]:
     while region is not None:
         yield region
         region = region.parent
+
+
+def _check_nesting(construct: Construct) -> None:
+    if sum(1 for _ in outward(construct.parent)) >= limits.NESTING:
+        raise ValueError(
+            f"Conds and loops may nest {limits.NESTING} deep, and '...{construct.name[-60:]}' is "
+            "deeper. For a chain of conds use tf.case, and for recursion tf.while_loop."
+        )
 
 
 def loops(region: Region | None) -> Iterator[Loop]:

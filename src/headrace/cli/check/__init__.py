@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
+from headrace.base.escaping import one_line
 from headrace.cli.check.findings import FAILING, Finding
 from headrace.cli.check.sources import check_file
 from headrace.legacy import alias
@@ -21,7 +22,7 @@ def check(paths: list[str], as_json: bool) -> int:
         found = list(_programs(path))
         if not found:
             reason = "holds no .py or .ipynb file" if os.path.isdir(path) else "does not exist"
-            print(f"headrace check: {path} {reason}.", file=sys.stderr)
+            print(f"headrace check: {one_line(path)} {reason}.", file=sys.stderr)
             return 2
         files += found
     alias.install()
@@ -58,5 +59,4 @@ def _programs(path: str) -> Iterator[str]:
 
 def _line(finding: Finding) -> str:
     cell = "" if finding.cell is None else f"cell {finding.cell}:"
-    text = f"{finding.path}:{cell}{finding.line}: {finding.kind}: {finding.message}"
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return one_line(f"{finding.path}:{cell}{finding.line}: {finding.kind}: {finding.message}")

@@ -119,10 +119,12 @@ def ShardDataset(source: Source, shards: int, index: int) -> Source:
 @dataset_op("ConcatenateDataset", "input_dataset: variant, another_dataset: variant")
 def ConcatenateDataset(first: Source, second: Source) -> Source:
     counts = first.cardinality, second.cardinality
+    parts = (first.parts or (first,)) + (second.parts or (second,))
     return Source(
-        lambda reading: itertools.chain(first.open(reading), second.open(reading)),
+        lambda reading: itertools.chain.from_iterable(part.open(reading) for part in parts),
         INFINITE if INFINITE in counts else UNKNOWN if UNKNOWN in counts else sum(counts),
         keeps_pace=True,
+        parts=parts,
     )
 
 

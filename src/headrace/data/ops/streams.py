@@ -140,6 +140,8 @@ class Source:
     keeps_pace: bool = False
     #: For a source that repeats in its own way: what makes that stream, given the count.
     repeated: Callable[[int], Source] | None = None
+    #: For a concatenation: its sources, so that a long one is read without recursion.
+    parts: tuple[Source, ...] = ()
     op: Operation | None = None
 
     @staticmethod
@@ -153,6 +155,11 @@ class Source:
                 yield item.attach(self.op) if isinstance(item, errors.OpError) else item
         except errors.OpError as error:
             yield error.attach(self.op)
+        except RecursionError:
+            yield errors.ResourceExhaustedError.of(
+                "This pipeline has more stages than Python's recursion limit allows. Join some of "
+                "them, or call sys.setrecursionlimit."
+            ).attach(self.op)
 
 
 def boxed(value: Any) -> np.ndarray:

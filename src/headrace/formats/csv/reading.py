@@ -8,13 +8,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from headrace.base import errors, files
+from headrace.base import errors, files, limits
 from headrace.formats import compression as compressions
 from headrace.formats.csv.diagnosis import quoted
 from headrace.formats.csv.layout import Dialect
 
-#: A quote that is never closed must not draw the whole file into memory.
-LONGEST_ROW = 64 << 20
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's, which it starts with
     codecs.BOM_UTF32_BE: "utf-32",
@@ -90,7 +88,7 @@ def _as_utf8(blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
 
 def _too_long(start: bytes, name: str, cause: str) -> errors.OpError:
     return errors.InvalidArgumentError.of(
-        f"A row of {name} is longer than {LONGEST_ROW >> 20} MiB: {quoted(start)}. {cause}"
+        f"A row of {name} is longer than {limits.CSV_ROW_BYTES >> 20} MiB: {quoted(start)}. {cause}"
     )
 
 
@@ -103,7 +101,7 @@ def _whole_lines(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
             yield b"".join([*held, block[:end]])
             held = []
         held.append(block[end:])
-        if sum(map(len, held)) > LONGEST_ROW:
+        if sum(map(len, held)) > limits.CSV_ROW_BYTES:
             raise _too_long(held[0], name, "The file has no line ends, so it may not be CSV.")
     yield b"".join(held).removesuffix(_END_OF_FILE)
 
@@ -136,7 +134,7 @@ def _rows(pieces: Iterable[bytes], dialect: Dialect, name: str) -> Iterator[Rows
                 lines.append(first)
                 unfinished = []
         yield Rows(texts, lines)
-        if unfinished and size > LONGEST_ROW:
+        if unfinished and size > limits.CSV_ROW_BYTES:
             raise _too_long(unfinished[0], name, f"The quote on line {first} is never closed.")
     if unfinished:
         raise errors.InvalidArgumentError.of(

@@ -33,6 +33,7 @@ Merge = Op("Merge(inputs: N * T) -> output: T")
 Merge.shape(lambda inputs: dims.common(inputs[0].dims, inputs[1].dims))
 
 Branch = Callable[[], Any]
+_LONGEST_CHAIN = 16
 
 
 def inside(region: Region | None) -> contextlib.AbstractContextManager[None]:
@@ -225,11 +226,22 @@ def case(
             if default is None:
                 message = "Input error: None of conditions evaluated as True:"
                 checks.append(debugging.Assert(count > 0, [message, held], len(pairs)))
-        chain = default or pairs.pop()[1]
-        for predicate, function in reversed(pairs):
-            chain = functools.partial(cond, predicate, function, chain, strict)
+        last = default or pairs.pop()[1]
+        chain = _first_that_holds(pairs, last, strict)
         with get_default_graph().control_dependencies(checks):
             return chain() if pairs else cond(constant(True), chain, chain, strict)
+
+
+def _first_that_holds(pairs: list[Any], otherwise: Branch, strict: bool) -> Branch:
+    """A chain of conds or, where that would nest too deep, a tree of them."""
+    if len(pairs) > _LONGEST_CHAIN:
+        early, late = pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :]
+        is_early = functools.reduce(math.logical_or, [predicate for predicate, _ in early])
+        pairs = [(is_early, _first_that_holds(early[:-1], early[-1][1], strict))]
+        otherwise = _first_that_holds(late, otherwise, strict)
+    for predicate, function in reversed(pairs):
+        otherwise = functools.partial(cond, predicate, function, otherwise, strict)
+    return otherwise
 
 
 def switch_case(

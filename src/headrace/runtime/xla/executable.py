@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from headrace.base import dtypes, errors
+from headrace.base import dtypes, errors, hardware
 from headrace.runtime import calls
 from headrace.runtime.fingerprint import fingerprint
 from headrace.runtime.ir import Value, walk
@@ -19,6 +19,8 @@ from headrace.runtime.xla import backends, options
 from headrace.runtime.xla.namespace import Check, is_concrete
 from headrace.runtime.xla.stored import Slot
 from headrace.runtime.xla.tracer import FOLD_LIMIT, Tracer, tensorflow_semantics
+
+_LARGE = 64 << 20  # bytes
 
 
 class _Outline(NamedTuple):
@@ -42,6 +44,8 @@ class Executable:
     not built in, and the large constants. Its results are the written variables, the outputs that
     were not known while tracing, and the report of the checks, if there are any.
     """
+
+    _outline: _Outline
 
     def __init__(self, segment: Segment, arguments: list[Any]) -> None:
         self._segment = segment
@@ -78,6 +82,7 @@ class Executable:
                 stored = self._compile(), self._outline
                 slot.save(*stored)
         self._program, self._outline = stored
+        self._is_large = segment.device.platform == "cpu" and _checked_size(self._program) > _LARGE
         self._written = [segment.cells[index] for index in self._outline.written]
 
     def _compile(self) -> Any:
@@ -134,6 +139,8 @@ class Executable:
         structure, known, computed, is_plain, _, has_checks = self._outline
         try:
             pending = self._dispatch(arguments)
+            if self._is_large:  # if an allocation fails while NumPy waits, XLA aborts the process
+                jax.block_until_ready(pending)
             is_awaited = run.awaits_updates or has_checks or computed
             results = [np.asarray(result) for result in pending] if is_awaited else []
         except (jax.errors.JaxRuntimeError, ValueError) as error:
@@ -180,6 +187,15 @@ class Executable:
             for lock in self._locks[:held]:
                 lock.release()
         return results[len(self._written) :]
+
+
+def _checked_size(program: Any) -> int:
+    """The bytes that a call allocates. One that failed would lose the variables that it took."""
+    sizes = program.memory_analysis()
+    needed = sizes.temp_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
+    if not 0 <= needed <= hardware.host_capacity():
+        raise calls.out_of_memory(RuntimeError(f"this step needs {needed % 2**64} bytes"))
+    return needed
 
 
 def _moved(cell: Cell, device: Any) -> Any:

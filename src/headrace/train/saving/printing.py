@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from headrace.base.escaping import escape_controls, one_line
 from headrace.base.files import AnyPath
 from headrace.train.saving.reading import CheckpointReader
 
@@ -12,10 +13,10 @@ def print_tensors_in_checkpoint_file(
     """Print every value, every name, one value, or else each tensor's type and shape."""
     reader = CheckpointReader(file_name)
     if not (all_tensors or all_tensor_names or tensor_name):
-        print(reader.debug_string().decode())
+        print(escape_controls(reader.debug_string().decode()))
         return
     everything = all_tensors or all_tensor_names
     for name in reader.get_variable_to_shape_map() if everything else [str(tensor_name)]:
-        print("tensor_name: ", name)
+        print("tensor_name: ", one_line(name))
         if all_tensors or not everything:
             print(reader.get_tensor(name))
