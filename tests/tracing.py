@@ -12,6 +12,7 @@ def stages(session, fetches, feed_dict=None):
         (node.all_start_micros, node.timeline_label, device.device.partition("device:")[2])
         for device in metadata.step_stats.dev_stats
         for node in device.node_stats
+        if not device.device.endswith("/ops")
     ]
     return [(label.split(" = ")[1].partition("(")[0], where) for _, label, where in sorted(found)]
 

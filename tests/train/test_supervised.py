@@ -138,10 +138,12 @@ def test_a_timeline_joins_stages_that_share_a_tensor():
 
     def events(**options):
         trace = json.loads(timeline.generate_chrome_trace_format(**options))
-        return [(event["ph"], event["name"]) for event in trace["traceEvents"][1:]]
+        return [(event["ph"], event["name"]) for event in trace["traceEvents"][2:]]
 
-    assert events(show_dataflow=False) == [("X", "made"), ("X", "used")]
-    assert events()[2:] == [("s", "made:0"), ("t", "made:0")]
+    stages, ops = events(show_dataflow=False)[:2], events(show_dataflow=False)[2:]
+    assert stages == [("X", "made"), ("X", "used")]
+    assert ops[0] == ("X", "random_uniform/RandomUniform") and ops[-2:] == stages
+    assert events()[-2:] == [("s", "made:0"), ("t", "made:0")]
 
 
 def test_a_list_of_early_op_names_covers_their_successors():

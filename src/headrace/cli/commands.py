@@ -44,7 +44,7 @@ def run(
     and -c, may come before the script; all that follows the script is the script's.
 
     With --soft-placement before the script, ops that ask for a device that this machine lacks run
-    on one that it has.
+    on one that it has. With --profile, a report of where the time went follows the program's end.
 
     A Python 2 program is recognised and converted in memory; --python2 and --python3 settle it.
     The program's own code gets back what NumPy, SciPy and the standard library have removed since

@@ -14,6 +14,7 @@ from headrace.legacy.python2.main import STARTER
 # Headrace's options, which come before the script, and the variable that each sets to "1".
 OPTION_VARIABLES = {
     "--no-repairs": children.NO_REPAIRS_VARIABLE,
+    "--profile": children.PROFILE_VARIABLE,
     "--soft-placement": "HEADRACE_SOFT_PLACEMENT",
 }
 _LANGUAGES = {"--python2": "2", "--python3": "3"}

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
+from headrace.base import stopwatch
 from headrace.base.device_spec import DeviceSpec, merge_devices
 from headrace.graph import defaults, facts, regions, registry
 from headrace.graph.operation import Operation
@@ -110,6 +111,8 @@ class Graph:
         with self._lock:
             self._ops[name] = op
             op._id = len(self._ops)
+        if stopwatch.IS_ON:
+            stopwatch.note_new_op()
         return op
 
     def capture(self, tensor: Tensor) -> Tensor:

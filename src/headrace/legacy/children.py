@@ -10,6 +10,7 @@ STARTUP_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "start
 # Set under `headrace run`, which also restores what libraries have removed since.
 RUN_VARIABLE = "HEADRACE_RUN"
 NO_REPAIRS_VARIABLE = "HEADRACE_NO_REPAIRS"
+PROFILE_VARIABLE = "HEADRACE_PROFILE"
 # "2" or "3". When it is empty, only a module that Python 3 cannot compile is read as Python 2.
 LANGUAGE_VARIABLE = "HEADRACE_PYTHON"
 
@@ -29,6 +30,8 @@ def start_process() -> None:
     if alias.is_installed():
         return
     alias.install()
+    if os.environ.get(PROFILE_VARIABLE):
+        import headrace.base.stopwatch  # noqa: F401 (it starts the clock)
     if not os.environ.get(RUN_VARIABLE):
         return
     from headrace.legacy import imports

@@ -5,11 +5,11 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from headrace.base import dtypes, errors
-from headrace.runtime import compiled_regions
+from headrace.base import dtypes, errors, stopwatch
+from headrace.runtime import compiled_regions, profile
 from headrace.runtime.devices import HOST
 from headrace.runtime.host_control import HostIf, HostWhile
 from headrace.runtime.interpreter import Interpreter
@@ -28,7 +28,12 @@ class Planner:
         self.constants, self.runtime = constants, runtime
         self._control_runners: dict[Node, Runner] = {}
 
-    def plan(self, block: Block, inputs: list[Value], on_host: Collection[Node] = ()) -> Plan:
+    @stopwatch.timed(stopwatch.PLANNING)
+    def plan(
+        self, block: Block, inputs: list[Value], on_host: dict[Node, str] | None = None
+    ) -> Plan:
+        """`on_host` has the nodes that turned out not to compile, with the reasons."""
+        on_host = on_host or {}
         knowledge = Knowledge(block.nodes, self.constants)
         compiled_regions.check(block.nodes, knowledge)
         pieces = stages.split(block.nodes, block.results, knowledge, on_host)
@@ -37,7 +42,10 @@ class Planner:
             self._segment(stage, knowledge) if stage.device else self._host_stage(stage)
             for stage in working
         ]
-        return Plan(runners, inputs, block.results, self.constants, _loose_order(pieces, working))
+        plan = Plan(runners, inputs, block.results, self.constants, _loose_order(pieces, working))
+        if stopwatch.IS_ON:
+            plan.splits = profile.causes_of_splits(working, knowledge, on_host)
+        return plan
 
     def _host_stage(self, stage: stages.Stage) -> Runner:
         interpreter = Interpreter(
@@ -47,12 +55,14 @@ class Planner:
 
     def _segment(self, stage: stages.Stage, knowledge: Knowledge, replan: bool = True) -> Segment:
         @functools.cache
-        def with_node_on_host(node: Node) -> Runner:
-            return self.plan(Block(stage.nodes, stage.outputs), stage.inputs, [node])
+        def with_node_on_host(node: Node, reason: str) -> Runner:
+            return self.plan(Block(stage.nodes, stage.outputs), stage.inputs, {node: reason})
 
         def work_around(obstacle: Untraceable) -> Runner | None:
             compiled_regions.refuse_if_inside(obstacle)
-            return with_node_on_host(obstacle.node) if replan and obstacle.node else None
+            if not (replan and obstacle.node):
+                return None
+            return with_node_on_host(obstacle.node, str(obstacle))
 
         by_value = knowledge.specialising(stage.nodes, set(stage.inputs))
         return Segment(
@@ -116,6 +126,7 @@ class _HostStage:
         self.nodes, self.inputs, self.outputs = stage.nodes, stage.inputs, stage.outputs
         self._interpreter = interpreter
 
+    @stopwatch.timed(stopwatch.HOST)
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
         if run.events is None:
             results = self._interpreter(arguments, run)
@@ -126,6 +137,9 @@ class _HostStage:
 
 
 class Plan:
+    #: What splits it, if the process is profiled.
+    splits: Sequence[str] = ()
+
     def __init__(
         self,
         runners: Sequence[Runner],
@@ -146,6 +160,8 @@ class Plan:
 
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
         values = self._start + arguments
+        if self.splits:
+            profile.splits.update(self.splits)
         if self._loose_order is None:
             for runner, slots in self._steps:
                 values += runner([values[slot] for slot in slots], run)

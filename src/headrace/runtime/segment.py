@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from headrace.base import errors, logging
+from headrace.base import errors, logging, stopwatch
 from headrace.graph.regions import COMPILE_ATTR, JIT_ATTR
-from headrace.runtime import tape
+from headrace.runtime import profile, tape
 from headrace.runtime.devices import HOST
 from headrace.runtime.interpreter import Interpreter
 from headrace.runtime.ir import Constants, Node, Replicate, Value, walk
@@ -105,6 +105,7 @@ class Segment:
         self.warm(signature, run.work - before - _DISPATCH, run)
         return results
 
+    @stopwatch.timed(stopwatch.NUMPY)
     def _interpret(self, signature: Any, seen: bool, arguments: list[Any], run: Run) -> list[Any]:
         if run.events is not None:
             return self._interpreter.traced("numpy", arguments, run)
@@ -162,12 +163,16 @@ class Segment:
         enough = 0 if heat.runs >= _SURELY_HOT else self._compile_cost
         return self._eager or heat.saving > enough
 
+    @stopwatch.timed(stopwatch.COMPILING)
     def _compile(self, signature: Any, arguments: list[Any]) -> Any:
         from headrace.runtime.xla.executable import Executable
 
         program: Any = None
         try:
             program = Executable(self, arguments)
+            if stopwatch.IS_ON:
+                earlier = next(reversed(self._programs), None)
+                profile.note_program(self, signature, earlier, program.is_from_disk)
         except Untraceable as obstacle:
             program = self._replan(obstacle)
         except errors.InternalError as error:

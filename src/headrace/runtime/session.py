@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Self
 
-from headrace.base import errors
+from headrace.base import errors, stopwatch
 from headrace.base.compat import as_bytes, as_text
 from headrace.graph import Graph, Operation, Tensor, defaults
 from headrace.runtime import calls, engines, metadata
@@ -107,6 +107,7 @@ class Session:
                 self._requests.move_to_end(key)
         return self._execute(request, feed_dict.values(), options, run_metadata)
 
+    @stopwatch.timed(stopwatch.SESSION)
     def _execute(self, request: _Request, fed: Any, options: Any, run_metadata: Any) -> Any:
         feeds, fetches, plan = request
         run = Run(self._runtime, (options and options.timeout_in_ms) or self._timeout_in_ms)
@@ -134,6 +135,7 @@ class Session:
                 "Attempted to use a closed Session. Leaving a `with tf.Session()` block closes it."
             )
 
+    @stopwatch.timed(stopwatch.PLANNING)
     def _prepare(self, key: Any, fetches: Any, feed_keys: Any) -> _Request:
         self._check_open()
         if not self._graph.version:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from headrace.base import dtypes, errors
+from headrace.base import dtypes, errors, stopwatch
 from headrace.graph.kernels import NUMPY
 from headrace.graph.registry import static_positions
 from headrace.runtime import calls
@@ -32,7 +32,7 @@ class Step(Protocol):
 
 def step_for(node: Node, control_runner: Callable[[Node], Runner]) -> Step:
     if isinstance(node, Call):
-        return Kernel(node)
+        return _Input(node) if stopwatch.IS_ON and node.op.definition.waits else Kernel(node)
     return _Reading(node) if isinstance(node, Read) else _Control(control_runner(node))
 
 
@@ -137,3 +137,7 @@ class Kernel:
         if isinstance(error, MemoryError) or "too big" in str(error):
             return calls.out_of_memory(error)
         return errors.InvalidArgumentError.of(str(error))
+
+
+class _Input(Kernel):
+    __call__ = stopwatch.timed(stopwatch.INPUT)(Kernel.__call__)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -140,7 +140,7 @@ def _is_value(leaf: Any) -> bool:
 def _identity(leaf: Any) -> Any:
     if isinstance(leaf, Tensor):
         return leaf.dtype.base_dtype
-    return type(leaf), leaf if type(leaf).__hash__ else id(leaf)
+    return type(leaf), leaf if isinstance(leaf, Hashable) else id(leaf)
 
 
 def _fitted(spec: Any, value: Any) -> Tensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import threading
+from logging import LogRecord, getLogger
 from typing import Any
 
 import jax
@@ -42,11 +43,19 @@ def _start_with(fraction: float) -> None:
         wanted["XLA_PYTHON_CLIENT_MEM_FRACTION"] = str(fraction)
     added = {name: value for name, value in wanted.items() if name not in os.environ}
     os.environ.update(added)
+    # JAX logs each platform that this machine lacks, which reads like a failure.
+    logger = getLogger("jax._src.xla_bridge")
+    logger.addFilter(_is_news)
     try:
         jax.local_devices()
     finally:
+        logger.removeFilter(_is_news)
         for name in added:
             del os.environ[name]
+
+
+def _is_news(record: LogRecord) -> bool:
+    return record.levelno >= logging.WARN
 
 
 def devices(platform: str) -> list[Any]:

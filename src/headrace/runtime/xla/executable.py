@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from headrace.base import dtypes, errors, hardware
+from headrace.base import dtypes, errors, hardware, stopwatch
 from headrace.runtime import calls
 from headrace.runtime.fingerprint import fingerprint
 from headrace.runtime.ir import Value, walk
@@ -134,6 +134,7 @@ class Executable:
             results.append(xp.status.report)
         return [xp.variables[cell] for cell in written] + results
 
+    @stopwatch.timed(stopwatch.COMPILED)
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
         start = time.time() if run.events is not None else 0.0
         structure, known, computed, is_plain, _, has_checks = self._outline
