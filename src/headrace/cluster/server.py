@@ -13,7 +13,7 @@ from typing import Any
 import grpc
 
 from headrace.base import errors
-from headrace.cluster import addresses, allocator, security, wire
+from headrace.cluster import addresses, security, wire
 from headrace.cluster.master_service import MasterService
 from headrace.cluster.service import TaskService
 from headrace.cluster.task import Task, task_name
@@ -103,7 +103,6 @@ class Server:
             raise errors.FailedPreconditionError.of("Server has stopped. Make a new one.")
         if not self._started:
             self._started = True
-            allocator.keep_freed_memory()
             self._grpc.start()
             addresses.announce(self._address, self._task)
             atexit.register(self.stop)  # which also keeps it alive when the program drops it

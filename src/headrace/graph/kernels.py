@@ -50,6 +50,10 @@ class Namespace:
         """With the last two axes swapped. In a compiled loop, a weight's is made once."""
         return self.swapaxes(matrices, -1, -2)
 
+    def kept(self, array: Array) -> Array:
+        """`array`, which compiled code works out once and stores, and not again at each use."""
+        return array
+
     def check(self, ok: Array, describe: str | Callable[..., str], *details: Array) -> None:
         """Fail the run with InvalidArgumentError unless the scalar `ok` holds.
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.base import errors
+from headrace.base import allocator, errors
 from headrace.base.dtypes import DType, as_dtype
 from headrace.graph import GraphKeys, Operation
 from headrace.graph.kernels import Array, SharedKey, scatter_in_place
@@ -87,6 +87,7 @@ class Store:
     """The cells and resources of one session. On a server, the named ones are in `shared`."""
 
     def __init__(self, shared: Store | None = None) -> None:
+        allocator.keep_freed_memory()
         self.shared = shared or self
         #: Moves whenever a cell gets its first value or another shape.
         self.epoch = 0

@@ -60,7 +60,7 @@ def _multiply(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b:
 
 def _product_of_transposed(xp: Namespace, a: Array, b: Array) -> Array:
     """XLA's fast CPU product takes no transposed left side. With a narrow `b`, swap the sides."""
-    (rows, depth), columns, kept = a.shape, b.shape[1], xp.lax.optimization_barrier
+    (rows, depth), columns, kept = a.shape, b.shape[1], xp.kept
     if rows * depth * columns >= _WORTH_TRANSPOSING and columns * (depth + rows) < depth * rows:
         return kept(xp.matmul(kept(b.T), a.T)).T
     return xp.matmul(a, b)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 import operator
 from collections.abc import Sequence
 
@@ -23,6 +24,9 @@ class Dense:
     depthwise = False
 
     def forward(self, xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
+        if short := _folded(window, filters.shape):
+            filters = filters.reshape(_filter_shape(short))
+            return Dense().forward(xp, x.reshape(short.shape), filters, short)
         if xp.traced:
             return conv_xla.forward(xp, x, filters, window)
         groups, part = _grouped(window, filters.shape)
@@ -30,6 +34,9 @@ class Dense:
         return _joined([conv_numpy.forward(xp, a, b, part) for a, b in pairs])
 
     def input_gradient(self, xp: Namespace, filters: Array, grad: Array, window: Window) -> Array:
+        if short := _folded(window, filters.shape):
+            filters = filters.reshape(_filter_shape(short))
+            return Dense().input_gradient(xp, filters, grad, short).reshape(window.shape)
         if xp.traced:
             return conv_xla.input_gradient(xp, filters, grad, window)
         groups, part = _grouped(window, filters.shape)
@@ -39,11 +46,36 @@ class Dense:
     def filter_gradient(
         self, xp: Namespace, x: Array, grad: Array, window: Window, shape: Sequence[int]
     ) -> Array:
+        if short := _folded(window, shape):
+            x = x.reshape(short.shape)
+            return Dense().filter_gradient(xp, x, grad, short, _filter_shape(short)).reshape(shape)
         groups, part = _grouped(window, shape)
         if xp.traced:
             return conv_xla.filter_gradient(xp, x, grad, window, groups)
         pairs = zip(np.split(x, groups, -1), np.split(grad, groups, -1), strict=True)
         return _joined([conv_numpy.filter_gradient(xp, a, b, part) for a, b in pairs])
+
+
+def _folded(window: Window, filter_shape: Sequence[int]) -> Window | None:
+    """With the last axes merged into the channels, if the filter spans them, as one over text does.
+
+    As taps they would be many small products, and most of the input gradient's would be with zeros.
+    """
+    first = len(window.shape) - 1
+    while (
+        first > 1 and window.size[first - 1] == window.padded[first - 1] == window.shape[first - 1]
+    ):
+        first -= 1
+    taps = math.prod(window.size[first:])
+    if taps == 1 or filter_shape[-2] != window.shape[-1]:
+        return None
+    ones = (1,) * (len(window.shape) - 1 - first)
+    shape = (*window.shape[:first], *ones, taps * window.shape[-1])
+    return dataclasses.replace(window, shape=shape, size=(*window.size[:first], *ones, 1))
+
+
+def _filter_shape(window: Window) -> tuple[int, ...]:
+    return *window.size[1:-1], window.shape[-1], -1
 
 
 def _grouped(window: Window, filter_shape: Sequence[int]) -> tuple[int, Window]:

@@ -12,8 +12,8 @@ from headrace.graph import Array, Namespace
 from headrace.ops.nn.windows import Window
 
 #: Up to this many input channels, a product with explicit patches beats the CPU's convolution.
-_FEW_CHANNELS = 1
-_MOST_PATCH_TAPS = 64
+_FEW_CHANNELS = 3
+_MOST_PATCH_TAPS = 32
 _MOST_PATCH_ELEMENTS = 1 << 26
 
 
@@ -24,6 +24,14 @@ def _convolve(xp: Namespace, x: Array, filters: Array, strides: object, **option
 
 
 def forward(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
+    if not (_may_use_patches(xp, filters, window) and window.shape[-1] <= _FEW_CHANNELS):
+        return _direct(xp, x, filters, window)
+    matrix = filters.reshape(-1, filters.shape[-1])
+    patches = xp.concatenate(list(window.taps(xp, x)), -1).reshape(-1, len(matrix))
+    return (xp.kept(patches) @ matrix).reshape(*window.out[:-1], -1)
+
+
+def _direct(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
     return _convolve(
         xp,
         x,
@@ -54,8 +62,14 @@ def _leftovers(window: Window) -> list[int]:
 
 
 def input_gradient(xp: Namespace, filters: Array, grad: Array, window: Window) -> Array:
+    # A convolution visits every place of the input, however few the window stopped at.
+    is_sparse = math.prod(window.shape) >= 2 * math.prod(window.out) and window.count <= 9
+    if _may_use_patches(xp, filters, window) and (is_sparse or window.shape[-1] <= _FEW_CHANNELS):
+        products = grad.reshape(-1, grad.shape[-1]) @ filters.reshape(-1, grad.shape[-1]).T
+        patches = xp.kept(products).reshape(*window.out[:-1], window.count, -1)
+        return xp.kept(window.spread(xp, lambda tap: patches[..., tap, :], grad.dtype))
     if not _needs_plain_layout(xp) or filters.shape[-2] != window.shape[-1]:
-        return _transposed(xp, lambda x: forward(xp, x, filters, window), window.shape, grad)
+        return _transposed(xp, lambda x: _direct(xp, x, filters, window), window.shape, grad)
     space = tuple(range(filters.ndim - 2))
     axes = zip(window.spans[1:-1], window.pads[1:-1], _leftovers(window), strict=True)
     return _convolve(
@@ -71,12 +85,8 @@ def input_gradient(xp: Namespace, filters: Array, grad: Array, window: Window) -
 
 def filter_gradient(xp: Namespace, x: Array, grad: Array, window: Window, groups: int = 1) -> Array:
     shape = (*window.size[1:-1], x.shape[-1] // groups, grad.shape[-1])
-    if groups == 1 and xp.platform == "cpu" and _suits_patches(window):
-        patches = xp.concatenate(list(window.taps(xp, x)), -1)
-        places = tuple(range(x.ndim - 1))
-        return xp.tensordot(patches, grad, (places, places)).reshape(shape)
     if groups > 1 or not _needs_plain_layout(xp):
-        return _transposed(xp, lambda filters: forward(xp, x, filters, window), shape, grad)
+        return _transposed(xp, lambda filters: _direct(xp, x, filters, window), shape, grad)
     # Channels become the batch, and the batch the channels that are summed over.
     axes = zip(window.pads[1:-1], _leftovers(window), strict=True)
     result = _convolve(
@@ -90,9 +100,10 @@ def filter_gradient(xp: Namespace, x: Array, grad: Array, window: Window, groups
     return xp.moveaxis(result, 0, -2)
 
 
-def _suits_patches(window: Window) -> bool:
+def _may_use_patches(xp: Namespace, filters: Array, window: Window) -> bool:
     return (
-        window.shape[-1] <= _FEW_CHANNELS
+        xp.platform == "cpu"
+        and filters.shape[-2] == window.shape[-1]
         and window.count <= _MOST_PATCH_TAPS
         and window.count * math.prod(window.out) <= _MOST_PATCH_ELEMENTS
     )

@@ -76,7 +76,22 @@ class Stream:
 
     def words(self, count: int) -> Array:
         """The first `count` words."""
-        return self.fill(count, 4, self.blocks)
+        xp = self.xp
+        if not xp.traced or xp.platform != "cpu":
+            return self.fill(count, 4, self.blocks)
+        # Working out a whole block for each word vectorises, and is ten times faster than stacking.
+        places = xp.arange(count, dtype=np.uint64)
+        a, b, c, d = philox(self.key, self.start + (places >> np.uint64(2)), self.series)
+        is_odd, is_late = (places & np.uint64(bit) != 0 for bit in (1, 2))
+        chosen = xp.where(is_late, xp.where(is_odd, d, c), xp.where(is_odd, b, a))
+        return xp.kept(chosen.astype(np.uint32))
+
+    def converted(self, count: int, width: int, convert: Callable[[Words], Words]) -> Array:
+        """`count` values, of which `convert` makes `width` from each block."""
+        if not self.xp.traced:
+            return self.fill(count, width, lambda numbers: convert(self.blocks(numbers)))
+        words = self.words(4 * -(-count // width)).reshape(-1, 4)
+        return self.fill(count, width, lambda _: convert(list(words.T)))
 
 
 def initial_state(*, seed: int, seed2: int) -> np.ndarray:

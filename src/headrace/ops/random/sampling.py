@@ -41,7 +41,9 @@ def normals_of(xp: Namespace, words: Words, dtype: Any) -> list[Array]:
 
 
 def uniform(stream: Stream, count: int, dtype: Any) -> Array:
-    return stream.fill(count, per_block(dtype), lambda at: uniforms_of(stream.blocks(at), dtype))
+    if stream.xp.traced and per_block(dtype) == 4:
+        return uniforms_of([stream.words(count)], dtype)[0]
+    return stream.converted(count, per_block(dtype), lambda words: uniforms_of(words, dtype))
 
 
 def integers(stream: Stream, count: int, low: Array, high: Array) -> Array:
@@ -50,19 +52,15 @@ def integers(stream: Stream, count: int, low: Array, high: Array) -> Array:
     unsigned = np.uint64 if wide else np.uint32
     base, span = low.astype(unsigned), (high - low).astype(unsigned)
 
-    def draw(at: Array) -> list[Array]:
-        words = stream.blocks(at)
+    def convert(words: Words) -> list[Array]:
         bits = [join(*words[:2]), join(*words[2:])] if wide else words
         return [(base + x % span).astype(low.dtype) for x in bits]
 
-    return stream.fill(count, per_block(low.dtype), draw)
+    return stream.converted(count, per_block(low.dtype), convert)
 
 
 def normal(stream: Stream, count: int, dtype: Any) -> Array:
-    def draw(at: Array) -> list[Array]:
-        return normals_of(stream.xp, stream.blocks(at), dtype)
-
-    return stream.fill(count, per_block(dtype), draw)
+    return stream.converted(count, per_block(dtype), lambda w: normals_of(stream.xp, w, dtype))
 
 
 def truncated_normal(stream: Stream, count: int, dtype: Any) -> Array:

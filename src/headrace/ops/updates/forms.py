@@ -103,9 +103,22 @@ class Update:
     def _dense_kernel(self, xp: Namespace, *inputs: Any, op: Operation) -> None:
         tables = inputs[: self._tables]
         old = [xp.asarray(table.read()) for table in tables]
+        if xp.traced and xp.is_worth_ordering(old[0]):
+            return self._one_at_a_time(xp, inputs, old, op)
         new = self._formula([xp, *old, *inputs[self._tables :]], op.attrs)
         for table, before, after in zip(tables, old, new, strict=True):
             table.write(xp.asarray(after, before.dtype))
+
+    def _one_at_a_time(self, xp: Namespace, inputs: Any, old: list[Array], op: Operation) -> None:
+        """The variable, and then its slots from the last, so that each can change in place."""
+        waiting = [*range(1, self._tables), 0]
+        while waiting:
+            index = waiting.pop()
+            new = self._formula([xp, *old, *inputs[self._tables :]], op.attrs)[index]
+            inputs[index].write(xp.asarray(new, old[index].dtype))
+            inputs[index].precede(inputs[later] for later in waiting)
+            for later in waiting:
+                old[later] = inputs[later].read()
 
     def _sparse_kernel(self, xp: Namespace, *arrays: Any, op: Operation) -> None:
         inputs = list(arrays)

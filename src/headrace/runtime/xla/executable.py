@@ -108,7 +108,7 @@ class Executable:
         segment = self._segment
         mesh = getattr(self._sharding, "mesh", None)
         tracer = Tracer(segment.constants, segment.device.platform, mesh=mesh)
-        xp = tracer.xp
+        xp, tracer.updated = tracer.xp, set(self._updated)
         xp.variables = dict(zip(self._cells, values, strict=False))
         tracer.values.update(zip(segment.inputs, self._built_in, strict=True))
         passed = [segment.inputs[index] for index in self._passed] + self._large

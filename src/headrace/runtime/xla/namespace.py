@@ -21,6 +21,7 @@ from headrace.runtime.state import Cell
 
 #: A failure is reported in one vector: the number of the check, and its details as int64s.
 REPORT_SIZE = 64
+_LARGE = 2**14  # elements
 
 
 def is_concrete(value: Any) -> bool:
@@ -126,6 +127,34 @@ class TracingNamespace(Namespace):
         prepared = self._transposes.get(id(matrices))
         return super().transposed(matrices) if prepared is None else prepared[1]
 
+    def kept(self, array: Array) -> Array:
+        return lax.optimization_barrier(array) if self.platform == "cpu" else array
+
+    def sum(self, array: Array, axis: Any = None, dtype: Any = None, **options: Any) -> Array:
+        """On a CPU, a product with ones adds up many narrow rows several times faster."""
+        leading = tuple(range(np.ndim(array) - 1))
+        if (
+            self.platform == "cpu"
+            and axis == leading
+            and len(leading) > 1
+            and array.size >= _LARGE
+            and array.dtype == dtype == np.float32
+        ):
+            rows = array.reshape(-1, array.shape[-1])
+            total = jnp.ones(len(rows), dtype) @ rows
+            return jnp.expand_dims(total, axis) if options.get("keepdims") else total
+        return jnp.sum(array, axis, dtype, **options)
+
+    # XLA copies a variable unless every use of the old value is certain to precede the update.
+
+    def is_worth_ordering(self, variable: Array) -> bool:
+        return self.platform == "cpu" and not self.nested and variable.size >= _LARGE
+
+    def used_first(self, cell: Cell, result: Array) -> Array:
+        """`result`, which is from the cell's value. No later write of the cell overtakes it."""
+        result, self.variables[cell] = lax.optimization_barrier((result, self.variables[cell]))
+        return result
+
     def check(self, ok: Array, describe: str | Callable[..., str], *details: Array) -> None:
         if is_concrete(ok) and ok:
             return
@@ -193,6 +222,11 @@ class TracedRef:
             raise Untraceable("gives a variable its first value, or another shape", is_benign=True)
         self._xp.largest_array = max(self._xp.largest_array, value.size)
         self._xp.variables[self._cell] = value if ok is None else jnp.where(ok, value, self.read())
+
+    def precede(self, others: Iterable[TracedRef]) -> None:
+        """Let no later write of the `others` overtake the last write of this one."""
+        for other in others:
+            self._xp.variables[self._cell] = self._xp.used_first(other._cell, self.read())
 
     def scatter(self, index: Any, updates: Array, mode: str = "set") -> None:
         table, ok = self.read(), self._guard()

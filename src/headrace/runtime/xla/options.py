@@ -18,8 +18,10 @@ def _for_cpu(nodes: Sequence[Node], largest_array: int) -> dict[str, Any]:
     # the scheduler below it lets an update overwrite a variable that is still to be read.
     options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
     is_small = largest_array <= _SMALL_ARRAY
+    # Without this pass, barriers last long enough to guide fusion and the placing of copies.
+    options["xla_disable_hlo_passes"] = "cse_barrier_expander"
     if is_small:
-        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+        options["xla_disable_hlo_passes"] += ",cpu-parallel-task-assigner"
     if not is_small and any(isinstance(node, While) for node in walk(nodes)):
         # The products of a recurrent step are too small for the YNN library to pay.
         options["xla_cpu_experimental_ynn_fusion_type"] = ""

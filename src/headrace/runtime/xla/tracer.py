@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -50,6 +50,9 @@ class Tracer:
         self.constants = constants
         #: Whether a loop that may never end is left to the host, which can stop it.
         self.interruptible = interruptible
+        #: The variables that the program updates in place.
+        self.updated: Collection[Cell] = ()
+        self._read_from: dict[Value, Cell] = {}
 
     def get(self, value: Value) -> Any:
         if value in self.values:
@@ -77,6 +80,7 @@ class Tracer:
 
     def _node(self, node: Node) -> Sequence[Any]:
         if isinstance(node, Read):
+            self._read_from.update(zip(node.outputs, node.cells, strict=True))
             return [TracedRef(self.xp, cell).read() for cell in node.cells]
         if isinstance(node, If):
             return control.trace_if(self, node)
@@ -105,7 +109,12 @@ class Tracer:
                 xp.largest_array = max([xp.largest_array, *(dims.product(s) or 0 for s in shapes)])
             extras = {"state": TracedRef(xp, node.state)} if node.state else {}
             results = calls.Invocation(op, op.definition.xla_kernel)(xp, operands, **extras)
-        return [_typed(result, value) for result, value in zip(results, node.outputs, strict=True)]
+        results = [_typed(r, value) for r, value in zip(results, node.outputs, strict=True)]
+        if op.definition.cost_rule and node.is_pure and not is_concrete(results[0]):
+            for cell in [self._read_from[v] for v in node.inputs if v in self._read_from]:
+                if cell in self.updated and xp.is_worth_ordering(xp.variables[cell]):
+                    results[0] = xp.used_first(cell, results[0])
+        return results
 
 
 def _known_operands(node: Call, operands: list[Any], shapes: list[Dims]) -> list[Any] | None:

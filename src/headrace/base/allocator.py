@@ -1,6 +1,7 @@
 """Has glibc keep the buffers that a step frees, since the next step needs the same again."""
 
 import ctypes
+import functools
 import os
 import platform
 
@@ -8,6 +9,7 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 _USERS_SETTINGS = ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_", "GLIBC_TUNABLES")
 
 
+@functools.cache
 def keep_freed_memory() -> None:
     """Only under `headrace run`: a library must leave its host's settings alone."""
     is_ours = os.environ.get("HEADRACE_RUN") and not any(map(os.environ.get, _USERS_SETTINGS))
