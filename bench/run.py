@@ -3,7 +3,8 @@
     python bench/run.py [WORKLOAD ...] [--tensorflow PYTHON ...]
 
 Each measurement is a process of its own, and each figure is the best of the rounds. The ratio is
-to the faster TensorFlow. Exits with 1 if Headrace fails a workload or its `check` disagrees.
+to the faster TensorFlow, and Headrace starts with no compiled steps on disk. Exits with 1 if
+Headrace fails a workload or its `check` disagrees.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import ast
 import json
 import math
 import os
+import statistics
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -20,6 +22,8 @@ WORKLOADS_FILE = Path(__file__).with_name("workloads.py")
 TOLERANCE = 1e-3
 # Here the point is the cost of meeting new shapes, so its fixed first steps are what is timed.
 JUDGED_ON_FIRST_STEPS = {"ragged"}
+# These answer other questions than how fast one process trains or reads.
+NOT_IN_THE_MEAN = {"ragged", "word2vec_10x", "mlp_cluster"}
 ROW = "{:<14} {:<18} {:>10} {:>7} {:>12} {:>9}  {}"
 
 
@@ -64,7 +68,7 @@ def workload_names() -> list[str]:
 
 def last_line(command: list[str], timeout: float) -> str:
     """The last line that a command prints. A failure is a RuntimeError with its reason."""
-    environment = {**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"}
+    environment = {**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3", "HEADRACE_CACHE_MB": "0"}
     try:
         finished = subprocess.run(
             command, capture_output=True, text=True, timeout=timeout, env=environment
@@ -152,7 +156,15 @@ def main() -> int:
     contenders = [Contender("Headrace", (sys.executable, "-m", "headrace", "run"))]
     contenders += [tensorflow_contender(python, args.timeout) for python in args.tensorflow]
     print(ROW.format("workload", "", "steps/s", "ratio", "first step", "memory", "check"))
-    sound = [report(name, measure(name, contenders, args)) for name in args.workloads or known]
+    sound, ratios = [], []
+    for name in args.workloads or known:
+        ours, *others = results = measure(name, contenders, args)
+        sound.append(report(name, results))
+        speeds = [other.speed(name) for other in others if not other.failure]
+        if speeds and not ours.failure and name not in NOT_IN_THE_MEAN:
+            ratios.append(ours.speed(name) / max(speeds))
+    if len(ratios) > 1:
+        print(f"geometric mean of {len(ratios)} ratios: {statistics.geometric_mean(ratios):.2f}x")
     return int(not all(sound))
 
 

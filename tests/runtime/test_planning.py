@@ -26,7 +26,7 @@ def test_a_step_moves_to_xla_once_hot_and_a_rare_shape_does_not(monkeypatch):
     step = tf.train.AdamOptimizer().minimize(tf.reduce_mean(tf.layers.dense(x, 1) ** 2))
     session, usual = started(), {x: np.ones((8, 4))}
     assert executors(session, step, usual) == ["numpy"]
-    for _ in range(200):
+    for _ in range(1000):
         session.run(step, usual)
     assert executors(session, step, usual) == ["xla"]
     assert executors(session, step, {x: np.ones((3, 4))}) == ["numpy"]

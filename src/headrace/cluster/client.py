@@ -214,7 +214,7 @@ class _StepPlanner:
         if isinstance(task, If):
             return HostIf(task, self.constants, self.plan)
         if isinstance(task, While):
-            return HostWhile(task, self.constants, self.plan, None)
+            return HostWhile(task, self.constants, self.plan)
         if not isinstance(task, str):
             raise errors.InvalidArgumentError.of(
                 "A replicated computation must be on one task, with the variables that it updates."

@@ -39,6 +39,8 @@ class Rule:
         return {name: attrs[name] for name in self.keywords if name in attrs}
 
     def __call__(self, arguments: Sequence[Any], attrs: dict[str, Any]) -> Any:
+        if not self.keywords:
+            return self.function(*arguments)
         return self.function(*arguments, **self.select(attrs))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -90,7 +91,7 @@ class Feeds:
         """One array for each of `tensors`, from one value for each key."""
         if any(self._splitters):
             fed = _split(self._splitters, fed)
-        return [convert(value) for convert, value in zip(self._converters, fed, strict=True)]
+        return list(map(operator.call, self._converters, fed))
 
 
 def _split(splitters: Sequence[Splitter | None], fed: Iterable[Any]) -> list[Any]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from headrace.base import errors
 from headrace.ops.control.history import HostHistory
+from headrace.runtime.elastic import ElasticLoop
 from headrace.runtime.ir import Block, Constants, If, Node, Value, While, free_values
 from headrace.runtime.run import Run, Runner
 from headrace.runtime.segment import Segment
@@ -65,14 +66,24 @@ class HostIf:
 
 class HostWhile:
     def __init__(
-        self, node: While, constants: Constants, make_plan: MakePlan, bursts: Segment | None
+        self,
+        node: While,
+        constants: Constants,
+        make_plan: MakePlan,
+        bursts: Segment | None = None,
+        elastic: ElasticLoop | None = None,
     ) -> None:
         self.node, self.inputs, self.outputs = node, node.inputs, node.outputs
-        self._constants, self._bursts = constants, bursts
+        self._constants, self._bursts, self._elastic = constants, bursts, elastic
         self._test = _Part(node.test, constants, make_plan)
         self._body = _Part(node.body, constants, make_plan)
 
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
+        if self._elastic:
+            return self._elastic(arguments, run, self._pass_by_pass)
+        return self._pass_by_pass(arguments, run)
+
+    def _pass_by_pass(self, arguments: list[Any], run: Run) -> list[Any]:
         node = self.node
         values = dict(zip(self.inputs, arguments, strict=True))
         current = [values.get(value, self._constants.get(value)) for value in node.initial]

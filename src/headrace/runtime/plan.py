@@ -11,6 +11,7 @@ from typing import Any
 from headrace.base import dtypes, errors, stopwatch
 from headrace.runtime import compiled_regions, profile
 from headrace.runtime.devices import HOST
+from headrace.runtime.elastic import ElasticLoop, Rooms
 from headrace.runtime.host_control import HostIf, HostWhile
 from headrace.runtime.interpreter import Interpreter
 from headrace.runtime.ir import Block, Constants, If, Node, Temporary, Value, While, walk
@@ -27,6 +28,7 @@ class Planner:
     def __init__(self, constants: Constants, runtime: Runtime) -> None:
         self.constants, self.runtime = constants, runtime
         self._control_runners: dict[Node, Runner] = {}
+        self._rooms = Rooms()
 
     @stopwatch.timed(stopwatch.PLANNING)
     def plan(
@@ -39,7 +41,9 @@ class Planner:
         pieces = stages.split(block.nodes, block.results, knowledge, on_host)
         working = [stage for stage in pieces if not all(node.is_inert for node in stage.nodes)]
         runners = [
-            self._segment(stage, knowledge) if stage.device else self._host_stage(stage)
+            self._segment(stage, knowledge.specialising(stage.nodes, set(stage.inputs)))
+            if stage.device
+            else self._host_stage(stage)
             for stage in working
         ]
         plan = Plan(runners, inputs, block.results, self.constants, _loose_order(pieces, working))
@@ -53,7 +57,7 @@ class Planner:
         )
         return _HostStage(stage, interpreter)
 
-    def _segment(self, stage: stages.Stage, knowledge: Knowledge, replan: bool = True) -> Segment:
+    def _segment(self, stage: stages.Stage, by_value: set[Value], replan: bool = True) -> Segment:
         @functools.cache
         def with_node_on_host(node: Node, reason: str) -> Runner:
             return self.plan(Block(stage.nodes, stage.outputs), stage.inputs, {node: reason})
@@ -64,7 +68,6 @@ class Planner:
                 return None
             return with_node_on_host(obstacle.node, str(obstacle))
 
-        by_value = knowledge.specialising(stage.nodes, set(stage.inputs))
         return Segment(
             stage, by_value, self.constants, self.runtime, self._control_runner, work_around
         )
@@ -75,7 +78,7 @@ class Planner:
             if isinstance(node, If):
                 runner = HostIf(node, self.constants, self.plan)
             elif isinstance(node, While):
-                runner = HostWhile(node, self.constants, self.plan, self._bursts(node))
+                runner = self._host_while(node)
             else:
                 raise errors.FailedPreconditionError.of(
                     "A replicated computation runs only as XLA code. It cannot take a TensorArray "
@@ -84,24 +87,36 @@ class Planner:
             self._control_runners[node] = runner
         return self._control_runners[node]
 
-    def _bursts(self, loop: While) -> Segment | None:
-        """A segment that makes a given number of passes, if the loop lends itself to that.
+    def _host_while(self, loop: While) -> HostWhile:
+        knowledge, bursts, elastic = Knowledge([loop], self.constants), None, None
+        if self.runtime.executor != "numpy" and not any(map(knowledge.host_reason, walk([loop]))):
+            if any(value.dtype is dtypes.variant for value in loop.inputs + loop.outputs):
+                elastic = self._elastic(loop, knowledge)
+            elif not any(node.written for node in loop.test.nodes):  # it is repeated after a burst
+                bursts = self._bursts(loop, knowledge)
+        return HostWhile(loop, self.constants, self.plan, bursts, elastic)
+
+    def _elastic(self, loop: While, knowledge: Knowledge) -> ElasticLoop:
+        room = Temporary(dtypes.int64, ())
+        inputs = [*loop.inputs, room]
+        roomy = dataclasses.replace(loop, inputs=inputs, fuel=room, after={})
+        stage = stages.Stage([roomy], inputs, loop.outputs, loop.device or HOST)
+        fixed = knowledge.specialising([loop], set(loop.inputs))
+        by_value = {room, *(value for value in fixed if value.dtype is not dtypes.variant)}
+        segment = self._segment(stage, by_value, replan=False)
+        return ElasticLoop(loop, segment, fixed, self.constants, self._rooms)
+
+    def _bursts(self, loop: While, knowledge: Knowledge) -> Segment:
+        """A segment that makes a given number of passes.
 
         Its inputs are the loop's, the current values, and the number.
         """
-        knowledge = Knowledge([loop], self.constants)
-        if (
-            any(value.dtype is dtypes.variant for value in loop.inputs + loop.outputs)
-            or any(node.written for node in loop.test.nodes)  # the test is repeated between bursts
-            or any(map(knowledge.host_reason, walk([loop])))
-        ):
-            return None
         initial: list[Value] = [Temporary(value.dtype, None) for value in loop.current]
         fuel = Temporary(dtypes.int64, ())
         inputs = [*loop.inputs, *initial, fuel]
         burst = dataclasses.replace(loop, inputs=inputs, initial=initial, fuel=fuel, after={})
         stage = stages.Stage([burst], inputs, loop.final, loop.device or HOST)
-        return self._segment(stage, knowledge, replan=False)
+        return self._segment(stage, knowledge.specialising([burst], set(inputs)), replan=False)
 
 
 def _loose_order(pieces: list[stages.Stage], working: list[stages.Stage]) -> list[set[int]] | None:

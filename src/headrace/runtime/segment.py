@@ -24,7 +24,7 @@ _COMPILE_BASE = 0.15
 _COMPILE_PER_NODE = 0.001
 _DISPATCH = 40e-6
 #: A segment that has run this often is in a training loop, however little it does.
-_SURELY_HOT = 200
+_SURELY_HOT = 1000
 _KEPT_PROGRAMS = 64
 _KEPT_SIGNATURES = 4096
 _KEPT_TAPE_NODES = 100_000
@@ -137,7 +137,7 @@ class Segment:
         """Count work on NumPy that compiled code would have made `saving` seconds shorter."""
         if len(self._heat) > _KEPT_SIGNATURES:
             self._heat.clear()
-        heat = self._heat.setdefault(signature, _Heat())
+        heat = self._heat.get(signature) or self._heat.setdefault(signature, _Heat())
         if run.may_compile:
             heat.runs += is_run
             heat.saving += saving
@@ -151,6 +151,10 @@ class Segment:
             with self._compiling:
                 program = self._programs.get(signature) or self._compile(signature, arguments)
         return program
+
+    @property
+    def has_programs(self) -> bool:
+        return bool(self._programs)
 
     def may_become_compiled(self, signature: Any) -> bool:
         return signature not in self._heat or self._heat[signature].compilable

@@ -102,7 +102,7 @@ class Session:
         request = self._requests.get(key)
         if request is None or self._edits != self._graph.edits:
             request = self._prepare(key, fetches, feed_dict)
-        else:
+        elif 2 * len(self._requests) > _KEPT_PLANS:  # until then, their order cannot matter
             with contextlib.suppress(KeyError):  # another thread may have evicted it
                 self._requests.move_to_end(key)
         return self._execute(request, feed_dict.values(), options, run_metadata)

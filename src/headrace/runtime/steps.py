@@ -66,7 +66,7 @@ class Kernel:
         self._invoke = invoke = calls.Invocation(op, definition.numpy_kernel)
         self._types = [None if v.dtype is dtypes.variant else v.dtype.numpy for v in node.outputs]
         self._locks = [cell.lock for cell in sorted(node.cells, key=lambda cell: cell.rank)]
-        self._extras = {"state": node.state} if node.state else {}
+        self._extras: dict[str, Any] = {"state": node.state} if node.state else {}
         self._overhead = _PER_UPDATE if node.cells else _PER_OP
         self._cost, self._has_rule = definition.cost_rule, definition.shape_rule is not None
         #: The inputs whose values the shape rule can rely on seeing.
@@ -74,7 +74,8 @@ class Kernel:
         self._last_checked: list[Any] | None = None
         self.shortcut: Callable[..., Any] | None = None
         if node.is_pure and invoke.is_simple and self._types[0] is not None:
-            self.shortcut = functools.partial(invoke.function, NUMPY, **invoke.keywords)
+            bound = functools.partial(invoke.function, NUMPY, **invoke.keywords)
+            self.shortcut = getattr(invoke.function, "on_numpy", bound)
 
     def __call__(self, operands: Sequence[Any], run: Run, check: bool = False) -> list[Any]:
         elements = 0
@@ -85,13 +86,7 @@ class Kernel:
                 return [None] * len(self._types)
         if check and self._has_rule:
             self._check(operands)
-        try:
-            results = self._run(operands, run)
-        except errors.OpError as error:
-            error.attach(self._node.op)
-            raise
-        except (ArithmeticError, IndexError, MemoryError, ValueError) as error:
-            raise self._explained(error, operands).attach(self._node.op) from None
+        results = self.bare(operands, run)
         run.work += self._overhead + elements * _PER_ELEMENT
         if self._cost:
             run.work += self._cost(self._invoke.arguments(operands), self._node.op.attrs)
@@ -112,24 +107,32 @@ class Kernel:
             calls.check_shapes(self._node, operands)
             self._last_checked = seen
 
-    def _run(self, operands: Sequence[Any], run: Run) -> list[Any]:
-        if self.shortcut:
-            result = self.shortcut(*operands)
-            return [None if result is None else np.asarray(result, self._types[0])]
-        extras = {**self._extras, "context": run} if self._invoke.wants_context else self._extras
+    def bare(self, operands: Sequence[Any], run: Run) -> list[Any]:
+        """The results for operands that are alive and are known to fit. No work is counted."""
         held = []
         try:
+            if self.shortcut:
+                result = self.shortcut(*operands)
+                return [None if result is None else np.asarray(result, self._types[0])]
+            invoke, extras = self._invoke, self._extras
             for lock in self._locks:
                 lock.acquire()
                 held.append(lock)
-            results = self._invoke(NUMPY, operands, **extras)
+            if invoke.wants_context:
+                extras = {**extras, "context": run}
+            results = invoke(NUMPY, operands, **extras)
+            return results and [
+                result if dtype is None or result is None else np.asarray(result, dtype)
+                for result, dtype in zip(results, self._types, strict=True)
+            ]
+        except errors.OpError as error:
+            error.attach(self._node.op)
+            raise
+        except (ArithmeticError, IndexError, MemoryError, ValueError) as error:
+            raise self._explained(error, operands).attach(self._node.op) from None
         finally:
             for lock in held:
                 lock.release()
-        return [
-            result if dtype is None or result is None else np.asarray(result, dtype)
-            for result, dtype in zip(results, self._types, strict=True)
-        ]
 
     def _explained(self, error: Exception, operands: Sequence[Any]) -> errors.OpError:
         if not isinstance(error, MemoryError):

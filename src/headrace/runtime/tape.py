@@ -6,15 +6,16 @@ has already. A tape leaves those out, and calls most other kernels with nothing 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from headrace.graph import registry
 from headrace.runtime.interpreter import Instruction, Interpreter, last_uses, picker
-from headrace.runtime.ir import Call, Read
+from headrace.runtime.ir import Call, Node, Read
 from headrace.runtime.run import Run
+from headrace.runtime.steps import Kernel
 
 #: Larger results are worked out on every run, so that a tape stays small.
 _FOLD_LIMIT = 4096
@@ -38,7 +39,7 @@ class Tape:
                 line = step.shortcut, picker(taken), made.start, node.outputs[0].dtype.numpy
             else:
                 line = None, picker(taken), slice(made.start, made.stop), None  # type: ignore[assignment]
-            self._lines.append((*line, dropped, step))
+            self._lines.append((*line, dropped, recording.bare.get(node, step)))
 
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
         values, asarray = self._start.copy(), np.asarray
@@ -83,7 +84,8 @@ class _Recording:
         self.start = interpreter.start.copy()
         self.kept: list[Instruction] = []
         self.same_as: dict[int, int] = {}
-        #: That of the shortcuts, which do not count their own.
+        #: The nodes that need no checks, and the work that they do.
+        self.bare: dict[Node, Callable[[Sequence[Any], Run], list[Any]]] = {}
         self.work = 0.0
         #: The slots whose values, and those whose shapes, follow from the signature.
         self.fixed = {*by_value, *interpreter.given}
@@ -102,7 +104,9 @@ class _Recording:
             if _is_idle(instruction, values):
                 self.same_as[made.start] = sources[0]
                 return
-            self.work += work if step.shortcut else 0.0
+            if isinstance(step, Kernel):
+                self.work += work
+                self.bare[node] = step.bare
         self.kept.append(Instruction(node, step, sources, made))
 
     def _is_settled(self, instruction: Instruction) -> bool:

@@ -18,6 +18,8 @@ from headrace.formats.csv.layout import Column, Dialect
 _TYPE_NAMES = {"float32": "float", "float64": "double"}
 _PADDING = re.compile(rb"^(?:\s|\xc2\xa0)+|(?:\s|\xc2\xa0)+$")  # spreadsheets use no-break spaces
 _HEXADECIMAL = re.compile(rb"[-+]?0[xX][0-9a-fA-F]+")
+_IN_NUMBERS = b"0123456789.+-eE"
+_MANY_ROWS = 32
 
 
 class _RowError(Exception):
@@ -37,6 +39,8 @@ def parse_rows(
 
     `locate(index)` says where a row came from, as in "line 7 of a.csv".
     """
+    if numbers := _plain_numbers(rows, columns, dialect):
+        return numbers
     try:
         fields = _split_plain(rows, len(columns), dialect) or _split(rows, len(columns), dialect)
         return [
@@ -50,6 +54,29 @@ def parse_rows(
         cause = diagnosis.explain(row, columns, dialect, error.position)
         message = f"{opening}\nThe row{place} is {diagnosis.quoted(row)}. {cause}"
         raise errors.InvalidArgumentError.of(message) from None
+
+
+def _plain_numbers(
+    rows: Sequence[bytes], columns: Sequence[Column], dialect: Dialect
+) -> list[np.ndarray] | None:
+    """The columns, if there are many rows and each field is a number written in the usual way."""
+    if len(rows) < _MANY_ROWS or dialect.selected or dialect.na_value:
+        return None
+    if any(column.dtype is dtypes.string for column in columns) or b"" in rows:
+        return None
+    if b"".join(rows).translate(None, _IN_NUMBERS + dialect.delimiter):
+        return None
+    try:
+        table = np.loadtxt(
+            map(bytes.decode, rows),
+            [(str(position), column.dtype.numpy) for position, column in enumerate(columns)],
+            comments=None,
+            delimiter=dialect.delimiter.decode(),
+            converters={p: int for p, column in enumerate(columns) if column.dtype.is_integer},
+        )
+    except (TypeError, ValueError):
+        return None
+    return [table[str(position)].copy() for position in range(len(columns))]
 
 
 def _split_plain(rows: Sequence[bytes], count: int, dialect: Dialect) -> list[list[bytes]] | None:

@@ -20,21 +20,39 @@ class HostHistory(list[Any]):
         parts = [part for part in self if part is not None]
         return np.concatenate(parts) if parts else empty
 
+    def padded(self, room: int, is_steady: bool) -> TracedHistory | SteadyHistory | None:
+        """As compiled code holds it, with room for that many passes, if it has such a form."""
+        if not self or any(type(v) is not np.ndarray or v.shape != self[0].shape for v in self):
+            return None
+        if is_steady:
+            return SteadyHistory.of(self[0], room)
+        stack = np.zeros((room, *self[0].shape), self[0].dtype)
+        np.stack(self, out=stack[: len(self)])
+        return TracedHistory([stack], None, (True,), room, np.asarray(len(self)))
+
 
 @dataclass
 class TracedHistory:
     """The arrays of a saved value. Those that differ between passes are `stacked`."""
 
     leaves: list[Any]
+    #: How the leaves make up the value, unless it is one array.
     structure: Any = field(metadata=_STATIC)
     stacked: tuple[bool, ...] = field(metadata=_STATIC)
-    #: Whether every row of the stacks was filled.
-    exact: bool = field(metadata=_STATIC)
     length: int = field(metadata=_STATIC)
+    #: How many rows of the stacks were filled, unless all were.
+    filled: Array = None
+
+    @property
+    def shape(self) -> Any:
+        """All about it that compiled code depends on."""
+        arrays = tuple((leaf.shape, leaf.dtype.name) for leaf in self.leaves)
+        return str(self.structure), arrays, self.stacked, self.length, self.filled is None
 
     def _rebuilt(self, pick: Any) -> Any:
         pairs = zip(self.leaves, self.stacked, strict=True)
-        return self.structure.unflatten(pick(leaf) if stacked else leaf for leaf, stacked in pairs)
+        leaves = [pick(leaf) if stacked else leaf for leaf, stacked in pairs]
+        return leaves[0] if self.structure is None else self.structure.unflatten(leaves)
 
     def at(self, xp: Namespace, index: Array) -> Any:
         return self._rebuilt(
@@ -44,26 +62,50 @@ class TracedHistory:
         )
 
     def joined(self, xp: Namespace, empty: Array) -> Array:
-        if not self.exact or self.stacked != (True,):
+        if self.filled is not None or self.stacked != (True,):
             raise xp.untraceable("gathers rows on a number of passes that depends on data")
         return self.leaves[0].reshape(-1, *self.leaves[0].shape[2:])
 
     def on_host(self) -> Any:
-        return _Unstacked(self)
+        return UnstackedHistory(self)
+
+
+@dataclass(frozen=True)
+class SteadyHistory:
+    """An array that was the same on every pass, and is built into the code that uses it."""
+
+    shape: tuple[tuple[int, ...], str, bytes] = field(metadata=_STATIC)
+    length: int = field(metadata=_STATIC)
+
+    @classmethod
+    def of(cls, value: np.ndarray, length: int) -> SteadyHistory:
+        return cls((value.shape, value.dtype.name, value.tobytes()), length)
+
+    def at(self, xp: Namespace, index: Array) -> Array:
+        shape, dtype, content = self.shape
+        return np.frombuffer(content, dtype).reshape(shape)
 
 
 @dataclass
-class _Unstacked:
+class UnstackedHistory:
     """A history that compiled code made, for a backward loop that runs on the host."""
 
-    history: TracedHistory
+    stacks: TracedHistory
 
     def at(self, xp: Namespace, index: Array) -> Any:
-        value = self.history._rebuilt(lambda stack: stack[int(index), ...])
+        value = self.stacks._rebuilt(lambda stack: stack[int(index), ...])
         return value.on_host() if hasattr(value, "on_host") else value
 
     def joined(self, xp: Namespace, empty: Array) -> Array:
-        return self.history.joined(xp, empty)
+        count = self.stacks.length if self.stacks.filled is None else int(self.stacks.filled)
+        return HostHistory(self.at(xp, index) for index in range(count)).joined(xp, empty)
+
+    def padded(self, room: int, is_steady: bool) -> TracedHistory | SteadyHistory | None:
+        stacks = self.stacks
+        if not is_steady:
+            return stacks
+        is_one_array = stacks.structure is None and stacks.stacked == (False,)
+        return SteadyHistory.of(stacks.leaves[0], room) if is_one_array else None
 
 
 #: Its input is inside the loop, and its output outside.

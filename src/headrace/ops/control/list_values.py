@@ -20,9 +20,9 @@ from headrace.graph import Array, Namespace
 ElementShape = tuple[int, ...] | None
 
 
-def _outside(verb: str, size: int) -> Any:
+def _outside(verb: str) -> Any:
     hint = " Make it larger, or pass dynamic_size=True." if verb == "write to" else ""
-    return lambda index: f"Tried to {verb} index {index} but array size is: {size}.{hint}"
+    return lambda index, size: f"Tried to {verb} index {index} but array size is: {size}.{hint}"
 
 
 def _rewritten(index: Any) -> str:
@@ -72,7 +72,7 @@ class HostList:
         seen = set()
         for index in indices.tolist():
             inside = index >= 0 and (self.grows or index < self.size)
-            xp.check(inside, _outside("write to", self.size), index)
+            xp.check(inside, _outside("write to"), index, self.size)
             xp.check(index not in seen and not self._at(index), _rewritten, index)
             seen.add(index)
         return self.added(xp, indices, rows)
@@ -92,7 +92,7 @@ class HostList:
         if parts := self._at(index):
             return functools.reduce(np.add, parts)
         xp.check(
-            self.is_gradient or 0 <= index < self.size, _outside("read from", self.size), index
+            self.is_gradient or 0 <= index < self.size, _outside("read from"), index, self.size
         )
         if shape is None and not self.length:
             raise errors.InvalidArgumentError.of(
@@ -120,6 +120,27 @@ class HostList:
                 )
         return np.stack(parts)
 
+    def counted(self) -> Array:
+        return np.int32(self.size)
+
+    def indices(self, xp: Namespace) -> np.ndarray:
+        return np.arange(self.size)
+
+    def padded(self, room: int) -> TracedList | None:
+        """As compiled code holds it, with room for that many elements, if it has such a form."""
+        entries = list(self._entries())
+        if len({row.shape for _, row in entries}) > 1 or (self.grows and not self.is_gradient):
+            return None
+        rows, mask = None, np.zeros(room, bool)
+        if entries:
+            rows = np.zeros((room, *entries[0][1].shape), entries[0][1].dtype)
+            for index, row in entries:
+                rows[index] = rows[index] + row if mask[index] else row
+                mask[index] = True
+        if self.is_gradient:
+            return TracedList(room if self.size else 0, None, rows)
+        return TracedList(room, mask, rows, count=np.asarray(self.size, np.int32))
+
 
 def shape_of_nothing(shape: ElementShape) -> tuple[int, ...]:
     if shape is None:
@@ -128,10 +149,6 @@ def shape_of_nothing(shape: ElementShape) -> tuple[int, ...]:
             "TensorArray an element_shape, or make sure that the loop runs at least once."
         )
     return shape
-
-
-def _is_whole_range(indices: Array, size: int) -> bool:
-    return isinstance(indices, np.ndarray) and np.array_equal(indices, np.arange(size))
 
 
 @dataclass(frozen=True)
@@ -148,6 +165,25 @@ class TracedList:
     #: None until the shape of an element is known.
     rows: Array = None
     terms: tuple[tuple[Array, Array], ...] = ()
+    #: The true size, if that is known only at run time. Then `size` is the room for elements.
+    count: Array = None
+
+    @property
+    def shape(self) -> Any:
+        """All about a settled list that compiled code depends on."""
+        return self.size, self.count is None, self.rows is not None and self.rows.shape
+
+    def counted(self) -> Array:
+        return np.int32(self.size) if self.count is None else self.count
+
+    def indices(self, xp: Namespace) -> np.ndarray:
+        if self.count is not None:
+            raise xp.untraceable("takes the whole of a list whose size varies")
+        return np.arange(self.size)
+
+    def _is_all(self, indices: Array) -> bool:
+        is_known = self.count is None and isinstance(indices, np.ndarray)
+        return is_known and np.array_equal(indices, np.arange(self.size))
 
     def _rows(self, xp: Namespace, shape: ElementShape, dtype: Any) -> Array:
         if self.rows is None and shape is not None:
@@ -159,21 +195,22 @@ class TracedList:
     def _check_inside(self, xp: Namespace, indices: Array, verb: str) -> None:
         if not self.size:
             raise xp.untraceable("is empty")
-        outside = (indices < 0) | (indices >= self.size)
-        _check_none(xp, outside, indices, _outside(verb, self.size))
+        outside = (indices < 0) | (indices >= self.counted())
+        _check_none(xp, outside, indices, _outside(verb), self.counted())
 
     def written(self, xp: Namespace, indices: Array, rows: Array) -> TracedList:
-        if self.rows is None and _is_whole_range(indices, self.size):
+        if self.rows is None and self._is_all(indices):
             return TracedList(self.size, np.ones(self.size, bool), rows)
         self._check_inside(xp, indices, "write to")
         table = self._rows(xp, rows.shape[1:], rows.dtype)
         if len(indices) == 1:
             _check_none(xp, _row(xp, self.mask, indices[0])[None], indices, _rewritten)
             mask = _with_row(xp, self.mask, indices[0], np.True_)
-            return TracedList(self.size, mask, _with_row(xp, table, indices[0], rows[0]))
+            table = _with_row(xp, table, indices[0], rows[0])
+            return dataclasses.replace(self, mask=mask, rows=table)
         counts = xp.scatter(self.mask.astype(np.int32), indices, 1, "add")
         _check_none(xp, counts > 1, np.arange(self.size), _rewritten)
-        return TracedList(self.size, counts > 0, xp.scatter(table, indices, rows))
+        return dataclasses.replace(self, mask=counts > 0, rows=xp.scatter(table, indices, rows))
 
     def added(self, xp: Namespace, indices: Array, rows: Array) -> TracedList:
         return dataclasses.replace(self, terms=(*self.terms, (indices, rows)))
@@ -190,7 +227,7 @@ class TracedList:
         """With no terms, and with room for the elements that `like` holds."""
         result = dataclasses.replace(self, terms=())
         for indices, rows in self.terms:
-            if result.rows is None and _is_whole_range(indices, self.size):
+            if result.rows is None and self._is_all(indices):
                 table = rows
             elif len(indices) == 1:
                 table = result._rows(xp, rows.shape[1:], rows.dtype)
@@ -207,7 +244,7 @@ class TracedList:
 
     def read(self, xp: Namespace, indices: Array, shape: ElementShape, dtype: Any) -> Array:
         table = self.settled(xp)._rows(xp, shape, dtype)
-        if _is_whole_range(indices, self.size):
+        if self._is_all(indices):
             return table
         if self.mask is None and not self.size:
             return xp.zeros((*indices.shape, *table.shape[1:]), dtype)
@@ -218,7 +255,9 @@ class TracedList:
         return _row(xp, table, indices)
 
     def on_host(self) -> HostList:
-        result = HostList(self.size).zeros() if self.mask is None else HostList(self.size)
+        result = HostList(int(self.counted()))
+        if self.mask is None:
+            result = result.zeros()
         if self.rows is not None:
             indices = range(self.size) if self.mask is None else np.flatnonzero(self.mask).tolist()
             result = result._with((index, self.rows[index, ...]) for index in indices)
@@ -227,11 +266,11 @@ class TracedList:
         return result
 
 
-def _check_none(xp: Namespace, faulty: Array, indices: Array, describe: Any) -> None:
+def _check_none(xp: Namespace, faulty: Array, indices: Array, describe: Any, *more: Array) -> None:
     if len(indices):
         first = 0 if len(indices) == 1 else faulty.argmax()
         index = indices[first] if isinstance(first, int | np.integer) else xp.take(indices, first)
-        xp.check(~faulty[first], describe, index)
+        xp.check(~faulty[first], describe, index, *more)
 
 
 def _row(xp: Namespace, table: Array, index: Array) -> Array:

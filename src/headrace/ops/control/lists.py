@@ -61,7 +61,7 @@ def _reserve(xp: Namespace, element_shape: Array, size: Array, *, dynamic_size: 
 
 TensorListLength = Op("TensorListLength(input_handle: variant) -> length: int32")
 TensorListLength.shape(_scalar)
-TensorListLength.kernel(lambda xp, values: np.int32(values.size))
+TensorListLength.kernel(lambda xp, values: values.counted())
 
 TensorListSetItem = Op(
     "TensorListSetItem(input_handle: variant, index: int32, item: element_dtype)"
@@ -158,7 +158,7 @@ TensorListStack.shape(lambda values, element_shape: _stacked(None, element_shape
 
 @TensorListStack.kernel
 def _stack(xp: Namespace, values: Any, shape: Array, *, element_dtype: DType) -> Array:
-    return values.read(xp, np.arange(values.size), _known(shape), element_dtype.numpy)
+    return values.read(xp, values.indices(xp), _known(shape), element_dtype.numpy)
 
 
 @TensorListStack.gradient
@@ -192,7 +192,7 @@ def _concat(xp: Namespace, values: HostList, *, element_dtype: DType, element_sh
 
 @TensorListConcat.xla
 def _concat_rows(xp: Namespace, values: TracedList, *, element_dtype: DType) -> Any:
-    rows = values.read(xp, np.arange(values.size), None, element_dtype.numpy)
+    rows = values.read(xp, values.indices(xp), None, element_dtype.numpy)
     if rows.ndim < 2:
         raise xp.untraceable("joins scalars")
     joined = rows.reshape(len(rows) * rows.shape[1], *rows.shape[2:])

@@ -53,6 +53,7 @@ def _as_function(kernel: Kernel) -> Callable[..., Array]:
     def named(xp: Namespace, *inputs: Array) -> Array:
         return getattr(xp, kernel)(*inputs)
 
+    named.__dict__["on_numpy"] = getattr(np, kernel)  # so that a tape can skip this call
     return named
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -60,6 +61,12 @@ def check_bounds(xp: Namespace, indices: Array, shape: Sequence[int]) -> None:
     if not indices.size:
         return
     indices = xp.asarray(indices)
+    if (
+        not xp.traced
+        and indices.min() >= 0
+        and all(map(operator.lt, map(np.max, indices.T), shape))
+    ):
+        return  # NumPy is slow along a short last axis
     outside = xp.any((indices < 0) | (indices >= np.array(shape)), axis=1)
     first = xp.argmax(outside)
 

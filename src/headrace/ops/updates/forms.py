@@ -102,9 +102,11 @@ class Update:
 
     def _dense_kernel(self, xp: Namespace, *inputs: Any, op: Operation) -> None:
         tables = inputs[: self._tables]
-        old = [xp.asarray(table.read()) for table in tables]
-        if xp.traced and xp.is_worth_ordering(old[0]):
-            return self._one_at_a_time(xp, inputs, old, op)
+        old = [table.read() for table in tables]
+        if xp.traced:
+            old = [xp.asarray(value) for value in old]
+            if xp.is_worth_ordering(old[0]):
+                return self._one_at_a_time(xp, inputs, old, op)
         new = self._formula([xp, *old, *inputs[self._tables :]], op.attrs)
         for table, before, after in zip(tables, old, new, strict=True):
             table.write(xp.asarray(after, before.dtype))

@@ -12,7 +12,7 @@ from jax import lax, tree
 
 from headrace.base import errors
 from headrace.graph.regions import COMPILE_ATTR
-from headrace.ops.control.history import TracedHistory
+from headrace.ops.control.history import SteadyHistory, TracedHistory
 from headrace.ops.control.list_values import TracedList
 from headrace.runtime.host_control import truth
 from headrace.runtime.ir import Block, Call, If, Node, While, walk
@@ -23,7 +23,7 @@ from headrace.runtime.xla.namespace import Status, is_concrete
 if TYPE_CHECKING:
     from headrace.runtime.xla.tracer import Tracer
 
-for _kind in (TracedList, TracedHistory):
+for _kind in (TracedList, TracedHistory, SteadyHistory):
     jax.tree_util.register_dataclass(_kind)
 
 #: A longer loop runs in bursts, so that a timeout or Ctrl-C can stop it.
@@ -244,6 +244,8 @@ class _Loop:
             for limit, bound in zip(self.node.limits, self.test.result[3], strict=True)
         ]
         known = [count for count in counts if count is not None]
+        if self.node.fuel and is_concrete(room := self.tracer.get(self.node.fuel)):
+            known.append(int(room))
         if self.node.finite:  # a backward loop makes no more passes than there was room to save
             recalls = (n for n in self.node.body.nodes if isinstance(n, Call))
             saved = (self.tracer.get(n.inputs[0]) for n in recalls if n.op.type == "HistoryAt")
@@ -267,7 +269,7 @@ class _Loop:
         for index, step in self.node.steps.items():  # so that the backward loop knows its count
             if is_concrete(start := self.initial[index]):
                 state[0][index] = np.asarray(start + np.int64(count * step)).astype(start.dtype)
-        return self._finish(state, body, stacks, True, count)
+        return self._finish(state, body, stacks, count, None)
 
     def repeat(self, most: int | None) -> list[Any]:
         body = self._stage_body()
@@ -288,11 +290,11 @@ class _Loop:
         templates = [leaf for leaf in tree.leaves(body.result[1]) if _is_abstract(leaf)]
         stacks = [jnp.zeros((most or 0, *leaf.shape), leaf.dtype) for leaf in templates]
         start = tested(self._state(), np.int64(0), stacks)
-        _, state, _, _, stacks = lax.while_loop(lambda carry: carry[0], one_pass, start)
-        return self._finish(state, body, stacks, False, most or 0)
+        _, state, _, made, stacks = lax.while_loop(lambda carry: carry[0], one_pass, start)
+        return self._finish(state, body, stacks, most or 0, made)
 
     def _finish(
-        self, state: Any, body: _Staged, stacks: list[Any], exact: bool, length: int
+        self, state: Any, body: _Staged, stacks: list[Any], length: int, filled: Any
     ) -> list[Any]:
         final, (written, status) = state
         has_checks = len(self.tracer.xp.checks) > self._check_count
@@ -305,7 +307,15 @@ class _Loop:
             leaves, structure = tree.flatten(saved)
             stacked = tuple(map(_is_abstract, leaves))
             leaves = [next(made) if _is_abstract(leaf) else leaf for leaf in leaves]
-            histories.append(TracedHistory(leaves, structure, stacked, exact, length))
+            histories.append(
+                TracedHistory(
+                    leaves,
+                    None if _is_abstract(saved) or is_concrete(saved) else structure,
+                    stacked,
+                    length,
+                    filled,
+                )
+            )
         return [*final, *histories]
 
 

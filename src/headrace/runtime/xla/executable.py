@@ -70,9 +70,11 @@ class Executable:
         with tensorflow_semantics():
             self._constants = [jax.device_put(segment.constants[v], sharding) for v in self._large]
             arrays = [*(arguments[index] for index in self._passed), *self._constants]
+            leaves, self._structure = jax.tree.flatten([*self._cells, *arrays])
             self._shapes = [(cell.shape, cell.dtype.numpy) for cell in self._cells]
-            self._shapes += [(array.shape, array.dtype) for array in arrays]
-            details = segment.inputs, segment.outputs, self._shapes, self._built_in
+            self._shapes += [(leaf.shape, leaf.dtype) for leaf in leaves[len(self._cells) :]]
+            layout = self._shapes, str(self._structure)
+            details = segment.inputs, segment.outputs, layout, self._built_in
             slot = Slot(
                 fingerprint(segment.nodes, details, segment.constants, self._large), sharding
             )
@@ -102,7 +104,7 @@ class Executable:
             out_shardings=self._sharding,
         )
         abstract = [jax.ShapeDtypeStruct(*s, sharding=self._sharding) for s in self._shapes]
-        return function.trace(*abstract)
+        return function.trace(*jax.tree.unflatten(self._structure, abstract))
 
     def _trace(self, values: tuple[Any, ...]) -> list[Any]:
         segment = self._segment

@@ -17,6 +17,7 @@ def _for_cpu(nodes: Sequence[Node], largest_array: int) -> dict[str, Any]:
     # xla_cpu_copy_insertion_use_region_analysis would save copying an optimizer's slots, but with
     # the scheduler below it lets an update overwrite a variable that is still to be read.
     options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+    options["xla_backend_optimization_level"] = 1  # runs as fast, and compiles sooner
     is_small = largest_array <= _SMALL_ARRAY
     # Without this pass, barriers last long enough to guide fusion and the placing of copies.
     options["xla_disable_hlo_passes"] = "cse_barrier_expander"

@@ -8,13 +8,13 @@ import os
 import pickle
 import platform
 import sys
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental import serialize_executable
 
-import headrace
 from headrace.base import logging
 from headrace.runtime.disk_cache import users_cache
 
@@ -58,12 +58,13 @@ class Slot:
 @functools.cache
 def _software() -> Any:
     """Changes with any upgrade, and with any edit of a checkout."""
-    folders = os.walk(os.path.dirname(headrace.__file__))
+    package = Path(__file__).parents[2]
+    folders, version = os.walk(package), (package / "__init__.py").read_bytes()
     files = sorted(
         f"{top}/{name}" for top, _, names in folders for name in names if name[-3:] == ".py"
     )
     stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
-    return headrace.__version__, stamps, jax.__version__, np.__version__, sys.version
+    return version, stamps, jax.__version__, np.__version__, sys.version
 
 
 @functools.cache
