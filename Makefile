@@ -4,13 +4,14 @@
 #   VENV=.venv-3.13          where the environment is kept
 #   TF="a/python b/python"   the TensorFlows for `bench`; others use the first, a 1.15.5
 #   WORKLOADS="tiny mlp"     what `bench` runs; all by default
-#   ARGS="..."               passed on to pytest, the demo, the recorder or the benchmark
+#   RUNNER="COMMAND"         runs whole programs for `bench`; see bench/programs.py
+#   ARGS="..."               passed on to the target's command
 
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: test lint demo record exchange bench
+.PHONY: test lint demo record exchange compare fuzz bench
 
 test: lint
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
@@ -31,8 +32,16 @@ exchange: $(VENV)/.installed-dev
 	@test -n "$(firstword $(TF) $(TF1_PYTHON))" || { echo 'Name TensorFlow 1.15.5: make exchange TF=PYTHON' >&2; exit 1; }
 	TF1_PYTHON=$(firstword $(TF) $(TF1_PYTHON)) $(BIN)/pytest -s tests/saving/test_exchange.py tests/formats/test_exchange.py $(ARGS)
 
+compare: $(VENV)/.installed-dev
+	$(BIN)/python tests/compare.py $(if $(TF),--python $(firstword $(TF))) $(ARGS)
+
+fuzz: $(VENV)/.installed-fuzz
+	$(BIN)/python tests/fuzz.py $(ARGS)
+
 bench: $(VENV)/.installed-dev
 	$(BIN)/python bench/run.py $(WORKLOADS) $(ARGS) --tensorflow $(TF)
+	$(if $(WORKLOADS),,$(BIN)/python bench/startup.py --tensorflow $(TF))
+	$(if $(RUNNER),$(BIN)/python bench/programs.py --runner '$(RUNNER)' --tensorflow $(firstword $(TF)))
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'

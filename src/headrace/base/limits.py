@@ -6,3 +6,7 @@ RECORD_BYTES = 2**31 - 1
 CSV_ROW_BYTES = 64 << 20
 #: How many conds and loops may enclose an op. The planner and the executors recurse on them.
 NESTING = 64
+#: How many tensors one input or output of an op may stand for.
+TENSORS_IN_LIST = 1 << 17
+#: The axes of a tensor whose shape is read from a vector.
+RANK = 254

@@ -51,15 +51,23 @@ def parts_of(value: Any) -> Parts:
     return pieces
 
 
-def decode(message: bytes | bytearray | memoryview) -> Any:
-    """The arrays are views of `message`."""
+def split(message: bytes | bytearray | memoryview) -> list[memoryview]:
+    """The parts of a message, as views of it. One that is not sound is a ValueError."""
     view, parts = memoryview(message), []
-    (count,) = struct.unpack_from("<I", view, 1)
+    count = int.from_bytes(view[1:5], "little")
     end = 5 + 8 * count
+    if not count or end > len(view):
+        raise ValueError(f"it claims {count} parts in {len(view)} bytes")
     for size in struct.unpack_from(f"<{count}Q", view, 5):
         start = end + -end % ALIGNMENT
         end = start + size
         parts.append(view[start:end])
     if end != len(view):
         raise ValueError(f"its parts take {end} bytes, but it has {len(view)}")
-    return pickle.loads(parts[0], buffers=parts[1:])
+    return parts
+
+
+def decode(message: bytes | bytearray | memoryview) -> Any:
+    """The arrays are views of `message`."""
+    pickled, *buffers = split(message)
+    return pickle.loads(pickled, buffers=buffers)

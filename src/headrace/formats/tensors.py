@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.base import dtypes
+from headrace.base import dtypes, limits
 from headrace.base.compat import as_bytes
 from headrace.formats import protos, varint
 
@@ -143,6 +143,12 @@ def _split_strings(content: bytes, count: int) -> list[bytes]:
 def _filled_to(values: np.ndarray, size: int) -> np.ndarray:
     if len(values) >= size:
         return values[:size]
+    is_one_number = len(values) < 2 and values.dtype != object
+    if size * values.itemsize > limits.RECORD_BYTES and not is_one_number:
+        raise ValueError(
+            f"A TensorProto lists {len(values)} of its {size} values, and all would be past the "
+            f"limit of {limits.RECORD_BYTES} bytes."
+        )
     filled = np.zeros(size, values.dtype)
     filled[: len(values)] = values
     if len(values):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from headrace.base import errors
+from headrace.base import errors, limits
 from headrace.base.dtypes import DType
 from headrace.base.shapes import Dims, TensorShape
 from headrace.graph import dims as dims_
@@ -45,6 +45,10 @@ def value_of(fact: Fact) -> Any:
 
 def as_dims(fact: Fact) -> Dims:
     """An integer vector read as a shape. Negative sizes are kept, unknown ones are None."""
+    if fact.dims and (fact.dims[0] or 0) > limits.RANK:
+        raise ValueError(
+            f"Shapes cannot have more than {limits.RANK} dimensions: got {fact.dims[0]}"
+        )
     value = fact.value if isinstance(fact, Known) else _evaluate(fact)
     if value is None:
         return dims_.unknown(fact.dims[0]) if fact.dims else None

@@ -18,7 +18,7 @@ import ast
 from dataclasses import dataclass
 from typing import Any
 
-from headrace.base import dtypes
+from headrace.base import dtypes, limits
 from headrace.base.dtypes import DType
 
 REQUIRED: Any = object()
@@ -70,7 +70,13 @@ class Arg:
         dtype: Any = attrs[self.type_attr] if self.type_attr else self.dtype
         if self.is_ref:
             dtype = dtype.as_ref
-        return [dtype] * (attrs[self.count_attr] if self.count_attr else 1)
+        count = attrs[self.count_attr] if self.count_attr else 1
+        if count > limits.TENSORS_IN_LIST:
+            raise ValueError(
+                f"'{self.name}' would be {count} tensors, past the limit of "
+                f"{limits.TENSORS_IN_LIST}. Keep the values in one tensor, and index it."
+            )
+        return [dtype] * count
 
 
 @dataclass(frozen=True)

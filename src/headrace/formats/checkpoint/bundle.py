@@ -48,13 +48,16 @@ class BundleReader(Reader):
         self._verified: set[tuple[int, int, int]] = set()
 
     def names(self) -> list[str]:
-        return [key.decode() for key in self._entries if key and not key.startswith(b"\0")]
+        try:
+            return [key.decode() for key in self._entries if key and not key.startswith(b"\0")]
+        except UnicodeDecodeError as error:
+            raise self._corrupt(f"the name {error.object[:60]!r} is not UTF-8") from None
 
     def __contains__(self, name: str) -> bool:
         return bool(name) and name.encode() in self._entries
 
     def dtype(self, name: str) -> dtypes.DType:
-        return dtypes.as_dtype(self._entry(name).dtype)
+        return self._dtype_of(name, self._entry(name).dtype)
 
     def shape(self, name: str) -> tuple[int, ...]:
         return _shape(self._entry(name))
@@ -84,6 +87,14 @@ class BundleReader(Reader):
     def data_paths(self) -> list[str]:
         return [self._data_path(shard) for shard in range(self._header.num_shards)]
 
+    def _stored_bytes(self) -> int:
+        shards = {entry.shard_id for _, entry in self.entries()} - self._held.keys()
+        sizes = [stream.seek(0, os.SEEK_END) for stream in self._held.values()]
+        for path in filter(files.exists, map(self._data_path, shards)):
+            with files.reporting_errors(path), files.open_file(path) as stream:
+                sizes.append(stream.seek(0, os.SEEK_END))
+        return sum(sizes)
+
     def _data_path(self, shard: int) -> str:
         count = self._header.num_shards
         return layout.current_data_path(self.prefix, self._index_path, shard, count)
@@ -112,6 +123,8 @@ class BundleReader(Reader):
         for extents in map(extents_of, entry.slices):
             starts = tuple(0 if length == WHOLE_AXIS else start for start, length in extents)
             part = self._parse(protos.BundleEntryProto, slice_key(name, extents))
+            if part.dtype != entry.dtype:
+                raise self._corrupt(f"the parts of {name!r} differ in type")
             parts.append((Part(whole, starts, _shape(part)), part))
         return parts
 

@@ -17,6 +17,10 @@ from headrace.formats.checkpoint.slices import Part
 
 _Window = tuple[Any, ...]
 
+_NUMPY_RANK = 64
+#: Memory for more values than this is taken only if the files are large enough to hold them.
+_TRUSTED_COUNT = 1 << 20
+
 
 class Reader(abc.ABC):
     """The tensors of a checkpoint."""
@@ -42,6 +46,19 @@ class Reader(abc.ABC):
 
     @abc.abstractmethod
     def _load(self, name: str, stored: Any, into: np.ndarray) -> None: ...
+
+    @abc.abstractmethod
+    def _stored_bytes(self) -> int:
+        """The size of all the values, as the files themselves show it."""
+
+    def _corrupt(self, what: str) -> errors.OpError:
+        return errors.DataLossError.of(f"The checkpoint {self.prefix} is corrupt: {what}.")
+
+    def _dtype_of(self, name: str, number: int) -> dtypes.DType:
+        try:
+            return dtypes.as_dtype(number).base_dtype
+        except TypeError:
+            raise self._corrupt(f"{name!r} has the unknown type {number}") from None
 
     def keys_by_variable_name(self) -> dict[str, str]:
         """In an object-based checkpoint, where each variable is stored."""
@@ -86,6 +103,8 @@ class Reader(abc.ABC):
             raise errors.UnimplementedError.of(
                 f"Cannot read {name!r} from {self.prefix}: it is a {dtype.name}."
             )
+        if len(claimed := self.shape(name)) > _NUMPY_RANK or math.prod(filter(None, claimed)) >> 58:
+            raise self._corrupt(f"{name!r} has the impossible shape {list(claimed)}")
         whole, start, size = (np.array(v, np.int64) for v in (self.shape(name), offsets, shape))
         if not len(start) == len(size) == len(whole) or any(
             (start < 0) | (size < 0) | (start + size > whole)
@@ -96,6 +115,8 @@ class Reader(abc.ABC):
             )
         found, filled = [], 0
         for part, stored in self._parts(name):
+            if not _lies_within(part):
+                raise self._corrupt(f"a part of {name!r} is not within its shape")
             corner = np.array(part.offsets, np.int64)
             low = np.maximum(start, corner)
             high = np.minimum(start + size, corner + np.array(part.shape, np.int64))
@@ -108,7 +129,15 @@ class Reader(abc.ABC):
                 f"Does not have sufficient slices for partitioned tensor {name} in {self.prefix}: "
                 f"its saved parts hold {filled} of the {math.prod(shape)} values asked for."
             )
+        if filled > _TRUSTED_COUNT and filled > self._stored_bytes():
+            raise self._corrupt(f"its files are too small for the {filled} values of {name!r}")
         return found
+
+
+def _lies_within(part: Part) -> bool:
+    return len(set(map(len, part))) == 1 and all(
+        0 <= start <= start + size <= whole for whole, start, size in zip(*part, strict=True)
+    )
 
 
 def _window(low: np.ndarray, high: np.ndarray) -> _Window:

@@ -53,7 +53,7 @@ class V1Reader(Reader):
         return name in self._described
 
     def dtype(self, name: str) -> dtypes.DType:
-        return dtypes.as_dtype(self._described[self._known(name)].type).base_dtype
+        return self._dtype_of(name, self._described[self._known(name)].type)
 
     def shape(self, name: str) -> tuple[int, ...]:
         return tuple(dim.size for dim in self._described[self._known(name)].shape.dim)
@@ -61,12 +61,17 @@ class V1Reader(Reader):
     def _parts(self, name: str) -> list[tuple[Part, Any]]:
         whole, parts = self.shape(name), []
         for extents in map(extents_of, self._described[name].slice):
+            if len(extents) != len(whole):
+                raise self._corrupt(f"a part of {name!r} has another rank than the whole")
             spans = [
                 (0, n) if e[1] == WHOLE_AXIS else e for e, n in zip(extents, whole, strict=True)
             ]
             part = Part(whole, tuple(s[0] for s in spans), tuple(s[1] for s in spans))
             parts.append((part, slice_key(name, extents)))
         return parts
+
+    def _stored_bytes(self) -> int:
+        return sum(map(len, self._stored.values()))
 
     def _load(self, name: str, stored: Any, into: np.ndarray) -> None:
         values = tensors.listed_values(self._parse(stored).data.data, self.dtype(name))

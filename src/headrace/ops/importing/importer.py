@@ -68,8 +68,9 @@ class Importer:
         if graph_def.HasField("versions") or not self._names:
             self._producer = graph_def.versions.producer or graph_def.version
         self._op_defs.update((op_def.name, op_def) for op_def in op_defs)
-        self._library.add(graph_def.library)
-        self._add_nodes(map(Node.parse, graph_def.node))
+        with _blaming("The GraphDef"):
+            self._library.add(graph_def.library)
+            self._add_nodes(map(Node.parse, graph_def.node))
 
     def element(self, name: str) -> Tensor | Operation:
         """The tensor (`"x:0"`) or op (`"x"`) that stands for one of the imported graph."""
@@ -135,7 +136,8 @@ class Importer:
         self._names.update(zip(named, claimed, strict=True))
         with self.graph.as_default():
             for node in ordered:
-                self._built[node.name] = self._build(node)
+                with _blaming(f"Node '{node.name}' ({node.op})"):
+                    self._built[node.name] = self._build(node)
             for merge in merges:
                 following = next(p for p in merge.inputs if self._node(p).op == "NextIteration")
                 current = self._built[merge.name].outputs[0]
@@ -279,6 +281,27 @@ class Importer:
         known, op_def = definitions.find(node.op), self._op_defs.get(node.op)
         types = plain.output_types(node, known, op_def, self._output_counts.get(node.name, 0))
         return plain.add_stand_in(node, name, inputs, reason, types)
+
+
+@contextlib.contextmanager
+def _blaming(subject: str) -> Iterator[None]:
+    """Converters take the form of a node on trust, since any attribute may hold anything."""
+    try:
+        yield
+    except (
+        ArithmeticError,
+        AssertionError,
+        AttributeError,
+        LookupError,
+        MemoryError,
+        RecursionError,
+        StopIteration,
+        TypeError,
+    ) as error:
+        raise ValueError(
+            f"{subject} is malformed: an input or an attribute is missing, or is of the wrong kind "
+            f"({type(error).__name__}: {error}). Export the graph again."
+        ) from error
 
 
 def _expect_shape(value: Tensor, shape: Dims) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from headrace.base import limits
 from headrace.graph.export import from_attr_value
 
 _NAME = re.compile(r"[A-Za-z0-9._][A-Za-z0-9_./>\-]*")
@@ -21,7 +22,11 @@ class Port(NamedTuple):
     @staticmethod
     def parse(text: str) -> Port:
         name, _, number = text.rpartition(":")
-        return Port(name, int(number)) if name and number.isdigit() else Port(text)
+        if not (name and number.isdecimal()):
+            return Port(text)
+        if int(number) >= limits.TENSORS_IN_LIST:
+            raise ValueError(f"Connecting to invalid output {number} of source node {name}.")
+        return Port(name, int(number))
 
 
 @dataclass(eq=False)
