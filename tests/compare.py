@@ -1,6 +1,7 @@
 """Compares random graphs with TensorFlow 1.15.5. See the `random_graphs` package."""
 
 import argparse
+import collections
 import contextlib
 import os
 import pickle
@@ -11,9 +12,13 @@ from pathlib import Path
 
 from random_graphs import generate
 from random_graphs.judging import first_difference, report
-from random_graphs.running import execute, execute_saved
+from random_graphs.known import cause_of
+from random_graphs.running import Failure, execute, execute_saved
 
 from headrace import tf
+
+#: Marks the gradient of a loop or a list, which TensorFlow cannot run: see docs/saving.md.
+OWN_OP = b"an op of Headrace"
 
 
 class TensorFlow:
@@ -52,15 +57,25 @@ class TensorFlow:
         self.process.communicate()
 
 
+def fails(outcome):
+    return outcome is None or any(isinstance(run, Failure) for run in outcome.runs)
+
+
 def outcomes(tensorflow, program, reference, with_xla):
     """Each way of running a program that should give what TensorFlow gave."""
     os.environ["HEADRACE_EXECUTOR"] = "numpy"
     ours = execute(tf, program, reference)
     yield "on NumPy", ours
-    yield "imported from TensorFlow", execute_saved(tf, program, reference, reference)
     # Names alone, since NumPy 1 cannot read the arrays that NumPy 2 pickles.
     fetched = reference._replace(runs=[list(run) for run in reference.runs])
-    if exported := tensorflow.call(execute_saved, program, ours._replace(runs=[]), fetched):
+    imported = execute_saved(tf, program, reference, reference)
+    if not fails(imported) or not fails(
+        tensorflow.call(execute_saved, program, reference._replace(runs=[]), fetched)
+    ):  # TensorFlow cannot import some graphs of its own
+        yield "imported from TensorFlow", imported
+    if OWN_OP not in ours.saved and (
+        exported := tensorflow.call(execute_saved, program, ours._replace(runs=[]), fetched)
+    ):
         yield "exported to TensorFlow", exported
     if with_xla:
         os.environ["HEADRACE_EXECUTOR"] = "xla"
@@ -69,6 +84,7 @@ def outcomes(tensorflow, program, reference, with_xla):
 
 def compare(tensorflow, seeds, xla_every):
     compared = compiled = values = differing = 0
+    known = collections.Counter()
     for seed in seeds:
         program, with_xla = generate(seed), bool(xla_every) and seed % xla_every == 0
         reference = tensorflow.call(execute, program)
@@ -79,9 +95,14 @@ def compare(tensorflow, seeds, xla_every):
         values += sum(map(len, reference.runs))
         for way, outcome in outcomes(tensorflow, program, reference, with_xla):
             if difference := first_difference(program, outcome, reference):
-                print(f"{report(program, difference)} [{way}]\n", flush=True)
-                differing += 1
+                if cause := cause_of(program, difference, reference):
+                    known[cause] += 1
+                else:
+                    print(f"{report(program, difference)} [{way}]\n", flush=True)
+                    differing += 1
                 break
+    for cause, count in known.most_common():
+        print(f"{count} set aside, since {cause}")
     print(f"{compared} graphs ({compiled} also on XLA), {values} values: {differing} graphs differ")
     return not differing
 

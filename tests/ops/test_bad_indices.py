@@ -40,3 +40,10 @@ def test_an_index_out_of_range_is_an_error(name, executor):
                 session.run(result, {indices: [1, bad]})
         np.testing.assert_array_equal(session.run(table), TABLE)
         session.run(result, {indices: [1, 2]})
+
+
+def test_an_index_that_selects_nothing_is_not_checked(executor):
+    table = tf.placeholder(tf.float32, [None, None])
+    rows = tf.gather(table, [0, 5], axis=1)
+    results = tf.Session().run([rows, tf.gradients(rows, table)[0]], {table: np.zeros((0, 0))})
+    assert [result.shape for result in results] == [(0, 2), (0, 0)]

@@ -6,10 +6,20 @@ import pytest
 from headrace import tf
 
 IDS = np.array([[2, 0], [2, 2]], np.int32)
+POINT, DIRECTION = np.random.RandomState(0).randn(2, 2, 3, 3)
+AT_ZERO = POINT * [[0, 1, 0], [1, 0, 1], [0, 0, 1]]
 
 
 def without_rank(value):
     return tf.placeholder_with_default(value, None)
+
+
+def halves(x):
+    return tf.TensorArray(x.dtype, 2).split(x, [1, 1])
+
+
+def cross_entropy(x):
+    return tf.nn.softmax_cross_entropy_with_logits_v2(labels=tf.nn.softmax(x), logits=x)
 
 
 FUNCTIONS = {
@@ -18,14 +28,17 @@ FUNCTIONS = {
     "batched_gather_nd": lambda x: tf.gather_nd(x, without_rank(IDS[..., None]), batch_dims=1),
     "segments_without_rank": lambda x: tf.unsorted_segment_max(x, without_rank([1, 1]), 2)[1],
     "gradient_of_determinant": lambda x: tf.gradients(tf.linalg.det(x), x)[0],
+    "cumprod_with_zeros": lambda x: tf.cumprod(x - AT_ZERO, 2),
+    "exclusive_cumprod_with_zeros": lambda x: tf.cumprod(x - AT_ZERO, 1, True, True),
+    "gradient_of_split": lambda x: tf.gradients(tf.sin(halves(x).read(1)), x)[0],
+    "gradient_of_cross_entropy": lambda x: tf.gradients(cross_entropy(x) ** 2, x)[0],
     "adjoint_inverse": lambda x: tf.linalg.inv(x, adjoint=True),
 }
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_gradient(name, executor):
-    rng = np.random.RandomState(0)
-    point, direction = rng.randn(2, 2, 3, 3)
+    point, direction = POINT, DIRECTION
     x = tf.placeholder(tf.float64, point.shape)
     loss = tf.reduce_sum(tf.sin(FUNCTIONS[name](x)))
     gradient = tf.convert_to_tensor(tf.gradients(loss, x)[0])

@@ -165,8 +165,13 @@ def gradient(g):
         return
     y, ancestors = g.one_of(*pairs[-6:])
     for _ in range(g.one_of(1, 1, 2)):
-        x = g.one_of(*ancestors)
+        # What a gradient owes to a value between is a matter of which formula was chosen.
+        is_second = g.gradients & {y.name, *y.sources}
+        x = g.one_of(*[x for x in ancestors if not (is_second and x.sources)] or [None])
+        if x is None:
+            return
         weights = g.source(y.dtype, y.shape, exact=True)
         target = g.one_of(f"{y} * {weights}", f"{y} * {y} * 0.125 + {y} * {weights}")
         text = f"tf.gradients({target}, {x}, unconnected_gradients='zero')[0]"
         y = g.add(f"tf.convert_to_tensor({text})", x.dtype, x.shape, rounds=True)
+        g.gradients.add(y.name)

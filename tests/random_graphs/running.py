@@ -89,6 +89,8 @@ def _run(tf, graph, program, tensors, reference):
                 runs.append(_all_that_runs(tf, fetch, program, tensors))
             elif index < len(reference.runs):
                 runs.append(_as_the_reference(fetch, program, reference.runs[index]))
+            else:
+                break
             if runs[-1] is None or isinstance(runs[-1], Failure):
                 break
     return [run for run in runs if run is not None]

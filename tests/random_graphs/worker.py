@@ -9,7 +9,7 @@ import tensorflow as tf
 def main():
     if tf.__version__ != "1.15.5":
         sys.exit(f"The reference is TensorFlow 1.15.5, and this is {tf.__version__}")
-    tf.logging.set_verbosity(tf.logging.ERROR)
+    tf.compat.v1.logging.set_verbosity("ERROR")
     answer = None
     while True:
         pickle.dump(answer, sys.stdout.buffer)

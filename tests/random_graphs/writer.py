@@ -48,6 +48,7 @@ def is_fixed(*sizes):
 
 class Writer:
     def __init__(self, seed):
+        self.gradients = set()
         self.seed, self.random = seed, random.Random(seed)
         self.statements = {name: f"{name} = tf.placeholder(tf.int32, [])" for name in SIZES}
         self.values, self.placeholders, self.update = {}, [], None

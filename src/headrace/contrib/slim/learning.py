@@ -26,6 +26,7 @@ from headrace.train.optimizers import Optimizer
 from headrace.train.saving.saver import Saver
 from headrace.train.step_counter import get_or_create_global_step
 from headrace.train.supervised import Supervisor
+from headrace.train.supervised.services import SVTimerCheckpointThread
 from headrace.train.sync_replicas import SyncReplicasOptimizer
 from headrace.variables import (
     global_variables_initializer,
@@ -215,8 +216,9 @@ def train(
 
     def run(session: Any) -> Any:
         logging.info("Starting Session.")
+        services = None
         if is_chief and logdir:
-            supervisor.start_standard_services(session)
+            services = supervisor.start_standard_services(session)
         elif not is_chief and startup_delay_steps > 0:
             first = min(startup_delay_steps, number_of_steps or sys.maxsize)
             _wait_for_step(session, global_step, first)
@@ -236,6 +238,10 @@ def train(
             logging.info("Caught OutOfRangeError. Stopping Training. %s", error)
         if logdir and is_chief:
             logging.info("Finished training! Saving model to disk.")
+            supervisor.request_stop()
+            for service in services or ():  # or an earlier save could end up as the latest
+                if isinstance(service, SVTimerCheckpointThread):
+                    service.join()
             saver.save(session, supervisor.save_path, global_step=global_step)
             supervisor.stop(threads, ignore_live_threads=ignore_live_threads)
         return loss

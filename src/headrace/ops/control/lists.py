@@ -259,6 +259,9 @@ ListJoin = Op(
     static=["shape"],
 )
 ListJoin.shape(lambda values, lengths, shape: as_dims(shape))
+ListJoin.gradient(
+    lambda op, grad: [ListSplit(ListZeros(op.inputs[0]), grad, op.inputs[1]), None, None]
+)
 
 
 @ListJoin.kernel

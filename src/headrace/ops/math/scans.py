@@ -22,7 +22,9 @@ from headrace.graph import (
 )
 from headrace.ops.common import either
 from headrace.ops.math.arithmetic import masked
+from headrace.ops.math.casts import cast
 from headrace.ops.math.elementwise import is_integer, published, widened
+from headrace.ops.math.logic import equal
 from headrace.ops.math.unary import exp, log
 
 
@@ -74,9 +76,18 @@ def _backwards(scan: Op, op: Operation, values: Any) -> Tensor:
 
 
 Cumsum.gradient(lambda op, grad: (_backwards(Cumsum, op, grad), None))
-Cumprod.gradient(
-    lambda op, grad: (_backwards(Cumsum, op, op.outputs[0] * grad) / op.inputs[0], None)
-)
+
+
+@Cumprod.gradient
+def _product_gradient(op: Operation, grad: Any) -> tuple[Tensor, None]:
+    """The first zero counts as a one for its own gradient. What follows it has none."""
+    x, axis = op.inputs
+    exclusive, reverse = op.attrs["exclusive"], op.attrs["reverse"]
+    is_zero = cast(equal(x, 0), dtypes.int32)
+    is_first = cast(equal(is_zero * Cumsum(is_zero, axis, reverse=reverse), 1), x.dtype)
+    without_it = Cumprod(x + is_first, axis, exclusive=exclusive, reverse=reverse)
+    others = _backwards(Cumsum, op, op.outputs[0] * grad) / (x + cast(is_zero, x.dtype))
+    return others + is_first * _backwards(Cumsum, op, without_it * grad), None
 
 
 @CumulativeLogsumexp.gradient

@@ -87,7 +87,7 @@ def _unsorted(name: str, types: str, mode: str) -> Op:
     @op.kernel
     def kernel(xp: Namespace, data: Array, ids: Array, num_segments: Array) -> Array:
         count = int(num_segments)
-        if ids.size and not xp.is_within(ids, count):
+        if data.size and not xp.is_within(ids, count):
             greatest, position = ids.max(), ids.argmax()
 
             def describe(position: Array, id: Array) -> str:

@@ -1,5 +1,6 @@
 """Neural-network ops: activations, losses, embeddings, convolution, pooling, normalisation."""
 
+from headrace.ops.nn import conv_portable  # noqa: F401
 from headrace.ops.nn.activations import (
     crelu,
     elu,

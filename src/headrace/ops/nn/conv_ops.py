@@ -277,24 +277,6 @@ CONV_2D = _Family(
 )
 
 
-@CONV_2D.to_input.portable
-def _with_spread_filter(op: Operation, sizes: Tensor, filters: Tensor, grad: Tensor) -> Any:
-    """TensorFlow's CPU kernel does not dilate, so the zeros go into the filter."""
-    rates = (
-        op.attrs["dilations"][2:]
-        if op.attrs["data_format"] == "NCHW"
-        else op.attrs["dilations"][1:3]
-    )
-    if max(rates) == 1:
-        return None
-    gaps = [[0, 0], [0, rates[0] - 1], [0, 0], [0, rates[1] - 1], [0, 0], [0, 0]]
-    shape = array.shape(filters) * [*rates, 1, 1]
-    spread = array.reshape(array.pad(filters[:, None, :, None], gaps), shape)
-    spread = array.slice(spread, [0] * 4, shape - [rates[0] - 1, rates[1] - 1, 0, 0])
-    settings = {key: op.attrs[key] for key in op.definition.schema.attrs if key != "dilations"}
-    return op.definition(sizes, spread, grad, **settings)
-
-
 CONV_3D = _Family(
     "Conv3D",
     "V2",

@@ -1,0 +1,42 @@
+"""Differences from TensorFlow that are understood. See docs/differences.md."""
+
+import re
+
+_SECOND_DERIVATIVE = r"tf\.gradients.*tf\.gradients|tf\.gradients.*\.minimize"
+
+#: Each is a cause, a pattern for the difference, and patterns for the source that it needs.
+_CAUSES = [
+    ("TensorFlow builds a wrong second derivative of a loop", "Second-order gradient", []),
+    ("TensorFlow has zeros for what a case does not use", "No gradients prov", ["switch_case"]),
+    (
+        "TensorFlow's second derivative leaves out the labels",
+        " gives ",
+        ["softmax_cross_entropy", _SECOND_DERIVATIVE],
+    ),
+    ("a tie has no second derivative", " gives ", ["max_pool", _SECOND_DERIVATIVE]),
+    (
+        "TensorFlow's second derivative of a case cannot be imported",
+        "gradient of an optional",
+        ["switch_case", _SECOND_DERIVATIVE],
+    ),
+    (
+        "TensorFlow sorts or partitions constants to find a static shape",
+        "static shape",
+        [r"segment_\w+\(.*tf\.sort|dynamic_stitch"],
+    ),
+    ("TensorFlow's static shape rules out broadcasting", "static shape", ["softmax_cross_entropy"]),
+]
+
+
+def cause_of(program, difference, reference):
+    if difference.name is None:
+        return None
+    if "does not build" in difference.what and not any(
+        difference.name in run for run in reference.runs
+    ):
+        return "TensorFlow builds it, and never ran it"
+    source = program.needed_for(difference.name)
+    for cause, what, parts in _CAUSES:
+        if re.search(what, difference.what) and all(re.search(p, source, re.S) for p in parts):
+            return cause
+    return None
