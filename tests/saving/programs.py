@@ -50,6 +50,21 @@ def arrays_that_split_and_grow(tf, x, n):
     return with_gradient(tf, pieces.read(1) * rows.stack(), x)
 
 
+def loops_in_a_switch_case(tf, x, n):
+    def grown():
+        empty = tf.TensorArray(tf.float32, 0, dynamic_size=True)
+        rows = tf.while_loop(
+            lambda i, _: i <= n, lambda i, rows: (i + 1, rows.write(i, 1.5)), (0, empty)
+        )[1]
+        return x * tf.reduce_sum(rows.stack())
+
+    def repeated():
+        return tf.while_loop(lambda i, _: i < n, lambda i, v: (i + 1, tf.sin(v) * x), (0, x))[1]
+
+    y, gradient = with_gradient(tf, tf.switch_case(n, [lambda: x, repeated]), x)
+    return y, gradient, tf.switch_case(n, [lambda: x, grown])
+
+
 def functions(tf, x, n):
     if "headrace" in tf.__git_version__:
         from headrace.ops import functions as functional_ops
@@ -117,10 +132,11 @@ TRAINING = [
     loop_in_a_loop_in_a_cond,
     rows_looked_up_in_a_loop,
     arrays_that_split_and_grow,
+    loops_in_a_switch_case,
 ]
 PROGRAMS = [
     *TRAINING, second_derivative_of_nested_conds, functions, dataset, queue_runner,
-    spelled_out_for_tensorflow, block_cells,
+    spelled_out_for_tensorflow, block_cells, loops_in_a_switch_case,
 ]  # fmt: skip
 
 

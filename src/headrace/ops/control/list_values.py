@@ -85,6 +85,14 @@ class HostList:
         longer = dataclasses.replace(longer, size=max(self.size, other.size))
         return longer._with(shorter._entries())
 
+    def resized(self, size: int) -> HostList:
+        if size >= self.size:
+            return dataclasses.replace(self, size=size)
+        if size == self.size - 1 and self.log.positions.get(size) == [self.length - 1]:
+            return dataclasses.replace(self, size=size, length=self.length - 1)  # a pop
+        kept = [entry for entry in self._entries() if entry[0] < size]
+        return HostList(size, self.grows, is_gradient=self.is_gradient)._with(kept)
+
     def zeros(self) -> HostList:
         return HostList(self.size, grows=True, is_gradient=True)
 

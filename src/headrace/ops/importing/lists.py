@@ -21,6 +21,7 @@ from headrace.ops.control import lists
 from headrace.ops.importing.converters import converts
 from headrace.ops.importing.definitions import Unsupported
 from headrace.ops.importing.nodes import Node, Port
+from headrace.ops.importing.stacks import ListResize
 
 #: The ops whose result is a list if their input is.
 PASSING = ("Identity", "Snapshot", "StopGradient")
@@ -206,5 +207,5 @@ def _reserve(node: Node, name: str, element_shape: Tensor, size: Tensor) -> Tens
 @converts("TensorListResize")
 def _resize(node: Node, name: str, items: Tensor, size: Tensor) -> Tensor:
     if not node.attr("_dynamic_size"):
-        raise Unsupported("")
+        return ListResize(items, size, name=name)
     return basics.Identity(items, name=name)  # an export adds it where our list grows by itself

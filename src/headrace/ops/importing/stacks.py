@@ -1,0 +1,44 @@
+"""Lists that change size, as TensorFlow's `While` functions and their gradients use them.
+
+Headrace builds none of these ops itself. They run on the host.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from headrace.base.dtypes import DType
+from headrace.graph import Array, Namespace, Op
+from headrace.ops.control.list_values import HostList
+
+_Empty = Op(
+    "EmptyTensorList(element_shape: shape_type, max_num_elements: int32, *, element_dtype: type)"
+    " -> handle: variant"
+)
+_Empty.shape(lambda element_shape, most: ())
+_Empty.numpy(lambda xp, element_shape, most: HostList(0, grows=True))
+
+_PushBack = Op(
+    "TensorListPushBack(input_handle: variant, tensor: element_dtype) -> output_handle: variant"
+)
+_PushBack.shape(lambda values, item: ())
+_PushBack.numpy(lambda xp, values, item: values.added(xp, np.array([values.size]), [item]))
+
+_PopBack = Op(
+    "TensorListPopBack(input_handle: variant, element_shape: int32, *, element_dtype: type)"
+    " -> output_handle: variant, tensor: element_dtype"
+)
+_PopBack.shape(lambda values, element_shape: [(), None])
+
+ListResize = Op("ListResize(input_handle: variant, size: int32) -> output_handle: variant")
+ListResize.shape(lambda values, size: ())
+ListResize.numpy(lambda xp, values, size: values.resized(int(size)))
+
+
+@_PopBack.numpy
+def _pop(xp: Namespace, values: HostList, shape: Array, *, element_dtype: DType) -> Any:
+    xp.check(values.size > 0, "Trying to pop from an empty list.")
+    last = values.size - 1
+    return values.resized(last), values.element(xp, last, None, element_dtype.numpy)
