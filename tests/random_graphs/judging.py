@@ -39,19 +39,19 @@ def _differences(program, actual, reference):
                 yield Difference(name, f"run {number} has shape {ours[name].shape}, not {static}")
             what = _array_difference(ours[name], theirs[name], _tolerance(program, value, theirs))
             # What follows from an infinity or a NaN depends on the order of the arithmetic.
-            is_lost = _is_lost_gradient(program, name, ours, theirs)
+            is_lost = _is_lost_gradient(program, name, theirs)
             if what and not (is_lost or value.sources & not_finite):
                 yield Difference(name, f"run {number} gives {what}")
             if theirs[name].dtype.kind in "fc" and not np.isfinite(theirs[name]).all():
                 not_finite.add(name)
 
 
-def _is_lost_gradient(program, name, ours, theirs):
+def _is_lost_gradient(program, name, theirs):
     """TensorFlow has NaN in some gradients that exist, and leaves some of an empty batch unset."""
     if "tf.gradients" not in program.statements[name]:
         return False
     sources = [theirs[source] for source in program.values[name].sources if source in theirs]
-    is_unset = any(not source.size for source in sources) and not ours[name].any()
+    is_unset = any(not x.size for x in sources) and "depthwise" in program.needed_for(name)
     return is_unset or np.isnan(theirs[name]).any()
 
 

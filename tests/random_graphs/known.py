@@ -14,15 +14,11 @@ _CAUSES = [
         ["softmax_cross_entropy", _SECOND_DERIVATIVE],
     ),
     ("a tie has no second derivative", " gives ", ["max_pool", _SECOND_DERIVATIVE]),
+    ("TensorFlow takes an image of unknown rank for one image", "flip.*EnsureShape", []),
     (
-        "TensorFlow's second derivative of a case cannot be imported",
-        "gradient of an optional",
-        ["switch_case", _SECOND_DERIVATIVE],
-    ),
-    (
-        "TensorFlow sorts or partitions constants to find a static shape",
+        "TensorFlow runs more ops on constants to find a static shape",
         "static shape",
-        [r"segment_\w+\(.*tf\.sort|dynamic_stitch"],
+        [r"segment_\w+\(.*tf\.sort|dynamic_stitch|sparse\."],
     ),
     ("TensorFlow's static shape rules out broadcasting", "static shape", ["softmax_cross_entropy"]),
 ]

@@ -62,7 +62,9 @@ def loops_in_a_switch_case(tf, x, n):
         return tf.while_loop(lambda i, _: i < n, lambda i, v: (i + 1, tf.sin(v) * x), (0, x))[1]
 
     y, gradient = with_gradient(tf, tf.switch_case(n, [lambda: x, repeated]), x)
-    return y, gradient, tf.switch_case(n, [lambda: x, grown])
+    curved = tf.switch_case(n, [lambda: tf.tanh(x), lambda: x * x * x])
+    slope, again = with_gradient(tf, curved, x)[1], with_gradient(tf, curved * x, x)[1]
+    return y, gradient, tf.switch_case(n, [lambda: x, grown]), again, tf.gradients(slope, x)[0]
 
 
 def functions(tf, x, n):

@@ -257,18 +257,6 @@ def _from_handle(
     return boxed(state)
 
 
-@dataclass
-class _Held:
-    """The value of an optional."""
-
-    components: Element
-
-    def __add__(self, other: object) -> int:
-        return 0  # as `zeros_like` gives; reading either is refused
-
-    __radd__ = __add__
-
-
 IteratorGetNextAsOptional = _scalar_op(
     f"IteratorGetNextAsOptional(iterator: resource, *, {ELEMENT_ATTRS}) -> optional: variant",
     waits=True,
@@ -278,7 +266,7 @@ IteratorGetNextAsOptional = _scalar_op(
 @IteratorGetNextAsOptional.numpy
 def _next_or_none(xp: Namespace, iterator: Array, *, context: Context) -> Array:
     try:
-        return boxed(_Held(iterator.item().next(context)))
+        return boxed(iterator.item().next(context))
     except errors.OutOfRangeError:
         return boxed(None)
 
@@ -287,7 +275,7 @@ OptionalFromValue = _scalar_op(
     "OptionalFromValue(components: Toutput_types, *, Toutput_types: list[type])"
     " -> optional: variant"
 )
-OptionalFromValue.numpy(lambda xp, components: boxed(_Held(list(components))))
+OptionalFromValue.numpy(lambda xp, components: boxed(list(components)))
 OptionalNone = _scalar_op("OptionalNone() -> optional: variant")
 OptionalNone.numpy(lambda xp: boxed(None))
 OptionalHasValue = _scalar_op("OptionalHasValue(optional: variant) -> has_value: bool")
@@ -299,12 +287,7 @@ OptionalGetValue = _element_op(f"OptionalGetValue(optional: variant, *, {ELEMENT
 def _get_value(xp: Namespace, optional: Array) -> Element:
     if optional.item() is None:
         raise invalid("The given optional does not have a value. Test has_value() first.")
-    if not isinstance(optional.item(), _Held):
-        raise errors.UnimplementedError.of(
-            "The gradient of an optional value is not supported. TensorFlow writes one for a "
-            "second derivative through If or Case: import the function, and differentiate it here."
-        )
-    return optional.item().components
+    return optional.item()
 
 
 DatasetCardinality = _scalar_op("DatasetCardinality(input_dataset: variant) -> cardinality: int64")

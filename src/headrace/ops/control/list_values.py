@@ -96,6 +96,10 @@ class HostList:
     def zeros(self) -> HostList:
         return HostList(self.size, grows=True, is_gradient=True)
 
+    def zeroed(self) -> HostList:
+        """Zeros that know the shape of each element."""
+        return self.zeros()._with((index, np.zeros_like(row)) for index, row in self._entries())
+
     def element(self, xp: Namespace, index: int, shape: ElementShape, dtype: Any) -> np.ndarray:
         if parts := self._at(index):
             return functools.reduce(np.add, parts)

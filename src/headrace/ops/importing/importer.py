@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from headrace.base.device_spec import DeviceSpec
 from headrace.graph import Dims, Graph, Operation, Tensor, constant, dims, get_default_graph
 from headrace.graph.versions import GRAPH_DEF_VERSION
 from headrace.ops import basics, state
-from headrace.ops.importing import cells, definitions, lists, plain, retired  # noqa: F401
+from headrace.ops.importing import cells, definitions, lists, plain, retired, variants  # noqa: F401
 from headrace.ops.importing.converters import CONVERTERS, convert
 from headrace.ops.importing.definitions import Unsupported
 from headrace.ops.importing.layout import Layout
@@ -249,6 +250,11 @@ class Importer:
                 return structure.leave(node, name, inputs[0])
             case "History":
                 return structure.history(node, name, inputs[0])
+            case "ZerosLike" if node.attr("T") is dtypes.variant:
+                return variants.VariantZeros(*inputs, name=f"{name}/")
+            case "AddN" if node.attr("T") is dtypes.variant:
+                total = functools.reduce(variants.VariantSum, inputs)
+                return basics.Identity(total, name=f"{name}/")
             case "StackPopV2":
                 return structure.pop(node)
             case "Identity" | "NoOp" if " " in node.name:

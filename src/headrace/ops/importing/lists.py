@@ -21,7 +21,7 @@ from headrace.ops.control import lists
 from headrace.ops.importing.converters import converts
 from headrace.ops.importing.definitions import Unsupported
 from headrace.ops.importing.nodes import Node, Port
-from headrace.ops.importing.stacks import ListResize
+from headrace.ops.importing.variants import ListResize
 
 #: The ops whose result is a list if their input is.
 PASSING = ("Identity", "Snapshot", "StopGradient")

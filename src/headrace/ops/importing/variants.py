@@ -1,10 +1,11 @@
-"""Lists that change size, as TensorFlow's `While` functions and their gradients use them.
+"""Lists and optionals, as TensorFlow's `While`, `If` and `Case` and their gradients use them.
 
 Headrace builds none of these ops itself. They run on the host.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -42,3 +43,36 @@ def _pop(xp: Namespace, values: HostList, shape: Array, *, element_dtype: DType)
     xp.check(values.size > 0, "Trying to pop from an empty list.")
     last = values.size - 1
     return values.resized(last), values.element(xp, last, None, element_dtype.numpy)
+
+
+#: `ZerosLike` and `AddN` of lists and of optionals, which hold what a branch computed.
+VariantZeros = Op("VariantZeros(x: variant) -> y: variant")
+VariantZeros.shape(lambda x: ())
+VariantSum = Op("VariantSum(x: variant, y: variant) -> sum: variant")
+VariantSum.shape(lambda x, y: ())
+
+
+def _optional(components: Iterable[Any]) -> np.ndarray:
+    box = np.empty((), object)
+    box[()] = list(components)
+    return box
+
+
+@VariantZeros.numpy
+def _zeros(xp: Namespace, x: Any) -> Any:
+    if isinstance(x, HostList):
+        return x.zeroed()
+    if x.dtype != object:
+        return np.zeros_like(x)
+    return _optional(_zeros(xp, part) for part in x.item()) if isinstance(x.item(), list) else x
+
+
+@VariantSum.numpy
+def _sum(xp: Namespace, x: Any, y: Any) -> Any:
+    if isinstance(x, HostList):
+        return x.plus(xp, y)
+    if x.dtype != object:
+        return x + y
+    if not (isinstance(x.item(), list) and isinstance(y.item(), list)):
+        return y if x.item() is None else x
+    return _optional(_sum(xp, *pair) for pair in zip(x.item(), y.item(), strict=True))
