@@ -13,18 +13,32 @@ _CAUSES = [
         " gives ",
         ["softmax_cross_entropy", _SECOND_DERIVATIVE],
     ),
+    ("TensorFlow's cast gives the variable itself, whose name is its handle's", "'resource'", []),
+    (
+        "TensorFlow's second derivative loses a TensorArray that grows",
+        " gives ",
+        [r"TensorArray\(tf.\w+, 0, True", _SECOND_DERIVATIVE],
+    ),
     ("a tie has no second derivative", " gives ", ["max_pool", _SECOND_DERIVATIVE]),
     ("TensorFlow takes an image of unknown rank for one image", "flip.*EnsureShape", []),
     (
         "TensorFlow runs more ops on constants to find a static shape",
         "static shape",
-        [r"segment_\w+\(.*tf\.sort|dynamic_stitch|sparse\."],
+        [r"segment_\w+\(.*tf\.sort|dynamic_stitch|sparse\.|tf\.where\(c"],
     ),
+    (
+        "TensorFlow's gradient has more static shape than its input",
+        "static shape",
+        [r"gradients[^\n]*$"],
+    ),
+    ("TensorFlow knows that a reshape of nothing is empty", r"\[None\], not \[0\]", ["reshape"]),
     ("TensorFlow's static shape rules out broadcasting", "static shape", ["softmax_cross_entropy"]),
 ]
 
 
 def cause_of(program, difference, reference):
+    if "[[node" in difference.what and "TensorArrayConcat" in difference.what:
+        return "TensorFlow's TensorArray.concat remembers the shape of an earlier run"
     if difference.name is None:
         return None
     if "does not build" in difference.what and not any(

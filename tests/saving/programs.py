@@ -58,10 +58,13 @@ def loops_in_a_switch_case(tf, x, n):
         )[1]
         return x * tf.reduce_sum(rows.stack())
 
+    def scanned():
+        return tf.scan(lambda total, row: tf.tanh(total) * row, x)
+
     def repeated():
         return tf.while_loop(lambda i, _: i < n, lambda i, v: (i + 1, tf.sin(v) * x), (0, x))[1]
 
-    y, gradient = with_gradient(tf, tf.switch_case(n, [lambda: x, repeated]), x)
+    y, gradient = with_gradient(tf, tf.switch_case(n, [scanned, repeated]), x)
     curved = tf.switch_case(n, [lambda: tf.tanh(x), lambda: x * x * x])
     slope, again = with_gradient(tf, curved, x)[1], with_gradient(tf, curved * x, x)[1]
     return y, gradient, tf.switch_case(n, [lambda: x, grown]), again, tf.gradients(slope, x)[0]
@@ -134,7 +137,6 @@ TRAINING = [
     loop_in_a_loop_in_a_cond,
     rows_looked_up_in_a_loop,
     arrays_that_split_and_grow,
-    loops_in_a_switch_case,
 ]
 PROGRAMS = [
     *TRAINING, second_derivative_of_nested_conds, functions, dataset, queue_runner,

@@ -81,7 +81,8 @@ def _concat_gradient(op: Operation, grad: Any) -> list[Any]:
                 for piece, value in zip(pieces, values, strict=True)
             ]
         return [*parts, None]
-    return [*split(grad, sizes, math.cast(axis, dtypes.int32)), None]
+    # TensorFlow misreads an axis that an exported branch takes from outside.
+    return [*split(grad, sizes, math.cast(position, dtypes.int32)), None]
 
 
 #: A gradient that passes these may reach an optimizer, which must be told of touched rows only.

@@ -91,7 +91,11 @@ class HostList:
         if size == self.size - 1 and self.log.positions.get(size) == [self.length - 1]:
             return dataclasses.replace(self, size=size, length=self.length - 1)  # a pop
         kept = [entry for entry in self._entries() if entry[0] < size]
-        return HostList(size, self.grows, is_gradient=self.is_gradient)._with(kept)
+        return dataclasses.replace(self, size=size, length=0)._with(kept)
+
+    def replaced(self, index: int, row: Array) -> HostList:
+        kept = [entry for entry in self._entries() if entry[0] != index]
+        return dataclasses.replace(self, length=0)._with([*kept, (index, np.asarray(row))])
 
     def zeros(self) -> HostList:
         return HostList(self.size, grows=True, is_gradient=True)
@@ -99,6 +103,11 @@ class HostList:
     def zeroed(self) -> HostList:
         """Zeros that know the shape of each element."""
         return self.zeros()._with((index, np.zeros_like(row)) for index, row in self._entries())
+
+    def element_shape(self) -> tuple[int, ...] | int:
+        """-1 unless the elements so far agree on one."""
+        shapes = {row.shape for _, row in self._entries()}
+        return shapes.pop() if len(shapes) == 1 else -1
 
     def element(self, xp: Namespace, index: int, shape: ElementShape, dtype: Any) -> np.ndarray:
         if parts := self._at(index):

@@ -277,7 +277,7 @@ def _join(xp: Namespace, values: Any, lengths: Any, shape: Array, *, element_dty
 
 
 #: The zero gradient of a list.
-ListZeros = Op("ListZeros(like: variant) -> zeros: variant", shape_only=["like"]).no_gradient()
+ListZeros: Op = Op("ListZeros(like: variant) -> zeros: variant", shape_only=["like"]).no_gradient()
 ListZeros.shape(_scalar)
 ListZeros.kernel(lambda xp, like: like.zeros())
 ListZeros.fold(lambda like: None)  # with a fold rule, a backward loop does not keep its input

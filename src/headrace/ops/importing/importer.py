@@ -255,6 +255,8 @@ class Importer:
             case "AddN" if node.attr("T") is dtypes.variant:
                 total = functools.reduce(variants.VariantSum, inputs)
                 return basics.Identity(total, name=f"{name}/")
+            case "TensorListSetItem" if node.name.endswith("_grad/TensorListSetItem"):
+                return variants.ListReplace(*inputs, name=f"{name}/")
             case "StackPopV2":
                 return structure.pop(node)
             case "Identity" | "NoOp" if " " in node.name:

@@ -33,6 +33,17 @@ _PopBack = Op(
 )
 _PopBack.shape(lambda values, element_shape: [(), None])
 
+_ElementShape = Op(
+    "TensorListElementShape(input_handle: variant, *, shape_type: indices)"
+    " -> element_shape: shape_type"
+)
+_ElementShape.numpy(lambda xp, values: np.array(values.element_shape()))
+
+#: A gradient clears an element by writing over it, which a `TensorArray` would refuse.
+ListReplace = Op("ListReplace(input_handle: variant, index: int32, item: T) -> output: variant")
+ListReplace.shape(lambda values, index, item: ())
+ListReplace.numpy(lambda xp, values, index, item: values.replaced(int(index), item))
+
 ListResize = Op("ListResize(input_handle: variant, size: int32) -> output_handle: variant")
 ListResize.shape(lambda values, size: ())
 ListResize.numpy(lambda xp, values, size: values.resized(int(size)))

@@ -25,7 +25,7 @@ def _when_dilated(rule: Rule) -> Callable[..., Tensor | None]:
         def plain(*operands: Tensor) -> Any:
             return op.definition(*operands, **settings)
 
-        return rule(plain, np.append(rates, np.int32([1, 1])), *inputs) if max(rates) > 1 else None
+        return rule(plain, np.array([*rates, 1, 1], np.int32), *inputs) if max(rates) > 1 else None
 
     return portable
 
