@@ -19,6 +19,11 @@ _CAUSES = [
         " gives ",
         [r"TensorArray\(tf.\w+, 0, True", _SECOND_DERIVATIVE],
     ),
+    (
+        "only TensorFlow's second derivative varies the statistics",
+        " gives ",
+        ["fused_batch_norm.*is_training=False", _SECOND_DERIVATIVE],
+    ),
     ("a tie has no second derivative", " gives ", ["max_pool", _SECOND_DERIVATIVE]),
     ("TensorFlow takes an image of unknown rank for one image", "flip.*EnsureShape", []),
     (

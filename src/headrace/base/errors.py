@@ -190,10 +190,12 @@ _TYPE_BY_CODE = {error_type._code: error_type for error_type in OpError.__subcla
 
 
 def exception_type_from_error_code(error_code: int) -> type[OpError]:
+    """The class of error for a status code."""
     return _TYPE_BY_CODE[error_code]
 
 
 def error_code_from_exception_type(cls: type[OpError]) -> int:
+    """The status code that errors of this class carry."""
     return getattr(cls, "_code", UNKNOWN)
 
 

@@ -146,16 +146,19 @@ def replacing(path: AnyPath) -> Iterator[BinaryIO]:
 
 
 def exists(path: AnyPath) -> bool:
+    """Whether a file or a directory is at this path."""
     with _located(path) as (system, name):
         return system.exists(name)
 
 
 def is_directory(path: AnyPath) -> bool:
+    """Whether the path exists and is a directory."""
     with _located(path) as (system, name):
         return system.is_directory(name)
 
 
 def stat(path: AnyPath) -> FileStatistics:
+    """The length and the time of the last change, and whether it is a directory."""
     with _located(path) as (system, name):
         return system.stat(name)
 
@@ -183,11 +186,13 @@ def make_directories(path: AnyPath) -> None:
 
 
 def remove(path: AnyPath) -> None:
+    """Deletes one file."""
     with _located(path) as (system, name):
         system.remove(name)
 
 
 def remove_tree(path: AnyPath) -> None:
+    """Deletes a directory and all that is in it."""
     with _located(path) as (system, name):
         system.remove_tree(name)
 
@@ -200,6 +205,7 @@ def check_target(target: AnyPath, overwrite: bool) -> None:
 
 
 def rename(src: AnyPath, dst: AnyPath, overwrite: bool = False) -> None:
+    """Moves a file or a directory. An existing one is replaced only with `overwrite`."""
     check_target(dst, overwrite)
     source, target = as_path(src), as_path(dst)
     if (scheme(source) or "file") != (scheme(target) or "file"):
@@ -213,6 +219,7 @@ def rename(src: AnyPath, dst: AnyPath, overwrite: bool = False) -> None:
 
 
 def copy(src: AnyPath, dst: AnyPath, overwrite: bool = False) -> None:
+    """Copies a file. An existing one is replaced only with `overwrite`."""
     check_target(dst, overwrite)
     # Staged, so that copying a file onto itself, or onto a full disk, loses nothing.
     with open_file(src) as source, replacing(dst) as target:

@@ -160,50 +160,62 @@ def glob(pattern: AnyPath | Iterable[AnyPath]) -> list[str]:
 
 
 def Copy(oldpath: AnyPath, newpath: AnyPath, overwrite: bool = False) -> None:
+    """Copies a file. An existing one is replaced only with `overwrite`."""
     files.copy(oldpath, newpath, overwrite)
 
 
 def DeleteRecursively(dirname: AnyPath) -> None:
+    """Deletes a directory and all that is in it."""
     files.remove_tree(dirname)
 
 
 def Exists(filename: AnyPath) -> bool:
+    """Whether a file or a directory is at this path."""
     return files.exists(filename)
 
 
 def Glob(filename: AnyPath | Iterable[AnyPath]) -> list[str]:
+    """The paths that match a pattern, or any of a list of patterns."""
     return glob(filename)
 
 
 def IsDirectory(dirname: AnyPath) -> bool:
+    """Whether the path exists and is a directory."""
     return files.is_directory(dirname)
 
 
 def ListDirectory(dirname: AnyPath) -> list[str]:
+    """The names in a directory, without its path."""
     return files.list_directory(dirname)
 
 
 def MakeDirs(dirname: AnyPath) -> None:
+    """Makes a directory and its parents, unless they exist."""
     files.make_directories(dirname)
 
 
 def MkDir(dirname: AnyPath) -> None:
+    """Makes a directory whose parent exists."""
     files.make_directory(dirname)
 
 
 def Remove(filename: AnyPath) -> None:
+    """Deletes one file."""
     files.remove(filename)
 
 
 def Rename(oldname: AnyPath, newname: AnyPath, overwrite: bool = False) -> None:
+    """Moves a file or a directory. An existing one is replaced only with `overwrite`."""
     files.rename(oldname, newname, overwrite)
 
 
 def Stat(filename: AnyPath) -> FileStatistics:
+    """The length and the time of the last change, and whether it is a directory."""
     return files.stat(filename)
 
 
 def Walk(top: AnyPath, in_order: bool = True) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Yields `(directory, subdirectories, files)` for a tree, parents first if `in_order`."""
     return files.walk(top, in_order)
 
 

@@ -70,22 +70,27 @@ def _earlier_calls() -> int:
 
 
 def log(level: int, msg: Any, *args: Any, **kwargs: Any) -> None:
+    """Logs `msg % args` at a level."""
     _log_for_caller(level, msg, args, **kwargs)
 
 
 def debug(msg: Any, *args: Any, **kwargs: Any) -> None:
+    """Logs `msg % args` at the level DEBUG."""
     _log_for_caller(DEBUG, msg, args, **kwargs)
 
 
 def info(msg: Any, *args: Any, **kwargs: Any) -> None:
+    """Logs `msg % args` at the level INFO."""
     _log_for_caller(INFO, msg, args, **kwargs)
 
 
 def warning(msg: Any, *args: Any, **kwargs: Any) -> None:
+    """Logs `msg % args` at the level WARN."""
     _log_for_caller(WARN, msg, args, **kwargs)
 
 
 def error(msg: Any, *args: Any, **kwargs: Any) -> None:
+    """Logs `msg % args` at the level ERROR."""
     _log_for_caller(ERROR, msg, args, **kwargs)
 
 
@@ -99,10 +104,12 @@ warn = warning
 
 
 def TaskLevelStatusMessage(msg: Any) -> None:
+    """Logs a message as an error."""
     _log_for_caller(ERROR, msg, ())
 
 
 def log_if(level: int, msg: Any, condition: Any, *args: Any) -> None:
+    """Logs only if `condition` is true."""
     if condition:
         _log_for_caller(level, msg, args)
 
@@ -120,13 +127,16 @@ def log_first_n(level: int, msg: Any, n: int, *args: Any) -> None:
 
 
 def flush() -> None:
+    """Writes out what the handlers still hold."""
     for handler in get_logger().handlers:
         handler.flush()
 
 
 def get_verbosity() -> int:
+    """The lowest level that is shown."""
     return get_logger().getEffectiveLevel()
 
 
 def set_verbosity(v: int | str) -> None:
+    """Sets the lowest level that is shown."""
     get_logger().setLevel(v)

@@ -23,6 +23,7 @@ def _is_nested_type(cls: type) -> bool:
 
 
 def is_nested(seq: Any) -> bool:
+    """Whether this is a container that `flatten` would open."""
     cls: type = type(seq)
     return _is_nested_type(cls)
 
@@ -151,6 +152,7 @@ def _difference(
 def assert_same_structure(
     nest1: Any, nest2: Any, check_types: bool = True, expand_composites: bool = False
 ) -> None:
+    """Raises unless the two are nested alike."""
     if found := _difference(nest1, nest2, check_types, expand_composites):
         error, reason = found
         raise error(

@@ -348,10 +348,12 @@ def as_dimension(value: Any) -> Dimension:
 
 
 def dimension_value(dimension: Any) -> int | None:
+    """An int or None, from either of them or from a `Dimension`."""
     return dimension.value if isinstance(dimension, Dimension) else dimension
 
 
 def dimension_at_index(shape: TensorShape, index: int) -> Dimension:
+    """The `Dimension` of an axis, which is unknown if the rank is."""
     return shape[index]
 
 

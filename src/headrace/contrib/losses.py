@@ -23,10 +23,12 @@ _EACH: dict[str, Any] = {"loss_collection": None, "reduction": core.Reduction.NO
 
 @add_arg_scope
 def add_loss(loss: Any, loss_collection: Any = "losses") -> None:
+    """Adds a loss to the collection that `get_total_loss` sums."""
     core.add_loss(loss, loss_collection)
 
 
 def get_total_loss(add_regularization_losses: bool = True, name: str = "total_loss") -> Tensor:
+    """The sum of the collected losses, by default with the regularizers'."""
     return core.get_total_loss(add_regularization_losses, name)
 
 
@@ -46,6 +48,7 @@ def compute_weighted_loss(losses: Any, weights: Any = 1.0, scope: str | None = N
 def absolute_difference(
     predictions: Any, labels: Any = None, weights: Any = 1.0, scope: str | None = None
 ) -> Tensor:
+    """The weighted mean of `|predictions - labels|`."""
     with name_scope(scope, "absolute_difference", [predictions, labels, weights]) as scope:
         each = core.absolute_difference(labels, predictions, **_EACH)
         return compute_weighted_loss(each, weights, scope)
@@ -54,6 +57,7 @@ def absolute_difference(
 def mean_squared_error(
     predictions: Any, labels: Any = None, weights: Any = 1.0, scope: str | None = None
 ) -> Tensor:
+    """The weighted mean of `(predictions - labels) ** 2`."""
     with name_scope(scope, "mean_squared_error", [predictions, labels, weights]) as scope:
         each = core.mean_squared_error(labels, predictions, **_EACH)
         return compute_weighted_loss(each, weights, scope)
@@ -66,6 +70,7 @@ def log_loss(
     epsilon: float = 1e-7,
     scope: str | None = None,
 ) -> Tensor:
+    """The weighted mean cross-entropy of probabilities."""
     with name_scope(scope, "log_loss", [predictions, labels, weights]) as scope:
         each = core.log_loss(labels, predictions, epsilon=epsilon, **_EACH)
         return compute_weighted_loss(each, weights, scope)
@@ -84,6 +89,7 @@ def cosine_distance(
     scope: str | None = None,
     dim: Any = None,
 ) -> Tensor:
+    """The weighted mean of one minus the dot product of unit vectors."""
     with name_scope(scope, "cosine_distance_loss", [predictions, labels, weights]) as scope:
         each = core.cosine_distance(labels, predictions, axis, dim=dim, **_EACH)
         each = array.squeeze(each, [dim if axis is None else axis])
@@ -97,6 +103,7 @@ def sigmoid_cross_entropy(
     label_smoothing: float = 0,
     scope: str | None = None,
 ) -> Tensor:
+    """The weighted mean cross-entropy of independent labels, from logits."""
     with name_scope(scope, "sigmoid_cross_entropy_loss", [logits, weights]) as scope:
         each = core.sigmoid_cross_entropy(multi_class_labels, logits, 1.0, label_smoothing, **_EACH)
         return compute_weighted_loss(each, weights, scope)
@@ -109,6 +116,7 @@ def softmax_cross_entropy(
     label_smoothing: float = 0,
     scope: str | None = None,
 ) -> Tensor:
+    """The weighted mean cross-entropy of one-hot labels, from logits."""
     with name_scope(scope, "softmax_cross_entropy_loss", [logits, weights]) as scope:
         each = core.softmax_cross_entropy(onehot_labels, logits, 1.0, label_smoothing, **_EACH)
         return compute_weighted_loss(each, weights, scope)
@@ -117,6 +125,7 @@ def softmax_cross_entropy(
 def sparse_softmax_cross_entropy(
     logits: Any, labels: Any, weights: Any = 1.0, scope: str | None = None
 ) -> Tensor:
+    """The weighted mean cross-entropy of class indices, from logits."""
     with name_scope(scope, "sparse_softmax_cross_entropy_loss", [logits, weights]) as scope:
         each = core.sparse_softmax_cross_entropy(array.reshape(labels, [-1]), logits, **_EACH)
         return compute_weighted_loss(each, weights, scope)

@@ -30,12 +30,15 @@ def _peak() -> int:
 
 
 def BytesInUse() -> Tensor:
+    """The resident memory now."""
     return _reading("BytesInUse", _resident)
 
 
 def MaxBytesInUse() -> Tensor:
+    """The most resident memory so far."""
     return _reading("MaxBytesInUse", _peak)
 
 
 def BytesLimit() -> Tensor:
+    """The machine's memory."""
     return _reading("BytesLimit", lambda: psutil.virtual_memory().total)

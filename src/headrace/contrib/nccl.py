@@ -20,16 +20,20 @@ def _on_each_device(tensors: Sequence[Tensor], combine: Callable[..., Tensor]) -
 
 
 def all_sum(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """The sum of the tensors, on the device of each."""
     return _on_each_device(tensors, math.add)
 
 
 def all_prod(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """The product of the tensors, on the device of each."""
     return _on_each_device(tensors, math.multiply)
 
 
 def all_min(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """The elementwise minimum of the tensors, on the device of each."""
     return _on_each_device(tensors, math.minimum)
 
 
 def all_max(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """The elementwise maximum of the tensors, on the device of each."""
     return _on_each_device(tensors, math.maximum)

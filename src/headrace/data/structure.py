@@ -115,14 +115,17 @@ def legacy(element_spec: Any, which: int) -> Any:
 
 
 def get_output_types(dataset_or_iterator: Any) -> Any:
+    """The dtype of each component of an element."""
     return legacy(get_structure(dataset_or_iterator), 0)
 
 
 def get_output_shapes(dataset_or_iterator: Any) -> Any:
+    """The static shape of each component of an element."""
     return legacy(get_structure(dataset_or_iterator), 1)
 
 
 def get_output_classes(dataset_or_iterator: Any) -> Any:
+    """The class of each component of an element, such as `SparseTensor`."""
     return legacy(get_structure(dataset_or_iterator), 2)
 
 

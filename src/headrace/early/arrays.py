@@ -58,32 +58,38 @@ reverse = also_takes(_reverse, dims="axis")
 
 
 def pack(values: Any, axis: int = 0, name: str = "pack") -> Tensor:
+    """The 0.x name of `stack`."""
     return array.stack(values, axis, name)
 
 
 def unpack(value: Any, num: int | None = None, axis: int = 0, name: str = "unpack") -> list[Tensor]:
+    """The 0.x name of `unstack`."""
     return array.unstack(value, num, axis, name)
 
 
 def select(condition: Any, t: Any, e: Any, name: str | None = None) -> Tensor:
+    """The 0.x name of `where` with three arguments."""
     return array.where(condition, t, e, name)
 
 
 def split_v(
     value: Any, size_splits: Any, split_dim: Any = 0, num: int | None = None, name: str = "split_v"
 ) -> list[Tensor]:
+    """The 0.x name of `split` into given sizes."""
     return array.split(value, size_splits, split_dim, num, name)
 
 
 def batch_matmul(
     x: Any, y: Any, adj_x: bool = False, adj_y: bool = False, name: str | None = None
 ) -> Tensor:
+    """The 0.x name of `matmul` for stacks of matrices."""
     return math.matmul(x, y, adjoint_a=bool(adj_x), adjoint_b=bool(adj_y), name=name)
 
 
 def batch_svd(
     tensor: Any, compute_uv: bool = True, full_matrices: bool = False, name: str | None = None
 ) -> Any:
+    """The 0.x name of `svd` for stacks of matrices."""
     return linalg.svd(tensor, full_matrices, compute_uv, name)
 
 

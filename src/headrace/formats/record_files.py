@@ -14,6 +14,8 @@ from headrace.formats import compression, records
 
 
 class TFRecordCompressionType:
+    """How a record file is compressed."""
+
     NONE = 0
     ZLIB = 1
     GZIP = 2

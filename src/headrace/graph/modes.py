@@ -13,6 +13,7 @@ def executing_eagerly() -> bool:
 
 
 def control_flow_v2_enabled() -> bool:
+    """Whether `enable_control_flow_v2` is in force."""
     return ENABLE_CONTROL_FLOW_V2
 
 
@@ -21,6 +22,7 @@ def keep_v1_behavior() -> None:
 
 
 def refuse_eager_execution(*args: object, **kwargs: object) -> NoReturn:
+    """Raises, since Headrace runs graphs only."""
     raise NotImplementedError(
         "Headrace does not support eager execution: build a graph, and run it in a tf.Session."
     )

@@ -94,16 +94,20 @@ def container(container_name: str) -> AbstractContextManager[None]:
 
 
 def add_to_collection(name: Any, value: Any) -> None:
+    """Appends a value to a collection of the default graph."""
     get_default_graph().add_to_collection(name, value)
 
 
 def add_to_collections(names: Any, value: Any) -> None:
+    """Appends a value to several collections of the default graph."""
     get_default_graph().add_to_collections(names, value)
 
 
 def get_collection(key: Any, scope: str | None = None) -> list[Any]:
+    """A copy of a collection of the default graph, or of its items under `scope`."""
     return get_default_graph().get_collection(key, scope)
 
 
 def get_collection_ref(key: Any) -> list[Any]:
+    """A collection of the default graph, as the list itself."""
     return get_default_graph().get_collection_ref(key)

@@ -30,22 +30,27 @@ Reduction = Callable[..., Tensor]
 
 
 def epsilon() -> float:
+    """The small number that keeps logarithms and quotients finite."""
     return 1e-7
 
 
 def floatx() -> str:
+    """The name of the default float type."""
     return "float32"
 
 
 def image_data_format() -> str:
+    """The default layout of images."""
     return "channels_last"
 
 
 def cast_to_floatx(x: Any) -> np.ndarray:
+    """A NumPy array of the default float type."""
     return np.asarray(x, floatx())
 
 
 def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None = None) -> Tensor:
+    """A constant, by default of type `floatx()`."""
     return graph.constant(value, dtype or floatx(), shape, name or "Const")
 
 
@@ -56,6 +61,7 @@ def placeholder(
     sparse: bool = False,
     name: str | None = None,
 ) -> Any:
+    """A tensor to be fed, of this shape or just of this rank."""
     make: Any = array.sparse_placeholder if sparse else basics.placeholder
     return make(dtype or floatx(), [None] * ndim if shape is None and ndim else shape, name)
 
@@ -75,23 +81,28 @@ def _filled(x: Tensor, name: str | None) -> Any:
 
 
 def is_sparse(tensor: Any) -> bool:
+    """Whether this is a `SparseTensor`."""
     return isinstance(tensor, SparseTensor)
 
 
 def int_shape(x: Any) -> Any:
+    """The static shape, as a tuple of ints and Nones."""
     return x.shape if isinstance(x.shape, tuple) else x.shape.as_tuple()
 
 
 def ndim(x: Any) -> int | None:
+    """The static rank, or None."""
     return x.shape.rank
 
 
 def dtype(x: Any) -> str:
+    """The name of a tensor's type."""
     return x.dtype.base_dtype.name
 
 
 def _reduction(reduce: Reduction, from_bool: Any = None, to_bool: bool = False) -> Reduction:
     def function(x: Any, axis: Any = None, keepdims: bool = False) -> Tensor:
+        """Reduces `x` along some axes, by default all."""
         x = convert_to_tensor(x)
         if to_bool or (from_bool and x.dtype == dtypes.bool):
             x = math.cast(x, from_bool or dtypes.bool)
@@ -108,10 +119,12 @@ var, std = _reduction(math.reduce_variance, "float32"), _reduction(math.reduce_s
 
 
 def argmax(x: Any, axis: int = -1) -> Tensor:
+    """The index of the largest element along an axis."""
     return math.argmax(x, axis)
 
 
 def argmin(x: Any, axis: int = -1) -> Tensor:
+    """The index of the smallest element along an axis."""
     return math.argmin(x, axis)
 
 
@@ -121,6 +134,7 @@ def sqrt(x: Any) -> Tensor:
 
 
 def clip(x: Any, min_value: Any, max_value: Any) -> Tensor:
+    """`x`, held between two bounds."""
     x = convert_to_tensor(x)
     x = x if max_value is None else math.minimum(x, max_value)
     return x if min_value is None else math.maximum(x, min_value)
@@ -149,28 +163,34 @@ def batch_dot(x: Any, y: Any, axes: Any = None) -> Tensor:
 
 
 def bias_add(x: Any, bias: Any, data_format: str | None = None) -> Tensor:
+    """Adds a bias along the channel axis."""
     if data_format == "channels_first":
         bias = bias[(..., *[None] * (len(x.shape) - 2))]
     return x + bias
 
 
 def concatenate(tensors: Any, axis: int = -1) -> Tensor:
+    """Joins tensors along an axis, by default the last."""
     return array.concat(list(tensors), axis)
 
 
 def expand_dims(x: Any, axis: int = -1) -> Tensor:
+    """Adds an axis of size one, by default the last."""
     return array.expand_dims(x, axis)
 
 
 def permute_dimensions(x: Any, pattern: Any) -> Tensor:
+    """Puts the axes in this order."""
     return array.transpose(x, pattern)
 
 
 def flatten(x: Any) -> Tensor:
+    """All the elements, as a vector."""
     return array.reshape(x, [-1])
 
 
 def batch_flatten(x: Any) -> Tensor:
+    """A matrix with one row for each example."""
     return array.reshape(x, [-1, math.reduce_prod(array.shape(x)[1:])])
 
 
@@ -188,30 +208,36 @@ def repeat_elements(x: Any, rep: int, axis: int) -> Tensor:
 
 
 def one_hot(indices: Any, num_classes: int) -> Tensor:
+    """A one at each index's place along a new last axis."""
     return array.one_hot(indices, num_classes)
 
 
 def l2_normalize(x: Any, axis: Any = None) -> Tensor:
+    """`x`, scaled to length one along an axis."""
     return math.l2_normalize(x, axis)
 
 
 def gradients(loss: Any, variables: Any) -> list[Any]:
+    """The gradient of `loss` by each of the variables."""
     return differentiation.gradients(loss, variables)
 
 
 def random_normal(
     shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = None, seed: Any = None
 ) -> Tensor:
+    """Draws from a normal distribution."""
     return random.random_normal(shape, mean, stddev, dtype or floatx(), seed)
 
 
 def random_uniform(
     shape: Any, minval: Any = 0.0, maxval: Any = 1.0, dtype: Any = None, seed: Any = None
 ) -> Tensor:
+    """Draws from a uniform distribution."""
     return random.random_uniform(shape, minval, maxval, dtype or floatx(), seed)
 
 
 def dropout(x: Any, level: Any, noise_shape: Any = None, seed: Any = None) -> Tensor:
+    """Zeroes a share `level` of the elements, and scales up the rest."""
     return nn.dropout(x, noise_shape=noise_shape, seed=seed, rate=level)
 
 
@@ -237,6 +263,7 @@ def is_training(training: Any) -> Any:
 
 
 def in_train_phase(x: Any, alt: Any, training: Any = None) -> Any:
+    """`x` in training, and `alt` otherwise. Either may be a function."""
     return control.smart_cond(is_training(training), lambda: _value(x), lambda: _value(alt))
 
 
@@ -249,11 +276,13 @@ def relu(x: Any, alpha: float = 0.0, max_value: Any = None, threshold: float = 0
 
 
 def elu(x: Any, alpha: float = 1.0) -> Tensor:
+    """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
     y = nn.elu(x)
     return y if alpha == 1 else array.where(y > 0, y, alpha * y)
 
 
 def softmax(x: Any, axis: int = -1) -> Tensor:
+    """Probabilities along an axis, from logits."""
     return nn.softmax(x, axis)
 
 
@@ -271,6 +300,7 @@ def _clipped(probabilities: Tensor) -> Tensor:
 def categorical_crossentropy(
     target: Any, output: Any, from_logits: bool = False, axis: int = -1
 ) -> Tensor:
+    """The cross-entropy of one-hot targets, from probabilities or logits."""
     output = convert_to_tensor(output)
     if (logits := output if from_logits else _logits_behind(output, "Softmax")) is not None:
         return nn.softmax_cross_entropy_with_logits_v2(labels=target, logits=logits, axis=axis)
@@ -281,6 +311,7 @@ def categorical_crossentropy(
 def sparse_categorical_crossentropy(
     target: Any, output: Any, from_logits: bool = False, axis: int = -1
 ) -> Tensor:
+    """The cross-entropy of class indices, from probabilities or logits."""
     output = convert_to_tensor(output)
     if (logits := output if from_logits else _logits_behind(output, "Softmax")) is None:
         logits = math.log(_clipped(output))
@@ -295,6 +326,7 @@ def sparse_categorical_crossentropy(
 
 
 def binary_crossentropy(target: Any, output: Any, from_logits: bool = False) -> Tensor:
+    """The cross-entropy of each element, from probabilities or logits."""
     output = convert_to_tensor(output)
     if (logits := output if from_logits else _logits_behind(output, "Sigmoid")) is not None:
         return nn.sigmoid_cross_entropy_with_logits(labels=target, logits=logits)

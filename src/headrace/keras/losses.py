@@ -35,6 +35,7 @@ def _loss(name: str, each: Callable[[Tensor, Tensor], Tensor], reduce: Any = bac
         return reduce(each(*_alike(y_true, y_pred)), -1)
 
     loss.__name__ = name
+    loss.__doc__ = f"The {name.replace('_', ' ')} loss of each example, over the last axis."
     return loss
 
 
@@ -70,6 +71,7 @@ logcosh = _loss("logcosh", lambda y, p: p - y + nn.softplus(2 * (y - p)) - float
 
 
 def categorical_hinge(y_true: Any, y_pred: Any) -> Tensor:
+    """How far the true class falls short of leading the others by one."""
     y, p = _alike(y_true, y_pred)
     return math.maximum(backend.max((1 - y) * p, -1) - backend.sum(y * p, -1) + 1, 0)
 
@@ -77,6 +79,7 @@ def categorical_hinge(y_true: Any, y_pred: Any) -> Tensor:
 def categorical_crossentropy(
     y_true: Any, y_pred: Any, from_logits: bool = False, label_smoothing: Any = 0
 ) -> Tensor:
+    """The cross-entropy of one-hot labels."""
     y, p = _alike(y_true, y_pred)
     y = y * (1 - label_smoothing) + label_smoothing / math.cast(array.shape(y)[-1], y.dtype)
     return backend.categorical_crossentropy(y, p, from_logits)
@@ -85,12 +88,14 @@ def categorical_crossentropy(
 def sparse_categorical_crossentropy(
     y_true: Any, y_pred: Any, from_logits: bool = False, axis: int = -1
 ) -> Tensor:
+    """The cross-entropy of class indices."""
     return backend.sparse_categorical_crossentropy(y_true, y_pred, from_logits, axis)
 
 
 def binary_crossentropy(
     y_true: Any, y_pred: Any, from_logits: bool = False, label_smoothing: Any = 0
 ) -> Tensor:
+    """The mean cross-entropy of independent labels."""
     y, p = _alike(y_true, y_pred)
     y = y * (1 - label_smoothing) + 0.5 * label_smoothing
     return backend.mean(backend.binary_crossentropy(y, p, from_logits), -1)
@@ -130,18 +135,26 @@ class Loss:
 
 
 class MeanSquaredError(Loss):
+    """The mean of `(y_pred - y_true) ** 2`."""
+
     fn = staticmethod(mean_squared_error)
 
 
 class MeanAbsoluteError(Loss):
+    """The mean of `|y_pred - y_true|`."""
+
     fn = staticmethod(mean_absolute_error)
 
 
 class Hinge(Loss):
+    """How far each prediction falls short of a margin of one."""
+
     fn = staticmethod(hinge)
 
 
 class KLDivergence(Loss):
+    """The divergence of the predicted distribution from the true one."""
+
     fn = staticmethod(kullback_leibler_divergence)
 
 
@@ -175,14 +188,20 @@ class _Crossentropy(Loss):
 
 
 class BinaryCrossentropy(_Crossentropy):
+    """The cross-entropy of independent labels."""
+
     _function = staticmethod(binary_crossentropy)
 
 
 class CategoricalCrossentropy(_Crossentropy):
+    """The cross-entropy of one-hot labels."""
+
     _function = staticmethod(categorical_crossentropy)
 
 
 class SparseCategoricalCrossentropy(Loss):
+    """The cross-entropy of class indices."""
+
     def __init__(
         self, from_logits: bool = False, reduction: str = "auto", name: str | None = None
     ) -> None:

@@ -59,6 +59,7 @@ def set_learning_phase(value: int) -> None:
 
 @contextlib.contextmanager
 def learning_phase_scope(value: int) -> Iterator[None]:
+    """Layers built inside take this phase: 1 for training, 0 for inference."""
     state = of()
     before = state.phase
     set_learning_phase(value)
@@ -69,6 +70,7 @@ def learning_phase_scope(value: int) -> Iterator[None]:
 
 
 def set_session(session: Any) -> None:
+    """Makes this the session that Keras reads and writes variables in."""
     of(session.graph).session = session
 
 
@@ -94,6 +96,7 @@ def clear_session() -> None:
 
 
 def variable(value: Any, dtype: Any = None, name: str | None = None, constraint: Any = None) -> Any:
+    """A variable, by default of type `floatx()`."""
     dtype = dtypes.as_dtype(dtype or dtypes.float32)
     made = Variable(value, dtype=dtype, name=name, constraint=constraint, use_resource=True)
     of(made.graph).fresh.append(made)
@@ -101,10 +104,12 @@ def variable(value: Any, dtype: Any = None, name: str | None = None, constraint:
 
 
 def batch_get_value(tensors: Any) -> list[Any]:
+    """The values of several variables, from Keras's session."""
     return get_session(tensors).run(list(tensors)) if tensors else []
 
 
 def get_value(x: Any) -> Any:
+    """The value of a variable, from Keras's session."""
     return batch_get_value([x])[0] if is_tensor(x) else x
 
 
@@ -112,11 +117,13 @@ eval = get_value
 
 
 def batch_set_value(tuples: Any) -> None:
+    """Assigns each `(variable, value)` in Keras's session."""
     for x, value in tuples:
         x.load(np.asarray(value), get_session([x]))
 
 
 def set_value(x: Any, value: Any) -> None:
+    """Assigns a variable in Keras's session."""
     batch_set_value([(x, value)])
 
 

@@ -12,14 +12,20 @@ from headrace.variables import initializers
 
 
 class RandomNormal(initializers.RandomNormal):
+    """Normal draws, with Keras's default deviation of 0.05."""
+
     __init__ = with_defaults(initializers.RandomNormal.__init__, stddev=0.05)
 
 
 class TruncatedNormal(initializers.TruncatedNormal):
+    """Normal draws within two deviations, with Keras's default of 0.05."""
+
     __init__ = with_defaults(initializers.TruncatedNormal.__init__, stddev=0.05)
 
 
 class RandomUniform(initializers.RandomUniform):
+    """Uniform draws, with Keras's default bounds of -0.05 and 0.05."""
+
     __init__ = with_defaults(initializers.RandomUniform.__init__, minval=-0.05, maxval=0.05)
 
 
@@ -52,14 +58,17 @@ class L1L2(Regularizer):
 
 
 def l1(l: float = 0.01) -> L1L2:  # noqa: E741
+    """A penalty on the sum of the weights' magnitudes."""
     return L1L2(l1=l)
 
 
 def l2(l: float = 0.01) -> L1L2:  # noqa: E741
+    """A penalty on the sum of the weights' squares."""
     return L1L2(l2=l)
 
 
 def l1_l2(l1: float = 0.01, l2: float = 0.01) -> L1L2:
+    """The `l1` and `l2` penalties together."""
     return L1L2(l1, l2)
 
 
@@ -71,6 +80,8 @@ class Constraint(_Configured):
 
 
 class NonNeg(Constraint):
+    """Zeroes negative weights."""
+
     def __call__(self, w: Any) -> Tensor:
         return math.maximum(w, 0)
 
@@ -87,6 +98,8 @@ class _OfNorms(Constraint):
 
 
 class UnitNorm(_OfNorms):
+    """Scales weights to norm one along an axis."""
+
     def __init__(self, axis: Any = 0) -> None:
         self.axis = axis
 
@@ -95,6 +108,8 @@ class UnitNorm(_OfNorms):
 
 
 class MaxNorm(_OfNorms):
+    """Scales down weights whose norm along an axis is over `max_value`."""
+
     def __init__(self, max_value: float = 2, axis: Any = 0) -> None:
         self.max_value, self.axis = max_value, axis
 

@@ -58,14 +58,17 @@ def with_defaults(function: Any, **defaults: Any) -> Any:
 
 
 def linear(x: Any) -> Any:
+    """`x` itself."""
     return x
 
 
 def exponential(x: Any) -> Tensor:
+    """`exp(x)`."""
     return math.exp(x)
 
 
 def hard_sigmoid(x: Any) -> Tensor:
+    """`0.2 * x + 0.5`, held between 0 and 1."""
     return math.clip_by_value(x * 0.2 + 0.5, 0.0, 1.0)
 
 
@@ -83,6 +86,7 @@ def _activations() -> dict[str, Any]:
 
 
 def activation(value: Any) -> Callable[[Tensor], Tensor]:
+    """The activation of this name. A function is given back."""
     if value is None or callable(value):
         return value or linear
     return _named("activation function", value, _activations)
@@ -112,6 +116,7 @@ def _initializers() -> dict[str, Any]:
 
 
 def initializer(value: Any) -> Any:
+    """The initializer of this name. A callable is given back."""
     if value is None or callable(value):
         return value
     if isinstance(value, dict) and hasattr(initializers, value.get("class_name", "")):
@@ -132,12 +137,14 @@ def l1_l2(x: Any) -> Tensor:
 
 
 def regularizer(value: Any) -> Any:
+    """The regularizer of this name. A callable is given back."""
     if value is None or callable(value):
         return value
     return _named("regularizer", value, lambda: {"l1": l1, "l2": l2, "l1_l2": l1_l2})
 
 
 def constraint(value: Any) -> Any:
+    """A callable is given back. No constraint is known by name."""
     return value if value is None or callable(value) else _named("constraint", value, dict)
 
 

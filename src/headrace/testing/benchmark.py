@@ -13,6 +13,7 @@ from headrace.runtime.session import Session
 
 
 def benchmark_config() -> protos.ConfigProto:
+    """A `ConfigProto` for timing."""
     return protos.ConfigProto()
 
 

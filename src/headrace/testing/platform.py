@@ -58,6 +58,7 @@ def gpu_device_name() -> str:
 def is_gpu_available(
     cuda_only: bool = False, min_cuda_compute_capability: tuple[int, int] | None = None
 ) -> bool:
+    """Whether a GPU is there to run on."""
     if not gpu_device_name() or (cuda_only and not is_built_with_cuda()):
         return False
     if min_cuda_compute_capability is None:
@@ -83,4 +84,5 @@ def is_built_with_rocm() -> bool:
 
 
 def is_built_with_gpu_support() -> bool:
+    """Whether the installed JAX can use a GPU."""
     return is_built_with_cuda() or is_built_with_rocm()

@@ -16,10 +16,12 @@ _keywords: dict[str, tuple[str, ...]] = {}
 
 
 def arg_scope_func_key(op: Any) -> str:
+    """The key of a function in `current_arg_scope()`."""
     return getattr(op, "_key_op", None) or str(op)
 
 
 def current_arg_scope() -> Scope:
+    """The defaults in force, by function."""
     return _stack[-1]
 
 
@@ -38,6 +40,7 @@ def add_arg_scope(func: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def has_arg_scope(func: Any) -> bool:
+    """Whether `add_arg_scope` was applied to the function."""
     return arg_scope_func_key(func) in _keywords
 
 

@@ -43,6 +43,7 @@ def assign_from_values(var_names_to_values: Mapping[str, Any]) -> Assignment:
 
 
 def assign_from_values_fn(var_names_to_values: Mapping[str, Any]) -> Callable[[Any], Any]:
+    """A function of a session, which gives these values to the named variables."""
     op, feeds = assign_from_values(var_names_to_values)
     return lambda session: session.run(op, feeds)
 
@@ -117,16 +118,20 @@ def assign_from_checkpoint_fn(
 
 
 def load_checkpoint(filepattern: Any) -> reading.CheckpointReader:
+    """A reader of a checkpoint, or of the latest one in a directory."""
     return reading.load_checkpoint(filepattern)
 
 
 def load_variable(checkpoint_dir: Any, name: str) -> Any:
+    """The value of one variable in a checkpoint."""
     return reading.load_variable(checkpoint_dir, name)
 
 
 def list_variables(checkpoint_dir: Any) -> Any:
+    """The `(name, shape)` of each variable in a checkpoint."""
     return reading.list_variables(checkpoint_dir)
 
 
 def init_from_checkpoint(checkpoint_dir: Any, assignment_map: Any) -> None:
+    """Makes variables take their initial values from a checkpoint."""
     _init_from_checkpoint(checkpoint_dir, assignment_map)

@@ -38,6 +38,7 @@ def _warning(
 
 
 def deprecated(date: str | None, instructions: str, warn_once: bool = True) -> Decorator:
+    """A decorator that warns of calls to the function."""
     return _warning(date, instructions, warn_once, lambda given: [""])
 
 
@@ -62,6 +63,8 @@ def deprecated_args(
 def deprecated_arg_values(
     date: str | None, instructions: str, warn_once: bool = True, **deprecated_kwargs: Any
 ) -> Decorator:
+    """A decorator that warns of calls that pass one of these values."""
+
     def uses(given: dict[str, Any]) -> list[str]:
         return [f" with {k}={v}" for k, v in deprecated_kwargs.items() if (k, v) in given.items()]
 

@@ -24,14 +24,17 @@ from headrace.ops import array, basics, control, debugging, math, python_call
 
 
 def get_name_scope() -> str:
+    """The name scope that new ops go into."""
     return get_default_graph().get_name_scope()
 
 
 def get_graph_from_inputs(op_input_list: Sequence[Any], graph: Graph | None = None) -> Graph:
+    """The one graph that all the inputs belong to."""
     return graph or graph_of(op_input_list)
 
 
 def get_placeholders(graph: Graph) -> list[Tensor]:
+    """The tensors of all the placeholders in a graph."""
     if not isinstance(graph, Graph):
         raise TypeError(f"Input graph needs to be a Graph: {graph}")
     return [op.outputs[0] for op in graph.get_operations() if op.type == "Placeholder"]
@@ -42,12 +45,14 @@ _MARK = r"^(\^|loc:@|)"
 
 
 def prepend_name_scope(name: str, import_scope: str | None) -> str:
+    """The name, inside `import_scope`."""
     if not import_scope:
         return name
     return re.sub(_MARK, lambda mark: f"{mark[1]}{import_scope.removesuffix('/')}/", name)
 
 
 def strip_name_scope(name: str, export_scope: str | None) -> str:
+    """The name, without `export_scope` in front."""
     if not export_scope:
         return name
     return re.sub(f"{_MARK}{re.escape(export_scope.removesuffix('/'))}/+", r"\1", name)
@@ -71,6 +76,7 @@ def remove_squeezable_dimensions(
 
 
 def assert_scalar_int(tensor: Any, name: str | None = None) -> Tensor:
+    """The tensor, which must be an integer scalar."""
     tensor = convert_to_tensor(tensor)
     if not tensor.dtype.is_integer:
         raise ValueError(f"Expected integer type for {tensor.name}, received {tensor.dtype}.")
@@ -91,6 +97,7 @@ def with_shape(expected_shape: Any, tensor: Any) -> Tensor:
 
 
 def with_same_shape(expected_tensor: Tensor, tensor: Tensor) -> Tensor:
+    """`tensor`, checked to have the shape of `expected_tensor`."""
     return with_shape(array.shape(expected_tensor), tensor)
 
 

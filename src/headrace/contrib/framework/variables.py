@@ -92,6 +92,7 @@ def global_variable(
 
 
 def add_model_variable(var: Any) -> None:
+    """Counts a variable among the model's."""
     if var not in scopes.get_collection_ref(GraphKeys.MODEL_VARIABLES):
         scopes.add_to_collection(GraphKeys.MODEL_VARIABLES, var)
 
@@ -108,18 +109,22 @@ def get_variables(
 
 
 def get_model_variables(scope: Any = None, suffix: str | None = None) -> list[Any]:
+    """The model's variables, filtered by scope and suffix."""
     return get_variables(scope, suffix, GraphKeys.MODEL_VARIABLES)
 
 
 def get_local_variables(scope: Any = None, suffix: str | None = None) -> list[Any]:
+    """The local variables, filtered by scope and suffix."""
     return get_variables(scope, suffix, GraphKeys.LOCAL_VARIABLES)
 
 
 def get_trainable_variables(scope: Any = None, suffix: str | None = None) -> list[Any]:
+    """The trainable variables, filtered by scope and suffix."""
     return get_variables(scope, suffix, GraphKeys.TRAINABLE_VARIABLES)
 
 
 def get_variables_by_suffix(suffix: str, scope: Any = None) -> list[Any]:
+    """The variables whose names end like this."""
     return get_variables(scope, suffix)
 
 
@@ -129,6 +134,7 @@ def get_variables_by_name(given_name: str, scope: Any = None) -> list[Any]:
 
 
 def get_unique_variable(var_op_name: str) -> Any:
+    """The variable whose op has just this name."""
     if not (candidates := get_variables(var_op_name)):
         raise ValueError(f"Couldn't find variable {var_op_name}")
     for candidate in candidates:
@@ -174,6 +180,7 @@ def filter_variables(
 
 
 def assert_or_get_global_step(graph: Any = None, global_step_tensor: Any = None) -> Any:
+    """The given step counter after a check, or else the graph's."""
     if global_step_tensor is None:
         return get_global_step(graph)
     assert_global_step(global_step_tensor)

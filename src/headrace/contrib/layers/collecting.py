@@ -48,6 +48,7 @@ def collect_variable(variable: Any, collections: Any, role: str) -> None:
 
 
 def append_tensor_alias(tensor: Any, alias: str) -> Any:
+    """Gives a tensor one more name to be collected under."""
     tensor.aliases = [*getattr(tensor, "aliases", ()), alias.removesuffix("/")]
     return tensor
 

@@ -43,6 +43,7 @@ def max_pool2d(
     outputs_collections: Any = None,
     scope: str | None = None,
 ) -> Tensor:
+    """The maximum of each window of an image."""
     return _pooled(layers.MaxPooling2D, "MaxPool2D", **locals())
 
 
@@ -56,6 +57,7 @@ def max_pool3d(
     outputs_collections: Any = None,
     scope: str | None = None,
 ) -> Tensor:
+    """The maximum of each window of a volume."""
     return _pooled(layers.MaxPooling3D, "MaxPool3D", **locals())
 
 
@@ -69,6 +71,7 @@ def avg_pool2d(
     outputs_collections: Any = None,
     scope: str | None = None,
 ) -> Tensor:
+    """The mean of each window of an image."""
     return _pooled(layers.AveragePooling2D, "AvgPool2D", **locals())
 
 
@@ -82,6 +85,7 @@ def avg_pool3d(
     outputs_collections: Any = None,
     scope: str | None = None,
 ) -> Tensor:
+    """The mean of each window of a volume."""
     return _pooled(layers.AveragePooling3D, "AvgPool3D", **locals())
 
 

@@ -36,6 +36,7 @@ def one_hot_encoding(
     outputs_collections: Any = None,
     scope: str | None = None,
 ) -> Tensor:
+    """`on_value` at each label's place along a new last axis, and `off_value` elsewhere."""
     with name_scope(scope, "OneHotEncoding", [labels, num_classes]) as name:
         outputs = array.one_hot(labels, num_classes, on_value, off_value)
         return collect_named_outputs(outputs_collections, name, outputs)

@@ -39,12 +39,14 @@ def summarize_activation(op: Tensor) -> Tensor:
 def summarize_tensors(
     tensors: Iterable[Any], summarizer: Summarizer = summarize_tensor
 ) -> list[Tensor]:
+    """A summary of each of the tensors."""
     return [summarizer(tensor) for tensor in tensors]
 
 
 def summarize_collection(
     collection: str, name_filter: str | None = None, summarizer: Summarizer = summarize_tensor
 ) -> list[Tensor]:
+    """A summary of each tensor in a collection whose name matches."""
     chosen = [x for x in get_collection(collection) if re.match(name_filter or "", x.op.name)]
     return summarize_tensors(chosen, summarizer)
 
@@ -52,6 +54,7 @@ def summarize_collection(
 def summarize_activations(
     name_filter: str | None = None, summarizer: Summarizer = summarize_activation
 ) -> list[Tensor]:
+    """A summary of each collected activation whose name matches."""
     return summarize_collection(GraphKeys.ACTIVATIONS, name_filter, summarizer)
 
 

@@ -32,10 +32,12 @@ class NamedOutputs(NamedTuple):
 
 
 def get_tensor_aliases(tensor: Any) -> list[str]:
+    """The names that a tensor was collected under, or else its own."""
     return getattr(tensor, "aliases", None) or [tensor.name.removesuffix(":0")]
 
 
 def gather_tensors_aliases(tensors: Iterable[Any]) -> list[str]:
+    """The aliases of all the tensors, in one list."""
     return [alias for tensor in tensors for alias in get_tensor_aliases(tensor)]
 
 
@@ -64,12 +66,14 @@ def constant_value(value_or_tensor_or_var: Any, dtype: Any = None) -> Any:
 
 
 def static_cond(pred: Any, fn1: Callable[[], Any], fn2: Callable[[], Any]) -> Any:
+    """Calls one of two functions, by a Python predicate."""
     return control.smart_cond(bool(pred), fn1, fn2)
 
 
 def smart_cond(
     pred: Any, fn1: Callable[[], Any], fn2: Callable[[], Any], name: str | None = None
 ) -> Any:
+    """`tf.cond`, which builds only one branch if the predicate is known."""
     if (known := constant_value(pred)) is None:
         return control.cond(pred, fn1, fn2, name=name)
     return static_cond(known, fn1, fn2)
@@ -85,18 +89,22 @@ def _dimension(shape: TensorShape, axis: int, min_rank: int) -> int:
 
 
 def last_dimension(shape: TensorShape, min_rank: int = 1) -> int:
+    """The size of the last axis, which must be known."""
     return _dimension(shape, -1, min_rank)
 
 
 def channel_dimension(shape: TensorShape, data_format: str, min_rank: int = 1) -> int:
+    """The size of the channel axis, which must be known."""
     return _dimension(shape, 1 if data_format == "channels_first" else -1, min_rank)
 
 
 def two_element_tuple(int_or_tuple: Any) -> tuple[int, ...]:
+    """A height and a width, from a pair or from one number for both."""
     return sizes(int_or_tuple, 2, "int_or_tuple")
 
 
 def n_positive_integers(n: int, value: Any) -> tuple[int, ...]:
+    """A tuple of `n` positive integers, from such a sequence or from one to repeat."""
     if min(values := sizes(value, n, "value"), default=0) < 1:
         raise ValueError(f"Expected sequence of {n} positive integers, but received {value!r}")
     return values

@@ -29,6 +29,8 @@ class Environment:
 
 
 class TaskType:
+    """The names of a cluster's jobs."""
+
     MASTER = "master"
     PS = "ps"
     WORKER = "worker"

@@ -33,8 +33,10 @@ def run_feeds(*args: Any, **kwargs: Any) -> list[Any]:
 def run_n(
     output_dict: Any, feed_dict: Any = None, restore_checkpoint_path: Any = None, n: int = 1
 ) -> list[Any]:
+    """Evaluates the outputs `n` times in one session."""
     return run_feeds(output_dict, [feed_dict] * n, restore_checkpoint_path)
 
 
 def infer(restore_checkpoint_path: Any, output_dict: Any, feed_dict: Any = None) -> Any:
+    """Restores a checkpoint, and evaluates the outputs once."""
     return run_n(output_dict, feed_dict, restore_checkpoint_path)[0]

@@ -11,6 +11,8 @@ class NotFittedError(ValueError, AttributeError):
 
 
 class Trainable(abc.ABC):
+    """What `Experiment` can train."""
+
     @abc.abstractmethod
     def fit(
         self,
@@ -26,6 +28,8 @@ class Trainable(abc.ABC):
 
 
 class Evaluable(abc.ABC):
+    """What `Experiment` can evaluate."""
+
     @property
     @abc.abstractmethod
     def model_dir(self) -> str:

@@ -2,6 +2,8 @@
 
 
 class PredictionKey:
+    """The keys of a head's predictions."""
+
     CLASSES = "classes"
     PROBABILITIES = "probabilities"
     LOGITS = "logits"

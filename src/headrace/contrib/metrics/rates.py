@@ -57,6 +57,7 @@ def streaming_false_positive_rate(
     updates_collections: Any = None,
     name: str | None = None,
 ) -> Metric:
+    """The share of negative examples that were flagged, and its update."""
     return _of_counts("false_positive_rate", locals(), None, lambda fp, tn: _share(fp, tn))
 
 
@@ -69,6 +70,7 @@ def streaming_false_positive_rate_at_thresholds(
     updates_collections: Any = None,
     name: str | None = None,
 ) -> Metric:
+    """The share of negative examples that each threshold flags, and its update."""
     default = "false_positive_rate_at_thresholds"
     return _of_counts(default, locals(), thresholds, lambda fp, tn: _share(fp, tn))
 
@@ -81,6 +83,7 @@ def streaming_false_negative_rate(
     updates_collections: Any = None,
     name: str | None = None,
 ) -> Metric:
+    """The share of positive examples that were missed, and its update."""
     return _of_counts("false_negative_rate", locals(), None, lambda fn, tp: _share(fn, tp))
 
 
@@ -93,6 +96,7 @@ def streaming_false_negative_rate_at_thresholds(
     updates_collections: Any = None,
     name: str | None = None,
 ) -> Metric:
+    """The share of positive examples that each threshold misses, and its update."""
     default = "false_negative_rate_at_thresholds"
     return _of_counts(default, locals(), thresholds, lambda fn, tp: _share(fn, tp))
 

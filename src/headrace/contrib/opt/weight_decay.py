@@ -64,6 +64,8 @@ def extend_with_decoupled_weight_decay(base_optimizer: Any) -> type:
 
 
 class AdamWOptimizer(DecoupledWeightDecayExtension, AdamOptimizer):
+    """Adam, with weight decay that is kept out of the gradient."""
+
     def __init__(
         self,
         weight_decay: Any,
@@ -86,6 +88,8 @@ class AdamWOptimizer(DecoupledWeightDecayExtension, AdamOptimizer):
 
 
 class MomentumWOptimizer(DecoupledWeightDecayExtension, MomentumOptimizer):
+    """Momentum, with weight decay that is kept out of the gradient."""
+
     def __init__(
         self,
         weight_decay: Any,

@@ -34,6 +34,8 @@ class ItemHandler(abc.ABC):
 
 
 class ItemHandlerCallback(ItemHandler):
+    """Decodes an item by calling a function on the parsed features."""
+
     def __init__(self, keys: Any, func: Callable[[Features], Any]) -> None:
         super().__init__(keys)
         self._func = func

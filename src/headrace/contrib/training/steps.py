@@ -54,6 +54,7 @@ def clip_gradient_norms(gradients_to_variables: Iterable[Any], max_norm: Any) ->
 
 
 def clip_gradient_norms_fn(max_norm: Any) -> Callable[[Pairs], Pairs]:
+    """A `transform_grads_fn` that clips each gradient to this norm."""
     return lambda pairs: clip_gradient_norms(pairs, max_norm)
 
 

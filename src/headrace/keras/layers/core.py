@@ -47,6 +47,8 @@ class _KeepsShape(Configured):
 
 
 class Activation(_KeepsShape):
+    """Applies an activation, given as a function or by name."""
+
     def __init__(self, activation: Any, **kwargs: Any) -> None:
         self._start(locals())
 
@@ -55,6 +57,8 @@ class Activation(_KeepsShape):
 
 
 class ReLU(_KeepsShape):
+    """A rectifier, optionally with a ceiling, a threshold and a slope below it."""
+
     def __init__(
         self, max_value: Any = None, negative_slope: float = 0, threshold: float = 0, **kwargs: Any
     ) -> None:
@@ -65,6 +69,8 @@ class ReLU(_KeepsShape):
 
 
 class LeakyReLU(_KeepsShape):
+    """`x` where it is positive, and `alpha * x` elsewhere."""
+
     def __init__(self, alpha: float = 0.3, **kwargs: Any) -> None:
         self._start(locals())
 
@@ -73,6 +79,8 @@ class LeakyReLU(_KeepsShape):
 
 
 class ELU(_KeepsShape):
+    """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+
     def __init__(self, alpha: float = 1.0, **kwargs: Any) -> None:
         self._start(locals())
 
@@ -81,6 +89,8 @@ class ELU(_KeepsShape):
 
 
 class Softmax(_KeepsShape):
+    """Probabilities along an axis, from logits."""
+
     def __init__(self, axis: int = -1, **kwargs: Any) -> None:
         self._start(locals())
 

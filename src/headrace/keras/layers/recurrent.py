@@ -174,14 +174,20 @@ class _OwnCell(RNN):
 
 
 class SimpleRNN(_OwnCell):
+    """Runs a `SimpleRNNCell` over a sequence."""
+
     _cell_class = cells.SimpleRNNCell
 
 
 class GRU(_OwnCell):
+    """Runs a `GRUCell` over a sequence."""
+
     _cell_class = cells.GRUCell
 
 
 class LSTM(_OwnCell):
+    """Runs an `LSTMCell` over a sequence."""
+
     _cell_class = cells.LSTMCell
 
 

@@ -50,6 +50,8 @@ class Permute(Configured):
 
 
 class RepeatVector(Configured):
+    """Makes each vector a sequence of `n` copies."""
+
     def __init__(self, n: int, **kwargs: Any) -> None:
         self._start(locals())
 
@@ -62,6 +64,8 @@ def _image_axes(data_format: str) -> list[int]:
 
 
 class UpSampling1D(Configured):
+    """Repeats each step of a sequence."""
+
     def __init__(self, size: int = 2, **kwargs: Any) -> None:
         self._start(locals())
 
@@ -70,6 +74,8 @@ class UpSampling1D(Configured):
 
 
 class UpSampling2D(Configured):
+    """Enlarges an image by whole factors."""
+
     def __init__(
         self,
         size: Any = (2, 2),
@@ -97,6 +103,8 @@ class UpSampling2D(Configured):
 
 
 class ZeroPadding1D(Configured):
+    """Adds zeros at the ends of a sequence."""
+
     def __init__(self, padding: Any = 1, **kwargs: Any) -> None:
         self._start(locals())
 
@@ -105,6 +113,8 @@ class ZeroPadding1D(Configured):
 
 
 class ZeroPadding2D(Configured):
+    """Adds zeros around an image."""
+
     def __init__(
         self, padding: Any = (1, 1), data_format: str | None = None, **kwargs: Any
     ) -> None:
@@ -122,6 +132,8 @@ class _GlobalPooling(Configured):
 
 
 class GlobalMaxPooling1D(_GlobalPooling):
+    """The maximum of each channel of a sequence."""
+
     def call(self, inputs: Any) -> Tensor:
         return math.reduce_max(inputs, _image_axes(self.data_format)[0])
 
@@ -138,11 +150,15 @@ class GlobalAveragePooling1D(_GlobalPooling):
 
 
 class GlobalMaxPooling2D(_GlobalPooling):
+    """The maximum of each channel of an image."""
+
     def call(self, inputs: Any) -> Tensor:
         return math.reduce_max(inputs, _image_axes(self.data_format))
 
 
 class GlobalAveragePooling2D(_GlobalPooling):
+    """The mean of each channel of an image."""
+
     def call(self, inputs: Any) -> Tensor:
         return math.reduce_mean(inputs, _image_axes(self.data_format))
 
@@ -175,10 +191,14 @@ class _Merge(Configured):
 
 
 class Add(_Merge):
+    """The sum of a list of tensors."""
+
     _combine = staticmethod(math.add)
 
 
 class Subtract(_Merge):
+    """The first of two tensors minus the second."""
+
     _combine = staticmethod(math.subtract)
 
     def call(self, inputs: Any) -> Tensor:
@@ -188,23 +208,33 @@ class Subtract(_Merge):
 
 
 class Multiply(_Merge):
+    """The elementwise product of a list of tensors."""
+
     _combine = staticmethod(math.multiply)
 
 
 class Maximum(_Merge):
+    """The elementwise maximum of a list of tensors."""
+
     _combine = staticmethod(math.maximum)
 
 
 class Minimum(_Merge):
+    """The elementwise minimum of a list of tensors."""
+
     _combine = staticmethod(math.minimum)
 
 
 class Average(Add):
+    """The elementwise mean of a list of tensors."""
+
     def call(self, inputs: Any) -> Tensor:
         return super().call(inputs) / len(inputs)
 
 
 class Concatenate(_Merge):
+    """Joins a list of tensors along an axis."""
+
     def __init__(self, axis: int = -1, **kwargs: Any) -> None:
         self._start(locals())
 
@@ -238,7 +268,7 @@ def _as_function(merge: type[_Merge]) -> Any:
     def function(inputs: Any, *args: Any, **kwargs: Any) -> Tensor:
         return merge(*args, **kwargs)(inputs)
 
-    function.__name__ = merge.__name__.lower()
+    function.__name__, function.__doc__ = merge.__name__.lower(), merge.__doc__
     return function
 
 

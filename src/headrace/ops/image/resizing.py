@@ -175,6 +175,8 @@ def resize_area(
 
 
 class ResizeMethod:
+    """How `resize_images` samples."""
+
     BILINEAR = 0
     NEAREST_NEIGHBOR = 1
     BICUBIC = 2

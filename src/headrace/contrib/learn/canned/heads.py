@@ -27,6 +27,7 @@ _CENTERED_BIAS_RATE = 0.1
 
 
 def no_op_train_fn(loss: Tensor) -> Any:
+    """A `train_op_fn` that trains nothing."""
     return basics.no_op()
 
 

@@ -168,4 +168,5 @@ def of_depth(network: Any, block: Any, depth: int) -> Callable[..., Outputs]:
         return network(inputs, blocks, *options, reuse=reuse, scope=scope)
 
     published.__name__ = published.__qualname__ = name
+    published.__doc__ = f"`{network.__name__}` with the published blocks for {depth} layers."
     return published
