@@ -24,6 +24,11 @@ _CAUSES = [
         " gives ",
         ["fused_batch_norm.*is_training=False", _SECOND_DERIVATIVE],
     ),
+    (
+        "TensorFlow's gradient of atan2 is not summed to its input's shape",
+        r"gives float\d+\[",
+        ["atan2.*gradients"],
+    ),
     ("a tie has no second derivative", " gives ", ["max_pool", _SECOND_DERIVATIVE]),
     ("TensorFlow takes an image of unknown rank for one image", "flip.*EnsureShape", []),
     (
@@ -51,6 +56,8 @@ def cause_of(program, difference, reference):
     ):
         return "TensorFlow builds it, and never ran it"
     source = program.needed_for(difference.name)
+    if program.update and not difference.what.startswith(("run 1", "static")):
+        source += program.needed_for(program.update)
     for cause, what, parts in _CAUSES:
         if re.search(what, difference.what) and all(re.search(p, source, re.S) for p in parts):
             return cause

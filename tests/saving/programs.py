@@ -51,12 +51,14 @@ def arrays_that_split_and_grow(tf, x, n):
 
 
 def loops_in_a_switch_case(tf, x, n):
+    weights = tf.Variable([1.0, 2.0], use_resource=True)
+
     def grown():
         empty = tf.TensorArray(tf.float32, 0, dynamic_size=True)
         rows = tf.while_loop(
-            lambda i, _: i <= n, lambda i, rows: (i + 1, rows.write(i, 1.5)), (0, empty)
+            lambda i, _: i <= n, lambda i, rows: (i + 1, rows.write(i, weights * 1.5)), (0, empty)
         )[1]
-        return x * tf.reduce_sum(rows.stack())
+        return x * tf.reduce_sum(rows.concat())
 
     def scanned():
         return tf.scan(lambda total, row: tf.tanh(total) * row, x)
@@ -137,10 +139,11 @@ TRAINING = [
     loop_in_a_loop_in_a_cond,
     rows_looked_up_in_a_loop,
     arrays_that_split_and_grow,
+    loops_in_a_switch_case,
 ]
 PROGRAMS = [
     *TRAINING, second_derivative_of_nested_conds, functions, dataset, queue_runner,
-    spelled_out_for_tensorflow, block_cells, loops_in_a_switch_case,
+    spelled_out_for_tensorflow, block_cells,
 ]  # fmt: skip
 
 

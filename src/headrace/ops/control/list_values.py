@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -100,9 +100,9 @@ class HostList:
     def zeros(self) -> HostList:
         return HostList(self.size, grows=True, is_gradient=True)
 
-    def zeroed(self) -> HostList:
+    def zeroed(self, zeros_like: Callable[[Array], Array]) -> HostList:
         """Zeros that know the shape of each element."""
-        return self.zeros()._with((index, np.zeros_like(row)) for index, row in self._entries())
+        return self.zeros()._with((index, zeros_like(row)) for index, row in self._entries())
 
     def element_shape(self) -> tuple[int, ...] | int:
         """-1 unless the elements so far agree on one."""

@@ -22,6 +22,7 @@ _OUTPUTS = {
     "Merge": ["output", "value_index"], "Switch": ["output_false", "output_true"],
     "RefSwitch": ["output_false", "output_true"], "TensorArrayV3": ["handle", "flow"],
     "TensorArrayGradV3": ["grad_handle", "flow_out"], "TensorArrayConcatV3": ["value", "lengths"],
+    "TensorListConcatV2": ["tensor", "lengths"],
 }  # fmt: skip
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 _CONTROL = ("Case", "For", "If", "StatelessIf", "StatelessWhile", "SymbolicGradient", "While")
@@ -53,7 +54,7 @@ class Library:
     def handles(self, node: Node) -> bool:
         return node.op in self._functions or node.op in (*_CALLS, *_CONTROL)
 
-    def convert(self, node: Node, name: str, inputs: list[Tensor]) -> Operation:
+    def convert(self, node: Node, name: str, inputs: list[Tensor]) -> Operation | list[Tensor]:
         effects: list[Operation] = []
         if node.op in _CONTROL:
             results = self._control(node, inputs)
@@ -65,7 +66,14 @@ class Library:
                 rule = functools.partial(self._stated_gradient, called, len(results))
                 results = gradients.with_gradient(results, inputs, rule)
         with control_dependencies(effects):
-            return basics.identity_n(results, name)[0].op if results else basics.no_op(name)
+            if not results:
+                return basics.no_op(name)
+            if results[0].dtype is dtypes.resource or not get_default_graph().scopes.region:
+                return basics.identity_n(results, name)[0].op
+            # In a branch or a loop, a handle cannot be the output of an op.
+            values = [tensor for tensor in results if tensor.dtype is not dtypes.resource]
+            copies = iter(basics.identity_n(values, name))
+            return [t if t.dtype is dtypes.resource else next(copies) for t in results]
 
     # Bodies
 

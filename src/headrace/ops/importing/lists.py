@@ -15,7 +15,7 @@ import numpy as np
 
 from headrace.base import dtypes
 from headrace.base.dtypes import DType
-from headrace.graph import Dims, Operation, Tensor, constant, control_dependencies, dims
+from headrace.graph import Dims, Operation, Tensor, as_dims, constant, control_dependencies, dims
 from headrace.ops import array, basics, math
 from headrace.ops.control import lists
 from headrace.ops.importing.converters import converts
@@ -194,6 +194,14 @@ def _from_tensor(node: Node, name: str, rows: Tensor, element_shape: Tensor) -> 
 def _from_pieces(node: Node, name: str, value: Tensor, shape: Tensor, sizes: Tensor) -> Tensor:
     empty = lists.TensorListReserve(shape, array.size(sizes), element_dtype=value.dtype)
     return lists.ListSplit(empty, value, sizes, name=name)
+
+
+@converts("TensorListConcatV2")
+def _concat_rows(node: Node, name: str, items: Tensor, shape: Tensor, leading: Tensor) -> Any:
+    sizes = as_dims(shape) if shape.dims else None
+    known = sizes and tuple(None if size is None or size < 0 else size for size in sizes)
+    dtype = node.attr("element_dtype")
+    return lists.TensorListConcat(items, element_dtype=dtype, element_shape=known, name=name)
 
 
 @converts("TensorListReserve")

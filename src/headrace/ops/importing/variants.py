@@ -49,11 +49,16 @@ ListResize.shape(lambda values, size: ())
 ListResize.numpy(lambda xp, values, size: values.resized(int(size)))
 
 
+def _unboxed(row: np.ndarray) -> Any:
+    """An element may itself be a list."""
+    return row.item() if row.dtype == object and isinstance(row[()], HostList) else row
+
+
 @_PopBack.numpy
 def _pop(xp: Namespace, values: HostList, shape: Array, *, element_dtype: DType) -> Any:
     xp.check(values.size > 0, "Trying to pop from an empty list.")
     last = values.size - 1
-    return values.resized(last), values.element(xp, last, None, element_dtype.numpy)
+    return values.resized(last), _unboxed(values.element(xp, last, None, element_dtype.numpy))
 
 
 #: `ZerosLike` and `AddN` of lists and of optionals, which hold what a branch computed.
@@ -72,7 +77,7 @@ def _optional(components: Iterable[Any]) -> np.ndarray:
 @VariantZeros.numpy
 def _zeros(xp: Namespace, x: Any) -> Any:
     if isinstance(x, HostList):
-        return x.zeroed()
+        return x.zeroed(lambda row: np.asarray(_zeros(xp, _unboxed(row))))
     if x.dtype != object:
         return np.zeros_like(x)
     return _optional(_zeros(xp, part) for part in x.item()) if isinstance(x.item(), list) else x
