@@ -79,7 +79,13 @@ def small_model():
 
 
 def test_memory_is_flat_over_many_steps_and_batch_sizes(monkeypatch):
+    """In a process of its own, since the heap that other tests leave drifts by more than this."""
     monkeypatch.delenv("HEADRACE_EXECUTOR", raising=False)
+    program = f"import runpy; runpy.run_path({__file__!r})['check_steps_and_batch_sizes']()"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def check_steps_and_batch_sizes():
     (x, step), session = small_model(), tf.Session()
     session.run(tf.global_variables_initializer())
     usual = np.ones((4, 8), np.float32)
