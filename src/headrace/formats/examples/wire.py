@@ -113,14 +113,27 @@ def _entries(buffer: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> _Entri
     return _Entries(record, key_start, key_end, kind, start, end)
 
 
+def _windows(buffer: np.ndarray, width: int) -> np.ndarray:
+    return np.ndarray((len(buffer) - width + 1, width), np.uint8, buffer, strides=(1, 1))
+
+
+def _joined(buffer: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The bytes of all the ranges, one after another."""
+    lengths = end - start
+    if lengths.size and (lengths == lengths[0]).all():
+        return _windows(buffer, int(lengths[0]))[start].ravel()
+    data = buffer.data
+    pieces = [data[a:b] for a, b in zip(start.tolist(), end.tolist(), strict=True)]
+    return np.frombuffer(bytearray().join(pieces), np.uint8)
+
+
 def _keys(buffer: np.ndarray, entries: _Entries) -> np.ndarray:
     """Each key, with a full stop after it, since NumPy drops the zero bytes that end a string."""
     lengths = entries.key_end - entries.key_start
     width = int(lengths.max(initial=0)) + 1
     if width > _LONGEST_KEY:
         raise _UnusualError
-    windows = np.ndarray((len(buffer) - width + 1, width), np.uint8, buffer, strides=(1, 1))
-    keys = windows[entries.key_start] * (np.arange(width) < lengths[:, None])
+    keys = _windows(buffer, width)[entries.key_start] * (np.arange(width) < lengths[:, None])
     keys[np.arange(len(keys)), lengths] = ord(".")
     return keys.view(f"S{width}").ravel()
 
@@ -133,16 +146,16 @@ def _column(data: bytes, entries: _Entries, chosen: np.ndarray, kind: int, size:
     chosen = chosen[entries.kind[chosen] == kind]
     buffer = np.frombuffer(data, np.uint8)
     owner, start, end = _repeated(buffer, entries.start[chosen], entries.end[chosen])
-    pieces = [data[a:b] for a, b in zip(start.tolist(), end.tolist(), strict=True)]
     sizes: np.ndarray | int
     if kind == BYTES:
+        pieces = [data[a:b] for a, b in zip(start.tolist(), end.tolist(), strict=True)]
         values, sizes = np.fromiter(pieces, object, len(pieces)), 1
     elif kind == FLOAT:
         _require((end - start) & 3 == 0)
-        values, sizes = np.frombuffer(bytearray().join(pieces), "<f4"), (end - start) >> 2
+        values, sizes = _joined(buffer, start, end).view("<f4"), (end - start) >> 2
     else:
         _require((end == start) | (buffer[end - 1] < 0x80))
-        values, last_bytes = _varints(np.frombuffer(b"".join(pieces), np.uint8))
+        values, last_bytes = _varints(_joined(buffer, start, end))
         sizes = np.diff(np.searchsorted(last_bytes, np.cumsum(end - start)), prepend=0)
     np.add.at(counts, entries.record[chosen][owner], sizes)
     return Column(kinds, counts, values)

@@ -47,6 +47,7 @@ def _multiply(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b:
     a = xp.swapaxes(a, -1, -2) if transpose_a else a
     b = xp.transposed(b) if transpose_b else b
     if xp.traced:
+        xp.note_product(max(a.size * b.shape[-1], b.size * a.shape[-2]))
         if transpose_a and xp.platform == "cpu" and a.ndim == b.ndim == 2 and a.dtype == "float32":
             return _product_of_transposed(xp, a, b)
         # Accelerators would otherwise round float32 operands to fewer bits.

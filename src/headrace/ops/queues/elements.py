@@ -42,8 +42,8 @@ class Layout:
             self._check(index, value.shape)
         return tuple(value.copy() if value.ndim else value[()] for value in components)
 
-    def elements(self, batches: Sequence[Array]) -> list[Element]:
-        """Each is copied out, so that one that stays long does not keep its whole batch alive."""
+    def elements(self, batches: Sequence[Array], copy: bool = True) -> list[Element]:
+        """Without `copy`, an element that stays long keeps its whole batch alive."""
         count = batches[0].shape[:1]
         for index, batch in enumerate(batches):
             self._check(index, batch.shape, count)
@@ -52,6 +52,8 @@ class Layout:
                 raise errors.InvalidArgumentError.of(
                     f"All input tensors must have the same size in the 0th dimension: {shapes}."
                 )
+        if not copy:
+            return list(zip(*map(np.ascontiguousarray, batches), strict=True))
         rows = (map(np.ndarray.copy, batch) if batch.ndim > 1 else batch for batch in batches)
         return list(zip(*rows, strict=True))
 

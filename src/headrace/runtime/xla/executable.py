@@ -91,7 +91,7 @@ class Executable:
         segment, traced = self._segment, self._traced()
         try:
             return options.compile_program(
-                traced, segment.nodes, self._largest, segment.device.platform
+                traced, segment.nodes, self._sizes, segment.device.platform
             )
         except Exception as error:
             raise _translated(error) from None
@@ -130,7 +130,7 @@ class Executable:
         self._outline = _Outline(
             structure, known, computed, is_plain, [numbers[c] for c in written], bool(xp.checks)
         )
-        self._checks, self._largest = xp.checks, xp.largest_array
+        self._checks, self._sizes = xp.checks, xp.sizes
         results = [leaves[index] for index in computed]
         if xp.checks or not results:  # a run waits on a result that no other thread can take
             results.append(xp.status.report)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -10,15 +11,30 @@ import jax
 from headrace.runtime.ir import Node, While, walk
 
 #: With no array larger than this many elements, handing work to a thread costs more than it saves.
-_SMALL_ARRAY = 2**15
+_SMALL_ARRAY = 2**16
+#: The YNN library spreads each product over the threads. Many small ones do better side by side.
+_MANY_PRODUCTS, _SMALL_PRODUCT = 32, 2**24
 
 
-def _for_cpu(nodes: Sequence[Node], largest_array: int) -> dict[str, Any]:
+@dataclass
+class Sizes:
+    """What tracing learns of a program."""
+
+    #: The most elements that any op has computed or written.
+    largest_array: int = 0
+    #: The multiplications in each matrix product.
+    products: list[int] = field(default_factory=list)
+
+    def note_array(self, elements: int) -> None:
+        self.largest_array = max(self.largest_array, elements)
+
+
+def _for_cpu(nodes: Sequence[Node], sizes: Sizes) -> dict[str, Any]:
     # xla_cpu_copy_insertion_use_region_analysis would save copying an optimizer's slots, but with
     # the scheduler below it lets an update overwrite a variable that is still to be read.
     options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
     options["xla_backend_optimization_level"] = 1  # runs as fast, and compiles sooner
-    is_small = largest_array <= _SMALL_ARRAY
+    is_small = sizes.largest_array <= _SMALL_ARRAY
     # Without this pass, barriers last long enough to guide fusion and the placing of copies.
     options["xla_disable_hlo_passes"] = "cse_barrier_expander"
     if is_small:
@@ -27,16 +43,18 @@ def _for_cpu(nodes: Sequence[Node], largest_array: int) -> dict[str, Any]:
         # The products of a recurrent step are too small for the YNN library to pay.
         options["xla_cpu_experimental_ynn_fusion_type"] = ""
     else:
-        options["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
+        are_many = len(sizes.products) >= _MANY_PRODUCTS and max(sizes.products) <= _SMALL_PRODUCT
+        fusions = "" if are_many else "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
+        options["xla_cpu_experimental_ynn_fusion_type"] = fusions
         options["xla_cpu_scheduler_type"] = "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"
     return options
 
 
-def compile_program(traced: Any, nodes: Sequence[Node], largest_array: int, platform: str) -> Any:
+def compile_program(traced: Any, nodes: Sequence[Node], sizes: Sizes, platform: str) -> Any:
     lowered = traced.lower()
     if platform != "cpu":
         return lowered.compile()
     try:
-        return lowered.compile(compiler_options=_for_cpu(nodes, largest_array))
+        return lowered.compile(compiler_options=_for_cpu(nodes, sizes))
     except jax.errors.JaxRuntimeError:  # option names change between versions of JAX
         return lowered.compile()

@@ -106,7 +106,7 @@ class Tracer:
         else:
             xp.op = op
             if not op.definition.reads and not op.definition.writes:
-                xp.largest_array = max([xp.largest_array, *(dims.product(s) or 0 for s in shapes)])
+                xp.sizes.note_array(max((dims.product(s) or 0 for s in shapes), default=0))
             extras = {"state": TracedRef(xp, node.state)} if node.state else {}
             results = calls.Invocation(op, op.definition.xla_kernel)(xp, operands, **extras)
         results = [_typed(r, value) for r, value in zip(results, node.outputs, strict=True)]

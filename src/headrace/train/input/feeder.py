@@ -7,7 +7,9 @@ it would be one by one. They keep their order, and an error comes after the reco
 
 from __future__ import annotations
 
+import contextlib
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -24,6 +26,8 @@ _SOURCES = {"ReaderReadV2", "QueueDequeueV2"}
 _MOST_RECORDS = 512
 _MOST_BYTES = 1 << 23
 _POLL_SECONDS = 0.05
+#: Threads that spend less than this on a record only fight over Python's lock.
+_LIGHT_SECONDS = 100e-6
 
 
 def local_resources(sess: Any, handles: Sequence[Tensor]) -> list[Any]:
@@ -75,7 +79,7 @@ class Feeder:
 
 
 class _Batches:
-    """Threads read in turn, compute side by side, and enqueue in the order in which they read."""
+    """Threads read in turn, compute side by side where that pays, and enqueue in order."""
 
     def __init__(
         self,
@@ -95,7 +99,8 @@ class _Batches:
         self._most = max(1, min(share, _MOST_RECORDS))
         self._limit = 1  # until the size of a record is known
         self._read = self._enqueued = 0
-        self._reading = threading.Lock()
+        self._reading, self._working = threading.Lock(), threading.Lock()
+        self._is_light = False
         self._latest = threading.Event()
         self._latest.set()
         self._failure: Exception | None = None
@@ -104,6 +109,10 @@ class _Batches:
         np.empty(_MOST_BYTES, np.uint8)
 
     def step(self) -> None:
+        with self._working if self._is_light else contextlib.nullcontext():
+            self._step()
+
+    def _step(self) -> None:
         earlier, own, size = None, threading.Event(), 0
         try:
             with self._reading:
@@ -111,7 +120,9 @@ class _Batches:
                 records = self._next_records()
                 size = len(records[0])
                 self._read += size
+            start = time.perf_counter()
             results = self._function(size, records, self._shared)
+            self._is_light = time.perf_counter() - start < size * _LIGHT_SECONDS
             earlier.wait()
             if self._failure:
                 raise errors.CancelledError.of("Another thread of this queue runner has failed.")
@@ -159,12 +170,15 @@ class _Batches:
     def _enqueue(self, results: list[Column]) -> bool:
         """False, with nothing enqueued, if a result has a shape that the queue does not take."""
         layout = self._queue.layout
+        arrays = [column for column in results if not isinstance(column, list)]
         try:
-            if any(isinstance(column, list) for column in results):
+            if len(arrays) < len(results):
                 rows = zip(*map(columns.rows, results), strict=True)
                 elements = list(map(layout.element, rows))
             else:
-                elements = layout.elements(results)
+                held = self._queue.capacity * sum(column[:1].nbytes for column in arrays)
+                has_text = any(column.dtype == object for column in arrays)
+                elements = layout.elements(arrays, copy=has_text or held > _MOST_BYTES)
         except errors.InvalidArgumentError:
             return False
         fitting = _MOST_BYTES // (self._function.bytes_per_record or 1)
