@@ -63,6 +63,14 @@ for method, size in ("bilinear", [4, 3]), ("nearest", [4, 3]), ("bilinear", [1, 
         atol=1e-5,
     )
 
+on(
+    "crop_and_resize/on_pixels",
+    lambda im, x, boxes: im.crop_and_resize(x, boxes, [0] * 40, [4, 7]),
+    pixels(1, 6, 8, 1),
+    (np.random.RandomState(0).randint(0, 11, (40, 4)) / 10).tolist(),
+    atol=1e-4,
+)
+
 for label, shape in ("one", (5, 6, 2)), ("batch", (2, 5, 6, 1)):
     on(
         "windows/" + label,

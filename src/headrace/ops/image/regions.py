@@ -27,16 +27,23 @@ class _Axis(NamedTuple):
     progress: Array
 
 
-def _axes(xp: Namespace, boxes: Array, shape: Any, crop: Any, method: str) -> list[_Axis]:
+def _axes(
+    xp: Namespace, boxes: Array, shape: Any, crop: Any, method: str, for_boxes: bool = False
+) -> list[_Axis]:
     axes = []
     for axis, count in enumerate(map(int, crop)):
         first, last, end = boxes[:, axis, None], boxes[:, axis + 2, None], int(shape[axis + 1]) - 1
         steps: Array = np.arange(count, dtype=np.float32)
         if count > 1:
-            positions = first * end + steps * ((last - first) * end / (count - 1))
+            # The boxes' gradient jumps where a sample lies on a pixel, so rounding matters.
+            if for_boxes:
+                spacing = (last - first) * np.float32(end / (count - 1))
+            else:
+                spacing = xp.kept((last - first) * end) / xp.kept(xp.full_like(first, count - 1))
+            positions = xp.kept(first * end) + xp.kept(steps * xp.kept(spacing))
             progress = steps / (count - 1)
             if xp.traced:
-                # XLA's fused arithmetic can push a sample on the image's edge just outside it.
+                # Fused arithmetic on an accelerator can push a sample on the edge just outside.
                 edge = xp.clip(positions, 0, end)
                 positions = xp.where(xp.abs(positions - edge) <= 2e-7 * end, edge, positions)
         else:
@@ -134,7 +141,7 @@ CropAndResizeGradBoxes.shape(lambda grad, images, boxes, sources: boxes.dims)
 
 @CropAndResizeGradBoxes.kernel
 def _for_boxes(xp: Namespace, grad: Array, images: Array, boxes: Array, sources: Array) -> Array:
-    y, x = _axes(xp, boxes, images.shape, grad.shape[1:3], "bilinear")
+    y, x = _axes(xp, boxes, images.shape, grad.shape[1:3], "bilinear", for_boxes=True)
     a, b, c, d = _read(xp, images, _corners(xp, sources, images.shape, y, x))
     grad = xp.where(y.is_inside & x.is_inside, grad, 0)
     down = grad * ((c - a) * (1 - x.fraction) + (d - b) * x.fraction) * (images.shape[1] - 1)
