@@ -33,11 +33,26 @@ def _rewritten(index: Any) -> str:
 
 
 class _Log:
-    """The entries of a line of lists, each made by adding to the one before."""
+    """The entries of a line of lists, each made by adding to the one before.
 
-    def __init__(self) -> None:
-        self.entries: list[tuple[int, np.ndarray]] = []
-        self.positions: dict[int, list[int]] = {}
+    One made of a `block` has its rows for entries, and takes it apart only when it must.
+    """
+
+    def __init__(self, block: np.ndarray | None = None) -> None:
+        self.block = block
+
+    @functools.cached_property
+    def entries(self) -> list[tuple[int, np.ndarray]]:
+        block = self.block
+        return [] if block is None else [(i, block[i, ...]) for i in range(len(block))]
+
+    @functools.cached_property
+    def positions(self) -> dict[int, list[int]]:
+        return {index: [index] for index, _ in self.entries}
+
+
+def _counts_up(indices: np.ndarray) -> bool:
+    return np.array_equal(indices, np.arange(indices.size))
 
 
 @dataclass(frozen=True)
@@ -54,13 +69,18 @@ class HostList:
     def _entries(self) -> Iterator[tuple[int, np.ndarray]]:
         return iter(self.log.entries[: self.length])
 
+    @property
+    def _block(self) -> np.ndarray | None:
+        return None if self.log.block is None or not self.length else self.log.block[: self.length]
+
     def _at(self, index: int) -> list[np.ndarray]:
         positions = self.log.positions.get(index, ())
         return [self.log.entries[p][1] for p in positions if p < self.length]
 
     def _with(self, entries: Iterable[tuple[int, np.ndarray]]) -> HostList:
         log, size = self.log, self.size
-        if self.length != len(log.entries) or not self.length:  # another list may extend this log
+        is_latest = self.length == len(log.entries)  # or another list has extended this log
+        if not (self.length and is_latest and log.block is None):
             log, entries = _Log(), [*self._entries(), *entries]
         for index, value in entries:
             log.positions.setdefault(index, []).append(len(log.entries))
@@ -68,7 +88,16 @@ class HostList:
             size = max(size, index + 1)
         return HostList(size, self.grows, log, len(log.entries), self.is_gradient)
 
+    def _with_rows(self, indices: Array, rows: Sequence[Array]) -> HostList:
+        is_block = isinstance(rows, np.ndarray) and rows.shape[:1] == indices.shape
+        if is_block and not self.length and _counts_up(indices):
+            size = max(self.size, len(rows))
+            return HostList(size, self.grows, _Log(np.asarray(rows)), len(rows), self.is_gradient)
+        return self._with(zip(indices.tolist(), map(np.asarray, rows), strict=True))
+
     def written(self, xp: Namespace, indices: Array, rows: Sequence[Array]) -> HostList:
+        if not self.length and len(indices) <= self.size and _counts_up(indices):
+            return self._with_rows(indices, rows)
         seen = set()
         for index in indices.tolist():
             inside = index >= 0 and (self.grows or index < self.size)
@@ -78,12 +107,12 @@ class HostList:
         return self.added(xp, indices, rows)
 
     def added(self, xp: Namespace, indices: Array, rows: Sequence[Array]) -> HostList:
-        return self._with(zip(indices.tolist(), map(np.asarray, rows), strict=True))
+        return self._with_rows(indices, rows)
 
     def plus(self, xp: Namespace, other: HostList) -> HostList:
         longer, shorter = (self, other) if self.length >= other.length else (other, self)
         longer = dataclasses.replace(longer, size=max(self.size, other.size))
-        return longer._with(shorter._entries())
+        return longer._with(shorter._entries()) if shorter.length else longer
 
     def resized(self, size: int) -> HostList:
         if size >= self.size:
@@ -130,6 +159,9 @@ class HostList:
         """One element for a scalar index, a stack of them for a vector."""
         if not indices.ndim:
             return self.element(xp, int(indices), shape, dtype)
+        block = self._block
+        if block is not None and 0 < len(indices) <= len(block) and _counts_up(indices):
+            return block[: len(indices)]
         parts = [self.element(xp, index, shape, dtype) for index in indices.tolist()]
         if not parts:
             return np.zeros((0, *shape_of_nothing(shape)), dtype)
@@ -149,11 +181,15 @@ class HostList:
 
     def padded(self, room: int) -> TracedList | None:
         """As compiled code holds it, with room for that many elements, if it has such a form."""
-        entries = list(self._entries())
+        block = self._block
+        entries = list(self._entries()) if block is None else []
         if len({row.shape for _, row in entries}) > 1 or (self.grows and not self.is_gradient):
             return None
         rows, mask = None, np.zeros(room, bool)
-        if entries:
+        if block is not None:
+            rows = np.zeros((room, *block.shape[1:]), block.dtype)
+            rows[: len(block)], mask[: len(block)] = block, True
+        elif entries:
             rows = np.zeros((room, *entries[0][1].shape), entries[0][1].dtype)
             for index, row in entries:
                 rows[index] = rows[index] + row if mask[index] else row
@@ -204,7 +240,7 @@ class TracedList:
 
     def _is_all(self, indices: Array) -> bool:
         is_known = self.count is None and isinstance(indices, np.ndarray)
-        return is_known and np.array_equal(indices, np.arange(self.size))
+        return is_known and indices.size == self.size and _counts_up(indices)
 
     def _rows(self, xp: Namespace, shape: ElementShape, dtype: Any) -> Array:
         if self.rows is None and shape is not None:
@@ -280,10 +316,11 @@ class TracedList:
         if self.mask is None:
             result = result.zeros()
         if self.rows is not None:
-            indices = range(self.size) if self.mask is None else np.flatnonzero(self.mask).tolist()
-            result = result._with((index, self.rows[index, ...]) for index in indices)
+            indices = np.arange(self.size) if self.mask is None else np.flatnonzero(self.mask)
+            rows = self.rows[: len(indices)] if _counts_up(indices) else self.rows[indices]
+            result = result._with_rows(indices, rows)
         for positions, rows in self.terms:
-            result = result._with(zip(positions.tolist(), map(np.asarray, rows), strict=True))
+            result = result._with_rows(positions, rows)
         return result
 
 
