@@ -15,7 +15,7 @@ import numpy as np
 from headrace.base import dtypes, errors
 from headrace.cluster import functions, security, shipping, windows, wire
 from headrace.cluster.task import Task, TaskSession
-from headrace.runtime import calls
+from headrace.runtime import calls, dispatch
 from headrace.runtime.plan import Plan
 from headrace.runtime.run import Run
 
@@ -148,6 +148,7 @@ class TaskService(grpc.GenericRpcHandler):
         run = Run(client.session.runtime)
         # The reply travels while the update runs. Whatever reads its variables waits for it.
         run.parent, run.awaits_updates = caller, False
+        dispatch.note_serving()
         try:
             run.check_alive()
             method, *arguments = request

@@ -11,7 +11,7 @@ from typing import Any
 
 from headrace.base import errors, logging, stopwatch
 from headrace.graph.regions import COMPILE_ATTR, JIT_ATTR
-from headrace.runtime import profile, tape
+from headrace.runtime import exiting, profile, tape
 from headrace.runtime.devices import HOST
 from headrace.runtime.interpreter import Interpreter
 from headrace.runtime.ir import Constants, Node, Replicate, Value, walk
@@ -167,6 +167,7 @@ class Segment:
         enough = 0 if heat.runs >= _SURELY_HOT else self._compile_cost
         return self._eager or heat.saving > enough
 
+    @exiting.finished_first
     @stopwatch.timed(stopwatch.COMPILING)
     def _compile(self, signature: Any, arguments: list[Any]) -> Any:
         from headrace.runtime.xla.executable import Executable

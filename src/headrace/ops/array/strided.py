@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -119,10 +120,15 @@ def _sliced_dims(old: Dims, vectors: Sequence[Fact], masks: Masks) -> Dims:
 
 def _key(shape: Sequence[int], begin: Array, end: Array, strides: Array, masks: Masks) -> Any:
     """The NumPy index, for known positions."""
-    vectors = begin.tolist(), end.tolist(), strides.tolist()
+    vectors = tuple(begin.tolist()), tuple(end.tolist()), tuple(strides.tolist())
+    return _key_for(tuple(shape), vectors, masks)
+
+
+@functools.lru_cache(4096)
+def _key_for(shape: Sequence[int], vectors: tuple[Any, ...], masks: Masks) -> Any:
     key: list[Any] = []
     axes = iter(enumerate(shape))
-    for step in _steps(masks, len(begin), len(shape)):
+    for step in _steps(masks, len(vectors[0]), len(shape)):
         if step.kind == "new":
             key.append(None)
             continue

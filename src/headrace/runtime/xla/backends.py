@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import threading
+from collections.abc import Iterator
 from logging import LogRecord, getLogger
 from typing import Any
 
@@ -13,10 +15,12 @@ import numpy as np
 
 from headrace.base import logging
 from headrace.ops.control.replicas import AXIS
+from headrace.runtime import dispatch
 from headrace.runtime.devices import Backing
 
 #: The share of a GPU's memory that a program may grow into, unless it sets its own.
 _DEFAULT_FRACTION = 0.95
+_ASYNCHRONOUS = "jax_cpu_enable_async_dispatch"
 _starting = threading.Lock()
 _fraction_in_force: float | None = None
 
@@ -47,11 +51,25 @@ def _start_with(fraction: float) -> None:
     logger = getLogger("jax._src.xla_bridge")
     logger.addFilter(_is_news)
     try:
-        jax.local_devices()
+        with _dispatch_chosen():
+            jax.local_devices()
     finally:
         logger.removeFilter(_is_news)
         for name in added:
             del os.environ[name]
+
+
+@contextlib.contextmanager
+def _dispatch_chosen() -> Iterator[None]:
+    if not dispatch.is_inline() or _ASYNCHRONOUS not in jax.config.values:
+        yield
+        return
+    before = jax.config.values[_ASYNCHRONOUS]
+    jax.config.update(_ASYNCHRONOUS, False)
+    try:
+        yield
+    finally:
+        jax.config.update(_ASYNCHRONOUS, before)
 
 
 def _is_news(record: LogRecord) -> bool:

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from headrace.base import dtypes, errors, hardware, stopwatch
-from headrace.runtime import calls
+from headrace.runtime import calls, dispatch, exiting
 from headrace.runtime.fingerprint import fingerprint
 from headrace.runtime.ir import Value, walk
 from headrace.runtime.run import Event, Run
@@ -21,6 +21,8 @@ from headrace.runtime.xla.stored import Slot
 from headrace.runtime.xla.tracer import FOLD_LIMIT, Tracer, tensorflow_semantics
 
 _LARGE = 64 << 20  # bytes
+#: XLA has another thread copy an input of this many bytes, unless it is aligned.
+_COPIED_ASIDE, _ALIGNMENT = 100 << 10, 64
 
 
 class _Outline(NamedTuple):
@@ -59,6 +61,14 @@ class Executable:
             index
             for index, argument in enumerate(arguments)
             if argument is not None and index not in segment.by_value
+        ]
+        self._realigned = [
+            index
+            for index in self._passed
+            if isinstance(arguments[index], np.ndarray)
+            and _COPIED_ASIDE <= arguments[index].nbytes <= _LARGE
+            and segment.device.platform == "cpu"
+            and dispatch.is_inline()
         ]
         # A value that is built into the program must not change with the array that was fed.
         self._built_in = [
@@ -136,6 +146,7 @@ class Executable:
             results.append(xp.status.report)
         return [xp.variables[cell] for cell in written] + results
 
+    @exiting.finished_first
     @stopwatch.timed(stopwatch.COMPILED)
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
         start = time.time() if run.events is not None else 0.0
@@ -168,6 +179,10 @@ class Executable:
 
     def _dispatch(self, arguments: list[Any]) -> list[Any]:
         device, held = self._sharding, 0
+        if self._realigned:
+            arguments = list(arguments)
+            for index in self._realigned:
+                arguments[index] = _aligned(arguments[index])
         try:
             for lock in self._locks:
                 lock.acquire()
@@ -199,6 +214,15 @@ def _checked_size(program: Any) -> int:
     if not 0 <= needed <= hardware.host_capacity():
         raise calls.out_of_memory(RuntimeError(f"this step needs {needed % 2**64} bytes"))
     return needed
+
+
+def _aligned(array: np.ndarray) -> np.ndarray:
+    if not array.flags.c_contiguous or not array.ctypes.data % _ALIGNMENT:
+        return array
+    room = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, room, -room.ctypes.data % _ALIGNMENT)
+    copy[...] = array
+    return copy
 
 
 def _moved(cell: Cell, device: Any) -> Any:
