@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from headrace.base import errors, logging, stopwatch
+from headrace.base import allocator, errors, logging, stopwatch
 from headrace.graph.regions import COMPILE_ATTR, JIT_ATTR
 from headrace.runtime import exiting, profile, tape
 from headrace.runtime.devices import HOST
@@ -84,6 +84,7 @@ class Segment:
         self._compiling = threading.RLock()
 
     @functools.cached_property
+    @allocator.collection_paused()
     def _interpreter(self) -> Interpreter:
         return Interpreter(
             self.nodes, self.inputs, self.outputs, self.constants, self._control_runner

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Self
 
-from headrace.base import errors, stopwatch
+from headrace.base import allocator, errors, stopwatch
 from headrace.base.compat import as_bytes, as_text
 from headrace.graph import Graph, Operation, Tensor, defaults
 from headrace.runtime import calls, engines, metadata
@@ -136,6 +136,7 @@ class Session:
             )
 
     @stopwatch.timed(stopwatch.PLANNING)
+    @allocator.collection_paused()
     def _prepare(self, key: Any, fetches: Any, feed_keys: Any) -> _Request:
         self._check_open()
         if not self._graph.version:
