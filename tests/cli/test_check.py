@@ -59,6 +59,20 @@ def test_it_reports_what_is_unsupported_and_what_is_repaired(check, write, tmp_p
     assert result.exit_code == 1 and not (tmp_path / "ran").exists()
 
 
+def test_it_agrees_with_run_on_the_language(check, write):
+    write("old.py", "print 1")
+    write("user.py", "import old")
+    write("mixed.py", "import old\nf'{old}'")
+    write("unsure.py", "def unused():\n    xrange(1)")
+    write("both.py", "try:\n    unicode\nexcept NameError:\n    pass")
+    assert rows(check(".", "--json"), "path", "line", "kind") == [
+        ("mixed.py", 2, "unsupported"),
+        ("old.py", 1, "python2"),
+        ("unsure.py", 2, "guarded"),
+        ("user.py", 1, "python2"),
+    ]
+
+
 def test_a_notebook(check, tmp_path):
     cells = [
         ("markdown", "tf.nothing"),

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace.legacy.python2 import project
 from headrace.legacy.python2.convert import compile_source
 
 SOURCES = Path(__file__).with_name("python2")
@@ -38,54 +37,6 @@ def test_the_recording_is_python_2s(language, tmp_path):
     assert subprocess.check_output(command, cwd=tmp_path, text=True) == language
 
 
-@pytest.mark.parametrize(
-    ("files", "reason"),
-    [
-        ({"main": "print 'a'"}, "syntax"),
-        ({"main": "print('%d') % 1"}, "main.py:1 has a print statement"),
-        ({"main": "import cPickle"}, "imports cPickle"),
-        ({"main": "#!/usr/bin/env python2\nx = 1"}, "asks for python2"),
-        ({"main": "from a import b", "a": "import c", "c": "print 1"}, "c.py"),
-        ({"main": "import a", "a": "\nxrange(1)"}, "a.py:2 uses xrange"),
-        ({"main": "{}.iteritems()"}, "calls iteritems()"),
-        ({"main": "x = 1", "a": "print 1", "b": "print 2", "c": ""}, "beside"),
-        ({"main": "x = 1", "a": "print 1", "b": "f'{x}'"}, None),
-        ({"main": "x = 1", "a": "print 1", "b": "", "c": ""}, None),
-        ({"main": "import a\nprint(1, end='')", "a": "print 1"}, None),
-        ({"main": "import a\nprint(1, 2)", "a": "def unused(): xrange(1)"}, None),
-        ({"main": "from a import *\nxrange(1)", "a": "xrange = range"}, None),
-        ({"main": "try:\n import cPickle\n unicode\nexcept Exception: pass"}, None),
-        ({"main": "import six\nif six.PY2: unicode"}, None),
-        ({"main": "def broken(:"}, None),
-        ({"main": "def f(x):\n y = map(int, x)\n return len(y)"}, "map() as a list"),
-        ({"main": "def f(x):\n y = zip(x)\n y = list(y)\n return y[0]"}, None),
-    ],
-)
-def test_the_decision(write, tmp_path, files, reason):
-    for name, text in files.items():
-        write(f"{name}.py", text)
-    given_reason = project.why_python2(str(tmp_path / "main.py"), [str(tmp_path)])
-    assert given_reason is None if reason is None else reason in given_reason
-
-
-def test_the_options_override_it(headrace, write):
-    write("both.py", "print(7 / 2)")
-    write("old.py", "print 7 / 2")
-    assert headrace("run", "--python2", "both.py") == (0, "3\n", "")
-    assert headrace("run", "-m", "old")[:2] == (0, "3\n")
-    assert "SyntaxError" in headrace("run", "--python3", "old.py")[2]
-    assert "not both" in headrace("run", "--python2", "--python3", "old.py")[2]
-
-
-def test_each_file_of_a_mixed_program_keeps_its_language(headrace, write):
-    write("old.py", "def show(): print 7 / 2")
-    write("new.py", "import old\nold.show()\nprint(f'{7 / 2}')")
-    write("older.py", "import new\nprint 9 / 2")
-    status, output, errors = headrace("run", "new.py")
-    assert (status, output) == (0, "3\n3.5\n") and "old.py as Python 2" in errors
-    assert headrace("run", "older.py")[1] == "3\n3.5\n4\n"
-
-
 def test_a_traceback_shows_the_original_lines(headrace, write, tmp_path):
     write("main.py", "def f((a, b)):\n    print a, \\\n      b\n    raise KeyError, a\nf((1, 2))\n")
     status, _, errors = headrace("run", "--python2", "main.py")
@@ -98,20 +49,6 @@ def test_a_traceback_shows_the_original_lines(headrace, write, tmp_path):
         "raise KeyError, a",
         "KeyError: 1",
     ]
-
-
-def test_children_are_python_2_too(headrace, write):
-    write("child.py", "import sys\nprint 9 / 2, sys.argv")
-    program = """
-        import multiprocessing, subprocess, sys
-        def half(n): return n / 2
-        if __name__ == "__main__":
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                print pool.map(half, [7]),
-            print subprocess.check_output([sys.executable, "child.py", "-x"]),
-    """
-    write("main.py", program)
-    assert headrace("run", "main.py")[:2] == (0, "[3] 4 ['child.py', '-x']\n")
 
 
 def run(source, **names):

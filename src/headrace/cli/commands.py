@@ -46,7 +46,8 @@ def run(
     With --soft-placement before the script, ops that ask for a device that this machine lacks run
     on one that it has. With --profile, a report of where the time went follows the program's end.
 
-    A Python 2 program is recognised and converted in memory; --python2 and --python3 settle it.
+    A program that asks for Python 2, or is sure to fail on Python 3, is converted in memory;
+    --python2 and --python3 settle it.
     The program's own code gets back what NumPy, SciPy and the standard library have removed since
     TensorFlow 1, unless you give --no-repairs.
     """

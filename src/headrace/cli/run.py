@@ -8,8 +8,8 @@ import os
 import sys
 
 from headrace.legacy import children
-from headrace.legacy.own_code import is_own_path
-from headrace.legacy.python2.main import STARTER
+from headrace.legacy.command_line import split
+from headrace.legacy.python2 import starting
 
 # Headrace's options, which come before the script, and the variable that each sets to "1".
 OPTION_VARIABLES = {
@@ -17,8 +17,8 @@ OPTION_VARIABLES = {
     "--profile": children.PROFILE_VARIABLE,
     "--soft-placement": "HEADRACE_SOFT_PLACEMENT",
 }
-_LANGUAGES = {"--python2": "2", "--python3": "3"}
-OPTIONS = (*OPTION_VARIABLES, *_LANGUAGES)
+LANGUAGES = {"--python2": starting.GIVEN_2, "--python3": starting.GIVEN_3}
+OPTIONS = (*OPTION_VARIABLES, *LANGUAGES)
 
 _USAGE = "Usage: headrace run [OPTIONS] SCRIPT | -m MODULE [ARGS]..."
 _ISOLATING_FLAGS = "EIS"  # with these, Python would not load the alias
@@ -31,71 +31,43 @@ def run(arguments: list[str]) -> None:
         option = arguments.pop(0)
         if option in OPTION_VARIABLES:
             os.environ[OPTION_VARIABLES[option]] = "1"
-        elif option not in _LANGUAGES:
+        elif option not in LANGUAGES:
             _refuse(f"no such option: {option}. The script's own options go after its name.")
-        elif language not in ("", _LANGUAGES[option]):
+        elif language not in ("", LANGUAGES[option]):
             _refuse("give --python2 or --python3, not both.")
         else:
-            language = _LANGUAGES[option]
+            language = LANGUAGES[option]
     if arguments in ([], ["--"]):
         _refuse("name a script, or a module after -m.")
-    flags, program = _split(arguments)
+    flags, program = split(arguments)
     for flag in flags:
         if flag[1] in _ISOLATING_FLAGS:
             _refuse(f"Python's {flag} would keep `import tensorflow` from giving Headrace.")
 
-    language = language or _decide_language(program)
-    if language == "2" and program and (program[0] == "-c" or os.path.isfile(program[0])):
-        arguments = [*flags, *STARTER, *program]
-    os.environ[children.LANGUAGE_VARIABLE] = language
+    language = language or _choose(program)
+    if starting.is_python2(language):
+        arguments = [*flags, *starting.prepare_python2(program)]
+    os.environ[starting.LANGUAGE_VARIABLE] = language
+    os.environ[starting.SETTLED_VARIABLE] = "1"
     children.pass_on_alias()
     os.environ[children.RUN_VARIABLE] = "1"
     # Those of `python -u -m headrace run`.
-    own_flags = [flag for flag in _split(sys.orig_argv[1:])[0] if flag[1] not in _ISOLATING_FLAGS]
+    own_flags = [flag for flag in split(sys.orig_argv[1:])[0] if flag[1] not in _ISOLATING_FLAGS]
     _become([sys.executable, *own_flags, *arguments])
 
 
-def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """The interpreter's short options, one to an item, and the program with its arguments."""
-    flags: list[str] = []
-    remaining = iter(arguments)
-    for argument in remaining:
-        if argument == "--":
-            break
-        if not argument.startswith("-") or argument == "-" or argument.startswith("--"):
-            return flags, [argument, *remaining]
-        for end, letter in enumerate(argument[1:], 2):
-            if letter in "cm":
-                return flags, [f"-{letter}", *filter(None, [argument[end:]]), *remaining]
-            if letter in "WX":
-                flags.append(f"-{letter}{argument[end:] or next(remaining, '')}")
-                break
-            flags.append(f"-{letter}")
-    return flags, list(remaining)
+def _choose(program: list[str]) -> str:
+    from headrace.legacy.python2.choice import ConflictError, Program
 
-
-def _decide_language(program: list[str]) -> str:
-    """`"2"`, which is announced, or nothing."""
-    if not program or program[0] in ("-", "-c"):
-        return ""
-    from headrace.legacy.python2 import project
-
-    inherited = [folder for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
-    if program[0] == "-m":
-        folders = [os.getcwd(), *inherited]
-        script = "".join(project.module_files(f"{''.join(program[1:2])}.__main__", folders)[-1:])
-    else:
-        script = program[0]
-        script = os.path.join(script, "__main__.py") if os.path.isdir(script) else script
-        folders = [os.path.dirname(os.path.realpath(script)), *inherited]
-    if not (os.path.isfile(script) and os.access(script, os.R_OK) and is_own_path(script)):
-        return ""
-    reason = project.why_python2(script, folders)
+    named = Program.named_by(program)
+    try:
+        reason = named and named.why_python2()
+    except ConflictError as error:
+        print(f"headrace run: {error}", file=sys.stderr)
+        sys.exit(2)
     if reason:
-        print(
-            f"headrace: running as Python 2, since {reason} (--python3 overrides)", file=sys.stderr
-        )
-    return "2" if reason else ""
+        starting.announce(reason)
+    return starting.FOUND_2 if reason else starting.FOUND_3
 
 
 def _become(command: list[str]) -> None:

@@ -11,8 +11,6 @@ STARTUP_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "start
 RUN_VARIABLE = "HEADRACE_RUN"
 NO_REPAIRS_VARIABLE = "HEADRACE_NO_REPAIRS"
 PROFILE_VARIABLE = "HEADRACE_PROFILE"
-# "2" or "3". When it is empty, only a module that Python 3 cannot compile is read as Python 2.
-LANGUAGE_VARIABLE = "HEADRACE_PYTHON"
 
 
 def pass_on_alias() -> None:
@@ -35,13 +33,7 @@ def start_process() -> None:
     if not os.environ.get(RUN_VARIABLE):
         return
     from headrace.legacy import imports
-    from headrace.legacy.python2 import loader
+    from headrace.legacy.python2 import starting
 
+    starting.start()
     imports.install(repairs=not os.environ.get(NO_REPAIRS_VARIABLE))
-    language = os.environ.get(LANGUAGE_VARIABLE)
-    if language != "3":
-        loader.install(is_python2=language == "2")
-    if language == "2":
-        from headrace.legacy.python2.main import take_over_script
-
-        take_over_script()

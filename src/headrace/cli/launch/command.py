@@ -89,7 +89,9 @@ def launch(
 
 def _check_program(program: list[str]) -> None:
     """Refuse now what every task would refuse on every restart."""
-    from headrace.cli.run import OPTIONS
+    from headrace.cli.run import LANGUAGES, OPTIONS
+    from headrace.legacy.command_line import split
+    from headrace.legacy.python2.choice import ConflictError, Program
 
     first = next((word for word in program if word not in OPTIONS), None)
     if first is None:
@@ -98,6 +100,13 @@ def _check_program(program: list[str]) -> None:
         _refuse(f"no such option: {first}. The script's own options go after its name.")
     if not first.startswith("-") and not os.path.exists(first):
         _refuse(f"there is no script {first!r} in {os.getcwd()}.")
+    start = program.index(first)
+    named = Program.named_by(split(program[start:])[1])
+    if named and LANGUAGES.keys().isdisjoint(program[:start]):
+        try:
+            named.why_python2()
+        except ConflictError as error:
+            _refuse(str(error))
 
 
 def _refuse(reason: str) -> NoReturn:

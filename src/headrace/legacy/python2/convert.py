@@ -21,7 +21,7 @@ def parse(source: bytes | str, path: str) -> tuple[ast.Module, bool]:
     """The tree, with the original line numbers, and whether the source can be Python 2."""
     text = detect.decode(source)
     tree = detect.parse_as_python3(text, path)
-    if tree is not None and detect.python3_evidence(tree) is not None:
+    if tree is not None and detect.python3_evidence(tree, text) is not None:
         return tree, False
     if tree is not None and not detect.reads_differently(tree, text):
         return tree, True

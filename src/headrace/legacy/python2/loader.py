@@ -1,4 +1,4 @@
-"""Imports the program's own modules as Python 2. Every process loads this as it starts."""
+"""Imports the program's own modules as Python 2."""
 
 from __future__ import annotations
 
@@ -24,21 +24,6 @@ class Python2Loader(machinery.SourceFileLoader):
         return compile_source(self.get_data(self.path), self.path, package)
 
 
-class FallbackLoader(Python2Loader):
-    """For a Python 3 program, which may still import a module that only Python 2 can compile."""
-
-    def get_code(self, fullname: str) -> CodeType | None:
-        try:
-            return machinery.SourceFileLoader.get_code(self, fullname)
-        except SyntaxError as error:
-            try:
-                code = super().get_code(fullname)
-            except SyntaxError:
-                raise error.with_traceback(None) from None
-            print(f"headrace: reading {self.path} as Python 2: {error.msg}", file=sys.stderr)
-            return code
-
-
 _loader_class: type[machinery.SourceFileLoader] = machinery.SourceFileLoader
 
 
@@ -46,9 +31,9 @@ def source_loader(name: str, path: str) -> machinery.SourceFileLoader:
     return (_loader_class if is_own_path(path) else machinery.SourceFileLoader)(name, path)
 
 
-def install(is_python2: bool) -> None:
+def install() -> None:
     global _loader_class
-    _loader_class = Python2Loader if is_python2 else FallbackLoader
+    _loader_class = Python2Loader
     sys.path_hooks.insert(0, _find_in_own_folder)
     for folder in list(sys.path_importer_cache):
         if is_own_path(folder):

@@ -12,18 +12,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# Put between the interpreter's options and the script, or `-c` and its text.
-STARTER = ["-c", f"__import__({__name__!r}, fromlist=['main']).main()"]
-
-
-def take_over_script() -> None:
-    """In a child that the program started as `python other.py`, start again with `STARTER`."""
-    script = sys.argv[0]
-    if os.name == "posix" and script.endswith(".py") and is_own_path(script):
-        options = sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv)]
-        options = [option for option in options if option != "--"]
-        os.execv(sys.executable, [sys.executable, *options, *STARTER, *sys.argv])
-
 
 def main() -> None:
     from headrace.legacy.python2.convert import compile_source
