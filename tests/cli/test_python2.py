@@ -1,5 +1,6 @@
 """Python 2 programs. Set PYTHON2 to a real 2.7 to check the recorded output against it too."""
 
+import ast
 import os
 import subprocess
 from pathlib import Path
@@ -80,6 +81,39 @@ def test_arrays_tensors_and_dimensions_divide_as_they_did():
     assert [array.tolist() for array in arrays] == [[3, -4], [3.5, -3.5], [1, -1]]
     assert (names["a"].tolist(), names["f"].tolist(), dimension) == ([3, -4], [3.5, 7], 1)
     assert tf.Session().run(tensor).tolist() == [3, -4, 0]
+
+
+DIVISIONS = """
+from __future__ import division
+import numpy as np
+from numpy import divide
+a = np.array([7, -7])
+out = np.zeros(2)
+np.divide(a, 2, out)
+at = a.copy()
+np.divide.at(at, [0], 2)
+results = [
+    divide(7, 2), np.divide(a, 2), np.divide([7], [2]), np.divide(a, 2.0), out, at,
+    np.divide(a, 2, dtype=float), np.divide(a.astype(object), 2), np.divide.outer(a, [2]),
+    np.divide.reduce([7, 2]), np.ma.divide(a, 2), np.true_divide(a, 2),
+    np.array([b"a", b"b"]) == "a", np.array([b"a", b"b"], object) != "a",
+]
+print [np.asarray(result).tolist() for result in results]
+"""
+
+
+def test_numpy_divides_integers_as_it_did(headrace):
+    """The values are those of NumPy 1.16.6 on Python 2.7."""
+    assert ast.literal_eval(headrace("run", "-c", DIVISIONS)[1]) == [
+        3, [3, -4], [3], [3.5, -3.5], [3, -4], [3, -7], [3.5, -3.5], [3, -4], [[3], [-4]], 3,
+        [3, -4], [3.5, -3.5], [True, False], [False, True],
+    ]  # fmt: skip
+
+
+def test_a_set_of_strings_has_one_order_in_every_run(headrace, monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    first, second = (headrace("run", "-c", "print list(set('abcdefghijkl'))")[1] for _ in "12")
+    assert first == second != ""
 
 
 def test_a_str_fills_a_bytes_list():

@@ -7,3 +7,5 @@ the tree so that it means what it meant, by calls into `runtime` and names from 
 
 # The global through which converted code reaches `runtime`, and by which it is recognised.
 RUNTIME_NAME = "__py2__"
+# Set in a module that imports `division` from `__future__`, which `exec` and `eval` inherit.
+DIVISION_NAME = "__py2_division__"

@@ -7,14 +7,24 @@ from types import CodeType
 from headrace.legacy.python2 import detect, semantics
 
 
-def compile_source(source: bytes | str, path: str, package: str = "") -> CodeType:
+def compile_source(
+    source: bytes | str, path: str, package: str = "", divides_truly: bool = False
+) -> CodeType:
     """A file that only Python 3 could have run is compiled as it is."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # `"\d"` and `x is 1` were nothing to warn of
         tree, is_python2 = parse(source, path)
         if is_python2:
-            tree = semantics.convert(tree, path, package)
+            tree = semantics.convert(tree, path, package, divides_truly)
         return compile(tree, path, "exec", dont_inherit=True)
+
+
+def compile_expression(source: bytes | str, divides_truly: bool) -> CodeType:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        tree, _ = parse(source.strip(), "<string>")
+        expression = semantics.convert_expression(tree, divides_truly)
+        return compile(expression, "<string>", "eval", dont_inherit=True)
 
 
 def parse(source: bytes | str, path: str) -> tuple[ast.Module, bool]:

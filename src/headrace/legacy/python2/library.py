@@ -6,7 +6,8 @@ import hashlib
 import io
 import math
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 
@@ -60,6 +61,43 @@ def ceil(x: Any) -> float:
 
 def floor(x: Any) -> float:
     return float(math.floor(x)) if math.isfinite(x) else float(x)
+
+
+class Random(random.Random):
+    """Makes the choices that Python 2 made from the same seed, such as a split of the data."""
+
+    def _randbelow(self, count: int) -> int:
+        if count < 2**53:
+            return int(self.random() * count)
+        return self.getrandbits(count.bit_length() + 64) % count
+
+    def randrange(self, *bounds: Any, **named: Any) -> int:
+        whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in bounds)
+        return super().randrange(*whole, **named)
+
+    def sample(self, population: Any, k: int) -> list[Any]:  # type: ignore[override]
+        is_indexed = isinstance(population, Sequence)
+        return super().sample(population if is_indexed else tuple(population), k)
+
+    def shuffle(self, x: Any, random: Callable[[], float] | None = None) -> None:
+        draw = random or self.random
+        for last in range(len(x) - 1, 0, -1):
+            other = int(draw() * (last + 1))
+            x[last], x[other] = x[other], x[last]
+
+
+class _SharedRandom(Random):
+    """Draws from the generator that `random.seed` seeds."""
+
+    _randbelow = Random._randbelow  # or Python picks another, for a class with its own `random`
+    getrandbits = staticmethod(random.getrandbits)
+    random = staticmethod(random.random)
+
+
+choice, randint, randrange, sample, shuffle = (
+    getattr(_SharedRandom(), name)
+    for name in ("choice", "randint", "randrange", "sample", "shuffle")
+)
 
 
 def join(words: Iterable[str], sep: str = " ") -> str:

@@ -8,9 +8,13 @@ import itertools
 import math
 import numbers
 import operator
+import os
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
+
+from headrace.legacy.python2 import DIVISION_NAME, RUNTIME_NAME, text
 
 
 def order(ordering: str, left: Any, right: Any) -> Any:
@@ -79,6 +83,8 @@ def map_(function: Any, *iterables: Any) -> list[Any]:
     rows = itertools.zip_longest(*iterables)
     if function is None:
         return list(iterables[0] if len(iterables) == 1 else rows)
+    if function is str:
+        return [str(*map(text.shown, row)) for row in rows]
     return [function(*row) for row in rows]
 
 
@@ -134,6 +140,7 @@ class _TextFile(io.TextIOWrapper):
 
 def open_(name: Any, mode: str = "r", buffering: int = -1) -> Any:
     """A file that takes both text and bytes. Reading gives bytes in a `b` mode, else text."""
+    newline = None if "U" in mode or os.name == "nt" else "\n"
     mode = mode.replace("U", "").replace("t", "")
     mode = mode if mode[:1] in ("r", "w", "a") else "r" + mode
     if "b" in mode and mode[0] != "r" and "+" not in mode:
@@ -141,21 +148,23 @@ def open_(name: Any, mode: str = "r", buffering: int = -1) -> Any:
     binary: Any = open(name, mode.replace("b", "") + "b")  # noqa: SIM115
     if "b" in mode:
         return binary
-    file = _TextFile(binary, "utf-8", "surrogateescape", line_buffering=buffering in (0, 1))
+    file = _TextFile(
+        binary, "utf-8", "surrogateescape", newline, line_buffering=buffering in (0, 1)
+    )
     vars(file)["mode"] = mode
     return file
 
 
 def _run(code: Any, path: str, namespace: Any, local_names: Any) -> None:
-    from headrace.legacy.python2 import RUNTIME_NAME, runtime
+    from headrace.legacy.python2 import runtime
     from headrace.legacy.python2.convert import compile_source
 
+    caller = sys._getframe(2)
     if namespace is None:
-        caller = sys._getframe(2)
         namespace, local_names = caller.f_globals, caller.f_locals
     namespace[RUNTIME_NAME] = runtime
     if isinstance(code, str | bytes):
-        code = compile_source(code, path)
+        code = compile_source(code, path, divides_truly=DIVISION_NAME in caller.f_globals)
     exec(code, namespace, local_names)
 
 
@@ -172,9 +181,36 @@ def execfile(filename: str, namespace: Any = None, local_names: Any = None) -> N
     _run(source, filename, namespace, local_names)
 
 
+# Programs read whole data sets with `eval`, so only what may mean something else is converted.
+_MAY_DIFFER = re.compile(r"[/<>`%]|\w\(|\d[lL]\b|(?<![.\d])0\d")
+
+
+def _evaluate(code: Any, namespace: Any, local_names: Any) -> Any:
+    from headrace.legacy.python2 import runtime
+    from headrace.legacy.python2.convert import compile_expression
+
+    caller = sys._getframe(2)
+    if namespace is None:
+        namespace = caller.f_globals
+        local_names = caller.f_locals if local_names is None else local_names
+    if isinstance(code, str | bytes) and _MAY_DIFFER.search(text.shown(code)):
+        code = compile_expression(code, DIVISION_NAME in caller.f_globals)
+        namespace[RUNTIME_NAME] = runtime
+        for name in NAMES.keys() & code.co_names:
+            namespace.setdefault(name, NAMES[name])
+    return eval(code, namespace, local_names)
+
+
+def eval_(code: Any, namespace: Any = None, local_names: Any = None) -> Any:
+    return _evaluate(code, namespace, local_names)
+
+
 def input_(prompt: str = "") -> Any:
-    caller = sys._getframe(1)
-    return eval(input(prompt), caller.f_globals, caller.f_locals)
+    return _evaluate(input(prompt), None, None)
+
+
+def print_(*items: Any, **options: Any) -> None:
+    print(*map(text.printed, items), **options)
 
 
 def reload(module: Any) -> Any:
@@ -192,9 +228,11 @@ NAMES: dict[str, Any] = {
     "basestring": basestring,
     "buffer": memoryview,
     "cmp": cmp,
+    "eval": eval_,
     "execfile": execfile,
     "file": open_,
     "filter": filter_,
+    "hash": text.old_hash,
     "input": input_,
     "intern": sys.intern,
     "long": int,
@@ -203,6 +241,7 @@ NAMES: dict[str, Any] = {
     "min": min_,
     "open": open_,
     "ord": ord_,
+    "print": print_,
     "range": range_,
     "raw_input": input,
     "reduce": functools.reduce,

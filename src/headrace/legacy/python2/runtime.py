@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator, Mapping, MappingView
 from types import FunctionType, MethodType
 from typing import Any
 
+from headrace.legacy.python2 import text
 from headrace.legacy.python2.old_builtins import NAMES as BUILTINS
 from headrace.legacy.python2.old_builtins import execute, order, sort_key
 
-__all__ = ["BUILTINS", "execute", "order"]
+__all__ = ["BUILTINS", "execute", "order", "text"]
 
 
 def _is_integral(value: Any) -> bool:
@@ -83,12 +84,6 @@ def _owner(dividing: Dividing) -> Any:
     return object.__getattribute__(dividing, "owner")
 
 
-def _printed(value: Any) -> str:
-    if type(value) is float:
-        return format(value, ".12")
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-
-
 def _swap_softspace(file: Any, is_due: bool) -> bool:
     """Note on the file whether a space is due before the next item, and give what was noted."""
     was_due = getattr(file, "softspace", False)
@@ -101,9 +96,9 @@ def print_items(file: Any, *items: Any) -> None:
     """The `print` statement with a comma at its end."""
     file = sys.stdout if file is None else file
     for item in items:
-        text = _printed(item)
-        file.write(" " + text if _swap_softspace(file, False) else text)
-        _swap_softspace(file, not text.endswith(tuple("\n\t\r\v\f")))
+        word = text.printed(item)
+        file.write(" " + word if _swap_softspace(file, False) else word)
+        _swap_softspace(file, not word.endswith(tuple("\n\t\r\v\f")))
 
 
 def print_line(file: Any, *items: Any) -> None:
@@ -138,14 +133,14 @@ def _sort(items: list[Any], cmp: Any = None, key: Any = None, reverse: bool = Fa
 _BINARY_CODECS = ("hex", "base64", "zlib")
 
 
-def _decode(text: str, encoding: str = "ascii", errors: str = "strict") -> Any:
+def _decode(string: str, encoding: str = "ascii", errors: str = "strict") -> Any:
     """A `str` is text already, unless it spells out encoded bytes, as `"\\xc3\\xa9"` does."""
     if encoding in _BINARY_CODECS:
-        return codecs.decode(text.encode(), encoding)
+        return codecs.decode(string.encode(), encoding)
     try:
-        return text.encode("latin-1", "surrogateescape").decode(encoding)
+        return string.encode("latin-1", "surrogateescape").decode(encoding)
     except UnicodeError:
-        return text.encode(errors="surrogateescape").decode(errors=errors)
+        return string.encode(errors="surrogateescape").decode(errors=errors)
 
 
 def _encode(data: bytes, encoding: str = "ascii", errors: str = "strict") -> Any:
@@ -160,7 +155,8 @@ def _method(function: Callable[..., Any]) -> Callable[[Any], Any]:
 
 # An attribute that is gone, the class that had it, and how to get it from an instance.
 ATTRIBUTES: dict[str, tuple[Any, Callable[[Any], Any]]] = {
-    "has_key": (Mapping, _method(operator.contains)),
+    "has_key": (Mapping, _method(lambda mapping, key: text.is_in(key, mapping))),
+    "get": (dict, _method(text.get)),
     "iteritems": (Mapping, _method(lambda mapping: iter(mapping.items()))),
     "iterkeys": (Mapping, _method(iter)),
     "itervalues": (Mapping, _method(lambda mapping: iter(mapping.values()))),
@@ -181,8 +177,10 @@ ATTRIBUTES: dict[str, tuple[Any, Callable[[Any], Any]]] = {
 
 def attribute(owner: Any, name: str) -> Any:
     kind, get = ATTRIBUTES[name]
-    if isinstance(owner, kind) and (type(owner) is list or not hasattr(owner, name)):
-        return get(owner)
+    if isinstance(owner, kind):
+        is_inherited = getattr(type(owner), name, None) in (list.sort, dict.get)
+        if is_inherited or not hasattr(owner, name):
+            return get(owner)
     return getattr(owner, name)
 
 

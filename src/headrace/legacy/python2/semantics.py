@@ -6,21 +6,24 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from headrace.legacy.python2 import RUNTIME_NAME, detect, old_builtins, runtime
+from headrace.legacy.python2 import DIVISION_NAME, RUNTIME_NAME, detect, old_builtins, runtime
 
 _ORDERINGS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
+_MATCHES = {ast.Eq: "equal", ast.NotEq: "unequal", ast.In: "is_in", ast.NotIn: "is_in"}
 _SCOPES = (ast.FunctionDef, ast.Lambda, ast.ClassDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
-def convert(tree: ast.Module, path: str, package: str) -> ast.Module:
+def convert(tree: ast.Module, path: str, package: str, divides_truly: bool = False) -> ast.Module:
     futures = detect.futures(tree)
+    divides_truly |= "division" in futures
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     has_siblings = package and "absolute_import" not in futures
     _leak_loop_variables(tree)
-    _Converter("division" in futures, package if has_siblings else "", path).visit(tree)
+    _Converter(divides_truly, package if has_siblings else "", path).visit(tree)
     # As globals, these yield to the module's own names, and travel with a pickled function.
     preamble = f"import {runtime.__name__} as {RUNTIME_NAME}"
+    preamble += f";{DIVISION_NAME} = True" * ("division" in futures)
     for name in sorted(used & old_builtins.NAMES.keys()):
         preamble += f";{name} = {RUNTIME_NAME}.BUILTINS[{name!r}]"
     start = int(ast.get_docstring(tree, clean=False) is not None)
@@ -28,6 +31,13 @@ def convert(tree: ast.Module, path: str, package: str) -> ast.Module:
         start += 1
     tree.body[start:start] = ast.parse(preamble).body
     return ast.fix_missing_locations(tree)
+
+
+def convert_expression(tree: ast.Module, divides_truly: bool) -> ast.Expression:
+    match _Converter(divides_truly, "", "").visit(tree).body:
+        case [ast.Expr(value)]:
+            return ast.fix_missing_locations(ast.Expression(value))
+    raise SyntaxError("invalid syntax: eval takes one expression")
 
 
 def _statements(text: str, place: ast.AST) -> list[Any]:
@@ -44,6 +54,20 @@ def _helper(name: str, place: ast.AST) -> ast.expr:
 
 def _call(name: str, place: ast.AST, *arguments: ast.expr) -> ast.Call:
     return ast.copy_location(ast.Call(_helper(name, place), list(arguments), []), place)
+
+
+def _is_text(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)
+
+
+def _is_no_text(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and not isinstance(node.value, str | bytes)
+
+
+def _formats(call: ast.Call) -> bool:
+    if isinstance(call.func, ast.Attribute):
+        return call.func.attr == "format" and _is_text(call.func.value)
+    return getattr(call.func, "id", "") == "str" and len(call.args) == 1 and not call.keywords
 
 
 def _walk(node: ast.AST, stop: tuple[type, ...]) -> Iterator[ast.AST]:
@@ -88,6 +112,8 @@ class _Converter(ast.NodeTransformer):
         self.generic_visit(node)
         if self._is_classic_division(node):
             return _call("divide", node, node.left, node.right)
+        if isinstance(node.op, ast.Mod) and _is_text(node.left):
+            node.right = _call("text.shown_all", node.right, node.right)
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
@@ -103,9 +129,15 @@ class _Converter(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
-        if len(node.ops) == 1 and (ordering := _ORDERINGS.get(type(node.ops[0]))):
-            return _call("order", node, ast.Constant(ordering), node.left, node.comparators[0])
-        return node
+        kind, sides = type(node.ops[0]), (node.left, node.comparators[0])
+        if len(node.ops) > 1:
+            return node
+        if kind in _ORDERINGS:
+            return _call("order", node, ast.Constant(_ORDERINGS[kind]), *sides)
+        if kind not in _MATCHES or any(map(_is_no_text, sides)):
+            return node
+        call = _call(f"text.{_MATCHES[kind]}", node, *sides)
+        return ast.copy_location(ast.UnaryOp(ast.Not(), call), node) if kind is ast.NotIn else call
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         self.generic_visit(node)
@@ -120,6 +152,13 @@ class _Converter(ast.NodeTransformer):
             for keyword in node.keywords:
                 if keyword.arg == "value":
                     keyword.value = _call("encoded", keyword.value, keyword.value)
+        if _formats(node):
+            node.args = [
+                item if isinstance(item, ast.Starred) else _call("text.shown", item, item)
+                for item in node.args
+            ]
+            for keyword in filter(lambda keyword: keyword.arg, node.keywords):
+                keyword.value = _call("text.shown", keyword.value, keyword.value)
         return _call("listed", node, node) if gives_view else node
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:

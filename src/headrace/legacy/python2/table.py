@@ -1,8 +1,8 @@
-"""Python 2's standard library, in the form of `repairs.table`. Only converted code sees it."""
+"""Python 2's libraries, in the form of `repairs.table`. Only converted code sees it."""
 
 from headrace.legacy.repairs.table import names
 
-_LIBRARY = "headrace.legacy.python2.library"
+_LIBRARY, _ARRAYS = "headrace.legacy.python2.library", "headrace.legacy.python2.arrays"
 
 REMOVED = {
     **names("itertools", "builtins", "ifilter=filter imap=map izip=zip"),
@@ -37,6 +37,9 @@ CHANGED = {
         for module in ("pickle", "cPickle", "six.moves.cPickle")
         for name, target in names(module, _LIBRARY, "dump load loads").items()
     },
+    **{f"{module}.divide": f"{_ARRAYS}:divide" for module in ("numpy", "pylab")},
+    "numpy.ma.divide": f"{_ARRAYS}:masked_divide",
+    **names("random", _LIBRARY, "Random choice randint randrange sample shuffle"),
     "csv.reader": f"{_LIBRARY}:csv_reader",
     "csv.DictReader": f"{_LIBRARY}:DictReader",
     **names("hashlib", _LIBRARY, "md5 sha1 sha256"),
