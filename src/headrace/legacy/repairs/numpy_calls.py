@@ -14,8 +14,7 @@ cast: dict[Any, Any] = {
 cast |= {code: cast[np.dtype(code).type] for code in np.typecodes["All"]}
 cast |= {name: cast[kind] for name, kind in np.sctypeDict.items()}
 
-# Bound now, since programs replace `np.load` with a function that calls the old one.
-_array, _load = np.array, np.load
+_array = np.array  # bound now, since a program's patch may call the function that it replaces
 _Function = Callable[..., Any]
 
 
@@ -158,45 +157,6 @@ def _print_options(today: _Function, error: Exception, *args: Any, **kwargs: Any
         return NotImplemented
     report("numpy.set_printoptions", "it refuses a threshold of nan now; using no threshold")
     return today(*args, **kwargs | {"threshold": np.inf})
-
-
-def load(file: Any, *args: Any, **kwargs: Any) -> Any:
-    """Reads objects unless the call forbids it, and those that Python 2 pickled."""
-    start = file.tell() if hasattr(file, "tell") else None
-
-    def again(**changes: Any) -> Any:
-        if start is not None:
-            file.seek(start)
-        return load(file, *args, **kwargs | changes)
-
-    def retried(error: Exception) -> dict[str, Any]:
-        if isinstance(error, UnicodeError) and len(args) < 4 and "encoding" not in kwargs:
-            report("numpy.load(encoding=)", "Python 2 wrote this file; reading it as latin1")
-            return {"encoding": "latin1"}
-        if "allow_pickle" in str(error) and len(args) < 2 and "allow_pickle" not in kwargs:
-            report("numpy.load", "it refuses pickled objects by default now; unpickling them")
-            return {"allow_pickle": True}
-        raise error
-
-    try:
-        loaded = _load(file, *args, **kwargs)
-    except ValueError as error:
-        return again(**retried(error))
-    if isinstance(loaded, np.lib.npyio.NpzFile):
-
-        class OldArchive(np.lib.npyio.NpzFile):
-            def __getitem__(self, key: str) -> Any:
-                try:
-                    return super().__getitem__(key)
-                except ValueError as error:
-                    kwargs.update(retried(error))
-                archive: Any = self
-                archive.allow_pickle |= kwargs.get("allow_pickle", False)
-                archive.pickle_kwargs["encoding"] = kwargs.get("encoding", "ASCII")
-                return self[key]
-
-        loaded.__class__ = OldArchive
-    return loaded
 
 
 def _saving(today: _Function) -> _Function:

@@ -71,9 +71,10 @@ CHANGED = {
     **names(
         "numpy",
         _NUMPY,
-        "array asanyarray asarray column_stack concatenate dstack fromstring hstack linspace load"
+        "array asanyarray asarray column_stack concatenate dstack fromstring hstack linspace"
         " reshape save savez savez_compressed set_printoptions shape stack sum=sum_ vstack",
     ),
+    "numpy.load": f"{_HERE}.loading:load",
     **names("numpy.random", _NUMPY, "choice permutation"),
     **names("random", _STANDARD, "randint randrange sample"),
 }
