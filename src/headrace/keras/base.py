@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from headrace.base import nest
 from headrace.base.shapes import as_shape
@@ -69,10 +69,13 @@ class Layer(BaseLayer):
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
-        for item in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(item, Variable) and item not in self._weights:
-                self._weights[item] = item.trainable
-                state.of(item.graph).fresh.append(item)
+        self._track([item for item in nest.flatten(value) if isinstance(item, Variable)])
+
+    def _track(self, variables: list[Any]) -> None:
+        for variable in variables:
+            if variable not in self._weights:
+                self._weights[variable] = variable.trainable
+                state.of(variable.graph).fresh.append(variable)
 
     def _inner_layers(self) -> list[BaseLayer]:
         return self._held(BaseLayer)
@@ -93,8 +96,21 @@ class Layer(BaseLayer):
             super().set_weights(weights)
 
     def get_config(self) -> dict[str, Any]:
+        if type(self).get_config is Layer.get_config and not self._config_names:
+            common = inspect.signature(Layer.__init__).parameters
+            own = inspect.signature(type(self).__init__).parameters.values()
+            lost = [p.name for p in own if p.name not in common and "VAR" not in p.kind.name]
+            if lost:
+                raise NotImplementedError(
+                    "Layers with arguments in `__init__` must override `get_config`: "
+                    f"{type(self).__name__} would lose {', '.join(lost)}."
+                )
         shape = self._batch_input_shape
         return super().get_config() | ({} if shape is None else {"batch_input_shape": shape})
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**{name: _made_anew(value) for name, value in config.items()})
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         """Which steps of the outputs are not padding."""
@@ -165,6 +181,14 @@ class Layer(BaseLayer):
                 vars(output)["_keras_mask"] = each
 
 
+def _made_anew(value: Any) -> Any:
+    """A wrapper's config holds its layers, whose weights a new wrapper must not share."""
+    if isinstance(value, BaseLayer):
+        return value.from_config(value.get_config())
+    is_stack = isinstance(value, list | tuple) and any(isinstance(x, BaseLayer) for x in value)
+    return [_made_anew(each) for each in value] if is_stack else value
+
+
 def placeholders(shapes: Any, dtype: Any) -> Any:
     """A placeholder for a shape, or a list of them for a list of shapes."""
     if isinstance(shapes, list | tuple) and all(hasattr(each, "__len__") for each in shapes):
@@ -202,6 +226,15 @@ class InputLayer(Layer):
         vars(input_tensor)["_keras_call"] = Call(self, ((), {}), input_tensor)
         self._calls.append((input_tensor, input_tensor))
         self.built = True
+
+    def get_config(self) -> dict[str, Any]:
+        shape, sparse = self._batch_input_shape, not isinstance(self.output, Tensor)
+        return {
+            "batch_input_shape": shape,
+            "dtype": self.dtype,
+            "sparse": sparse,
+            "name": self.name,
+        }
 
     def _default_name(self) -> str:
         counts = default_store().layer_names

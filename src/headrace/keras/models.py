@@ -9,14 +9,16 @@ from typing import Any, NoReturn
 import numpy as np
 
 from headrace.base import nest
-from headrace.graph import Operation, Tensor
+from headrace.graph import GraphKeys, Operation, Tensor
 from headrace.keras import state
 from headrace.keras.base import Call, Input, InputLayer, Layer, placeholders
 from headrace.layers.base import BaseLayer
+from headrace.variables import Variable
 
 __all__ = ["Model", "Sequential"]
 
 Step = Call | Operation
+_VARIABLE_KEYS = GraphKeys.GLOBAL_VARIABLES, GraphKeys.LOCAL_VARIABLES
 
 
 def _sources(step: Step) -> list[Any]:
@@ -43,12 +45,13 @@ def _steps_between(inputs: list[Any], outputs: list[Any]) -> list[Step]:
     return order
 
 
-def _refused(method: str) -> Callable[..., NoReturn]:
-    def refuse(self: Model, *args: Any, **kwargs: Any) -> NoReturn:
-        raise NotImplementedError(
-            f"Headrace does not support Model.{method}: call the model on tensors, and train it "
-            "with a tf.train optimizer in a tf.Session."
-        )
+_TRAIN = "call the model on tensors, and train it with a tf.train optimizer in a tf.Session"
+_COPY = "build the model again with its own code, and copy `get_weights` to `set_weights`"
+
+
+def _refused(method: str, advice: str = _TRAIN) -> Any:
+    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(f"Headrace does not support Model.{method}: {advice}.")
 
     return refuse
 
@@ -72,6 +75,19 @@ class Model(Layer):
                 *(layer for layer in starts if isinstance(layer, InputLayer)),
                 *called,
             ]
+            self._refuse_stray_variables()
+
+    def _refuse_stray_variables(self) -> None:
+        """The model would compute with them, and leave them out of its weights."""
+        graph, own = self.outputs[0].graph, set(self.weights)
+        known = (v for key in _VARIABLE_KEYS for v in graph.get_collection(key))
+        bare_ops = {step for step in self._steps if isinstance(step, Operation)}
+        if stray := [v.op.name for v in known if v.op in bare_ops and v not in own]:
+            raise TypeError(
+                f"Model {self.name} cannot hold {', '.join(stray)}, which no Keras layer owns. "
+                "Replace legacy tf.layers and contrib layers with tf.keras.layers, and make other "
+                "variables with `add_weight` in a Layer."
+            )
 
     def _connect(self, inputs: Any, outputs: Any) -> None:
         if isinstance(outputs, list) and len(outputs) == 1:
@@ -89,6 +105,13 @@ class Model(Layer):
     @property
     def layers(self) -> list[BaseLayer]:
         return list(dict.fromkeys(self._inner_layers()))
+
+    def _layers_within(self, through: Any = None) -> list[BaseLayer]:
+        layers = super()._layers_within(through)
+        for layer in layers:
+            if isinstance(layer, Model):  # its lists and dicts may have gained variables
+                layer._track(layer._held(Variable))
+        return layers
 
     @property
     def weights(self) -> list[Any]:
@@ -189,6 +212,7 @@ class Model(Layer):
 
     compile, fit, evaluate = _refused("compile"), _refused("fit"), _refused("evaluate")
     fit_generator, train_on_batch = _refused("fit_generator"), _refused("train_on_batch")
+    get_config, from_config = _refused("get_config", _COPY), _refused("from_config", _COPY)
 
 
 def _masked(tensors: list[Any], masks: Any) -> list[Any]:

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from headrace.graph import Tensor
 from headrace.keras import backend
 from headrace.keras.base import Layer
 from headrace.ops import array, math, nn, random
+from headrace.variables import variable_creator_scope
 
 __all__ = [
     "ELU", "Activation", "Embedding", "GaussianNoise", "Lambda", "LayerNormalization", "LeakyReLU",
@@ -224,6 +226,7 @@ class Lambda(Configured):
         **kwargs: Any,
     ) -> None:
         self._start({"function": function, "mask": mask, "arguments": arguments, "kwargs": kwargs})
+        self._made: dict[tuple[str, int], Any] = {}
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         return self.mask(inputs, mask) if callable(self.mask) else self.mask
@@ -231,4 +234,16 @@ class Lambda(Configured):
     def call(self, inputs: Any, mask: Any = None, training: Any = None) -> Any:
         takes = inspect.signature(self.function).parameters
         told = {k: v for k, v in {"mask": mask, "training": training}.items() if k in takes}
-        return self.function(inputs, **told | (self.arguments or {}))
+        counts: Counter[str] = Counter()
+
+        def create_once(create: Callable[..., Any], **options: Any) -> Any:
+            """Variables that the function makes are the layer's, and a later call reuses them."""
+            counts[options["name"]] += 1
+            key = options["name"], counts[options["name"]]
+            if key not in self._made:
+                self._made[key] = create(**options)
+                self._track([self._made[key]])
+            return self._made[key]
+
+        with variable_creator_scope(create_once):
+            return self.function(inputs, **told | (self.arguments or {}))
