@@ -205,9 +205,7 @@ class _StepPlanner:
         is_chain = all(
             before in needs[after] for before, after in itertools.pairwise(range(len(needs)))
         )
-        return Plan(
-            runners[::-1], inputs, block.results, self.constants, None if is_chain else needs
-        )
+        return Plan(runners[::-1], inputs, block, self.constants, None if is_chain else needs)
 
     def _runner(self, nodes: list[Node], needed: set[Value]) -> Runner:
         task = self._home(nodes[0])

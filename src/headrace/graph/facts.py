@@ -156,8 +156,7 @@ def _run(op: Operation, values: list[Any]) -> list[Any] | None:
     assert definition.numpy_kernel is not None
     arguments = registry.group(definition.schema.inputs, values, op.attrs)
     try:
-        with np.errstate(all="ignore"):
-            result = definition.numpy_kernel([NUMPY, *arguments], op.attrs)
+        result = definition.as_in_a_step(definition.numpy_kernel)([NUMPY, *arguments], op.attrs)
     except (errors.OpError, ValueError):
         return None  # It fails again, with its place in the program, if it is ever run.
     return registry.ungroup(definition.schema.outputs, result)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from headrace.base import errors
+from headrace.base import arithmetic, errors
 
 #: A NumPy array or, while tracing, a JAX one.
 Array = Any
@@ -42,9 +42,7 @@ class Namespace:
     @property
     def special(self) -> Any:
         """`scipy.special`, or JAX's."""
-        import scipy.special
-
-        return scipy.special
+        return arithmetic.library("scipy.special")
 
     def transposed(self, matrices: Array) -> Array:
         """With the last two axes swapped. In a compiled loop, a weight's is made once."""
@@ -144,6 +142,9 @@ class Context(Protocol):
 
     def check_alive(self) -> None:
         """Raise if the run has timed out or its session was closed."""
+
+    def call_program(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call the program's own code, in the caller's context and open to its signals."""
 
     def wait(self, condition: threading.Condition, is_over: Callable[[], Any]) -> None:
         """Wait, holding `condition`, until `is_over()`, while the rest of the run goes on.

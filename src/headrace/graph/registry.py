@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from headrace.base import arithmetic
 from headrace.graph import signature
 from headrace.graph.signature import Arg, Schema
 
@@ -109,6 +110,10 @@ class Op:
     def is_built_in(self) -> bool:
         """Whether its name alone says what it does, in any process of this release."""
         return OPS.get(self.name) is self and self._loaded_by.startswith("headrace.")
+
+    def as_in_a_step(self, function: Function) -> Function:
+        """`function` calls the NumPy kernel outside an executor. It then computes as in one."""
+        return (arithmetic.flushing if self.xla_kernel else arithmetic.quietly)(function)
 
     @functools.cached_property
     def schema(self) -> Schema:

@@ -52,8 +52,7 @@ def _call(
     # The function may change or keep its arguments, so it gets copies.
     arguments = [np.array(value)[()] if not np.ndim(value) else np.array(value) for value in inputs]
     try:
-        # Kernels run with NumPy's warnings off, but the function is the user's own code.
-        returned = context.caller.copy().run(func, *arguments)
+        returned = context.call_program(func, *arguments)
         if returned is None:
             returned = []
         results = [

@@ -7,6 +7,7 @@ compiled alone, with that number as an input, and with room to spare in its list
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -18,6 +19,7 @@ from headrace.runtime.ir import Constants, Value, While
 from headrace.runtime.planning import trip_counts
 from headrace.runtime.run import Run
 from headrace.runtime.segment import Segment
+from headrace.runtime.state import Reshaped
 
 #: A longer loop repays compiling its body within one run, and must notice a timeout.
 _MOST_PASSES = 1024
@@ -59,10 +61,10 @@ class ElasticLoop:
         padded = self._padded(arguments) if is_wanted else None
         if padded is None:
             return on_host(arguments, run)
-        signature = segment.signature(padded)
+        signature = segment.signature(padded, run)
         if program := segment.program(signature, padded, run):
-            results: list[Any] = program(padded, run)
-            return results
+            with contextlib.suppress(Reshaped):
+                return list(program(padded, run))
         before, may_compile = run.work, run.may_compile
         run.may_compile = may_compile and not segment.may_become_compiled(signature)
         try:

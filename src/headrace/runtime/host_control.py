@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,7 @@ from headrace.runtime.elastic import ElasticLoop
 from headrace.runtime.ir import Block, Constants, If, Node, Value, While, free_values
 from headrace.runtime.run import Run, Runner
 from headrace.runtime.segment import Segment
+from headrace.runtime.state import Reshaped
 
 MakePlan = Callable[[Block, list[Value]], Runner]
 #: How long a compiled burst of passes may keep a timeout or Ctrl-C waiting, in seconds.
@@ -117,11 +119,12 @@ class HostWhile:
     ) -> tuple[list[Any], int]:
         """Make many passes in compiled code once that is worth it, and until then one."""
         arguments = [*arguments, *current, np.asarray(fuel)]
-        signature = bursts.signature(arguments)
+        signature = bursts.signature(arguments, run)
         program = bursts.program(signature, arguments, run)
         if program is not None:
             start = time.monotonic()
-            current = program(arguments, run)
+            with contextlib.suppress(Reshaped):  # the next burst is for the new shapes
+                current = program(arguments, run)
             return current, fuel * 2 if time.monotonic() - start < _BURST_SECONDS else fuel
         before, may_compile = run.work, run.may_compile
         run.may_compile = may_compile and not bursts.may_become_compiled(signature)

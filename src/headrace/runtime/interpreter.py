@@ -7,8 +7,6 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from headrace.runtime.ir import Call, Constants, Node, Value
 from headrace.runtime.run import Event, Run, Runner
 from headrace.runtime.state import Cell
@@ -82,16 +80,15 @@ class Interpreter:
         """The results, with every op's inputs checked. Each op's time is added to `parts`."""
         values = self.start.copy()
         values[: len(arguments)] = arguments
-        with np.errstate(all="ignore"):
-            for node, step, pick, made, dying in self._lines:
-                if parts is None:
-                    values[made] = step(pick(values), run, True)
-                else:
-                    start = time.time()
-                    values[made] = step(pick(values), run, True)
-                    parts.append(Event("op", [node], start, time.time()))
-                for slot in dying:
-                    values[slot] = None
+        for node, step, pick, made, dying in self._lines:
+            if parts is None:
+                values[made] = step(pick(values), run, True)
+            else:
+                start = time.time()
+                values[made] = step(pick(values), run, True)
+                parts.append(Event("op", [node], start, time.time()))
+            for slot in dying:
+                values[slot] = None
         return [values[slot] for slot in self.results]
 
     def traced(self, executor: str, arguments: list[Any], run: Run) -> list[Any]:

@@ -51,6 +51,10 @@ class Node:
         return ()
 
     @property
+    def writes_variables(self) -> bool:
+        return any(not cell.private for cell in self.written)
+
+    @property
     def is_inert(self) -> bool:
         return type(self) is Node
 

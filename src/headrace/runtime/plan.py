@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from headrace.base import dtypes, errors, stopwatch
+from headrace.base import arithmetic, dtypes, errors, stopwatch
 from headrace.runtime import compiled_regions, profile
 from headrace.runtime.devices import HOST
 from headrace.runtime.elastic import ElasticLoop, Rooms
@@ -17,9 +17,11 @@ from headrace.runtime.interpreter import Interpreter
 from headrace.runtime.ir import Block, Constants, If, Node, Temporary, Value, While, walk
 from headrace.runtime.planning import stages, strands
 from headrace.runtime.planning.knowledge import Knowledge
-from headrace.runtime.run import Run, Runner, Runtime
+from headrace.runtime.run import NO_POSTPONEMENT, Run, Runner, Runtime
 from headrace.runtime.scheduler import Scheduler
 from headrace.runtime.segment import Segment, Untraceable
+from headrace.runtime.signals import Postponement
+from headrace.runtime.state import written_whole
 
 
 class Planner:
@@ -46,7 +48,7 @@ class Planner:
             else self._host_stage(stage)
             for stage in working
         ]
-        plan = Plan(runners, inputs, block.results, self.constants, _loose_order(pieces, working))
+        plan = Plan(runners, inputs, block, self.constants, _loose_order(pieces, working))
         if stopwatch.IS_ON:
             plan.splits = profile.causes_of_splits(working, knowledge, on_host)
         return plan
@@ -139,15 +141,16 @@ def _loose_order(pieces: list[stages.Stage], working: list[stages.Stage]) -> lis
 class _HostStage:
     def __init__(self, stage: stages.Stage, interpreter: Interpreter) -> None:
         self.nodes, self.inputs, self.outputs = stage.nodes, stage.inputs, stage.outputs
-        self._interpreter = interpreter
+        self._interpreter, self._written_twice = interpreter, stage.written_twice()
 
     @stopwatch.timed(stopwatch.HOST)
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
-        if run.events is None:
-            results = self._interpreter(arguments, run)
-        else:
-            results = self._interpreter.traced("host", arguments, run)
-        run.check_alive()
+        interpret: Any = self._interpreter
+        if run.events is not None:
+            interpret = functools.partial(interpret.traced, "host")
+        results = arithmetic.quietly(written_whole(self._written_twice, interpret))(arguments, run)
+        if not run.signals.is_writing:  # a step that has begun to write is better finished
+            run.check_alive()
         return results
 
 
@@ -159,11 +162,12 @@ class Plan:
         self,
         runners: Sequence[Runner],
         inputs: list[Value],
-        outputs: list[Value],
+        block: Block,
         constants: Constants,
         loose_order: list[set[int]] | None,
     ) -> None:
-        self._loose_order = loose_order
+        self._loose_order, outputs = loose_order, block.results
+        self._writes_variables = any(node.writes_variables for node in block.nodes)
         self.runners, self.inputs, self.outputs = runners, inputs, outputs
         # A run appends each stage's results to one list, so values are found by position.
         self._fixed = [value for value in dict.fromkeys(outputs) if value in constants]
@@ -174,6 +178,9 @@ class Plan:
         self._results = [slots[value] for value in outputs]
 
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
+        if self._writes_variables and run.signals is NO_POSTPONEMENT:
+            run.signals = Postponement()
+            return run.signals.around(self, arguments, run)
         values = self._start + arguments
         if self.splits:
             profile.splits.update(self.splits)

@@ -80,7 +80,9 @@ def _differences(segment: Segment, before: Any, after: Any) -> Iterator[str]:
     for value, old, new in zip(segment.inputs, before[1:], after[1:], strict=False):
         if old != new:
             yield f"{_name(value)} went from {_shape(old)} to {_shape(new)}"
-    values = zip(segment.by_value, before[1 + count :], after[1 + count :], strict=True)
+    if before[-1] != after[-1]:
+        yield "a timeout was set or dropped"
+    values = zip(segment.by_value, before[1 + count : -1], after[1 + count : -1], strict=True)
     for index, old, new in values:
         if old != new:
             yield f"{_name(segment.inputs[index])}, which decides a shape or a branch, changed"

@@ -12,13 +12,17 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from headrace.base import errors
+from headrace.runtime import compile_time
 from headrace.runtime.ir import Node, Value
 from headrace.runtime.planning.placement import Placer
+from headrace.runtime.signals import Postponement
 from headrace.runtime.state import Store
 
 EXECUTOR_VARIABLE = "HEADRACE_EXECUTOR"
 #: How often a wait looks for a timeout or a closed session.
 POLL_SECONDS = 0.05
+#: Stands in for the postponement of a run that has none, since it writes no variables.
+NO_POSTPONEMENT = Postponement()
 _forked_from_jax = False
 
 
@@ -68,6 +72,11 @@ class Run:
     """The `Context` of host kernels."""
 
     deadline: float | None = None
+    #: Whether it has a timeout, here or on the client whose run it is part of.
+    is_timed = False
+    #: For each process that works on it, `compile_time.within`.
+    compile_times: frozenset[Callable[[float], float]] = frozenset([compile_time.within])
+    signals = NO_POSTPONEMENT
     #: A list, when the run is traced.
     events: list[Event] | None = None
     #: An estimate, in seconds, of what NumPy has done so far. It decides what is compiled.
@@ -92,8 +101,15 @@ class Run:
     def limit(self, timeout_in_ms: int) -> None:
         """Give the run a timeout, if it has none."""
         if timeout_in_ms > 0 and self.deadline is None:
-            self.timeout_in_ms = timeout_in_ms
-            self.deadline = time.monotonic() + timeout_in_ms / 1000
+            self.timeout_in_ms, self._start, self.is_timed = timeout_in_ms, time.monotonic(), True
+            self.deadline = self._start + timeout_in_ms / 1000
+
+    def part(self, runtime: Runtime) -> Run:
+        """The run of one task's part of this one."""
+        part = Run(runtime)
+        part.parent, part.is_timed = self, self.is_timed
+        part.events, part.signals = self.events, self.signals
+        return part
 
     def resource(self, key: Any, create: Callable[[], Any]) -> Any:
         return self.runtime.store.resource(key, create)
@@ -102,6 +118,10 @@ class Run:
         from headrace.runtime.pipeline import PlannedFunction
 
         return self.resource(body, lambda: PlannedFunction(self.runtime, body))
+
+    def call_program(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        self.signals.suspend()
+        return self.caller.copy().run(function, *arguments)
 
     def wait(self, condition: threading.Condition, is_over: Callable[[], Any]) -> None:
         while not is_over():
@@ -122,10 +142,14 @@ class Run:
             raise errors.CancelledError.of("Another op of this run has failed.")
         if self.runtime.closed:
             raise errors.CancelledError.of("Session has been closed.")
-        if self.deadline is not None and time.monotonic() > self.deadline:
-            raise errors.DeadlineExceededError.of(
-                f"Timed out: the run took longer than its limit of {self.timeout_in_ms} ms."
-            )
+        if self.deadline is not None and (now := time.monotonic()) > self.deadline:
+            excused = max(within(now - self._start) for within in self.compile_times)
+            self.deadline = self._start + self.timeout_in_ms / 1000 + excused
+            if now > self.deadline:
+                raise errors.DeadlineExceededError.of(
+                    f"Timed out: the run took longer than its limit of {self.timeout_in_ms} ms."
+                )
+        self.signals.deliver_overdue()
 
 
 class Runner(Protocol):

@@ -9,14 +9,15 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from headrace.base import allocator, errors, logging, stopwatch
+from headrace.base import allocator, arithmetic, errors, logging, stopwatch
 from headrace.graph.regions import COMPILE_ATTR, JIT_ATTR
-from headrace.runtime import exiting, profile, tape
+from headrace.runtime import compile_time, exiting, profile, tape
 from headrace.runtime.devices import HOST
 from headrace.runtime.interpreter import Interpreter
-from headrace.runtime.ir import Constants, Node, Replicate, Value, walk
+from headrace.runtime.ir import Constants, Node, Replicate, Value, While, walk
 from headrace.runtime.planning.stages import Stage
 from headrace.runtime.run import Run, Runner, Runtime, xla_is_usable
+from headrace.runtime.state import Reshaped, written_whole
 
 # Compiling pays once NumPy has spent a good part of what the compiler would. All are estimates
 # in seconds, never readings of the clock, so that a seeded program repeats exactly.
@@ -70,6 +71,8 @@ class Segment:
         self.cells = list({cell: None for node in self.nodes for cell in node.cells})
         self._control_runner, self._replan = control_runner, replan
         working = [node for node in walk(self.nodes) if not node.is_inert]
+        self._written_twice = stage.written_twice()
+        self.has_loops = any(isinstance(node, While) for node in working)
         self._compile_cost = _COMPILE_BASE + _COMPILE_PER_NODE * len(working)
         self.device = stage.device or HOST
         #: The most replicas that any part of it has. Only XLA runs replicas.
@@ -91,16 +94,20 @@ class Segment:
         )
 
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
-        signature = self.signature(arguments)
+        signature = self.signature(arguments, run)
         program = self.program(signature, arguments, run)
         if program is not None:
-            return program(arguments, run)
+            try:
+                return program(arguments, run)
+            except Reshaped:
+                return self(arguments, run)
         before, may_compile = run.work, run.may_compile
         seen = signature in self._heat
         # Loops inside may compile their bodies only for shapes that look like one-offs.
         run.may_compile = may_compile and not seen
         try:
-            results = self._interpret(signature, seen, arguments, run)
+            interpret = written_whole(self._written_twice, self._interpret)
+            results = arithmetic.flushing(interpret)(signature, seen, arguments, run)
         finally:
             run.may_compile = may_compile
         self.warm(signature, run.work - before - _DISPATCH, run)
@@ -110,18 +117,21 @@ class Segment:
     def _interpret(self, signature: Any, seen: bool, arguments: list[Any], run: Run) -> list[Any]:
         if run.events is not None:
             return self._interpreter.traced("numpy", arguments, run)
-        if (known := self._tapes.get(signature)) is not None:
-            return known(arguments, run)
         if not seen:
             return self._interpreter(arguments, run)
+        if (known := self._tapes.get(signature)) is not None:
+            try:
+                return known(arguments, run)
+            except Reshaped:
+                return self._interpreter(arguments, run)
         if len(self._tapes) * len(self.nodes) > _KEPT_TAPE_NODES:
             self._tapes.clear()
-        results, self._tapes[signature] = tape.record(
-            self._interpreter, arguments, self.by_value, run
-        )
+        results, recorded = tape.record(self._interpreter, arguments, self.by_value, run)
+        if self.signature(arguments, run) == signature:  # else it saw variables of other shapes
+            self._tapes[signature] = recorded
         return results
 
-    def signature(self, arguments: list[Any]) -> Any:
+    def signature(self, arguments: list[Any], run: Run) -> Any:
         """All that the compiled code depends on."""
         epoch = self.runtime.store.shared.epoch
         if epoch != self._epoch:
@@ -132,7 +142,7 @@ class Segment:
         parts = [None if argument is None else argument.shape for argument in arguments]
         for index in self.by_value:
             parts.append(parts[index] is not None and arguments[index].tobytes())
-        return (self._layout, *parts)
+        return (self._layout, *parts, self.has_loops and run.is_timed)
 
     def warm(self, signature: Any, saving: float, run: Run, is_run: bool = True) -> None:
         """Count work on NumPy that compiled code would have made `saving` seconds shorter."""
@@ -149,8 +159,9 @@ class Segment:
             return None
         program = self._programs.get(signature)
         if program is None and self._is_hot(self._heat.get(signature)):
-            with self._compiling:
-                program = self._programs.get(signature) or self._compile(signature, arguments)
+            with self._compiling, compile_time.counted():
+                compile = arithmetic.quietly(self._compile)
+                program = self._programs.get(signature) or compile(signature, arguments)
         return program
 
     @property
@@ -175,7 +186,7 @@ class Segment:
 
         program: Any = None
         try:
-            program = Executable(self, arguments)
+            program = Executable(self, arguments, is_timed=signature[-1])
             if stopwatch.IS_ON:
                 earlier = next(reversed(self._programs), None)
                 profile.note_program(self, signature, earlier, program.is_from_disk)

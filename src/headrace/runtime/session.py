@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -42,6 +43,11 @@ def _cached(cache: OrderedDict[Any, Any], key: Any, make: Callable[[], Any]) -> 
     return value
 
 
+def _abandon(engine: engines.Engine) -> None:
+    engine.runtime.closed = True
+    engine.close()
+
+
 class Session:
     """Runs operations and evaluates tensors. Each session has its own values of the variables."""
 
@@ -61,6 +67,8 @@ class Session:
         self._timeout_in_ms = config.operation_timeout_in_ms if config else 0
         self._engine = engines.for_target(as_text(self._target))(as_text(self._target), config)
         self._runtime = self._engine.runtime
+        # Plans hold one another in cycles, and would keep the variables until a collection.
+        weakref.finalize(self, _abandon, self._engine).atexit = False
         self._edits = self._graph.edits
         self._requests: OrderedDict[Any, _Request] = OrderedDict()
         self._plans: OrderedDict[Any, Plan] = OrderedDict()

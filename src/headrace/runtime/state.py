@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import _thread
+import contextvars
+import functools
 import itertools
 import sys
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -15,7 +18,19 @@ from headrace.base.dtypes import DType, as_dtype
 from headrace.graph import GraphKeys, Operation
 from headrace.graph.kernels import Array, SharedKey, scatter_in_place
 
-_creation_order = itertools.count()
+_creation_order, _epochs = itertools.count(), itertools.count(1)
+_acquire, _release = _thread.RLock.acquire, _thread.RLock.release
+#: The cells whose writes may have to be taken back, each with the calls that would do so.
+_undoing: contextvars.ContextVar[dict[Cell, list[Callable[[], None]]]]
+_undoing = contextvars.ContextVar("undoing")
+_NO_CELLS: dict[Cell, Any] = {}
+
+
+class Reshaped(Exception):
+    """Another thread gave a variable a new shape after code was chosen for the old one.
+
+    Nothing has been written yet, so the segment can start again.
+    """
 
 
 class Cell:
@@ -47,6 +62,8 @@ class Cell:
 
     def write(self, value: Array) -> None:
         array = np.asarray(value, self.dtype.numpy)
+        if (undo := _undoing.get(_NO_CELLS).get(self)) is not None and self.initialized:
+            undo.append(functools.partial(self.hold, self.value, self.device))
         # Views may be of memory that is not ours: feeds arrive as views for that reason.
         self.hold(array if array.flags.owndata else array.copy(), None)
 
@@ -59,13 +76,21 @@ class Cell:
         )
         if not is_ours_alone:
             self.hold(self.read().copy(), None)
+        if (undo := _undoing.get(_NO_CELLS).get(self)) is not None and self.value.size:
+            axes = zip(
+                index if isinstance(index, tuple) else [index], self.value.shape, strict=False
+            )
+            rows = tuple(np.minimum(positions, size - 1) for positions, size in axes)
+            undo.append(functools.partial(self.scatter, rows, self.value[rows].copy()))
         scatter_in_place(self.value, index, updates, mode)
 
     def hold(self, value: Array, device: Any) -> None:
-        self.value, self.device = value, device
-        if value.shape != self.shape:
-            self.shape = value.shape
-            self.store.epoch += 1
+        """Each of its statements is one change, which no interrupt can divide."""
+        if (shape := value.shape) == self.shape:
+            self.value, self.device = value, device
+        else:
+            epoch = next(_epochs)
+            self.value, self.device, self.shape, self.store.epoch = value, device, shape, epoch
 
     def uninitialized_error(self) -> errors.OpError:
         local = self.op.graph.get_collection(GraphKeys.LOCAL_VARIABLES)
@@ -81,6 +106,50 @@ class Cell:
             )
         message = f"Attempting to use uninitialized value {self.op.name}. {fix}"
         return errors.FailedPreconditionError.of(message).attach(self.op)
+
+
+def locks_of(cells: Iterable[Cell]) -> list[Any]:
+    return [cell.lock for cell in sorted(cells, key=lambda cell: cell.rank)]
+
+
+def holding(locks: list[Any], function: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls `function` under the locks. No interrupt, wherever it comes, leaves one held."""
+    held: list[Any] = []
+    releases = map(_release, held)
+    try:
+        held.extend(filter(_acquire, locks))
+        result = function(*arguments)
+        any(releases)
+    except BaseException:
+        any(releases)
+        raise
+    return result
+
+
+def written_whole(cells: list[Cell], function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` writes each cell more than once. If this is interrupted, they are as before."""
+    return functools.partial(_undoably, cells, function) if cells else function
+
+
+def _undoably(cells: list[Cell], function: Callable[..., Any], *arguments: Any) -> Any:
+    undoing: dict[Cell, list[Callable[[], None]]] = {cell: [] for cell in cells}
+    context = contextvars.copy_context()
+    context.run(_undoing.set, undoing)
+    try:
+        return context.run(function, *arguments)
+    except errors.OpError as error:
+        if isinstance(error, errors.ResourceExhaustedError):
+            _undo(undoing)
+        raise  # what precedes a failed check stays written, as in compiled code
+    except BaseException:
+        _undo(undoing)
+        raise
+
+
+def _undo(undoing: dict[Cell, list[Callable[[], None]]]) -> None:
+    for cell, calls in undoing.items():
+        for call in reversed(calls):
+            holding([cell.lock], call)
 
 
 class Store:

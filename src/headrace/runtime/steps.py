@@ -14,6 +14,7 @@ from headrace.graph.registry import static_positions
 from headrace.runtime import calls
 from headrace.runtime.ir import Call, Node, Read
 from headrace.runtime.run import Run, Runner
+from headrace.runtime.state import holding, locks_of
 
 # A model of NumPy's speed, in seconds. Only its order of magnitude matters.
 _PER_OP = 2e-6
@@ -37,16 +38,14 @@ def step_for(node: Node, control_runner: Callable[[Node], Runner]) -> Step:
 
 
 class _Reading:
+    shortcut: Callable[..., Any] | None = None
+
     def __init__(self, node: Read) -> None:
         (self._cell,) = node.cells
-        self.shortcut: Callable[..., Any] | None = self._read
-
-    def _read(self) -> Any:
-        with self._cell.lock:
-            return self._cell.read()
 
     def __call__(self, operands: Sequence[Any], run: Run, check: bool = False) -> list[Any]:
-        return [self._read()]
+        with self._cell.lock:
+            return [self._cell.read()]
 
 
 class _Control:
@@ -65,7 +64,7 @@ class Kernel:
         op, definition = node.op, node.op.definition
         self._invoke = invoke = calls.Invocation(op, definition.numpy_kernel)
         self._types = [None if v.dtype is dtypes.variant else v.dtype.numpy for v in node.outputs]
-        self._locks = [cell.lock for cell in sorted(node.cells, key=lambda cell: cell.rank)]
+        self._locks, self._writes_variables = locks_of(node.cells), node.writes_variables
         self._extras: dict[str, Any] = {"state": node.state} if node.state else {}
         self._overhead = _PER_UPDATE if node.cells else _PER_OP
         self._cost, self._has_rule = definition.cost_rule, definition.shape_rule is not None
@@ -109,18 +108,16 @@ class Kernel:
 
     def bare(self, operands: Sequence[Any], run: Run) -> list[Any]:
         """The results for operands that are alive and are known to fit. No work is counted."""
-        held = []
         try:
             if self.shortcut:
                 result = self.shortcut(*operands)
                 return [None if result is None else np.asarray(result, self._types[0])]
-            invoke, extras = self._invoke, self._extras
-            for lock in self._locks:
-                lock.acquire()
-                held.append(lock)
-            if invoke.wants_context:
-                extras = {**extras, "context": run}
-            results = invoke(NUMPY, operands, **extras)
+            if self._writes_variables:
+                run.signals.is_writing = True
+            if self._locks:
+                results = holding(self._locks, self._results, operands, run)
+            else:
+                results = self._results(operands, run)
             return results and [
                 result if dtype is None or result is None else np.asarray(result, dtype)
                 for result, dtype in zip(results, self._types, strict=True)
@@ -130,9 +127,11 @@ class Kernel:
             raise
         except (ArithmeticError, IndexError, MemoryError, ValueError) as error:
             raise self._explained(error, operands).attach(self._node.op) from None
-        finally:
-            for lock in held:
-                lock.release()
+
+    def _results(self, operands: Sequence[Any], run: Run) -> list[Any]:
+        if self._invoke.wants_context:
+            return self._invoke(NUMPY, operands, **self._extras, context=run)
+        return self._invoke(NUMPY, operands, **self._extras)
 
     def _explained(self, error: Exception, operands: Sequence[Any]) -> errors.OpError:
         if not isinstance(error, MemoryError):

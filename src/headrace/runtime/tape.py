@@ -1,20 +1,24 @@
 """A segment on NumPy, cut down for one signature by watching a run of it.
 
 Half the ops of a gradient only work out shapes, or reshape and sum to the shape that their input
-has already. A tape leaves those out, and calls most other kernels with nothing in between.
+has already. A tape leaves those out, and calls most other kernels with nothing in between. Where
+the signature does not settle the shapes of an op's inputs, it keeps every check.
 """
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from headrace.base import errors
 from headrace.graph import registry
 from headrace.runtime.interpreter import Instruction, Interpreter, last_uses, picker
 from headrace.runtime.ir import Call, Node, Read
 from headrace.runtime.run import Run
+from headrace.runtime.state import Cell, Reshaped
 from headrace.runtime.steps import Kernel
 
 #: Larger results are worked out on every run, so that a tape stays small.
@@ -24,6 +28,8 @@ _IDLE_IF_SAME_SHAPE = {
     "BroadcastTo", "EnsureShape", "Max", "Mean", "Min", "Pad", "Reshape", "Slice", "Squeeze", "Sum",
     "Tile",
 }  # fmt: skip
+
+_Call = Callable[[Sequence[Any], Run], list[Any]]
 
 
 class Tape:
@@ -35,28 +41,28 @@ class Tape:
         dying = last_uses(recording.kept, results + constant)
         self._lines: list[tuple[Any, ...]] = []
         for (node, step, taken, made), dropped in zip(recording.kept, dying, strict=True):
-            if step.shortcut and made.start in recording.settled:
-                line = step.shortcut, picker(taken), made.start, node.outputs[0].dtype.numpy
+            if shortcut := recording.shortcuts.get(node):
+                line = shortcut, picker(taken), made.start, node.outputs[0].dtype.numpy
             else:
                 line = None, picker(taken), slice(made.start, made.stop), None  # type: ignore[assignment]
-            self._lines.append((*line, dropped, recording.bare.get(node, step)))
+            call = recording.bare.get(node) or functools.partial(step, check=True)
+            self._lines.append((*line, dropped, call))
 
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
         values, asarray = self._start.copy(), np.asarray
         values[: len(arguments)] = arguments
-        with np.errstate(all="ignore"):
-            for shortcut, pick, made, dtype, dropped, step in self._lines:
-                if shortcut is None:
-                    values[made] = step(pick(values), run)
-                else:
-                    try:
-                        values[made] = asarray(shortcut(*pick(values)), dtype)
-                    except Exception:  # it has no effects, and the long way explains a failure
-                        values[made] = None
-                    if values[made] is None:
-                        (values[made],) = step(pick(values), run)
-                for slot in dropped:
-                    values[slot] = None
+        for shortcut, pick, made, dtype, dropped, step in self._lines:
+            if shortcut is None:
+                values[made] = step(pick(values), run)
+            else:
+                try:
+                    values[made] = asarray(shortcut(*pick(values)), dtype)
+                except (ArithmeticError, IndexError, MemoryError, ValueError, errors.OpError):
+                    values[made] = None  # it has no effects, and the long way explains a failure
+                if values[made] is None:
+                    (values[made],) = step(pick(values), run)
+            for slot in dropped:
+                values[slot] = None
         run.work += self._work
         return list(self._results(values))
 
@@ -68,14 +74,13 @@ def record(
     values = interpreter.start.copy()
     values[: len(arguments)] = arguments
     recording = _Recording(interpreter, len(arguments), by_value)
-    with np.errstate(all="ignore"):
-        for instruction, dying in zip(interpreter.instructions, interpreter.dying, strict=True):
-            _, step, taken, made = instruction
-            before = run.work
-            values[made.start : made.stop] = step([values[slot] for slot in taken], run)
-            recording.add(instruction, values, run.work - before)
-            for slot in dying:
-                values[slot] = None
+    for instruction, dying in zip(interpreter.instructions, interpreter.dying, strict=True):
+        _, step, taken, made = instruction
+        before = run.work
+        values[made.start : made.stop] = step([values[slot] for slot in taken], run, True)
+        recording.add(instruction, values, run.work - before)
+        for slot in dying:
+            values[slot] = None
     return [values[slot] for slot in interpreter.results], Tape(recording, interpreter.results)
 
 
@@ -85,11 +90,15 @@ class _Recording:
         self.kept: list[Instruction] = []
         self.same_as: dict[int, int] = {}
         #: The nodes that need no checks, and the work that they do.
-        self.bare: dict[Node, Callable[[Sequence[Any], Run], list[Any]]] = {}
+        self.bare: dict[Node, _Call] = {}
+        self.shortcuts: dict[Node, Callable[..., Any]] = {}
         self.work = 0.0
         #: The slots whose values, and those whose shapes, follow from the signature.
         self.fixed = {*by_value, *interpreter.given}
         self.settled = {*range(count), *interpreter.given}
+        #: The variables that the segment has written with a value of unsettled shape.
+        self._unsettled: set[Cell] = set()
+        self._has_written = False
 
     def add(self, instruction: Instruction, values: list[Any], work: float) -> None:
         node, step, taken, made = instruction
@@ -107,14 +116,31 @@ class _Recording:
             if isinstance(step, Kernel):
                 self.work += work
                 self.bare[node] = step.bare
+            if isinstance(node, Read):
+                (cell,) = node.cells
+                self.shortcuts[node] = functools.partial(_read, cell, results[0].shape)
+            elif results and _reads_variables(node):
+                shapes = [result.shape for result in results]
+                self.bare[node] = functools.partial(_in_shape, self.bare[node], shapes)
+            elif step.shortcut:
+                self.shortcuts[node] = step.shortcut
+        else:
+            self._unsettled.update(node.written)
+        self._has_written |= node.writes_variables
         self.kept.append(Instruction(node, step, sources, made))
 
     def _is_settled(self, instruction: Instruction) -> bool:
-        node, _, taken, _ = instruction
+        node, _, taken, made = instruction
+        if made and _reads_variables(node) and (self._has_written or node.writes_variables):
+            return False  # it is too late to start again, should the shape be another
         if not isinstance(node, Call):
             return isinstance(node, Read)
         static = registry.static_positions(node.op)
-        return self.settled.issuperset(taken) and self.fixed.issuperset(taken[p] for p in static)
+        return (
+            self.settled.issuperset(taken)
+            and self.fixed.issuperset(taken[position] for position in static)
+            and self._unsettled.isdisjoint(node.cells)
+        )
 
     def _is_fixed(self, instruction: Instruction) -> bool:
         node, _, taken, _ = instruction
@@ -124,11 +150,33 @@ class _Recording:
         return all(slot in self.fixed or p in unread for p, slot in enumerate(taken))
 
 
+def _reads_variables(node: Node) -> bool:
+    return any(not cell.private for cell in node.cells)
+
+
+def _read(cell: Cell, shape: tuple[int, ...]) -> Any:
+    with cell.lock:
+        if cell.shape != shape:
+            raise Reshaped
+        return cell.value
+
+
+def _in_shape(call: _Call, shapes: list[Any], operands: Sequence[Any], run: Run) -> list[Any]:
+    results = call(operands, run)
+    for result, shape in zip(results, shapes, strict=True):
+        if result.shape != shape:
+            raise Reshaped
+    return results
+
+
 def _is_idle(instruction: Instruction, values: list[Any]) -> bool:
     node, _, taken, made = instruction
     if not isinstance(node, Call) or node.op.type not in _IDLE_IF_SAME_SHAPE:
         return False
-    return bool(values[taken[0]].shape == values[made.start].shape)
+    static = registry.static_positions(node.op)
+    # A slice at a computed position still has that position to check.
+    is_decided = all(position in static for position in range(1, len(taken)))
+    return is_decided and bool(values[taken[0]].shape == values[made.start].shape)
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:

@@ -16,9 +16,11 @@ class held_back:
 
     def __enter__(self) -> None:
         self._timer: threading.Timer | None = None
+        self._handler = handler = _signal.getsignal(_signal.SIGINT)
         self._is_holding = (
             threading.current_thread() is threading.main_thread()
-            and _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler
+            # A run that writes variables has wrapped it.
+            and getattr(handler, "__wrapped__", handler) is _signal.default_int_handler
         )
         if self._is_holding:
             _signal.signal(_signal.SIGINT, self._hold)
@@ -32,7 +34,7 @@ class held_back:
 
     def __exit__(self, kind: Any, *_: Any) -> None:
         if self._is_holding and _signal.getsignal(_signal.SIGINT) == self._hold:
-            _signal.signal(_signal.SIGINT, _signal.default_int_handler)
+            _signal.signal(_signal.SIGINT, self._handler)
         if self._timer:
             self._timer.cancel()
             if kind is not KeyboardInterrupt:

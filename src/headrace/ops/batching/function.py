@@ -75,10 +75,10 @@ class BatchedFunction:
         values.update(zip(self._arguments, map(columns.packed, arguments), strict=True))
         values.update(zip(self._shared, map(Shared, shared), strict=True))
         try:
-            with np.errstate(all="ignore"):
-                for step in self._steps:
-                    operands = [values[tensor] for tensor in step.op.inputs]
-                    values.update(zip(step.op.outputs, step(size, operands), strict=True))
+            for step in self._steps:
+                operands = [values[tensor] for tensor in step.op.inputs]
+                results = step.op.definition.as_in_a_step(step)(size, operands)
+                values.update(zip(step.op.outputs, results, strict=True))
         except Exception:
             return None
         varying = (value for value in values.values() if not isinstance(value, Shared))

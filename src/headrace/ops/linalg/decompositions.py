@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.base import dtypes
+from headrace.base import arithmetic, dtypes
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor
 from headrace.ops import array, math
 from headrace.ops.linalg.cholesky_factors import lower_half
@@ -111,9 +111,8 @@ def _lu(xp: Namespace, input: Array) -> tuple[Array, Array]:
     if xp.traced:
         factors, _, order = xp.lax.linalg.lu(widened(input))
     else:
-        import scipy.linalg
-
-        places, lower, upper = scipy.linalg.lu(widened(input), check_finite=False, p_indices=True)
+        linalg = arithmetic.library("scipy.linalg")
+        places, lower, upper = linalg.lu(widened(input), check_finite=False, p_indices=True)
         factors, order = np.tril(lower, -1) + upper, np.argsort(places).reshape(input.shape[:-1])
     check_pivots(xp, factors, NOT_INVERTIBLE)
     return factors, order

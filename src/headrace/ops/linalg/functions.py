@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.base import dtypes
+from headrace.base import arithmetic, dtypes
 from headrace.base.shapes import TensorShape
 from headrace.graph import Array, Namespace, Op, Operation, Tensor
 from headrace.ops import array, control, math
@@ -24,12 +24,12 @@ MatrixSquareRoot = Op(f"MatrixSquareRoot(input: T, *, T: {TYPES}) -> output: T")
 
 def _by_scipy(name: str, input: np.ndarray) -> np.ndarray:
     """NaN where the input is not finite, or is real and has no real result."""
-    import scipy.linalg
+    function = getattr(arithmetic.library("scipy.linalg"), name)
 
     def apply(matrix: np.ndarray) -> Any:
         if not np.isfinite(matrix).all():
             return np.nan
-        result = getattr(scipy.linalg, name)(matrix)
+        result = function(matrix)
         if np.iscomplexobj(matrix) or not np.iscomplexobj(result):
             return result
         rounding = np.sqrt(np.finfo(matrix.dtype).eps) * np.abs(result).max()

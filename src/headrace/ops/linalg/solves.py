@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.base import errors
+from headrace.base import arithmetic, errors
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor, dims
 from headrace.ops import array, math
 from headrace.ops.linalg.diagonals import matrix_band_part
@@ -114,9 +114,8 @@ def solve_triangular(
     if xp.traced:
         return xp.lax.linalg.triangular_solve(matrix, rhs, left_side=True, lower=lower)
     if pymath.prod(matrix.shape[:-2]) < size:
-        import scipy.linalg
-
-        solve = functools.partial(scipy.linalg.solve_triangular, lower=lower, check_finite=False)
+        linalg = arithmetic.library("scipy.linalg")
+        solve = functools.partial(linalg.solve_triangular, lower=lower, check_finite=False)
         return for_each(solve, matrix, rhs)
     solution = np.empty_like(rhs)  # many small systems: substitute in all of them at once
     for row in range(size) if lower else reversed(range(size)):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from headrace.base import arithmetic
 from headrace.graph import (
     Array,
     Dims,
@@ -59,11 +60,10 @@ def _multiply(xp: Namespace, upper: Array, main: Array, lower: Array, rhs: Array
 
 
 def _solve_one(diagonals: np.ndarray, rhs: np.ndarray) -> Any:
-    import scipy.linalg
-
+    linalg = arithmetic.library("scipy.linalg")
     by_column = [np.roll(diagonals[0], 1), diagonals[1], np.roll(diagonals[2], -1)]
     try:
-        return scipy.linalg.solve_banded((1, 1), np.stack(by_column), rhs, check_finite=False)
+        return linalg.solve_banded((1, 1), np.stack(by_column), rhs, check_finite=False)
     except np.linalg.LinAlgError:
         return np.nan
 

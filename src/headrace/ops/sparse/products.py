@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from headrace.base import arithmetic
 from headrace.graph import (
     Array,
     Dims,
@@ -77,9 +78,8 @@ def _multiply(
     if xp.traced:
         terms = values[:, None] * xp.take(b, columns, axis=0, mode="clip")
         return combine_rows(xp, terms, rows, height)
-    import scipy.sparse
-
-    matrix = scipy.sparse.coo_matrix((values, (rows, columns)), shape=(height, inner))
+    sparse = arithmetic.library("scipy.sparse")
+    matrix = sparse.coo_matrix((values, (rows, columns)), shape=(height, inner))
     return np.asarray(matrix @ b)
 
 

@@ -21,7 +21,7 @@ def order(nodes: Sequence[Node], last: Sequence[Node] = ()) -> list[Node]:
     followers: dict[Node, list[Node]] = defaultdict(list)
     priority = {}
     for index, node in enumerate(nodes):
-        priority[node] = (any(not cell.private for cell in node.written), index, node)
+        priority[node] = (node.writes_variables, index, node)
         for earlier in node.after:
             followers[earlier].append(node)
     ready = [priority[node] for node in nodes if not node.after]

@@ -14,6 +14,7 @@ from headrace.runtime.devices import HOST, Backing
 from headrace.runtime.ir import Node, Read, Value, free_values, walk
 from headrace.runtime.planning import strands
 from headrace.runtime.planning.knowledge import Knowledge
+from headrace.runtime.state import Cell
 
 #: For each node, those before it, and 1 where they may not share its level.
 Edges = dict[Node, dict[Node, int]]
@@ -27,6 +28,12 @@ class Stage:
     outputs: list[Value]
     #: What it is compiled for; None for a stage of host-only nodes.
     device: Backing | None
+
+    def written_twice(self) -> list[Cell]:
+        """The variables that pass through a value which is from neither before nor after it."""
+        counts = Counter(cell for node in self.nodes for cell in node.written if not cell.private)
+        in_blocks = {cell for node in self.nodes if node.blocks for cell in node.written}
+        return [cell for cell, count in counts.items() if count > 1 and cell not in in_blocks]
 
 
 def split(

@@ -1,6 +1,8 @@
 """The compiling executor. Importing it loads JAX, so that waits until something is hot."""
 
 import importlib
+import threading
+from typing import Any
 
 import numpy as np
 
@@ -8,11 +10,22 @@ from headrace.base import allocator
 
 
 def _load_jax() -> None:
-    """Loading JAX draws from NumPy's global generator, which the program may have seeded."""
-    state = np.random.get_state(legacy=False)
-    with allocator.collection_paused():
-        importlib.import_module("jax")
-    np.random.set_state(state)
+    """JAX calls `np.random.rand` as it loads, which would move the program's seeded generator.
+
+    Putting the state back afterwards would rewind the draws of other threads.
+    """
+    loader, shared = threading.get_ident(), np.random.rand
+
+    def rand(*shape: int) -> Any:
+        is_jax = is_loading and threading.get_ident() == loader
+        return np.random.RandomState().rand(*shape) if is_jax else shared(*shape)
+
+    try:
+        is_loading, np.random.rand = True, rand
+        with allocator.collection_paused():
+            importlib.import_module("jax")
+    finally:
+        is_loading, np.random.rand = False, shared
 
 
 _load_jax()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,10 +15,12 @@ from headrace.base import errors
 from headrace.graph.regions import COMPILE_ATTR
 from headrace.ops.control.history import SteadyHistory, TracedHistory
 from headrace.ops.control.list_values import TracedList
+from headrace.ops.control.replicas import AXIS, CrossReplicaSum
 from headrace.runtime.host_control import truth
 from headrace.runtime.ir import Block, Call, If, Node, While, walk
 from headrace.runtime.planning import trip_counts
 from headrace.runtime.segment import Untraceable
+from headrace.runtime.xla import fences, stopping
 from headrace.runtime.xla.namespace import Status, is_concrete
 
 if TYPE_CHECKING:
@@ -29,6 +32,7 @@ for _kind in (TracedList, TracedHistory, SteadyHistory):
 #: A longer loop runs in bursts, so that a timeout or Ctrl-C can stop it.
 _MOST_PASSES = 10_000
 _WORTH_UNROLLING = 8
+_LEAST_PASS = 1e-8  # seconds
 
 
 class _Staged:
@@ -56,6 +60,7 @@ class _Staged:
             return [leaf for leaf, new in pairs if new]
 
         xp.variables, xp.nested = dict(xp.variables), True
+        earlier_seconds, tracer.seconds = tracer.seconds, 0.0
         try:
             self._jaxpr = jax.make_jaxpr(computed)(*tree.map(_abstract, args))
         except errors.InternalError:
@@ -64,9 +69,10 @@ class _Staged:
             raise Untraceable(f"may fail: {error.message}", is_benign=True) from None
         finally:
             xp.status, xp.variables, xp.nested = before
+            self.seconds, tracer.seconds = tracer.seconds, earlier_seconds
 
     def __call__(self, *args: Any) -> Any:
-        made = iter(jax.core.eval_jaxpr(self._jaxpr.jaxpr, self._jaxpr.consts, *tree.leaves(args)))
+        made = iter(fences.evaluate(self._jaxpr, tree.leaves(args)))
         return tree.map(lambda leaf: next(made) if _is_abstract(leaf) else leaf, self.result)
 
 
@@ -130,6 +136,7 @@ def trace_if(tracer: Tracer, node: If) -> Sequence[Any]:
 
     check_count = len(tracer.xp.checks)
     staged = stage(0), stage(1)
+    tracer.seconds += max(branch.seconds for branch in staged)
     has_checks = len(tracer.xp.checks) > check_count
     exported = [branch.result[2] for branch in staged]
     layouts = []
@@ -178,7 +185,7 @@ def trace_while(tracer: Tracer, node: While) -> Sequence[Any]:
     invariants = tree.leaves(([tracer.get(value) for value in node.inputs], variables))
     has_use = any(inner.op.attrs.get("transpose_b") for inner in walk(node.body.nodes))
     with tracer.xp.transposing_once(invariants if has_use else ()):
-        return loop.scan(most) if most and exact else loop.repeat(most)
+        return loop.trace(most, exact)
 
 
 class _Loop:
@@ -253,9 +260,29 @@ class _Loop:
         exact = self.node.counted and self.test_is_plain and None not in counts
         return min(known, default=None), exact
 
-    def scan(self, count: int) -> list[Any]:
-        body = self._stage_body()
+    def trace(self, most: int | None, exact: bool) -> list[Any]:
+        tracer, node, body = self.tracer, self.node, self._stage_body()
+        each = max(self.test.seconds + body.seconds, _LEAST_PASS)
+        if most is not None:
+            seconds = most * each
+        else:  # a burst is sized by the clock, and any other may be of any length
+            seconds = each if node.fuel else stopping.PATIENCE[False]
+        tracer.seconds += seconds
+        if seconds > tracer.patience:
+            state, stacks, made = self._repeat(body, most, math.ceil(stopping.INTERVAL / each))
+        elif most and exact:
+            state, stacks, made = self._scan(body, most)
+        else:
+            state, stacks, made = self._repeat(body, most, None)
+        if most and exact:
+            made = None
+            for index, step in node.steps.items():  # so that the backward loop knows its count
+                if is_concrete(start := self.initial[index]):
+                    final = np.asarray(start + np.int64(most * step))
+                    state[0][index] = final.astype(start.dtype)
+        return self._finish(state, body, stacks, most or 0, made)
 
+    def _scan(self, body: _Staged, count: int) -> tuple[Any, list[Any], None]:
         def one_pass(state: Any, _: None) -> Any:
             state, saved = body(state, [])
             return state, _computed(saved, body.result[1])
@@ -266,18 +293,20 @@ class _Loop:
         )
         unroll = 2 if is_recurrent and count >= _WORTH_UNROLLING else 1
         state, stacks = lax.scan(one_pass, self._state(), length=count, unroll=unroll)
-        for index, step in self.node.steps.items():  # so that the backward loop knows its count
-            if is_concrete(start := self.initial[index]):
-                state[0][index] = np.asarray(start + np.int64(count * step)).astype(start.dtype)
-        return self._finish(state, body, stacks, count, None)
+        return state, stacks, None
 
-    def repeat(self, most: int | None) -> list[Any]:
-        body = self._stage_body()
+    def _repeat(
+        self, body: _Staged, most: int | None, passes_a_question: int | None
+    ) -> tuple[Any, list[Any], Any]:
         fuel = self.tracer.get(self.node.fuel) if self.node.fuel else None
 
         def tested(state: Any, index: Any, stacks: list[Any]) -> Any:
             predicate, shared, effects, _ = self.test(state)
-            go_on = predicate & effects[1].ok & (True if fuel is None else index < fuel)
+            go_on = (
+                predicate
+                & self._in_all_replicas(effects[1].ok)
+                & (True if fuel is None else index < fuel)
+            )
             return go_on, (state[0], effects), shared, index, stacks
 
         def one_pass(carry: Any) -> Any:
@@ -290,8 +319,33 @@ class _Loop:
         templates = [leaf for leaf in tree.leaves(body.result[1]) if _is_abstract(leaf)]
         stacks = [jnp.zeros((most or 0, *leaf.shape), leaf.dtype) for leaf in templates]
         start = tested(self._state(), np.int64(0), stacks)
-        _, state, _, made, stacks = lax.while_loop(lambda carry: carry[0], one_pass, start)
-        return self._finish(state, body, stacks, most or 0, made)
+
+        def passes_and_a_question(carry: Any) -> Any:
+            until = carry[3] + passes_a_question
+            carry = lax.while_loop(lambda now: now[0] & (now[3] < until), one_pass, carry)
+            go_on, (values, (written, status)), shared, index, stacks = carry
+            is_wanted = self._in_all_replicas(stopping.is_wanted(self.tracer.watch, index))
+            status = self._checked(status, is_wanted | ~go_on)
+            return go_on & is_wanted, (values, (written, status)), shared, index, stacks
+
+        advance = passes_and_a_question if passes_a_question else one_pass
+        _, state, _, made, stacks = lax.while_loop(lambda carry: carry[0], advance, start)
+        return state, stacks, made
+
+    def _in_all_replicas(self, condition: Any) -> Any:
+        """Replicas that wait for one another inside the loop must leave it together."""
+        is_shared = any(inner.op.definition is CrossReplicaSum for inner in walk([self.node]))
+        if self.tracer.xp.replica is None or not is_shared:
+            return condition
+        return lax.pmin(jnp.asarray(condition, np.int32), AXIS) > 0
+
+    def _checked(self, status: Status, is_wanted: Any) -> Status:
+        """To stop is to fail a check, so nothing is written from the loop's unfinished results."""
+        xp, self.tracer.asks = self.tracer.xp, True
+        outer, xp.status, xp.op = xp.status, status, self.node.op
+        xp.check(is_wanted, "The loop was stopped.")
+        status, xp.status = xp.status.padded(), outer
+        return status
 
     def _finish(
         self, state: Any, body: _Staged, stacks: list[Any], length: int, filled: Any

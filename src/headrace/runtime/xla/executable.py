@@ -14,8 +14,8 @@ from headrace.runtime.fingerprint import fingerprint
 from headrace.runtime.ir import Value, walk
 from headrace.runtime.run import Event, Run
 from headrace.runtime.segment import Segment, Untraceable
-from headrace.runtime.state import Cell
-from headrace.runtime.xla import backends, options
+from headrace.runtime.state import Cell, Reshaped, holding, locks_of
+from headrace.runtime.xla import backends, donation, fences, options, stopping
 from headrace.runtime.xla.namespace import Check, is_concrete
 from headrace.runtime.xla.stored import Slot
 from headrace.runtime.xla.tracer import FOLD_LIMIT, Tracer, tensorflow_semantics
@@ -37,26 +37,30 @@ class _Outline(NamedTuple):
     #: Which of the segment's cells the first results are for.
     written: list[int]
     has_checks: bool
+    #: Whether a loop asks the host if it should go on.
+    asks: bool
 
 
 class Executable:
     """Takes the segment's variables, updates them in place, and gives its outputs.
 
     The program's arguments are the written variables, the other variables, the inputs that are
-    not built in, and the large constants. Its results are the written variables, the outputs that
-    were not known while tracing, and the report of the checks, if there are any.
+    not built in, the large constants and, if it has loops, the number of a `Watch`. Its results are
+    the written variables, the outputs that were not known while tracing, and the report of the
+    checks, if there are any.
     """
 
     _outline: _Outline
 
-    def __init__(self, segment: Segment, arguments: list[Any]) -> None:
-        self._segment = segment
+    def __init__(self, segment: Segment, arguments: list[Any], is_timed: bool) -> None:
+        self._segment, self._is_timed = segment, is_timed
         self._sharding = sharding = backends.sharding(segment.device, segment.replicas)
         written = {cell: None for node in segment.nodes for cell in node.written}
         self._updated = updated = [cell for cell in written if cell.initialized]
         self._cells = updated + [c for c in segment.cells if c.initialized and c not in written]
-        self._fresh = [cell for cell in written if not cell.initialized]
-        self._locks = [cell.lock for cell in sorted(segment.cells, key=lambda cell: cell.rank)]
+        self._unset = [cell for cell in written if not cell.initialized]
+        self._locks = locks_of(segment.cells)
+        self._writes_variables = any(node.writes_variables for node in segment.nodes)
         self._passed = [
             index
             for index, argument in enumerate(arguments)
@@ -79,12 +83,14 @@ class Executable:
         self._checks: list[Check] | None = None
         with tensorflow_semantics():
             self._constants = [jax.device_put(segment.constants[v], sharding) for v in self._large]
-            arrays = [*(arguments[index] for index in self._passed), *self._constants]
+            self._no_watch = [jax.device_put(np.int32(-1), sharding)] * segment.has_loops
+            arrays = [arguments[index] for index in self._passed]
+            arrays += self._constants + self._no_watch
             leaves, self._structure = jax.tree.flatten([*self._cells, *arrays])
             self._shapes = [(cell.shape, cell.dtype.numpy) for cell in self._cells]
             self._shapes += [(leaf.shape, leaf.dtype) for leaf in leaves[len(self._cells) :]]
             layout = self._shapes, str(self._structure)
-            details = segment.inputs, segment.outputs, layout, self._built_in
+            details = segment.inputs, segment.outputs, layout, self._built_in, is_timed
             slot = Slot(
                 fingerprint(segment.nodes, details, segment.constants, self._large), sharding
             )
@@ -95,7 +101,7 @@ class Executable:
                 slot.save(*stored)
         self._program, self._outline = stored
         self._is_large = segment.device.platform == "cpu" and _checked_size(self._program) > _LARGE
-        self._written = [segment.cells[index] for index in self._outline.written]
+        self._fresh = [segment.cells[index] for index in self._outline.written[len(updated) :]]
 
     def _compile(self) -> Any:
         segment, traced = self._segment, self._traced()
@@ -108,7 +114,7 @@ class Executable:
 
     def _traced(self) -> Any:
         function = jax.jit(
-            lambda *values: self._trace(values),
+            fences.fenced(lambda *values: self._trace(values)),
             donate_argnums=range(len(self._updated)),
             keep_unused=True,
             out_shardings=self._sharding,
@@ -121,6 +127,9 @@ class Executable:
         mesh = getattr(self._sharding, "mesh", None)
         tracer = Tracer(segment.constants, segment.device.platform, mesh=mesh)
         xp, tracer.updated = tracer.xp, set(self._updated)
+        if segment.has_loops:
+            tracer.watch, tracer.patience = values[-1], stopping.PATIENCE[self._is_timed]
+            values = values[:-1]
         xp.variables = dict(zip(self._cells, values, strict=False))
         tracer.values.update(zip(segment.inputs, self._built_in, strict=True))
         passed = [segment.inputs[index] for index in self._passed] + self._large
@@ -135,10 +144,11 @@ class Executable:
             output is not None and value.dtype is not dtypes.variant
             for output, value in zip(outputs, segment.outputs, strict=True)
         )
-        written = self._updated + [cell for cell in self._fresh if cell in xp.variables]
+        written = self._updated + [cell for cell in self._unset if cell in xp.variables]
         numbers = {cell: index for index, cell in enumerate(segment.cells)}
+        places = [numbers[cell] for cell in written]
         self._outline = _Outline(
-            structure, known, computed, is_plain, [numbers[c] for c in written], bool(xp.checks)
+            structure, known, computed, is_plain, places, bool(xp.checks), tracer.asks
         )
         self._checks, self._sizes = xp.checks, xp.sizes
         results = [leaves[index] for index in computed]
@@ -150,9 +160,18 @@ class Executable:
     @stopwatch.timed(stopwatch.COMPILED)
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
         start = time.time() if run.events is not None else 0.0
-        structure, known, computed, is_plain, _, has_checks = self._outline
+        structure, known, computed, is_plain, _, has_checks, asks = self._outline
+        if self._realigned:
+            arguments = list(arguments)
+            for index in self._realigned:
+                arguments[index] = _aligned(arguments[index])
+        if self._writes_variables:
+            run.signals.is_writing = True
         try:
-            pending = self._dispatch(arguments)
+            if asks or (self._updated and not donation.is_native(self._program)):
+                pending = self._sheltered(arguments, run)
+            else:
+                pending = holding(self._locks, self._dispatch, arguments, self._no_watch)
             if self._is_large:  # if an allocation fails while NumPy waits, XLA aborts the process
                 jax.block_until_ready(pending)
             is_awaited = run.awaits_updates or has_checks or computed
@@ -177,34 +196,35 @@ class Executable:
         assert self._checks is not None
         return self._checks[report[0] - 1].error(report[1:])
 
-    def _dispatch(self, arguments: list[Any]) -> list[Any]:
-        device, held = self._sharding, 0
-        if self._realigned:
-            arguments = list(arguments)
-            for index in self._realigned:
-                arguments[index] = _aligned(arguments[index])
-        try:
-            for lock in self._locks:
-                lock.acquire()
-                held += 1
-            with jax.enable_x64(True):
-                values = [
-                    cell.value if cell.device is device else _moved(cell, device)
-                    for cell in self._cells
-                ]
-                results = self._program(
-                    *values, *[arguments[index] for index in self._passed], *self._constants
-                )
-                if self._fresh:
-                    for cell, value in zip(self._written, results, strict=False):
-                        cell.hold(value, device)
-                else:
-                    for cell, value in zip(self._written, results, strict=False):
-                        cell.value = value
-        finally:
-            for lock in self._locks[:held]:
-                lock.release()
-        return results[len(self._written) :]
+    def _sheltered(self, arguments: list[Any], run: Run) -> list[Any]:
+        watch = stopping.Watch(run)
+        number = [jax.device_put(watch.number, self._sharding) for _ in self._no_watch]
+
+        def call() -> list[Any]:
+            return jax.block_until_ready(holding(self._locks, self._dispatch, arguments, number))
+
+        if any(lock._is_owned() for lock in self._locks):  # by what a signal has interrupted
+            results = call()
+        else:
+            results = donation.shelter(call, run.signals.deliver_overdue, watch.stop)
+        if watch.reason:
+            raise watch.reason
+        return results
+
+    def _dispatch(self, arguments: list[Any], watch: list[Any]) -> list[Any]:
+        device = self._sharding
+        with jax.enable_x64(True):
+            values = [c.value if c.device is device else _moved(c, device) for c in self._cells]
+            values += [arguments[index] for index in self._passed] + self._constants + watch
+            try:
+                results = donation.call_and_store(self._program, values, self._updated)
+            except TypeError:
+                if any(c.shape != s for c, (s, _) in zip(self._cells, self._shapes, strict=False)):
+                    raise Reshaped from None
+                raise
+        for cell in self._fresh:
+            cell.hold(results.pop(0), device)
+        return results
 
 
 def _checked_size(program: Any) -> int:

@@ -20,7 +20,8 @@ from headrace.runtime.planning.prune import prune
 from headrace.runtime.segment import Untraceable
 from headrace.runtime.session import Session
 from headrace.runtime.state import Cell
-from headrace.runtime.xla.namespace import TracingNamespace, is_concrete
+from headrace.runtime.xla import fences
+from headrace.runtime.xla.namespace import Check, Status, is_concrete
 from headrace.runtime.xla.tracer import Tracer, tensorflow_semantics
 
 State = dict[str, Any]
@@ -58,17 +59,22 @@ def to_jax(
             raise KeyError(f"The state lacks {missing}.")
         narrowed = {wide: jax.dtypes.canonicalize_dtype(wide) for wide in map(np.dtype, "lLdD")}
         tracer = Tracer(constants, platform or jax.default_backend(), interruptible=False)
-        with tensorflow_semantics():
+
+        def step() -> Any:
             tracer.xp.variables = {cell: _unpacked(cell, state[n]) for n, cell in cells.items()}
             tracer.values.update((t, _input(t, x)) for t, x in zip(fed, inputs, strict=True))
+            tracer.run(block.nodes)
+            updated = {n: _packed(cell, tracer.xp.variables[cell]) for n, cell in cells.items()}
+            return [tracer.get(value) for value in block.results], updated, tracer.xp.status
+
+        with tensorflow_semantics():
             try:
-                tracer.run(block.nodes)
+                outputs, updated, status = fences.fenced(step)()
             except Untraceable as obstacle:
                 assert obstacle.culprit
                 offender = (obstacle.culprit.op, str(obstacle))
                 raise compiled_regions.refusal([offender], _ADVICE) from None
-            outputs = _checked([tracer.get(value) for value in block.results], tracer.xp)
-            updated = {n: _packed(cell, tracer.xp.variables[cell]) for n, cell in cells.items()}
+            outputs = _checked(outputs, status, tracer.xp.checks)
             outputs, updated = jax.tree.map(
                 lambda x: jnp.asarray(x, narrowed.get(x.dtype, x.dtype)), (outputs, updated)
             )
@@ -123,17 +129,17 @@ def _input(tensor: Tensor, value: Any) -> Any:
     return value
 
 
-def _checked(outputs: Sequence[Any], xp: TracingNamespace) -> list[Any]:
+def _checked(outputs: Sequence[Any], status: Status, checks: list[Check]) -> list[Any]:
     """Raise for a failed check. Under a transformation that cannot be done, so floats turn NaN."""
     if any(output is None for output in outputs):
         raise errors.InvalidArgumentError.of("A fetch is in a branch that is not taken.")
-    ok = xp.status.ok
-    if not xp.checks:
+    ok = status.ok
+    if not checks:
         return list(outputs)
     if is_concrete(ok) or not isinstance(ok, jax.core.Tracer):
         if not ok:
-            report = np.asarray(xp.status.report)
-            raise xp.checks[report[0] - 1].error(report[1:])
+            report = np.asarray(status.report)
+            raise checks[report[0] - 1].error(report[1:])
         return list(outputs)
     return [
         jnp.where(ok, output, np.nan) if jnp.issubdtype(output.dtype, jnp.inexact) else output

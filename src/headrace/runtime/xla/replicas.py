@@ -12,6 +12,7 @@ from jax import lax
 from headrace.base import errors
 from headrace.ops.control.replicas import AXIS
 from headrace.runtime.ir import Replicate
+from headrace.runtime.xla import fences
 from headrace.runtime.xla.namespace import Status
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def _mapped(function: Any, count: int, mesh: Any) -> Any:
         return jax.vmap(function, axis_name=AXIS)
 
     def on_one_device(*blocks: Any) -> Any:
-        results = function(*jax.tree.map(lambda block: block[0], blocks))
+        results = fences.fenced(function)(*jax.tree.map(lambda block: block[0], blocks))
         return jax.tree.map(lambda result: result[None], results)
 
     split = jax.P(AXIS)

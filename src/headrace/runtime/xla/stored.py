@@ -8,14 +8,15 @@ import os
 import pickle
 import platform
 import sys
-from pathlib import Path
 from typing import Any
 
 import jax
+import jaxlib
+import ml_dtypes
 import numpy as np
 from jax.experimental import serialize_executable
 
-from headrace.base import logging
+from headrace.base import logging, source_stamp
 from headrace.runtime.disk_cache import users_cache
 
 
@@ -23,7 +24,7 @@ class Slot:
     """The place in the disk cache of the program that has this fingerprint."""
 
     def __init__(self, fingerprint: str | None, sharding: Any) -> None:
-        self._cache = users_cache() if fingerprint else None
+        self._cache = users_cache() if fingerprint and source_stamp.still_holds() else None
         mesh = getattr(sharding, "mesh", None)
         self._devices = list(sharding.device_set if mesh is None else mesh.devices.flat)
         if self._cache:
@@ -45,7 +46,7 @@ class Slot:
             return None
 
     def save(self, program: Any, outline: Any) -> None:
-        if not self._cache:
+        if not self._cache or not source_stamp.still_holds():  # tracing may have loaded modules
             return
         try:
             content = pickle.dumps((serialize_executable.serialize(program), outline))
@@ -55,16 +56,9 @@ class Slot:
             self._cache.put(self._key, content)
 
 
-@functools.cache
 def _software() -> Any:
-    """Changes with any upgrade, and with any edit of a checkout."""
-    package = Path(__file__).parents[2]
-    folders, version = os.walk(package), (package / "__init__.py").read_bytes()
-    files = sorted(
-        f"{top}/{name}" for top, _, names in folders for name in names if name[-3:] == ".py"
-    )
-    stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
-    return version, stamps, jax.__version__, np.__version__, sys.version
+    libraries = [library.__version__ for library in (jax, jaxlib, ml_dtypes, np)]
+    return source_stamp.AT_IMPORT, libraries, sys.version
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from headrace.base import dtypes, errors
+from headrace.base import arithmetic, dtypes, errors
 from headrace.base.shapes import Dims
 from headrace.graph import dims, registry
 from headrace.graph.kernels import NUMPY
@@ -23,6 +24,8 @@ from headrace.runtime.xla.namespace import TracedRef, TracingNamespace, is_concr
 
 #: Larger arrays are not worked out while tracing, nor built into the program.
 FOLD_LIMIT = 4096
+# A model of compiled code, in seconds, and of an accelerator. Only its order of magnitude matters.
+_PER_OP, _PER_ELEMENT, _PER_LAUNCH, _SPEED_UP = 2e-8, 5e-10, 5e-6, 100
 
 
 @contextlib.contextmanager
@@ -50,6 +53,11 @@ class Tracer:
         self.constants = constants
         #: Whether a loop that may never end is left to the host, which can stop it.
         self.interruptible = interruptible
+        #: The number of the call's `Watch`, for a loop that should take over `patience` seconds.
+        self.watch: Any = None
+        self.patience, self.asks = math.inf, False
+        #: A rough estimate of how long the code traced so far will take.
+        self.seconds = 0.0
         #: The variables that the program updates in place.
         self.updated: Collection[Cell] = ()
         self._read_from: dict[Value, Cell] = {}
@@ -102,19 +110,33 @@ class Tracer:
         shapes = calls.check_shapes(node, operands)
         known = _known_operands(node, operands, shapes)
         if known is not None:
-            results = calls.Invocation(op, op.definition.numpy_kernel)(NUMPY, known)
+            invoke = calls.Invocation(op, op.definition.numpy_kernel)
+            results = arithmetic.flushing(invoke)(NUMPY, known)
         else:
             xp.op = op
+            elements = 0
             if not op.definition.reads and not op.definition.writes:
-                xp.sizes.note_array(max((dims.product(s) or 0 for s in shapes), default=0))
+                elements = max((dims.product(shape) or 0 for shape in shapes), default=0)
+                xp.sizes.note_array(elements)
             extras = {"state": TracedRef(xp, node.state)} if node.state else {}
-            results = calls.Invocation(op, op.definition.xla_kernel)(xp, operands, **extras)
+            invoke = calls.Invocation(op, op.definition.xla_kernel)
+            results = invoke(xp, operands, **extras)
+            if self.watch is not None:
+                self.seconds += self._estimate(node, invoke.arguments(operands), elements)
         results = [_typed(r, value) for r, value in zip(results, node.outputs, strict=True)]
         if op.definition.cost_rule and node.is_pure and not is_concrete(results[0]):
             for cell in [self._read_from[v] for v in node.inputs if v in self._read_from]:
                 if cell in self.updated and xp.is_worth_ordering(xp.variables[cell]):
                     results[0] = xp.used_first(cell, results[0])
         return results
+
+    def _estimate(self, node: Call, arguments: Sequence[Any], elements: int) -> float:
+        # A reduction's work is in its input. Of a variable, only a few rows may be used.
+        computed = [self.values.get(v) for v in node.inputs if v not in self._read_from]
+        elements = max([elements, *(x.size for x in computed if isinstance(x, jax.Array))])
+        cost = node.op.definition.cost_rule
+        work = elements * _PER_ELEMENT + (cost(arguments, node.op.attrs) if cost else 0)
+        return _PER_OP + work if self.xp.platform == "cpu" else _PER_LAUNCH + work / _SPEED_UP
 
 
 def _known_operands(node: Call, operands: list[Any], shapes: list[Dims]) -> list[Any] | None:

@@ -1,0 +1,37 @@
+"""When this process has been compiling. That time is nobody's step, so no timeout counts it."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import math
+import os
+import time
+from collections.abc import Iterator
+
+#: The start and end of each recent spell, in the order of their starts.
+_spells: collections.deque[list[float]] = collections.deque(maxlen=1024)
+
+
+@contextlib.contextmanager
+def counted() -> Iterator[None]:
+    spell = [time.monotonic(), math.inf]
+    try:
+        _spells.append(spell)
+        yield
+    finally:
+        spell[1] = time.monotonic()
+
+
+def within(seconds: float) -> float:
+    """For how much of that many latest seconds any thread was compiling."""
+    now = time.monotonic()
+    total, reached = 0.0, now - seconds
+    for start, end in _spells.copy():
+        if (end := min(end, now)) > reached:
+            total, reached = total + end - max(start, reached), end
+    return total
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_spells.clear)
