@@ -92,8 +92,8 @@ class RNN(Configured):
             if batch is None:
                 raise ValueError("If a RNN is stateful, it needs to know its batch size.")
             shapes = [known_shape(batch, size) for size in nest.flatten(self.cell.state_size)]
-            # In a dict, so that they do not count as weights.
-            self._kept = {
+            # Set past `__setattr__`, so that they do not count as weights.
+            vars(self)["_kept"] = {
                 "states": [state.variable(np.zeros(s.as_list()), self.dtype) for s in shapes]
             }
 
