@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import queue
 import threading
 import time
 import weakref
@@ -13,12 +12,13 @@ from typing import Any
 import grpc
 
 from headrace.base import errors, logging
-from headrace.cluster import addresses, functions, security, shipping, windows, wire
-from headrace.cluster.service import SESSION_HEADER, TRANSFER_HEADER, Failure
+from headrace.cluster import addresses, functions, security, shipping, wire
+from headrace.cluster.lines import Line
+from headrace.cluster.service import SESSION_HEADER, Failure
 from headrace.cluster.task import Identity, Piece, Task
 from headrace.graph import Operation
 from headrace.runtime.engines import Plan
-from headrace.runtime.ir import walk
+from headrace.runtime.ir import While, walk
 from headrace.runtime.planning import strands
 from headrace.runtime.run import POLL_SECONDS, Run
 from headrace.runtime.state import Store
@@ -31,6 +31,8 @@ _OPTIONS = [
     ("grpc.max_reconnect_backoff_ms", 500),
 ]
 _FIRST_NOTICE_SECONDS, _NOTICE_SECONDS = 2, 20
+#: How long a run that seems to have timed out waits to hear whether a task was only compiling.
+_ASKING_MS = 1000
 
 
 class DirectLink:
@@ -47,10 +49,8 @@ class DirectLink:
 
         def call(arguments: list[Any], run: Run) -> list[Any]:
             session.check_not_ended()
-            own = Run(session.runtime)
-            own.parent, own.events = run, run.events
             try:
-                return plan(arguments, own)
+                return plan(arguments, run.part(session.runtime))
             except errors.CancelledError:
                 session.check_not_ended()
                 raise
@@ -79,8 +79,7 @@ class RemoteLink:
         else:
             self._channel = grpc.insecure_channel(target, options)
         self._headers = [(security.TOKEN_HEADER, security.token_digest())]
-        self._call: Any = self._channel.unary_unary(f"/{wire.SERVICE}/Call")
-        self._lines: list[_Line] = []
+        self._lines: list[Line] = []
         self._numbers, self._unused = itertools.count(), list[int]()
         self.close = weakref.finalize(self, _hang_up, self._channel, self._lines)
 
@@ -114,7 +113,8 @@ class RemoteLink:
     def register(self, piece: Piece, run: Run) -> Plan:
         packer, nodes, number = shipping.Packer(), [*walk(piece.block.nodes)], next(self._numbers)
         packed = packer.pack(piece, (node.op for node in nodes if not node.is_inert))
-        ops, may_stall = packer.ops, any(map(strands.may_stall, piece.block.nodes))
+        ops, writes = packer.ops, any(node.writes_variables for node in nodes)
+        may_last = any(strands.may_stall(node) or isinstance(node, While) for node in nodes)
         flags = (
             functions.parsed_flags()
             if any(op.definition.calls_python for op in ops.values())
@@ -124,7 +124,11 @@ class RemoteLink:
         self._request(("register", number, packed, flags, unused), run, ops)
 
         def call(arguments: list[Any], run: Run) -> list[Any]:
-            return self._request(("run", number, arguments), run, ops, may_stall)
+            if run.is_timed:
+                run.compile_times |= {self._compile_time}
+            if writes:
+                run.signals.is_writing = True
+            return self._request(("run", number, arguments, run.is_timed), run, ops, may_last)
 
         weakref.finalize(call, self._unused.append, number)
         return call
@@ -132,59 +136,42 @@ class RemoteLink:
     def reset(self, containers: Sequence[str], run: Run) -> None:
         self._request(("reset", list(containers)), run, {})
 
-    def _request(
-        self, request: Any, run: Run, ops: dict[Any, Operation], may_stall: bool = False
-    ) -> Any:
+    def _compile_time(self, seconds: float, run: Run) -> float:
         try:
-            line = self._lines.pop()
-        except IndexError:
-            line = _Line(
-                self._channel, (*self._headers, (TRANSFER_HEADER, str(next(self._numbers))))
-            )
-        result = wire.decode(self._exchange(wire.parts_of(request), line, run, may_stall))
-        self._lines.append(line)  # unless it has failed
+            return self._request(("compile_time", seconds), Run(run.runtime, _ASKING_MS), {})
+        except errors.OpError:
+            return 0.0
+
+    def _request(
+        self, request: Any, run: Run, ops: dict[Any, Operation], may_last: bool = False
+    ) -> Any:
+        result = wire.decode(self._exchange(wire.parts_of(request), run, may_last))
         if type(result) is Failure:
             kind = errors.exception_type_from_error_code(result.code)
             raise kind.of(f"{result.message}\nFrom {self._name}.").attach(ops.get(result.op))
         return result
 
-    def _exchange(self, parts: wire.Parts, line: _Line, run: Run, may_stall: bool) -> Any:
+    def _exchange(self, parts: wire.Parts, run: Run, may_last: bool) -> Any:
         run.stall()
-        size = sum(map(len, parts))
-        if size > wire.CHUNK:
-            rest = memoryview(b"".join(parts))[1:]
-            while len(rest) > wire.CHUNK:
-                self._send([wire.PART, rest[: wire.CHUNK]], line, run)
-                rest = rest[wire.CHUNK :]
-            parts = [wire.WHOLE, rest]
-        reply = self._send(parts, line, run, may_stall, is_whole=size <= wire.CHUNK)
-        if reply[:1] == wire.PART:
-            chunk, reply = reply, bytearray(reply)
-            while chunk[:1] == wire.PART:
-                chunk = self._send([wire.FETCH], line, run)
-                reply += memoryview(chunk)[1:]
-        self.calls, self.bytes = self.calls + 1, self.bytes + size + len(reply)
-        return reply
-
-    def _send(
-        self,
-        parts: wire.Parts,
-        line: _Line,
-        run: Run,
-        may_stall: bool = False,
-        is_whole: bool = False,
-    ) -> Any:
         run.check_alive()
         try:
-            if may_stall or run.deadline or not is_whole:
-                return _awaited(self._call.future(b"".join(parts), None, line.headers), run)
-            return line.call(parts)
+            line = self._free_line()
+            reply = line.call_watching(parts, run) if may_last or run.is_timed else line.call(parts)
         except (grpc.RpcError, ValueError) as error:  # ValueError: the channel has been closed
             if run.runtime.closed or isinstance(error, ValueError):
                 raise errors.CancelledError.of("Session has been closed.") from None
             raise self._translated(error) from None
         except errors.DeadlineExceededError as error:
             raise type(error).of(f"{error.message} It was waiting for {self._name}.") from None
+        self._lines.append(line)
+        self.calls, self.bytes = self.calls + 1, self.bytes + sum(map(len, parts)) + len(reply)
+        return reply
+
+    def _free_line(self) -> Line:
+        try:
+            return self._lines.pop()
+        except IndexError:
+            return Line(self._channel, tuple(self._headers))
 
     def _translated(self, error: Any) -> errors.OpError:
         code, details = error.code(), error.details()
@@ -204,49 +191,9 @@ class RemoteLink:
         return errors.exception_type_from_error_code(code.value[0]).of(message)
 
 
-def _hang_up(channel: Any, lines: list[_Line]) -> None:
+def _hang_up(channel: Any, lines: list[Line]) -> None:
     lines.clear()
     channel.close()
-
-
-class _Line:
-    """An open stream for one call at a time, which costs less than starting each call anew."""
-
-    def __init__(self, channel: Any, headers: Any) -> None:
-        self._channel, self.headers = channel, headers
-        self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._replies: Any = None
-        self._window: windows.Window | None = None
-        weakref.finalize(self, self._requests.put, None)
-
-    def call(self, parts: wire.Parts) -> bytes | memoryview:
-        if self._replies is None:
-            start = self._channel.stream_stream(f"/{wire.SERVICE}/Calls")
-            self._replies = start(iter(self._requests.get, None), metadata=self.headers)
-            with windows.offered() as (name, window):
-                self._window = window if window and self._round_trip(wire.OFFER + name) else None
-        if self._window is None:
-            return self._round_trip(b"".join(parts))
-        return self._window.take(self._round_trip(self._window.put(parts)))
-
-    def _round_trip(self, message: bytes) -> bytes:
-        self._requests.put(message)
-        try:
-            return next(self._replies)
-        except BaseException:
-            self._replies.cancel()
-            raise
-
-
-def _awaited(future: Any, run: Run) -> bytes:
-    try:
-        while True:
-            try:
-                return future.result(POLL_SECONDS)
-            except grpc.FutureTimeoutError:
-                run.check_alive()
-    finally:
-        future.cancel()
 
 
 Link = DirectLink | RemoteLink

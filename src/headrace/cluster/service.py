@@ -6,7 +6,7 @@ import hmac
 import secrets
 import threading
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import grpc
@@ -15,11 +15,11 @@ import numpy as np
 from headrace.base import dtypes, errors
 from headrace.cluster import functions, security, shipping, windows, wire
 from headrace.cluster.task import Task, TaskSession
-from headrace.runtime import calls, dispatch
+from headrace.runtime import calls, compile_time, dispatch
 from headrace.runtime.plan import Plan
 from headrace.runtime.run import Run
 
-SESSION_HEADER, TRANSFER_HEADER = "headrace-session", "headrace-transfer"
+SESSION_HEADER = "headrace-session"
 
 
 class Handle(NamedTuple):
@@ -44,8 +44,6 @@ class _Client:
         self._registering = threading.Lock()
         self._plans: dict[int, Plan] = {}
         self._resources: dict[int, Any] = {}
-        #: The long messages that are on their way in or out.
-        self.transfers: dict[str, Any] = {}
 
     def register(
         self, run: Run, number: int, packed: bytes, flags: dict[str, Any], unused: list[int]
@@ -63,8 +61,8 @@ class _Client:
                 ) from None
             self._plans[number] = self.session.plan(piece)
 
-    def run(self, run: Run, number: int, arguments: list[Any]) -> list[Any]:
-        plan = self._plans[number]
+    def run(self, run: Run, number: int, arguments: list[Any], is_timed: bool) -> list[Any]:
+        plan, run.is_timed = self._plans[number], is_timed
         results = plan([self._resolved(argument) for argument in arguments], run)
         return [
             self._handle(result) if value.dtype is dtypes.resource else result
@@ -73,6 +71,9 @@ class _Client:
 
     def reset(self, run: Run, containers: list[str]) -> None:
         self._task.reset(containers)
+
+    def compile_time(self, run: Run, seconds: float) -> float:
+        return compile_time.within(seconds)
 
     def _handle(self, resource: np.ndarray | None) -> Handle | None:
         if resource is None:
@@ -84,13 +85,15 @@ class _Client:
         return self._resources[argument.number] if type(argument) is Handle else argument
 
 
+_METHODS = {name: method for name, method in vars(_Client).items() if not name.startswith("_")}
+
+
 class TaskService(grpc.GenericRpcHandler):
     def __init__(self, task: Task) -> None:
         self._task, self._token = task, security.token_digest().encode()
         self._clients: dict[str, _Client] = {}
         self._handlers: dict[str, Any] = {
             f"/{wire.SERVICE}/Open": grpc.unary_stream_rpc_method_handler(self._open),
-            f"/{wire.SERVICE}/Call": grpc.unary_unary_rpc_method_handler(self._call),
             f"/{wire.SERVICE}/Calls": grpc.stream_stream_rpc_method_handler(self._calls),
         }
 
@@ -116,10 +119,7 @@ class TaskService(grpc.GenericRpcHandler):
             client.session.ending = client.session.ending or (errors.AbortedError, message)
             self._task.close(client.session)
 
-    def _call(self, request: bytes, context: Any) -> bytes:
-        return next(self._calls([request], context))
-
-    def _calls(self, requests: Iterable[bytes], context: Any) -> Iterator[bytes]:
+    def _calls(self, requests: Iterator[bytes], context: Any) -> Iterator[bytes]:
         headers = dict(context.invocation_metadata())
         client = self._clients.get(headers.get(SESSION_HEADER, ""))
         if client is None:
@@ -127,22 +127,18 @@ class TaskService(grpc.GenericRpcHandler):
             return
         caller = Run(client.session.runtime)
         caller.abandoned = not context.add_callback(lambda: setattr(caller, "abandoned", True))
-        transfer, window = headers.get(TRANSFER_HEADER, ""), None
-        for request in requests:
-            if request[:1] == wire.OFFER:
-                window = windows.accept(request[1:])
+        window = None
+        for frame in requests:
+            if frame[:1] == wire.OFFER:
+                window = windows.accept(frame[1:])
                 yield wire.OFFER if window else b""
-            elif request[:1] == wire.FETCH and transfer in client.transfers:
-                yield _next_chunk(client, transfer, client.transfers.pop(transfer))
-            elif (message := _gathered(client, transfer, request)) is None:
-                yield b""
-            else:
-                message = window.take(request) if window and message is request else message
-                parts = self._answer(client, _decoded(message, context), caller)
-                reply = window.put(parts) if window else b"".join(parts)
-                del message, parts  # they may be views of variables, which could not then be reused
-                is_long = len(reply) > wire.CHUNK
-                yield _next_chunk(client, transfer, memoryview(reply)[1:]) if is_long else reply
+                continue
+            message = wire.gathered(frame, requests)
+            request = _decoded(window.take(message) if window else message, context)
+            reply = windows.frames(self._answer(client, request, caller), window)
+            del frame, message, request  # an idle stream must hold no tensors
+            yield from reply
+            del reply
 
     def _answer(self, client: _Client, request: Any, caller: Run) -> wire.Parts:
         run = Run(client.session.runtime)
@@ -152,9 +148,7 @@ class TaskService(grpc.GenericRpcHandler):
         try:
             run.check_alive()
             method, *arguments = request
-            methods: dict[str, Callable[..., Any]]
-            methods = {"run": client.run, "register": client.register, "reset": client.reset}
-            return wire.parts_of(methods[method](run, *arguments))
+            return wire.parts_of(_METHODS[method](client, run, *arguments))
         except errors.OpError as error:
             failure = error
         except MemoryError as error:
@@ -165,25 +159,6 @@ class TaskService(grpc.GenericRpcHandler):
             failure = client.session.ending[0].of(client.session.ending[1])
         blamed = failure.op and shipping.key_of(failure.op)
         return wire.parts_of(Failure(failure.error_code, failure.message, blamed))
-
-
-def _gathered(client: _Client, transfer: str, request: bytes) -> Any:
-    """The whole message, or None while parts of it are still to come."""
-    if request[:1] != wire.PART and transfer not in client.transfers:
-        return request
-    message = client.transfers.pop(transfer, bytearray(wire.WHOLE))
-    message += memoryview(request)[1:]
-    if request[:1] != wire.PART:
-        return message
-    client.transfers[transfer] = message
-    return None
-
-
-def _next_chunk(client: _Client, transfer: str, rest: memoryview) -> bytes:
-    if len(rest) <= wire.CHUNK:
-        return wire.WHOLE + rest
-    client.transfers[transfer] = rest[wire.CHUNK :]
-    return wire.PART + rest[: wire.CHUNK]
 
 
 def _decoded(message: Any, context: Any) -> Any:

@@ -13,7 +13,8 @@ import re
 import secrets
 import struct
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Window:
     def put(self, parts: wire.Parts) -> bytes:
         """What to send for a message: a notice that it is here, or else the message itself."""
         size = sum(map(len, parts))
-        if not _WORTHWHILE < size <= wire.CHUNK or not self._has_room(size):
+        if size <= _WORTHWHILE or not self._has_room(size):
             return b"".join(parts)
         start = 0
         for part in parts:
@@ -45,7 +46,7 @@ class Window:
             start += len(part)
         return _NOTICE.pack(wire.SHARED, size)
 
-    def take(self, received: bytes) -> bytes | memoryview:
+    def take(self, received: Any) -> Any:
         """The message behind what was received. It is aligned, so JAX need not copy it again."""
         if received[:1] != wire.SHARED or len(received) != _NOTICE.size:
             return received
@@ -64,6 +65,13 @@ class Window:
                 return False
             self._reserved = size
         return True
+
+
+def frames(parts: wire.Parts, window: Window | None) -> Iterable[bytes]:
+    """What to send for a message of any length."""
+    if sum(map(len, parts)) > wire.CHUNK:
+        return wire.frames(parts)
+    return [window.put(parts) if window else b"".join(parts)]
 
 
 @contextlib.contextmanager

@@ -1,26 +1,28 @@
 """The calls between a client and a task, and their messages.
 
 A message is a pickle whose arrays follow it as raw buffers: the number of parts, their sizes, and
-then the parts. One that is longer than `CHUNK` crosses in several calls.
+then the parts. One that is longer than `CHUNK` crosses in several frames of one stream, so
+neither side keeps anything once the stream is cancelled.
 """
 
 from __future__ import annotations
 
 import pickle
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 import cloudpickle
 
 SERVICE = "headrace.Task"
-#: The most that one call carries. gRPC refuses a longer message before it is read.
+#: The most that one frame carries. gRPC refuses a longer one before it is read.
 CHUNK = 16 << 20
 ALIGNMENT = 64
 
 Parts = list[Any]
 
-#: The first byte of a call's request or reply says what the rest is.
-WHOLE, PART, FETCH, OFFER, SHARED = b"w", b"p", b"f", b"o", b"s"
+#: The first byte of a frame says what the rest is.
+WHOLE, PART, OFFER, SHARED = b"w", b"p", b"o", b"s"
 
 CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", CHUNK + 4096),
@@ -49,6 +51,31 @@ def parts_of(value: Any) -> Parts:
         pieces += [bytes(padding), part]
         size += padding + len(part)
     return pieces
+
+
+def frames(parts: Parts) -> Iterator[bytes]:
+    """A message that is longer than `CHUNK`, cut up as it is sent. The last frame is `WHOLE`."""
+    frame: Parts = [PART]
+    room = CHUNK
+    for part in (parts[0][len(WHOLE) :], *parts[1:]):
+        rest = memoryview(part)
+        while len(rest) > room:
+            yield b"".join([*frame, rest[:room]])
+            frame, room, rest = [PART], CHUNK, rest[room:]
+        frame.append(rest)
+        room -= len(rest)
+    yield b"".join([WHOLE, *frame[1:]])
+
+
+def gathered(frame: bytes, following: Iterator[bytes]) -> bytes | bytearray:
+    """The message that begins with `frame`."""
+    if frame[:1] != PART:
+        return frame
+    message = bytearray(frame)
+    while frame[:1] == PART:
+        frame = next(following, b"")  # one that was cut off is found unsound
+        message += memoryview(frame)[1:]
+    return message
 
 
 def split(message: bytes | bytearray | memoryview) -> list[memoryview]:

@@ -74,8 +74,8 @@ class Run:
     deadline: float | None = None
     #: Whether it has a timeout, here or on the client whose run it is part of.
     is_timed = False
-    #: For each process that works on it, `compile_time.within`.
-    compile_times: frozenset[Callable[[float], float]] = frozenset([compile_time.within])
+    #: For each other process that works on it, a call that asks for its `compile_time.within`.
+    compile_times: frozenset[Callable[[float, Run], float]] = frozenset()
     signals = NO_POSTPONEMENT
     #: A list, when the run is traced.
     events: list[Event] | None = None
@@ -143,7 +143,9 @@ class Run:
         if self.runtime.closed:
             raise errors.CancelledError.of("Session has been closed.")
         if self.deadline is not None and (now := time.monotonic()) > self.deadline:
-            excused = max(within(now - self._start) for within in self.compile_times)
+            spent = now - self._start
+            elsewhere = [ask(spent, self) for ask in self.compile_times]
+            excused = max([compile_time.within(spent), *elsewhere])
             self.deadline = self._start + self.timeout_in_ms / 1000 + excused
             if now > self.deadline:
                 raise errors.DeadlineExceededError.of(
