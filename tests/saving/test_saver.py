@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from formats.exchange import GRID, TABLE, partitioned_variables
 from headrace import tf
-from headrace.base import file_systems, files
+from headrace.base import file_systems, staging
 from headrace.train.saving.builder import BaseSaverBuilder
 from headrace.train.saving.printing import print_tensors_in_checkpoint_file
 from headrace.train.saving.saveables import SaveableObject, SaveSpec
@@ -261,9 +261,9 @@ def test_a_restore_over_values_does_not_hold_the_model_twice(session, tmp_path, 
 
 def test_what_a_killed_save_left_is_cleared_by_the_next(session, tmp_path):
     two_variables(session)
-    code = "from headrace.base import files; print(files.staging_suffix())"
+    code = "from headrace.base import staging; print(staging.new_suffix())"
     dead = subprocess.check_output([sys.executable, "-c", code], text=True).strip()
-    elsewhere, alive = ".staged0_1_a", files.staging_suffix()
+    elsewhere, alive = ".staged0_1_a", staging.new_suffix()
     gone = [f"m-1.data-00000-of-00001{dead}", f"m-1.index{dead}", f"m-1.meta{dead}"]
     old = ["m-2.data-00000-of-00001.staged0_1_b", "m-2_temp/part-00000-of-00002.index"]
     kept = [f"m-3.data-00000-of-00001{alive}", f"m-4.meta{elsewhere}"]

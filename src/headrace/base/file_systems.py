@@ -1,33 +1,51 @@
-"""The two places where a path can live: this machine, or a file system that fsspec reaches."""
+"""The two places where a path can live: this machine, or a store that fsspec reaches."""
 
+from __future__ import annotations
+
+import contextlib
 import errno
 import os
 import re
 import shutil
-from typing import Any, BinaryIO, NamedTuple, cast
+from collections.abc import Hashable, Iterator
+from typing import BinaryIO, cast
 
-from headrace.base import errors
+from headrace.base import staging
+from headrace.base.stores import FileStatistics, Store
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
-
-
-class FileStatistics(NamedTuple):
-    length: int
-    mtime_nsec: int
-    is_directory: bool
 
 
 class LocalFileSystem:
     def open(self, path: str, mode: str) -> BinaryIO:
         return cast(BinaryIO, open(path, mode))
 
-    def stat(self, path: str) -> FileStatistics:
-        status = os.stat(path)
-        return FileStatistics(status.st_size, status.st_mtime_ns, os.path.isdir(path))
+    @contextlib.contextmanager
+    def creating(self, path: str) -> Iterator[BinaryIO]:
+        with self.open(path, "wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
 
-    def sync_directory(self, path: str) -> None:
+    @contextlib.contextmanager
+    def replacing(self, path: str) -> Iterator[BinaryIO]:
+        staged = path + staging.new_suffix()
         try:
-            descriptor = os.open(path or ".", os.O_RDONLY)
+            with self.creating(staged) as stream:
+                yield stream
+            self.publish(staged, path)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                os.remove(staged)
+            raise
+
+    def publish(self, staged: str, path: str) -> None:
+        os.replace(staged, path)
+        self.sync_entry(path)
+
+    def sync_entry(self, path: str) -> None:
+        try:
+            descriptor = os.open(os.path.dirname(path) or ".", os.O_RDONLY)
         except PermissionError:  # Windows, or a folder that may be written but not listed
             return
         try:
@@ -38,14 +56,27 @@ class LocalFileSystem:
         finally:
             os.close(descriptor)
 
+    def stat(self, path: str) -> FileStatistics:
+        status = os.stat(path)
+        return FileStatistics(status.st_size, status.st_mtime_ns, os.path.isdir(path))
+
+    def version(self, path: str) -> Hashable:
+        status = os.stat(path)
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
     def exists(self, path: str) -> bool:
         return os.path.exists(path)
 
     def is_directory(self, path: str) -> bool:
         return os.path.isdir(path)
 
-    def list_directory(self, path: str) -> list[str]:
-        return os.listdir(path)
+    def entries(self, path: str) -> dict[str, bool]:
+        with os.scandir(path) as found:
+            return {e.name: os.path.isdir(e) if e.is_symlink() else e.is_dir() for e in found}
+
+    def endings(self, prefix: str) -> list[str]:
+        folder, start = os.path.split(prefix)
+        return [name[len(start) :] for name in os.listdir(folder or ".") if name.startswith(start)]
 
     def make_directory(self, path: str) -> None:
         os.mkdir(path)
@@ -55,6 +86,8 @@ class LocalFileSystem:
 
     def remove(self, path: str) -> None:
         os.remove(path)
+
+    discard = remove
 
     def remove_tree(self, path: str) -> None:
         if os.path.islink(path):
@@ -66,65 +99,7 @@ class LocalFileSystem:
         os.replace(source, target)
 
 
-class RemoteFileSystem:
-    """The same operations on URLs."""
-
-    def __init__(self, url: str) -> None:
-        import fsspec
-
-        try:
-            self._system: Any = fsspec.core.url_to_fs(url)[0]
-        except (ImportError, ValueError) as error:
-            raise errors.UnimplementedError.of(
-                f"File system scheme {scheme(url)!r} not implemented (file: {url!r}). {error}"
-            ) from None
-
-    def open(self, path: str, mode: str) -> BinaryIO:
-        if mode == "xb":  # few stores can create a file exclusively
-            if self.exists(path):
-                raise FileExistsError(path)
-            mode = "wb"
-        return self._system.open(path, mode)
-
-    def stat(self, path: str) -> FileStatistics:
-        details = self._system.info(path)
-        try:
-            modified = int(self._system.modified(path).timestamp() * 1e9)
-        except (NotImplementedError, OSError):  # folders, and stores that keep no times
-            modified = 0
-        return FileStatistics(details["size"] or 0, modified, details["type"] == "directory")
-
-    def sync_directory(self, path: str) -> None:
-        """Nothing to do: a store has made a change durable by the time that it answers."""
-
-    def exists(self, path: str) -> bool:
-        return self._system.exists(path)
-
-    def is_directory(self, path: str) -> bool:
-        return self._system.isdir(path)
-
-    def list_directory(self, path: str) -> list[str]:
-        self._system.invalidate_cache(path)  # other tasks write here too
-        entries = self._system.ls(path, detail=False)
-        return [entry.rstrip("/").rpartition("/")[2] for entry in entries]
-
-    def make_directory(self, path: str) -> None:
-        self._system.mkdir(path, create_parents=False)
-
-    def make_directories(self, path: str) -> None:
-        self._system.makedirs(path, exist_ok=True)
-
-    def remove(self, path: str) -> None:
-        self._system.rm_file(path)
-
-    def remove_tree(self, path: str) -> None:
-        self._system.rm(path, recursive=True)
-
-    def rename(self, source: str, target: str) -> None:
-        self._system.mv(source, target, recursive=self.is_directory(source))
-
-
-FileSystem = LocalFileSystem | RemoteFileSystem
+FileSystem = LocalFileSystem | Store
 _LOCAL = LocalFileSystem()
 
 
@@ -134,8 +109,10 @@ def scheme(path: str) -> str:
     return match[1] if match else ""
 
 
+def is_on_store(path: str) -> bool:
+    return scheme(path) not in ("", "file")
+
+
 def locate(path: str) -> tuple[FileSystem, str]:
     """The file system that holds `path`, and what it calls it."""
-    if scheme(path) in ("", "file"):
-        return _LOCAL, path.removeprefix("file://")
-    return RemoteFileSystem(path), path
+    return Store.of(path) if is_on_store(path) else (_LOCAL, path.removeprefix("file://"))

@@ -3,15 +3,15 @@
 import contextlib
 import errno
 import fnmatch
-import io
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import BinaryIO
 
 from headrace.base import errors
-from headrace.base.file_systems import FileStatistics, FileSystem, locate, scheme
+from headrace.base.file_systems import FileSystem, is_on_store, locate, scheme
+from headrace.base.stores import FileStatistics, SpooledFile
 
 AnyPath = str | bytes | os.PathLike[str]
 
@@ -83,66 +83,65 @@ def read_bytes(path: AnyPath) -> bytes:
 
 
 def write_bytes(path: AnyPath, content: bytes) -> None:
-    with reporting_errors(path), open_file(path, "wb") as stream:
+    opened = replacing(path) if is_on_store(as_path(path)) else open_file(path, "wb")
+    with reporting_errors(path), opened as stream:
         stream.write(content)
 
 
-def sync(stream: BinaryIO) -> None:
-    """Wait until what was written to a local file is on the disk."""
-    stream.flush()
-    if isinstance(stream, io.BufferedWriter):
-        os.fsync(stream.fileno())
+def flush_within(stream: BinaryIO, seconds: float) -> None:
+    """Let readers see what was written: at once on a disk, where that costs little."""
+    if isinstance(stream, SpooledFile):
+        stream.flush_within(seconds)
+    else:
+        stream.flush()
 
 
-def staging_suffix() -> str:
-    """A new ending for the name of a file that is not yet fit to be read."""
-    return f".staged{_machine()}_{os.getpid()}_{os.urandom(4).hex()}"
+def note_failure(stream: BinaryIO | None, error: BaseException | None) -> None:
+    """On a store, have `close` keep the earlier object if an error has cut the writing short."""
+    if error is not None and isinstance(stream, SpooledFile):
+        stream.note_failure(error)
 
 
-def stager_is_dead(suffix: str) -> bool:
-    """Whether the suffix was made on this machine, by a process that has ended since."""
-    import psutil
+@contextlib.contextmanager
+def creating(staged: AnyPath) -> Iterator[BinaryIO]:
+    """A stream for a file that nobody reads yet. When the block ends, it is on the disk."""
+    with _located(staged) as (system, name), system.creating(name) as stream:
+        yield stream
 
-    machine, process, *_ = *suffix.removeprefix(".staged").split("_"), ""
-    return machine == _machine() and process.isdigit() and not psutil.pid_exists(int(process))
 
-
-def _machine() -> str:
-    """Differs wherever process ids mean something else, as in another container."""
-    import platform
-    import zlib
-
-    namespace = os.readlink("/proc/self/ns/pid") if os.path.exists("/proc/self/ns/pid") else ""
-    return f"{zlib.crc32((platform.node() + namespace).encode()):08x}"
+def mark(path: AnyPath) -> None:
+    """Make an empty file, and wait until it is on the disk."""
+    with _located(path) as (system, name):
+        with system.creating(name):
+            pass
+        system.sync_entry(name)
 
 
 def publish(staged: AnyPath, path: AnyPath) -> None:
-    """Rename a synced file into place, and wait until the rename is on the disk."""
-    rename(staged, path, overwrite=True)
+    """Move a finished file into place, and wait until that is on the disk.
+
+    A store copies it, so if the process stops, the file may be there under both names.
+    """
     with _located(path) as (system, name):
-        system.sync_directory(os.path.dirname(name))
+        system.publish(locate(as_path(staged))[1], name)
 
 
 def discard(path: AnyPath) -> None:
     """Remove a file if possible, while cleaning up after a failure that matters more."""
     with contextlib.suppress(errors.OpError):
-        remove(path)
+        remove_if_there(path)
+
+
+def remove_if_there(path: AnyPath) -> None:
+    with _located(path) as (system, name), contextlib.suppress(FileNotFoundError):
+        system.discard(name)
 
 
 @contextlib.contextmanager
 def replacing(path: AnyPath) -> Iterator[BinaryIO]:
     """A stream whose content replaces `path` whole if the block succeeds, or else not at all."""
-    staged = as_path(path) + staging_suffix()
-    try:
-        with reporting_errors(path):
-            system, name = locate(staged)
-            with system.open(name, "wb") as stream:
-                yield stream
-                sync(stream)
-        publish(staged, path)
-    except BaseException:
-        discard(staged)
-        raise
+    with _located(path) as (system, name), system.replacing(name) as stream:
+        yield stream
 
 
 def exists(path: AnyPath) -> bool:
@@ -163,12 +162,33 @@ def stat(path: AnyPath) -> FileStatistics:
         return system.stat(name)
 
 
+def version(path: AnyPath) -> Hashable:
+    """Differs once the file has been changed or replaced."""
+    with _located(path) as (system, name):
+        return system.version(name)
+
+
 def list_directory(path: AnyPath) -> list[str]:
     """The names in a folder, sorted."""
+    return list(_entries(path))
+
+
+def _entries(path: AnyPath) -> dict[str, bool]:
+    """The sorted names in a folder, and whether each is a folder."""
     with _located(path) as (system, name):
-        if not system.is_directory(name):
-            raise errors.NotFoundError.of(f"Could not find directory {as_path(path)}")
-        return sorted(system.list_directory(name))
+        try:
+            return dict(sorted(system.entries(name).items()))
+        except (FileNotFoundError, NotADirectoryError):
+            raise errors.NotFoundError.of(f"Could not find directory {as_path(path)}") from None
+
+
+def endings(prefix: str) -> list[str]:
+    """What follows `prefix` in each path of its folder that starts so, sorted."""
+    with _located(prefix + "?") as (system, name):  # which keeps a final slash
+        try:
+            return sorted(system.endings(name.removesuffix("?")))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
 
 
 def make_directory(path: AnyPath) -> None:
@@ -208,14 +228,16 @@ def rename(src: AnyPath, dst: AnyPath, overwrite: bool = False) -> None:
     """Moves a file or a directory. An existing one is replaced only with `overwrite`."""
     check_target(dst, overwrite)
     source, target = as_path(src), as_path(dst)
-    if (scheme(source) or "file") != (scheme(target) or "file"):
+    (system, old), (other, new) = locate(source), locate(target)
+    if system != other:
         raise errors.UnimplementedError.of(
             f"Renaming {source} to {target} not implemented: they are on different file systems. "
             "Copy the file, then remove it."
         )
-    with reporting_errors(f"{source} -> {target}" if exists(source) else source):
-        system, name = locate(source)
-        system.rename(name, locate(target)[1])
+    try:
+        system.rename(old, new)
+    except OSError as error:
+        raise as_op_error(error, f"{source} -> {target}" if exists(source) else source) from None
 
 
 def copy(src: AnyPath, dst: AnyPath, overwrite: bool = False) -> None:
@@ -232,15 +254,13 @@ def walk(
     """Each folder under `top`, with the names of its folders and of its files."""
     top = as_path(top)
     try:
-        names = list_directory(top)
+        entries = _entries(top)
     except errors.NotFoundError as error:
         if onerror:
             onerror(error)
         return
-    folders: list[str] = []
-    others: list[str] = []
-    for name in names:
-        (folders if is_directory(os.path.join(top, name)) else others).append(name)
+    folders = [name for name, is_folder in entries.items() if is_folder]
+    others = [name for name, is_folder in entries.items() if not is_folder]
     if topdown:
         yield top, folders, others
     for name in folders:
@@ -266,19 +286,25 @@ def glob(pattern: AnyPath) -> list[str]:
     first, *rest = pattern[len(fixed) :].split("/")
     if not first:
         return [pattern] if exists(pattern) else []
+    if not wildcard and is_on_store(pattern) and exists(pattern):  # listing may take minutes
+        return [pattern]
     matches = _matching_children(fixed or "./", first)
     for part in filter(None, rest):
-        folders = filter(is_directory, matches)
-        matches = [path for folder in folders for path in _matching_children(folder, part)]
-    return matches
+        folders, matches = [path for path, is_folder in matches.items() if is_folder], {}
+        for folder in folders:
+            matches |= _matching_children(folder, part)
+    return list(matches)
 
 
-def _matching_children(folder: str, pattern: str) -> list[str]:
+def _matching_children(folder: str, pattern: str) -> dict[str, bool]:
     def respell(match: re.Match[str]) -> str:
         if match[1] is None:
             return "[!"
         return f"[{match[1]}]" if match[1] in "*?[" else match[1]
 
     pattern = _ESCAPE_OR_NEGATION.sub(respell, pattern)
-    names = list_directory(folder)
-    return [os.path.join(folder, name) for name in names if fnmatch.fnmatchcase(name, pattern)]
+    return {
+        os.path.join(folder, name): is_folder
+        for name, is_folder in _entries(folder).items()
+        if fnmatch.fnmatchcase(name, pattern)
+    }

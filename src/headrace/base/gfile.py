@@ -7,8 +7,8 @@ from typing import Any, BinaryIO, Self
 
 from headrace.base import errors, files
 from headrace.base.compat import as_bytes
-from headrace.base.file_systems import FileStatistics
 from headrace.base.files import AnyPath
+from headrace.base.stores import FileStatistics
 
 _MODES = ("r", "w", "a", "r+", "w+", "a+")
 
@@ -22,6 +22,7 @@ class GFile:
 
     _reader: BinaryIO | None = None
     _writer: BinaryIO | None = None
+    _is_reader_behind = False
 
     def __init__(self, name: AnyPath, mode: str = "r") -> None:
         self._name = name
@@ -42,7 +43,7 @@ class GFile:
         return self._mode
 
     def size(self) -> int:
-        self.flush()
+        self._flush_now()
         return files.stat(self._name).length
 
     def write(self, file_content: Any) -> None:
@@ -52,6 +53,7 @@ class GFile:
             self._writer = files.open_file(self._name, self._write_mode)
             self._write_mode = "ab"  # a write after `close` must not erase the file
         content = file_content.encode() if isinstance(file_content, str) else file_content
+        self._is_reader_behind = True
         with files.reporting_errors(self._name):
             self._writer.write(content)
 
@@ -116,7 +118,8 @@ class GFile:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        files.note_failure(self._writer, error)
         self.close()
 
     def __del__(self) -> None:
@@ -135,10 +138,19 @@ class GFile:
     def _open_reader(self) -> BinaryIO:
         if self._access in ("w", "a"):
             raise self._wrong_mode("reading")
-        self.flush()
-        if self._reader is None:
-            self._reader = files.open_file(self._name)
+        if self._reader is None or self._is_reader_behind:
+            self._flush_now()
+            behind, self._reader = self._reader, files.open_file(self._name)
+            self._is_reader_behind = False
+            if behind is not None:
+                with behind:
+                    self._reader.seek(behind.tell())
         return self._reader
+
+    def _flush_now(self) -> None:
+        if self._writer is not None:
+            with files.reporting_errors(self._name):
+                files.flush_within(self._writer, 0)
 
     def _wrong_mode(self, action: str) -> errors.OpError:
         return errors.PermissionDeniedError.of(

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
-from headrace.base import errors, files
+from headrace.base import errors, files, stores
 from headrace.base.compat import as_bytes
 from headrace.formats import compression, records
 
@@ -87,9 +87,11 @@ class TFRecordWriter:
     def __init__(self, path: files.AnyPath, options: Any = None) -> None:
         if not isinstance(options, TFRecordOptions):
             options = TFRecordOptions(options)
-        self._path, self._lock = path, threading.Lock()
+        self._path, self._lock = path, threading.RLock()  # a signal handler may close it
         self._compressor, self._flush_mode = _compressor(options), options.flush_mode
         self._stream = files.open_file(path, "wb")
+        if self._compressor and isinstance(self._stream, stores.SpooledFile):
+            stores.close_at_exit(self)
 
     def write(self, record: bytes | str) -> None:
         if hasattr(record, "SerializeToString"):
@@ -128,7 +130,8 @@ class TFRecordWriter:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        files.note_failure(self._stream, error)
         self.close()
 
     def __del__(self) -> None:

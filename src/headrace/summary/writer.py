@@ -17,8 +17,8 @@ from headrace.graph import Graph, Tensor, export, get_default_graph
 class FileWriter:
     """Appends events to a new file in `logdir`, starting with `graph` if it is given.
 
-    Every event is written at once, so `max_queue` and `flush_secs`, which bound how long one
-    may wait, are always met.
+    No event is queued, so `max_queue` is always met. On a disk each is written at once; a store
+    has it after `flush`, or within `flush_secs` or ten seconds, whichever is less.
     """
 
     def __init__(
@@ -37,6 +37,7 @@ class FileWriter:
                 "supported. Leave it out."
             )
         self._logdir, self._suffix = files.as_path(logdir), filename_suffix or ""
+        self._flush_secs = flush_secs
         self._described_tags: set[str] = set()
         self._run_tags: set[str] = set()
         self._file: events.EventFileWriter | None = None
@@ -46,6 +47,7 @@ class FileWriter:
             self.add_graph(nodes)
             owner = graph if isinstance(graph, Graph) else get_default_graph()
             self.add_meta_graph(export.meta_graph_def(owner, nodes))
+            self.flush()
 
     def __enter__(self) -> Self:
         return self
@@ -106,7 +108,9 @@ class FileWriter:
         self._add(global_step, tagged_run_metadata=tagged)
 
     def flush(self) -> None:
-        """Nothing waits to be written."""
+        """Let readers see every event so far."""
+        if (file := self._file) is not None:
+            file.flush()
 
     def close(self) -> None:
         file, self._file = self._file, None
@@ -116,7 +120,9 @@ class FileWriter:
     def reopen(self) -> None:
         """Go on after `close`, in a new file."""
         if self._file is None:
-            self._file = events.EventFileWriter(self._logdir, self._suffix)
+            self._file = events.EventFileWriter(
+                self._logdir, self._suffix, flush_secs=self._flush_secs
+            )
             self._described_tags.clear()
 
 

@@ -118,6 +118,7 @@ def write_results(output_dir: str, results: Mapping[str, Any], checkpoint: str |
         tensor = {"dtype": "DT_STRING", "tensor_shape": {}, "string_val": [os.fsencode(checkpoint)]}
         value = {"tag": "checkpoint_path", "tensor": tensor}
         writer.add_summary(protos.Summary(value=[value]), step)
+    writer.flush()
 
 
 def _add_value(summary: Any, name: str, value: Any) -> None:

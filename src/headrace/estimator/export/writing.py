@@ -8,14 +8,14 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from headrace.base import errors, files, logging
+from headrace.base import errors, files, logging, staging
 from headrace.base.files import AnyPath
 from headrace.estimator.export.outputs import ExportOutput
 from headrace.graph import GraphKeys, convert_to_tensor, get_default_graph
 from headrace.graph import control_dependencies as after
 from headrace.ops import basics
 from headrace.runtime.session import Session
-from headrace.train.saved_model import signatures
+from headrace.train.saved_model import loader, signatures
 from headrace.train.saved_model.builder import SavedModelBuilder
 from headrace.train.saving.saver import Saver
 from headrace.train.supervised import Scaffold
@@ -24,17 +24,31 @@ _STAMP_DIGITS = 10
 _TRAIN_OP_KEY = "saved_model_train_op"
 
 
+def _stamped_folders(base: str) -> dict[int, bool]:
+    """Each time that names a folder, oldest first, and whether that export is finished."""
+    names = [name.rstrip("/") for name in files.list_directory(base)] if files.exists(base) else []
+    # A store moves a folder file by file, and keeps the one that is staged until all are there.
+    moving = {
+        name.removeprefix("temp-")[:_STAMP_DIGITS] for name in names if staging.is_staged(name)
+    }
+    return {
+        int(name): name not in moving
+        or loader.maybe_saved_model_directory(os.path.join(base, name))
+        for name in names
+        if len(name) == _STAMP_DIGITS and name.isdecimal()
+    }
+
+
 def exports_in(export_dir_base: AnyPath) -> list[tuple[int, str]]:
     """The time and path of each finished export, oldest first."""
     base = files.as_path(export_dir_base)
-    names = [name.rstrip("/") for name in files.list_directory(base)] if files.exists(base) else []
-    stamps = [name for name in names if len(name) == _STAMP_DIGITS and name.isdecimal()]
-    return [(int(stamp), os.path.join(base, stamp)) for stamp in sorted(stamps)]
+    stamps = [stamp for stamp, is_finished in _stamped_folders(base).items() if is_finished]
+    return [(stamp, os.path.join(base, f"{stamp:0{_STAMP_DIGITS}d}")) for stamp in stamps]
 
 
 def get_timestamped_export_dir(export_dir_base: AnyPath) -> bytes:
     """A new folder's name. One made within the second of the last takes the next number."""
-    taken = {stamp for stamp, _ in exports_in(export_dir_base)}
+    taken = _stamped_folders(files.as_path(export_dir_base))
     now = int(time.time())
     stamp = max([now, *(other + 1 for other in taken if other < now + 3600)])
     return os.fsencode(os.path.join(files.as_path(export_dir_base), str(stamp)))
@@ -60,7 +74,7 @@ class Export:
 
     def __init__(self, export_dir_base: AnyPath, checkpoint: str, session_config: Any) -> None:
         self.path = get_timestamped_export_dir(export_dir_base)
-        self.staging = files.as_path(get_temp_export_dir(self.path)) + files.staging_suffix()
+        self.staging = files.as_path(get_temp_export_dir(self.path)) + staging.new_suffix()
         self.builder = SavedModelBuilder(self.staging)
         self._checkpoint, self._session_config = checkpoint, session_config
         self._has_variables = False

@@ -2,16 +2,17 @@
 
 from headrace.base import files
 from headrace.formats.checkpoint.bundle import BundleReader
-from headrace.formats.checkpoint.layout import bundle_exists, bundle_files
+from headrace.formats.checkpoint.committing import remove_bundle
+from headrace.formats.checkpoint.layout import bundle_exists
 from headrace.formats.checkpoint.reader import Reader, nearest_names, shared_prefix, why_absent
 from headrace.formats.checkpoint.state import read_state, write_state
-from headrace.formats.checkpoint.v1 import V1Reader, shard_files, write_v1
+from headrace.formats.checkpoint.v1 import V1Reader, remove_v1, shard_files, write_v1
 from headrace.formats.checkpoint.writer import BundleWriter, merge_bundles, write_bundle
 
 __all__ = [
-    "BundleReader", "BundleWriter", "Reader", "bundle_exists", "bundle_files", "exists",
-    "merge_bundles", "nearest_names", "open_reader", "read_state", "shard_files", "shared_prefix",
-    "why_absent", "write_bundle", "write_state", "write_v1",
+    "BundleReader", "BundleWriter", "Reader", "bundle_exists", "exists", "merge_bundles",
+    "nearest_names", "open_reader", "read_state", "remove_bundle", "remove_v1", "shard_files",
+    "shared_prefix", "why_absent", "write_bundle", "write_state", "write_v1",
 ]  # fmt: skip
 
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import os
+import tempfile
+import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -23,16 +26,14 @@ _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
 
 class BundleReader(Reader):
-    """The tensors under a prefix. Until `verify` it holds no file, and threads may share it."""
+    """The tensors under a prefix. Until `verify` it holds no file, and threads may share it.
+
+    Each is checked against the index that was read first, so it is of that save or an error.
+    """
 
     def __init__(self, prefix: files.AnyPath) -> None:
         self.prefix = files.as_path(prefix)
-        self._index_path = layout.current_index_path(self.prefix)
-        if not files.exists(self._index_path):
-            raise errors.NotFoundError.of(
-                f"Failed to find any matching files for {self.prefix}. {why_absent(self.prefix)}"
-            )
-        self._entries = dict(read_table(self._index_path))
+        self._index_path, self._entries = layout.between_saves(self.prefix, self._read_index)
         self._header = self._parse(protos.BundleHeaderProto, b"")
         if self._header.num_shards < 1:
             raise errors.DataLossError.of(f"{self._index_path} is not a V2 checkpoint's index.")
@@ -46,6 +47,18 @@ class BundleReader(Reader):
         self._held: dict[int, BinaryIO] = {}
         #: The shard and offset of each entry whose checksum has been checked in a held file.
         self._verified: set[tuple[int, int, int]] = set()
+        self._is_on_store = files.is_on_store(self.prefix)
+        #: On a store, each thread keeps its streams, and so the blocks that they have fetched.
+        self._fetched = threading.local()
+
+    def _read_index(self) -> tuple[str, dict[bytes, bytes]]:
+        path = layout.current_index_path(self.prefix)
+        try:
+            return path, dict(read_table(path))
+        except errors.NotFoundError:
+            raise errors.NotFoundError.of(
+                f"Failed to find any matching files for {self.prefix}. {why_absent(self.prefix)}"
+            ) from None
 
     def names(self) -> list[str]:
         try:
@@ -69,16 +82,29 @@ class BundleReader(Reader):
         return {a.full_name: a.checkpoint_key for node in objects for a in node.attributes}
 
     def verify(self, name: str, offsets: Sequence[int], shape: Sequence[int]) -> None:
-        """The files are then held open, so a later save or deletion does not disturb the read."""
+        """The files are then held open, so a later save or deletion does not disturb the read.
+
+        A store holds nothing open, so the tensor is copied from it to a temporary file.
+        """
         for _, entry, _, _ in self._overlaps(name, offsets, shape):
-            if entry.shard_id not in self._held:
-                stream = self._held[entry.shard_id] = files.open_file(
-                    self._data_path(entry.shard_id)
-                )
+            if _position(entry) in self._verified:
+                continue
+            if (shard := entry.shard_id) not in self._held:
+                stream = tempfile.TemporaryFile() if self._is_on_store else self._open_shard(shard)  # noqa: SIM115
+                self._held[shard] = stream
                 weakref.finalize(self, stream.close)
-            if _position(entry) not in self._verified:
-                self._load(name, entry, None)
-                self._verified.add(_position(entry))
+            if self._is_on_store:
+                self._copy(name, entry, self._held[shard])
+            with self._open(name, entry, is_held=True) as stream:
+                _decode(stream, entry, None, is_checked=True)
+            self._verified.add(_position(entry))
+
+    def _copy(self, name: str, entry: protos.BundleEntryProto, target: BinaryIO) -> None:
+        with self._open(name, entry, is_held=False) as source:
+            target.seek(entry.offset)
+            for left in range(entry.size, 0, -layout.CHUNK_SIZE):
+                target.write(source.read(min(left, layout.CHUNK_SIZE)))
+            target.truncate(max(target.seek(0, os.SEEK_END), entry.offset + entry.size))
 
     def entries(self) -> list[tuple[bytes, protos.BundleEntryProto]]:
         """The index as it is stored, without its header."""
@@ -87,17 +113,43 @@ class BundleReader(Reader):
     def data_paths(self) -> list[str]:
         return [self._data_path(shard) for shard in range(self._header.num_shards)]
 
+    def _telling_entries(self) -> Mapping[bytes, bytes]:
+        return self._entries
+
     def _stored_bytes(self) -> int:
-        shards = {entry.shard_id for _, entry in self.entries()} - self._held.keys()
-        sizes = [stream.seek(0, os.SEEK_END) for stream in self._held.values()]
-        for path in filter(files.exists, map(self._data_path, shards)):
-            with files.reporting_errors(path), files.open_file(path) as stream:
-                sizes.append(stream.seek(0, os.SEEK_END))
-        return sum(sizes)
+        return self._size_of_shards
+
+    @functools.cached_property
+    def _size_of_shards(self) -> int:
+        total = 0
+        for shard in {entry.shard_id for _, entry in self.entries()}:
+            is_held = shard in self._held and not self._is_on_store
+            with contextlib.suppress(errors.NotFoundError), self._shard(shard, is_held) as stream:
+                total += stream.seek(0, os.SEEK_END)
+        return total
 
     def _data_path(self, shard: int) -> str:
-        count = self._header.num_shards
-        return layout.current_data_path(self.prefix, self._index_path, shard, count)
+        return layout.data_path(self.prefix, shard, self._header.num_shards)
+
+    def _open_shard(self, shard: int) -> BinaryIO:
+        if suffix := self._index_path.removeprefix(layout.index_path(self.prefix)):
+            with contextlib.suppress(errors.NotFoundError):  # it has been moved into place
+                return files.open_file(self._data_path(shard) + suffix)
+        return files.open_file(self._data_path(shard))
+
+    @contextlib.contextmanager
+    def _shard(self, shard: int, is_held: bool) -> Iterator[BinaryIO]:
+        with files.reporting_errors(self._data_path(shard)):
+            if is_held:
+                yield self._held[shard]
+            elif self._is_on_store:
+                streams = vars(self._fetched).setdefault("streams", {})
+                if shard not in streams:
+                    streams[shard] = self._open_shard(shard)
+                yield streams[shard]
+            else:
+                with self._open_shard(shard) as stream:
+                    yield stream
 
     def _entry(self, name: str) -> protos.BundleEntryProto:
         return self._parse(protos.BundleEntryProto, self._known(name).encode())
@@ -117,7 +169,9 @@ class BundleReader(Reader):
         entry = self._entry(name)
         whole = _shape(entry)
         if not entry.slices:
-            with self._open(name, entry):  # before memory is taken for the size that it claims
+            with self._open(
+                name, entry, self._is_held(entry)
+            ):  # before memory is taken for the size that it claims
                 return [(Part(whole, (0,) * len(whole), whole), entry)]
         parts = []
         for extents in map(extents_of, entry.slices):
@@ -128,36 +182,39 @@ class BundleReader(Reader):
             parts.append((Part(whole, starts, _shape(part)), part))
         return parts
 
+    def _is_held(self, entry: protos.BundleEntryProto) -> bool:
+        if self._is_on_store:
+            return _position(entry) in self._verified
+        return entry.shard_id in self._held
+
     @contextlib.contextmanager
-    def _open(self, name: str, entry: protos.BundleEntryProto) -> Iterator[BinaryIO]:
+    def _open(self, name: str, entry: protos.BundleEntryProto, is_held: bool) -> Iterator[BinaryIO]:
         """The entry's file, at the entry's first byte."""
-        path = self._data_path(entry.shard_id)
-        with files.reporting_errors(path), contextlib.ExitStack() as stack:
-            stream = self._held.get(entry.shard_id) or stack.enter_context(files.open_file(path))
+        with self._shard(entry.shard_id, is_held) as stream:
             try:
                 _seek(stream, entry)
                 yield stream
             except ValueError as error:
                 raise errors.DataLossError.of(
-                    f"Cannot read {name!r} from {path}: {error}."
+                    f"Cannot read {name!r} from {self._data_path(entry.shard_id)}: {error}."
                 ) from None
 
-    def _load(self, name: str, stored: Any, into: np.ndarray | None) -> None:
-        """With nowhere to put the values, it only checks them."""
-        is_checked = _position(stored) not in self._verified
-        with self._open(name, stored) as stream:
-            if stored.dtype == dtypes.string.as_datatype_enum:
-                count = math.prod(_shape(stored))
-                strings, checksum = decode_strings(stream.read(stored.size), count)
-                is_checked = True
-                if into is not None:
-                    into.reshape(-1)[:] = strings
-            else:
-                checksum = _read_into(stream, stored.size, into, is_checked)
-            if is_checked and crc.mask(checksum) != stored.crc32c:
-                raise ValueError(
-                    "Checksum does not match: the file is corrupt, or is from another save"
-                )
+    def _load(self, name: str, stored: Any, into: np.ndarray) -> None:
+        with self._open(name, stored, self._is_held(stored)) as stream:
+            _decode(stream, stored, into, is_checked=_position(stored) not in self._verified)
+
+
+def _decode(stream: BinaryIO, entry: Any, into: np.ndarray | None, is_checked: bool) -> None:
+    """With nowhere to put the values, it only checks them."""
+    if entry.dtype == dtypes.string.as_datatype_enum:
+        strings, checksum = decode_strings(stream.read(entry.size), math.prod(_shape(entry)))
+        is_checked = True
+        if into is not None:
+            into.reshape(-1)[:] = strings
+    else:
+        checksum = _read_into(stream, entry.size, into, is_checked)
+    if is_checked and crc.mask(checksum) != entry.crc32c:
+        raise ValueError("Checksum does not match: the file is corrupt, or is from another save")
 
 
 def _position(entry: protos.BundleEntryProto) -> tuple[int, int, int]:

@@ -7,38 +7,49 @@ import os
 import re
 import time
 
-from headrace.base import errors, files
-from headrace.formats.checkpoint import layout
+from headrace.base import errors, files, staging
+from headrace.formats.checkpoint import committing, layout
 
-#: A save with several shards writes them in this folder beside the checkpoint, then merges them.
+#: The ops of a save with several shards write them in this folder, unless a `Saver` runs them.
 SHARDS_FOLDER = "_temp"
-#: Whether a process on another machine is alive shows only in how long its file has lain still.
+#: Whether a process on another machine is alive shows only in how long its files have lain still.
 _STALE_SECONDS = 3600
-_STAGED = re.compile(r"(?P<file>.+)(?P<suffix>\.staged\w+)")
-_OF_BUNDLE = re.compile(r"(?P<prefix>.+)\.(index|data-\d{5}-of-(?P<shards>\d{5}))")
 _SHARD = re.compile(r"part-\d{5}-of-\d{5}\..+")
 
 
 def clear_leftovers(folder: str) -> None:
     """A save that got as far as its commit is finished instead. It never raises."""
     with contextlib.suppress(errors.OpError):
-        for name in files.list_directory(folder or "."):  # sorted: shards come before their index
-            path = os.path.join(folder, name)
-            if (staged := _STAGED.fullmatch(path)) and files.exists(path):
-                if files.stager_is_dead(staged["suffix"]) or _is_stale(path):
-                    _clear(staged["file"], staged["suffix"])
-            elif name.endswith(SHARDS_FOLDER) and files.is_directory(path) and _is_stale(path):
-                shards = files.list_directory(path)
-                if shards and all(_SHARD.fullmatch(s) and _is_stale(f"{path}/{s}") for s in shards):
-                    files.remove_tree(path)
+        by_suffix: dict[str, list[str]] = {}
+        for name in files.list_directory(folder or "."):
+            if suffix := re.search(staging.SUFFIX, name):
+                by_suffix.setdefault(suffix[0], []).append(name)
+            elif name.endswith(SHARDS_FOLDER):
+                _clear_shards(os.path.join(folder, name))
+        for ending, names in by_suffix.items():
+            paths = [os.path.join(folder, name) for name in names]
+            if staging.owner_is_dead(ending) or all(map(_is_stale, paths)):
+                _clear(folder, names, ending)
 
 
 def _is_stale(path: str) -> bool:
-    return time.time() - files.stat(path).mtime_nsec / 1e9 > _STALE_SECONDS
+    changed = files.stat(path).mtime_nsec / 1e9
+    is_known = bool(changed) or not files.is_on_store(path)
+    return is_known and time.time() - changed > _STALE_SECONDS
 
 
-def _clear(file: str, suffix: str) -> None:
-    if bundle := _OF_BUNDLE.fullmatch(file):
-        layout.clear_away(bundle["prefix"], suffix, int(bundle["shards"] or 1))
-    else:
-        files.discard(file + suffix)
+def _clear_shards(folder: str) -> None:
+    shards = files.list_directory(folder) if files.is_directory(folder) else []
+    if shards and all(_SHARD.fullmatch(s) and _is_stale(f"{folder}/{s}") for s in shards):
+        files.remove_tree(folder)
+
+
+def _clear(folder: str, names: list[str], suffix: str) -> None:
+    stems = set()
+    for name in names:
+        if (staged := layout.STAGED.search(name)) and staged["suffix"] == suffix:
+            stems.add(name[: staged.start()])
+        else:
+            files.discard(os.path.join(folder, name))
+    for stem in stems:
+        committing.settle(os.path.join(folder, stem), suffix)

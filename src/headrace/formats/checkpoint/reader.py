@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import abc
 import difflib
+import functools
+import hashlib
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,6 +52,19 @@ class Reader(abc.ABC):
     @abc.abstractmethod
     def _stored_bytes(self) -> int:
         """The size of all the values, as the files themselves show it."""
+
+    @abc.abstractmethod
+    def _telling_entries(self) -> Mapping[bytes, bytes]:
+        """What is in memory already, and holds the values or their checksums."""
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """The same, in any process, for readers of one save, or of saves with the same values."""
+        digest = hashlib.sha256()
+        for key, value in sorted(self._telling_entries().items()):
+            digest.update(b"%d %d %b" % (len(key), len(value), key))
+            digest.update(value)
+        return digest.hexdigest()
 
     def _corrupt(self, what: str) -> errors.OpError:
         return errors.DataLossError.of(f"The checkpoint {self.prefix} is corrupt: {what}.")

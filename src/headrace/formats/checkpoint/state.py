@@ -27,9 +27,10 @@ def read_state(folder: files.AnyPath, filename: str | None = None) -> protos.Che
 
     folder = files.as_path(folder)
     path = state_path(folder, filename)
-    if not files.exists(path):
+    try:
+        content = files.read_bytes(path)
+    except errors.NotFoundError:
         return None
-    content = files.read_bytes(path)
     is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # people edit it
     try:
         text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
@@ -44,7 +45,8 @@ def read_state(folder: files.AnyPath, filename: str | None = None) -> protos.Che
 
     def resolve(stored: str) -> str:
         path = stored if files.is_absolute(stored) else os.path.join(folder, stored)
-        nearby = os.path.join(folder, ntpath.basename(stored))  # it may come from Windows
+        # It may come from Windows. A prefix that ends in a slash is stored as a dot.
+        nearby = os.path.join(folder, "" if stored == "." else ntpath.basename(stored))
         return nearby if nearby != path and not _exists(path) and _exists(nearby) else path
 
     return _with_paths(state, resolve)
@@ -80,6 +82,9 @@ def as_stored(
     def relate(path: str) -> str:
         if files.is_absolute(path) and not relative_paths:
             return path
+        if files.is_on_store(path):  # where `..` leads nowhere, and `//` is not `/`
+            within = path.removeprefix(os.path.join(files.as_path(folder), ""))
+            return path if within[:1] in ("", "/") else within
         return os.path.relpath(path, files.as_path(folder) or ".")
 
     return _with_paths(state, relate)

@@ -3,31 +3,47 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from headrace.base import dtypes, errors, files
+from headrace.base import dtypes, errors, files, staging
 from headrace.formats import protos, tensors
-from headrace.formats.checkpoint import layout
+from headrace.formats.checkpoint import committing, layout
 from headrace.formats.checkpoint.leftovers import clear_leftovers
 from headrace.formats.checkpoint.reader import Reader
 from headrace.formats.checkpoint.slices import WHOLE_AXIS, Part, extents_of, slice_key
 from headrace.formats.table import read_table, write_table
 
 _LARGEST_MESSAGE = 2**31 - 2**10
+_ANY_SHARD = re.compile(r"(?P<stem>.*)-\?{5}-of-(?P<count>[\d?]+|\*)", re.DOTALL)
 
 
 def shard_files(pattern: str) -> list[str]:
-    """The file of that name, or the files that a sharded save's pattern matches."""
-    if files.exists(pattern):
-        return [] if files.is_directory(pattern) else [pattern]
-    stem, wildcard, rest = pattern.rpartition("-?????-of-")
-    try:
-        return files.glob(files.escape(stem) + wildcard + rest) if wildcard else []
-    except errors.NotFoundError:
-        return []
+    """The file of that name, or the files that stand for the shards of a save's pattern."""
+    if not (sharded := _ANY_SHARD.fullmatch(pattern)):
+        return [pattern] if files.exists(pattern) and not files.is_directory(pattern) else []
+    count = sharded["count"].replace("?", r"\d").replace("*", r"\d+")
+    current = sorted(layout.current_files(sharded["stem"]).items())
+    return [path for ending, path in current if re.fullmatch(rf"-\d{{5}}-of-{count}", ending)]
+
+
+def _tables_of_one_save(pattern: str) -> dict[str, dict[bytes, bytes]]:
+    """No shard tells its save, but files that were all current at one moment are of one."""
+
+    def read() -> dict[str, dict[bytes, bytes]] | None:
+        if not (paths := shard_files(pattern)):
+            raise errors.NotFoundError.of(f"Failed to find any matching files for {pattern}.")
+        if paths == [pattern]:
+            return {pattern: dict(read_table(pattern))}
+        versions = list(map(files.version, paths))
+        tables = {path: dict(read_table(path)) for path in paths}
+        is_still = shard_files(pattern) == paths and list(map(files.version, paths)) == versions
+        return tables if is_still else None
+
+    return layout.between_saves(pattern, read)
 
 
 class V1Reader(Reader):
@@ -37,8 +53,8 @@ class V1Reader(Reader):
         self.prefix = pattern
         self._described: dict[str, Any] = {}
         self._stored: dict[bytes, bytes] = {}
-        for path in shard_files(pattern):
-            self._stored.update(read_table(path))
+        for path, table in _tables_of_one_save(pattern).items():
+            self._stored.update(table)
             header = self._parse(b"")
             if not header.HasField("meta") or header.HasField("data"):
                 raise errors.DataLossError.of(f"{path} is not a V1 checkpoint.")
@@ -69,6 +85,9 @@ class V1Reader(Reader):
             part = Part(whole, tuple(s[0] for s in spans), tuple(s[1] for s in spans))
             parts.append((part, slice_key(name, extents)))
         return parts
+
+    def _telling_entries(self) -> Mapping[bytes, bytes]:
+        return self._stored
 
     def _stored_bytes(self) -> int:
         return sum(map(len, self._stored.values()))
@@ -121,8 +140,22 @@ def write_v1(
         entries[slice_key(name, extents_of(where))] = entry.SerializeToString()
     path = files.as_path(path)
     files.make_directories(os.path.dirname(path))
+    entries[b""] = header.SerializeToString()
+    if staging.is_staged(path):  # a shard, which `commit_shards` puts in place
+        with files.creating(path) as stream:
+            write_table(stream, entries)
+        return
     clear_leftovers(os.path.dirname(path))
     with files.replacing(path) as stream:
-        write_table(stream, {b"": header.SerializeToString(), **entries})
-    for older in layout.bundle_files(path)[::-1]:  # a reader would prefer them
-        files.remove(older)
+        write_table(stream, entries)
+    committing.remove_bundle(path)  # a reader would prefer it
+
+
+def commit_shards(prefix: str, suffix: str, count: int) -> None:
+    """Make the shards that were written under `prefix + suffix` those of `prefix`, all at once."""
+    committing.commit(prefix, suffix, [f"{suffix}-{n:05d}-of-{count:05d}" for n in range(count)])
+
+
+def remove_v1(pattern: str) -> None:
+    stem = sharded["stem"] if (sharded := _ANY_SHARD.fullmatch(pattern)) else pattern
+    committing.remove(stem, lambda: shard_files(pattern))

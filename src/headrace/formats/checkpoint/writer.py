@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from headrace.base import dtypes, errors, files
+from headrace.base import dtypes, errors, files, staging
 from headrace.formats import crc, protos
-from headrace.formats.checkpoint import layout
+from headrace.formats.checkpoint import committing, layout
 from headrace.formats.checkpoint.bundle import BundleReader
 from headrace.formats.checkpoint.leftovers import clear_leftovers
 from headrace.formats.checkpoint.slices import slice_key
@@ -29,26 +29,26 @@ class BundleWriter:
 
     def __init__(self, prefix: files.AnyPath) -> None:
         self._prefix = files.as_path(prefix)
-        self._suffix = files.staging_suffix()
+        #: One shard of a save, which nobody reads until the shards are merged, is written in place.
+        self._suffix = "" if staging.is_staged(self._prefix) else staging.new_suffix()
         self._data_path = layout.data_path(self._prefix)
         self._entries: dict[bytes, protos.BundleEntryProto] = {}
         self._size = 0
 
     def __enter__(self) -> Self:
-        files.make_directories(os.path.dirname(self._prefix))
-        layout.finish_stopped_save(self._prefix)
-        clear_leftovers(os.path.dirname(self._prefix))
-        self._stream = files.open_file(self._data_path + self._suffix, "wb")
-        return self
+        self._saving = self._save()
+        return self._saving.__enter__()
 
-    def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
-        try:
-            if error_type is None:
-                self._publish()
-        finally:
-            with contextlib.suppress(OSError):
-                self._stream.close()
-            layout.clear_away(self._prefix, self._suffix)
+    def __exit__(self, *exception: Any) -> None:
+        self._saving.__exit__(*exception)
+
+    @contextlib.contextmanager
+    def _save(self) -> Iterator[Self]:
+        with (
+            _staging(self._prefix, self._suffix, self._entries, 1),
+            files.creating(self._data_path + self._suffix) as self._stream,
+        ):
+            yield self
 
     def add(self, name: str, value: Any, dtype: Any = None) -> None:
         """Write a tensor. `dtype` defaults to the value's own."""
@@ -113,20 +113,13 @@ class BundleWriter:
         self._size += entry.size
         self._entries[key] = entry
 
-    def _publish(self) -> None:
-        with files.reporting_errors(self._data_path):
-            files.sync(self._stream)
-            self._stream.close()
-        _stage_index(self._prefix, self._suffix, self._entries)
-        layout.publish(self._prefix, self._suffix)
-
 
 def merge_bundles(sources: Sequence[files.AnyPath], prefix: files.AnyPath) -> None:
     """Make one checkpoint whose shards are the data files of several, which are used up.
 
     It replaces an earlier one as safely as a `BundleWriter` does.
     """
-    prefix, suffix = files.as_path(prefix), files.staging_suffix()
+    prefix, suffix = files.as_path(prefix), staging.new_suffix()
     readers = [BundleReader(source) for source in sources]
     entries: dict[bytes, protos.BundleEntryProto] = {}
     shards: list[str] = []
@@ -141,16 +134,9 @@ def merge_bundles(sources: Sequence[files.AnyPath], prefix: files.AnyPath) -> No
                     )
                 earlier.slices.extend(entry.slices)
         shards += reader.data_paths()
-    files.make_directories(os.path.dirname(prefix))
-    layout.finish_stopped_save(prefix)
-    clear_leftovers(os.path.dirname(prefix))
-    try:
+    with _staging(prefix, suffix, entries, len(shards)):
         for number, shard in enumerate(shards):
-            files.rename(shard, layout.data_path(prefix, number, len(shards)) + suffix)
-        _stage_index(prefix, suffix, entries, len(shards))
-        layout.publish(prefix, suffix, len(shards))
-    finally:
-        layout.clear_away(prefix, suffix, len(shards))
+            files.publish(shard, layout.data_path(prefix, number, len(shards)) + suffix)
     for reader in readers:
         files.discard(layout.index_path(reader.prefix))
 
@@ -159,13 +145,25 @@ def _has_parts_like(whole: protos.BundleEntryProto, other: protos.BundleEntryPro
     return bool(whole.slices) and (whole.dtype, whole.shape) == (other.dtype, other.shape)
 
 
-def _stage_index(prefix: str, suffix: str, entries: dict[bytes, Any], shard_count: int = 1) -> None:
-    version = {"producer": layout.BUNDLE_VERSION}
-    entries = {b"": protos.BundleHeaderProto(num_shards=shard_count, version=version), **entries}
-    path = layout.index_path(prefix)
-    with files.reporting_errors(path), files.open_file(path + suffix, "wb") as stream:
-        write_table(stream, {key: entry.SerializeToString() for key, entry in entries.items()})
-        files.sync(stream)
+@contextlib.contextmanager
+def _staging(prefix: str, suffix: str, entries: dict[bytes, Any], shards: int) -> Iterator[None]:
+    """The block stages the data and fills `entries`. Then this stages the index, and commits."""
+    files.make_directories(os.path.dirname(prefix))
+    if suffix:
+        clear_leftovers(os.path.dirname(prefix))
+    try:
+        yield
+        version = {"producer": layout.BUNDLE_VERSION}
+        entries = {b"": protos.BundleHeaderProto(num_shards=shards, version=version), **entries}
+        with files.creating(layout.index_path(prefix) + suffix) as stream:
+            write_table(stream, {key: entry.SerializeToString() for key, entry in entries.items()})
+        if suffix:
+            endings = [*(layout.data_path("", n, shards) for n in range(shards)), layout.INDEX]
+            committing.commit(prefix, suffix, [ending + suffix for ending in endings])
+    except BaseException:
+        if suffix:
+            committing.settle(prefix, suffix)
+        raise
 
 
 def write_bundle(prefix: files.AnyPath, tensors: Mapping[str, Any]) -> None:

@@ -75,7 +75,8 @@ def get_checkpoint_state(checkpoint_dir: AnyPath, latest_filename: str | None = 
     except errors.DataLossError as error:
         # Given None, a program would start afresh and save over what it has.
         raise ValueError(error.message) from None
-    except errors.OpError as error:
+    except (errors.FailedPreconditionError, errors.InvalidArgumentError) as error:
+        # Such as a folder of that name. A store that does not answer is no reason to start afresh.
         logging.warning("Checkpoint ignored: %s", error)
         return None
 
@@ -86,9 +87,9 @@ def latest_checkpoint(checkpoint_dir: AnyPath, latest_filename: str | None = Non
     if listing is None:
         return None
     newest = listing.model_checkpoint_path
-    if checkpoint_exists(newest):
+    if _is_there(newest):
         return newest
-    older = next(filter(checkpoint_exists, reversed(listing.all_model_checkpoint_paths)), None)
+    older = next(filter(_is_there, reversed(listing.all_model_checkpoint_paths)), None)
     outcome = f"Using {older} instead." if older else "No other is listed."
     logging.error("Couldn't match files for checkpoint %s. %s", newest, outcome)
     return older
@@ -96,7 +97,12 @@ def latest_checkpoint(checkpoint_dir: AnyPath, latest_filename: str | None = Non
 
 def checkpoint_exists(checkpoint_prefix: AnyPath) -> bool:
     """Whether there is a checkpoint under this prefix, or under one that this pattern matches."""
-    return _main_file(checkpoint_prefix) is not None
+    prefix = files.as_path(checkpoint_prefix)
+    return _is_there(prefix) or _first_match(prefix) is not None
+
+
+def _is_there(prefix: str) -> bool:
+    return checkpoint.exists(prefix) or files.exists(prefix)
 
 
 def get_checkpoint_mtimes(checkpoint_prefixes: Sequence[AnyPath]) -> list[float]:
@@ -111,6 +117,10 @@ def _main_file(prefix: AnyPath) -> str | None:
     for path in (layout.current_index_path(prefix), prefix, *checkpoint.shard_files(prefix)):
         if files.exists(path):
             return path
+    return _first_match(prefix)
+
+
+def _first_match(prefix: str) -> str | None:
     try:
         matches = files.glob(layout.index_path(prefix)) or files.glob(prefix)
     except errors.NotFoundError:
@@ -128,12 +138,11 @@ def remove_checkpoint(
 ) -> None:
     """Delete a checkpoint's files and its meta graph."""
     prefix = files.as_path(checkpoint_prefix)
-    is_v2 = checkpoint_format_version == protos.SaverDef.V2
-    # The index goes first, so that what is left at any moment does not pass for a checkpoint.
-    paths = checkpoint.bundle_files(prefix)[::-1] if is_v2 else checkpoint.shard_files(prefix)
-    for path in [*paths, meta_graph_filename(prefix, meta_graph_suffix)]:
-        if files.exists(path):
-            files.remove(path)
+    if checkpoint_format_version == protos.SaverDef.V2:
+        checkpoint.remove_bundle(prefix)
+    else:
+        checkpoint.remove_v1(prefix)
+    files.remove_if_there(meta_graph_filename(prefix, meta_graph_suffix))
 
 
 def wait_for_new_checkpoint(

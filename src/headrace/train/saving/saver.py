@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import numbers
 import os
 import time
@@ -11,11 +10,11 @@ from typing import Any
 
 from headrace.base import errors, files, logging
 from headrace.base.files import AnyPath
+from headrace.base.uninterrupted import uninterrupted
 from headrace.formats import checkpoint, protos
-from headrace.formats.checkpoint.leftovers import SHARDS_FOLDER
 from headrace.graph import GraphKeys, get_default_graph
 from headrace.train import step_counter
-from headrace.train.saving import management
+from headrace.train.saving import management, shards
 from headrace.train.saving.builder import V2, BaseSaverBuilder
 from headrace.train.saving.meta_graphs import export_meta_graph, refuse_debug_info
 from headrace.variables.slices import within, without
@@ -71,6 +70,7 @@ class Saver:
         self._is_built = False
         #: The prefix and time of each checkpoint that may yet be deleted, oldest first.
         self._last_checkpoints: list[tuple[str, float]] = []
+        self._saves_listed = 0
         #: Where the span of `keep_checkpoint_every_n_hours` that has no keeper yet begins.
         self._span_start = time.time()
         if not defer_build:
@@ -119,6 +119,7 @@ class Saver:
                 global_step = step_counter.global_step(sess, global_step)
             prefix += f"-{int(global_step):0{8 if self._pad_step_number else 1}d}"
         _check_state_name(latest_filename or "checkpoint", prefix)
+        listed_before = self._saves_listed
         if self.saver_def is not None:
             prefix = self._write_variables(sess, prefix)
         try:
@@ -131,7 +132,9 @@ class Saver:
                     )
         finally:
             if write_state and self.saver_def is not None:
-                self._record(prefix, latest_filename, meta_graph_suffix)
+                naming = prefix, latest_filename, meta_graph_suffix
+                if failure := uninterrupted(self, lambda: self._record(*naming, listed_before)):
+                    logging.warning("Could not delete an old checkpoint: %s", failure)
         return None if self.saver_def is None else prefix
 
     def restore(self, sess: Any, save_path: AnyPath | None) -> None:
@@ -164,21 +167,19 @@ class Saver:
 
     def _write_variables(self, sess: Any, prefix: str) -> str:
         """Gives the prefix or, for the shards of a V1 checkpoint, their pattern."""
-        try:
-            return os.fsdecode(sess.run(self.saver_def.save_tensor_name, self._feed(prefix)))
-        except BaseException:
-            folder = prefix + SHARDS_FOLDER
-            with contextlib.suppress(errors.OpError):
-                for shard in files.glob(files.escape(folder) + "/part-?????-of-?????.*"):
-                    files.remove(shard)
-                if not files.list_directory(folder):
-                    files.remove_tree(folder)
-            raise
+        if self.saver_def.sharded:
+            return shards.save(sess, self.saver_def, prefix)
+        return os.fsdecode(sess.run(self.saver_def.save_tensor_name, self._feed(prefix)))
 
     # Which checkpoints are kept
 
-    def _record(self, prefix: str, latest_filename: str | None, meta_graph_suffix: str) -> None:
-        """List a new checkpoint, and only then delete the one that it displaces."""
+    def _record(
+        self, prefix: str, latest_filename: str | None, meta_graph_suffix: str, listed_before: int
+    ) -> errors.OpError | None:
+        """List a new checkpoint, and only then delete the one that it displaces, or say why not."""
+        if self._saves_listed != listed_before and not checkpoint.exists(prefix):
+            # A save that began later, as in a signal handler, has displaced this one already.
+            return self._delete(prefix, meta_graph_suffix)
         recent, displaced = list(self._last_checkpoints), None
         if self.saver_def.max_to_keep:
             same = os.path.realpath(prefix)
@@ -197,18 +198,22 @@ class Saver:
             relative_paths=self._save_relative_paths,
         )
         self._last_checkpoints = recent
-        if displaced:
-            self._retire(*displaced, meta_graph_suffix)
+        self._saves_listed += 1
+        return self._retire(*displaced, meta_graph_suffix) if displaced else None
 
-    def _retire(self, prefix: str, saved_at: float, meta_graph_suffix: str) -> None:
+    def _retire(self, prefix: str, saved_at: float, meta_suffix: str) -> errors.OpError | None:
         span_end = self._span_start + self.saver_def.keep_checkpoint_every_n_hours * 3600
-        if saved_at > span_end:
-            self._span_start = span_end
-            return
+        if saved_at <= span_end:
+            return self._delete(prefix, meta_suffix)
+        self._span_start = span_end
+        return None
+
+    def _delete(self, prefix: str, meta_graph_suffix: str) -> errors.OpError | None:
         try:
             management.remove_checkpoint(prefix, self.saver_def.version, meta_graph_suffix)
         except errors.OpError as error:
-            logging.warning("Could not delete the old checkpoint %s: %s", prefix, error)
+            return error
+        return None
 
     @property
     def last_checkpoints(self) -> list[str]:

@@ -1,0 +1,6 @@
+"""Files and folders on whatever fsspec reaches, made to act as those of a disk do."""
+
+from headrace.base.stores.spooling import SpooledFile, close_at_exit
+from headrace.base.stores.store import FileStatistics, Store
+
+__all__ = ["FileStatistics", "SpooledFile", "Store", "close_at_exit"]
