@@ -41,6 +41,19 @@ def test_neg_train_pulls_the_label_and_pushes_the_rest(executor):
         np.testing.assert_allclose(session.run([w_in, w_out]), expected, rtol=1e-5)
 
 
+def test_neg_train_takes_the_pairs_one_after_another(executor):
+    w_in, w_out = tf.Variable([[1.0]]), tf.Variable([[0.0]])
+    step = word2vec.neg_train(w_in, w_out, [0] * 50, [0] * 50, 0.5, [1], 1)
+    word, label = 1.0, 0.0
+    for _ in range(50):
+        pull = 0.5 / (1 + np.exp(word * label))
+        word, label = word + pull * label, label + pull * word
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        session.run(step)
+        np.testing.assert_allclose(session.run([w_in, w_out]), [[[word]], [[label]]], rtol=1e-5)
+
+
 def test_each_tower_gets_the_reduction():
     towers = []
     for index, value in enumerate([2.0, 3.0]):

@@ -9,8 +9,8 @@ import numpy as np
 
 from headrace.base import dtypes
 from headrace.base.gfile import GFile
-from headrace.graph import Operation, Tensor, convert_to_tensor, get_default_graph, name_scope
-from headrace.ops import array, basics, math, random
+from headrace.graph import Operation, Tensor, control_dependencies, convert_to_tensor, get_default_graph, name_scope
+from headrace.ops import array, basics, control, math, random
 from headrace.ops.python_call import py_func
 
 _SENTENCE_LENGTH = 1000
@@ -87,7 +87,7 @@ def neg_train(
     num_negative_samples: int,
     name: str | None = None,
 ) -> Operation:
-    """A step of negative sampling. It applies the whole batch at once, not pair by pair."""
+    """A step of negative sampling. Each pair sees the updates of those before it."""
     with name_scope(name, "NegTrain", [w_in, w_out, examples, labels]) as scope:
         labels = convert_to_tensor(labels, dtypes.int32)[:, None]
         weights = np.cumsum(np.asarray(vocab_count, np.float64) ** 0.75)
@@ -95,13 +95,22 @@ def neg_train(
         draws = random.random_uniform([1, shape[0] * shape[1]], 0, weights[-1], dtypes.float64)
         negatives = array.reshape(array.searchsorted(weights[None], draws, "right"), shape)
         targets = array.concat([labels, negatives], 1)
-        inputs, outputs = array.gather(w_in, examples)[:, None], array.gather(w_out, targets)
-        wanted = np.eye(1, num_negative_samples + 1, dtype=np.float32)
-        errors = wanted - math.sigmoid(math.reduce_sum(inputs * outputs, 2))
+        wanted = np.eye(1, num_negative_samples + 1, dtype=np.float32)[0]
         counts = array.concat([math.equal(labels, labels), math.not_equal(negatives, labels)], 1)
-        steps = (lr * errors * math.cast(counts, dtypes.float32))[:, :, None]
-        return basics.group(
-            array.scatter_add(w_in, examples, math.reduce_sum(steps * outputs, 1)),
-            array.scatter_add(w_out, targets, steps * inputs),
-            name=scope,
-        )
+        rates, examples = lr * math.cast(counts, dtypes.float32), convert_to_tensor(examples)
+
+        # Summed over a batch, the steps of a frequent word would overshoot.
+        def train_pair(index: Tensor) -> Tensor:
+            word, others = (array.gather(x, [index]) for x in (examples, targets))
+            inputs, outputs = array.gather(w_in, word)[:, None], array.gather(w_out, others)
+            errors = wanted - math.sigmoid(math.reduce_sum(inputs * outputs, 2))
+            steps = (array.gather(rates, [index]) * errors)[:, :, None]
+            updates = [
+                array.scatter_add(w_in, word, math.reduce_sum(steps * outputs, 1)),
+                array.scatter_add(w_out, others, steps * inputs),
+            ]
+            with control_dependencies(updates):
+                return index + 1
+
+        done = control.while_loop(lambda index: index < shape[0], train_pair, [0], None, 1)
+        return basics.group(done, name=scope)
