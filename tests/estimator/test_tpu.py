@@ -158,3 +158,16 @@ if __name__ == "__main__":
     )
     scores = model.train(word_pairs, [counter], steps=200).evaluate(word_pairs, steps=1)
     print(scores["global_step"], scores["hits"], counter.runs)
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+def test_a_loop_writes_the_scalar_summaries_of_its_last_step(tmp_path, shards):
+    def model_fn(features, labels, mode, params):
+        tf.summary.scalar("first_label", labels[0])
+        tf.summary.histogram("labels", labels)
+        return line_model()(features, labels, mode, params)
+
+    estimator(tmp_path, model_fn, iterations_per_loop=3, num_shards=shards).train(rows, steps=3)
+    events = (e for f in tmp_path.glob("events*") for e in tf.train.summary_iterator(str(f)))
+    written = {value.tag: value.simple_value for event in events for value in event.summary.value}
+    assert written["first_label"] == Y[16]
