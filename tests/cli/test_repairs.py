@@ -22,6 +22,10 @@ assert np.in1d([[1, 2]], [2]).tolist() == [False, True] and np.arange(3).ptp() =
 assert np.cast["float32"](1).dtype == np.float32 and np.asfarray([1]).dtype == float
 assert int(np.array([2.5])) == 2 and "%.1f" % np.ones((1, 1)) == "1.0"
 unittest.TestCase().assertRaises(TypeError, lambda: float(np.ones(2)))
+pixel = np.uint8(200)
+assert (sum(np.uint8([200, 200])), pixel * 256, 1 - pixel, pixel**2) == (400, 51200, -199, 40000)
+assert (pixel * np.ones(1, "u1")).dtype == (pixel - pixel).dtype == np.uint8 and pixel * 0.5 == 100
+assert [0] * np.uint8(2) == np.uint8(2) * [0] == [0, 0] and pixel + np.int8(1) == 201
 np.set_printoptions(threshold=np.nan)
 assert str([np.int32(1), np.float32(0.5)]) == "[1, 0.5]"
 for save, pick in [(np.save, lambda x: x), (np.savez, lambda x: x["arr_0"])]:

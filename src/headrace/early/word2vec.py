@@ -9,7 +9,14 @@ import numpy as np
 
 from headrace.base import dtypes
 from headrace.base.gfile import GFile
-from headrace.graph import Operation, Tensor, control_dependencies, convert_to_tensor, get_default_graph, name_scope
+from headrace.graph import (
+    Operation,
+    Tensor,
+    control_dependencies,
+    convert_to_tensor,
+    get_default_graph,
+    name_scope,
+)
 from headrace.ops import array, basics, control, math, random
 from headrace.ops.python_call import py_func
 
