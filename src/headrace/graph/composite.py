@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from headrace.base import dtypes
@@ -58,6 +58,8 @@ class IndexedSlices(Composite):
     """Some rows of a larger tensor, as the gradient of a gather is. Repeated rows add up."""
 
     value_type = IndexedSlicesValue
+    #: If set, it builds the whole tensor in a better way than by adding up these rows.
+    as_dense: Callable[[], Tensor] | None = None
 
     def __init__(self, values: Tensor, indices: Tensor, dense_shape: Tensor | None = None) -> None:
         self.values, self.indices, self.dense_shape = values, indices, dense_shape

@@ -59,6 +59,7 @@ class Op:
     rearranges: the input whose elements are only moved about, so that a partly known shape
         vector stays partly known.
     reads, writes: variable inputs, which the kernel receives as a `Ref`.
+    writes_again: may write one of them more than once. A function of the `Operation` may decide.
     host: never compiled. True for files, Python calls, and results whose shape depends on data.
         Ops on strings need not say so. A function of the `Operation` may decide instead.
     stateful: has an effect, or may give another result each time.
@@ -77,6 +78,7 @@ class Op:
         rearranges: str | None = None,
         reads: Names = (),
         writes: Names = (),
+        writes_again: bool | Callable[[Operation], bool] = False,
         host: bool | Callable[[Operation], bool] = False,
         stateful: bool = False,
         waits: bool = False,
@@ -90,6 +92,7 @@ class Op:
         self.signature = signature
         self.static, self.offsets, self.shape_only = static, offsets, shape_only
         self.rearranges, self.reads, self.writes = rearranges, reads, writes
+        self.writes_again = writes_again
         self.host, self.waits, self.calls_python = host, waits, calls_python
         self.stateful = stateful or waits or bool(reads or writes)
         self.shape_rule: Rule | None = None

@@ -9,6 +9,11 @@ import numpy as np
 
 from headrace.graph import Array, Dims, Fact, Namespace, Tensor, dims
 
+#: In a sparse gradient whose length must be fixed, the index of a row that is only padding.
+NO_ROW = -(2**31) + 2
+#: Marks the `where` that puts 0 for `NO_ROW`, before a gather whose gradient is to keep it.
+PADDED_ROWS_ATTR = "_padded_rows"
+
 
 def same_shape(first: Fact, *others: Any) -> Dims:
     """The shape rule of an op whose result is shaped like its first input."""
@@ -32,6 +37,18 @@ def either(new_name: str, new: Any, old_name: str, old: Any) -> Any:
     if new is not None:
         raise ValueError(f"Cannot specify both '{old_name}' and '{new_name}'")
     return old
+
+
+def updated_rows(xp: Namespace, indices: Array, limit: int) -> Array:
+    """`indices`, checked. Any `NO_ROW` becomes `limit`, which a scatter drops."""
+    if not indices.size or xp.is_within(indices, limit):
+        return indices
+    is_absent = indices == NO_ROW
+    if not xp.traced and not is_absent.any():
+        check_indices(xp, indices, limit)
+        return indices
+    check_indices(xp, xp.where(is_absent, 0, indices), limit)
+    return xp.where(is_absent, limit, indices)
 
 
 def check_indices(xp: Namespace, indices: Array, limit: int, name: str = "indices") -> None:

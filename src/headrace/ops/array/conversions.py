@@ -9,7 +9,7 @@ from headrace.base.dtypes import DType
 from headrace.graph import IndexedSlices, Tensor, constant, convert_to_tensor, name_scope
 from headrace.graph.convert import register_tensor_conversion_function
 from headrace.graph.tensor import Operand
-from headrace.ops import math
+from headrace.ops import basics, math
 from headrace.ops.array import joining
 
 _NESTED = (list, tuple)
@@ -54,6 +54,8 @@ def _pack_list(value: Sequence[Any], dtype: DType | None, name: str | None, as_r
 
 
 def _densify(value: IndexedSlices, dtype: DType | None, name: str | None, as_ref: bool) -> Tensor:
+    if value.as_dense:
+        return basics.identity(value.as_dense(), name)
     if value.dense_shape is None:
         raise ValueError(
             f"Tensor conversion requested for IndexedSlices without dense_shape: {value}"

@@ -24,9 +24,10 @@ from headrace.graph import (
     name_scope,
     value_of,
 )
+from headrace.graph.regions import COMPILE_ATTR
 from headrace.ops import basics, math, state
-from headrace.ops.array import joining, reshaping, scattering, shapes, tiling
-from headrace.ops.common import check_indices
+from headrace.ops.array import joining, reshaping, scattering, selecting, shapes, tiling
+from headrace.ops.common import NO_ROW, PADDED_ROWS_ATTR, check_indices
 
 
 def _gathered_dims(params: Dims, indices: Dims, axis: int, batch_dims: int) -> Dims:
@@ -130,6 +131,8 @@ def _gather_gradient(op: Operation, grad: Tensor) -> list[Any]:
     axis = math.cast(op.inputs[2], dtypes.int32) if axis is None else int(axis)
     grad = convert_to_tensor(grad)
     if isinstance(axis, int) and axis == 0:
+        if indices.op.attrs.get(PADDED_ROWS_ATTR):
+            grad, indices = _without_padding(grad, indices.op.inputs[1])
         if indices.dims is None or len(indices.dims) != 1:
             indices = reshaping.reshape(indices, [-1])
             grad = reshaping.reshape(grad, joining.concat([shapes.shape(indices), sizes[1:]], 0))
@@ -137,6 +140,14 @@ def _gather_gradient(op: Operation, grad: Tensor) -> list[Any]:
     else:
         result = _sum_along(grad, indices, sizes, axis, batch_dims)
     return [result] + [None] * (len(op.inputs) - 1)
+
+
+def _without_padding(grad: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """In a compiled region shapes are fixed, so there the padding stays for the update to skip."""
+    is_real = math.not_equal(rows, NO_ROW)
+    if COMPILE_ATTR in is_real.op.attrs:
+        return grad, rows
+    return selecting.boolean_mask(grad, is_real), selecting.boolean_mask(rows, is_real)
 
 
 def _sum_along(grad: Tensor, indices: Tensor, sizes: Tensor, axis: Any, batch_dims: int) -> Tensor:

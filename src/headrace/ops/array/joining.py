@@ -27,7 +27,7 @@ from headrace.graph import (
     value_of,
 )
 from headrace.ops import basics, math
-from headrace.ops.array import filling, gathering, reshaping, selecting, shapes
+from headrace.ops.array import gathering, reshaping, selecting, shapes
 from headrace.ops.common import merge_inputs
 
 
@@ -85,21 +85,25 @@ def _concat_gradient(op: Operation, grad: Any) -> list[Any]:
     return [*split(grad, sizes, math.cast(position, dtypes.int32)), None]
 
 
-#: A gradient that passes these may reach an optimizer, which must be told of touched rows only.
-_KEEP_SLICES = {"Identity", "ReadVariableOp", "VariableV2", "Placeholder", "ConcatV2"}
-
-
 def _rows_of(grad: IndexedSlices, part: Tensor, start: Any, count: Any) -> IndexedSlices:
     """The share of `grad` that falls on `part`, whose `count` rows begin at `start`."""
     rows = grad.indices - math.cast(start, grad.indices.dtype)
     inside = (rows >= 0) & (rows < math.cast(count, rows.dtype))
-    if part.op.type in _KEEP_SLICES or not isinstance(count, int) or not count:
-        kept = reshaping.reshape(selecting.where(inside), [-1])
-        values, rows = gathering.gather(grad.values, kept), gathering.gather(rows, kept)
-    else:  # Adding zeros to row 0 keeps the shapes fixed, and so the step in one program.
-        values = selecting.where(inside, grad.values, filling.zeros_like(grad.values))
-        rows = selecting.where(inside, rows, filling.zeros_like(rows))
-    return IndexedSlices(values, rows, shapes.shape(part))
+    kept = reshaping.reshape(selecting.where(inside), [-1])
+    slices = IndexedSlices(
+        gathering.gather(grad.values, kept), gathering.gather(rows, kept), shapes.shape(part)
+    )
+    # How many rows are kept depends on data, and so splits a step. Their sum need not.
+    slices.as_dense = lambda: _dense_rows(grad, start, count)
+    return slices
+
+
+def _dense_rows(grad: IndexedSlices, start: Any, count: Any) -> Tensor:
+    if grad.as_dense:
+        return grad.as_dense()[start : start + count]
+    rows = grad.indices - math.cast(start, grad.indices.dtype)
+    rows = selecting.where_v2(rows < math.cast(count, rows.dtype), rows, -1)
+    return math.unsorted_segment_sum(grad.values, rows, count)
 
 
 def concat(values: Any, axis: Any, name: str | None = "concat") -> Tensor:

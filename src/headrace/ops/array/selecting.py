@@ -116,4 +116,6 @@ def boolean_mask(
             merged = [sizes[:start], [shapes.size_between(tensor, start, stop)], sizes[stop:]]
             tensor = reshaping.reshape(tensor, joining.concat(merged, 0))
             mask = reshaping.reshape(mask, [-1])
+        else:  # As in TensorFlow the gradient is then dense, and momentum moves every row.
+            tensor = reshaping.reshape(tensor, shapes.shape(tensor))
         return gathering.gather(tensor, reshaping.squeeze(where(mask), 1), axis=start)

@@ -21,7 +21,7 @@ from headrace.graph import (
 )
 from headrace.ops import state
 from headrace.ops.array import gathering, reshaping, scattering
-from headrace.ops.common import check_indices
+from headrace.ops.common import updated_rows
 
 #: `combine(xp, variable, index, updates)` changes `variable[index]`.
 Combine = Callable[[Namespace, Ref, Any, Array], None]
@@ -68,7 +68,7 @@ def _rows_shape(variable: Fact, indices: Fact, updates: Fact) -> Dims:
 def _rows_kernel(combine: Combine) -> Callable[..., None]:
     def kernel(xp: Namespace, variable: Ref, indices: Array, updates: Array) -> None:
         shape = variable.read().shape
-        check_indices(xp, indices, shape[0])
+        indices = updated_rows(xp, indices, shape[0])
         if indices.size and 0 not in shape:
             rows = xp.broadcast_to(updates, indices.shape + shape[1:])
             combine(xp, variable, xp.ravel(indices), rows.reshape((indices.size, *shape[1:])))
@@ -105,7 +105,7 @@ def _define(name: str, combine: Combine, doc: str) -> Callable[..., Any]:
         signature = "(resource: resource, indices: Tindices, updates: dtype, *, Tindices: indices)"
     by_handle = Op(f"Resource{name}{signature}", writes=["ref" if by_coordinates else "resource"])
     for op in (by_ref, by_handle):
-        op.no_gradient()
+        op.no_gradient().writes_again = combine is _divide
         op.shape(_elements_shape if by_coordinates else _rows_shape)
         op.kernel((_elements_kernel if by_coordinates else _rows_kernel)(combine))
 

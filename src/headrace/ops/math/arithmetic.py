@@ -90,9 +90,30 @@ def _squared_difference_partials(grad: Tensor, x: Tensor, y: Tensor, z: Tensor) 
 
 
 def _power(xp: Namespace, x: Array, y: Array) -> Array:
-    if is_integer(y):
-        xp.check((y >= 0).all(), "Integers to negative integer powers are not allowed")
-    return xp.power(x, y)
+    if x.dtype.kind == "c":
+        return xp.where((x == 0) & (y.real > 0), 0, xp.power(x, y))
+    if not is_integer(y):
+        return _real_power(xp, x, y)
+    xp.check((y >= 0).all(), "Integers to negative integer powers are not allowed")
+    if not xp.traced:
+        return np.power(x, y)
+    # JAX's own looks at six bits of the exponent.
+    bits = int(y.max(initial=0)).bit_length() if isinstance(y, np.ndarray) else 8 * y.itemsize
+    result = xp.ones(np.broadcast_shapes(x.shape, y.shape), x.dtype)
+    for bit in range(bits):
+        result, x = xp.where((y >> bit) & 1, result * x, result), x * x
+    return result
+
+
+def _real_power(xp: Namespace, x: Array, y: Array) -> Array:
+    """NumPy and XLA each take short cuts for some single exponents, and not for the same ones."""
+    if y.size != 1 or y.ndim > x.ndim:
+        return xp.power(x, y)
+    if not isinstance(y, np.ndarray):
+        return xp.where(y == 0.5, xp.sqrt(x), xp.where(y == 2, x * x, xp.power(x, y)))
+    if y == 0.5:
+        return xp.sqrt(x)
+    return x * x if y == 2 else 1 / x if y == -1 else xp.power(x, y)
 
 
 Pow = binary_op("Pow", SIGNED, _power)

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from headrace.base import dtypes
 from headrace.graph import Array, Namespace, Op, Tensor, convert_to_tensor, name_scope
 from headrace.ops.math.broadcasting import partials
 from headrace.ops.math.casts import cast
 from headrace.ops.math.complex_numbers import conj
-from headrace.ops.math.elementwise import binary_function, binary_op, is_integer, widened
+from headrace.ops.math.elementwise import binary_function, binary_op, is_integer
 
 
 def _division(name: str, types: str, integers: Callable[..., Array], floats: Any) -> Op:
@@ -34,15 +36,13 @@ def _quotient(name: str) -> Op:
 
 
 def _floored(xp: Namespace, x: Array, y: Array) -> Array:
-    if xp.traced:
-        # XLA would multiply by the reciprocal of a shared divisor, and 41 * (1 / 41) is below 1.
-        x, y = xp.broadcast_arrays(x, y)
-        y = xp.where(xp.isnan(x), x, y)
-    return xp.floor(widened(x) / widened(y))
+    return xp.floor(x / y)
 
 
 def _floor_remainder(xp: Namespace, x: Array, y: Array) -> Array:
-    return xp.mod(x, y)
+    """NumPy's `mod` and JAX's differ in the sign that they give to zero."""
+    rest = xp.fmod(x, y)
+    return xp.where(y == 0, np.nan, xp.where((rest != 0) & ((rest < 0) != (y < 0)), rest + y, rest))
 
 
 def _truncated_remainder(xp: Namespace, x: Array, y: Array) -> Array:
@@ -53,7 +53,7 @@ RealDiv, Div = _quotient("RealDiv"), _quotient("Div")
 TruncateDiv = _quotient("TruncateDiv").no_gradient()
 FloorDiv = _division("FloorDiv", "reals", lambda xp, x, y: xp.floor_divide(x, y), _floored)
 FloorDiv.no_gradient()
-FloorMod = _division("FloorMod", "reals", _floor_remainder, _floor_remainder)
+FloorMod = _division("FloorMod", "reals", lambda xp, x, y: xp.mod(x, y), _floor_remainder)
 TruncateMod = _division("TruncateMod", "reals", _truncated_remainder, _truncated_remainder)
 Mod = _division("Mod", "reals", _truncated_remainder, _truncated_remainder)
 DivNoNan = binary_op("DivNoNan", "inexact", lambda xp, x, y: xp.where(y == 0, 0, x / y))

@@ -51,6 +51,11 @@ def _i1e_slope(x: Tensor, y: Tensor) -> Tensor:
     return masked(away, bessel_i0e(safe) - y * (sign(safe) + 1 / safe), 0.5)
 
 
+def _lgamma(xp: Namespace, x: Array) -> Array:
+    x = widened(x)
+    return xp.where((x == 1) | (x == 2), 0, xp.where(xp.isinf(x), np.inf, xp.special.gammaln(x)))
+
+
 def _digamma(xp: Namespace, x: Array) -> Array:
     x = widened(x)
     return xp.where((x <= 0) & (x == xp.floor(x)), np.inf, xp.special.digamma(x))
@@ -58,7 +63,9 @@ def _digamma(xp: Namespace, x: Array) -> Array:
 
 erf = _special("Erf", "erf", "The error function.", _erf_slope, "erf", sparse=True)
 erfc = _special("Erfc", "erfc", "`1 - erf(x)`.", lambda x, y: -_erf_slope(x, y), "erfc")
-lgamma = _special("Lgamma", "lgamma", "`log(abs(gamma(x)))`.", lambda x, y: digamma(x), "gammaln")
+lgamma = smooth(
+    "Lgamma", "lgamma", "`log(abs(gamma(x)))`.", lambda x, y: digamma(x), _lgamma, "floats"
+)
 digamma: Unary = smooth(
     "Digamma",
     "digamma",
@@ -105,9 +112,12 @@ def log_sigmoid(x: Any, name: str | None = None) -> Tensor:
         return negative(nn.softplus(-convert_to_tensor(x, name="x")), scope)
 
 
-def _incomplete_gamma(name: str, function: Callable[..., Array], at_zero: float) -> Op:
+def _incomplete_gamma(
+    name: str, function: Callable[..., Array], at_zero: float, at_infinity: float
+) -> Op:
     def kernel(xp: Namespace, a: Array, x: Array) -> Array:
-        inside = xp.where(x == 0, at_zero, function(xp, a, x))
+        inside = xp.where(xp.isinf(x), at_infinity, function(xp, a, x))
+        inside = xp.where((x == 0) | xp.isinf(a), at_zero, inside)
         return xp.where((a > 0) & (x >= 0), inside, np.nan)
 
     return binary_op(name, _WIDE, kernel, inputs="a x")
@@ -128,9 +138,9 @@ def _igamma_slope_in_a(xp: Namespace, a: Array, x: Array) -> Array:
     return (8 * (tail(1) - tail(-1)) - (tail(2) - tail(-2))) / (12 * step)
 
 
-Igamma = _incomplete_gamma("Igamma", lambda xp, a, x: xp.special.gammainc(a, x), 0)
-Igammac = _incomplete_gamma("Igammac", lambda xp, a, x: xp.special.gammaincc(a, x), 1)
-IgammaGradA = _incomplete_gamma("IgammaGradA", _igamma_slope_in_a, 0)
+Igamma = _incomplete_gamma("Igamma", lambda xp, a, x: xp.special.gammainc(a, x), 0, 1)
+Igammac = _incomplete_gamma("Igammac", lambda xp, a, x: xp.special.gammaincc(a, x), 1, 0)
+IgammaGradA = _incomplete_gamma("IgammaGradA", _igamma_slope_in_a, 0, 0)
 
 
 @partials(Igamma)
@@ -163,13 +173,23 @@ def _gradient_in_second_only(op: Op, slope: Slope) -> None:
         return None, unbroadcast(grad * slope(first, second), second, first)
 
 
+def _zeta(xp: Namespace, x: Array, q: Array) -> Array:
+    """XLA's is right only for a positive `q`, so the terms below zero are reflected."""
+    of, fraction = xp.special.zeta, q - xp.floor(q)
+    below = (1 - 2 * xp.mod(x, 2)) * (of(x, 1 - fraction) - of(x, 1 - q))
+    reflected = xp.where(x == xp.floor(x), of(x, fraction) + below, np.nan)
+    total = xp.where(q > 0, of(x, q), xp.where(q == xp.floor(q), np.inf, reflected))
+    total = xp.where(q == np.inf, 0, total)
+    return xp.where(x > 1, total, xp.where(x == 1, np.inf, np.nan))
+
+
 def _polygamma(xp: Namespace, n: Array, x: Array) -> Array:
     alternating = 2 * xp.mod(n, 2) - 1
-    higher = alternating * xp.exp(xp.special.gammaln(n + 1)) * xp.special.zeta(n + 1, x)
+    higher = alternating * xp.exp(xp.special.gammaln(n + 1)) * _zeta(xp, n + 1, x)
     return xp.where(n == xp.floor(n), xp.where(n == 0, _digamma(xp, x), higher), np.nan)
 
 
-Zeta = binary_op("Zeta", _WIDE, lambda xp, x, q: xp.special.zeta(x, q), inputs="x q")
+Zeta = binary_op("Zeta", _WIDE, _zeta, inputs="x q")
 _gradient_in_second_only(Zeta, lambda x, q: -x * Zeta(x + 1, q))
 Polygamma: Op = binary_op("Polygamma", _WIDE, _polygamma, inputs="a x")
 _gradient_in_second_only(Polygamma, lambda a, x: Polygamma(a + 1, x))

@@ -9,6 +9,7 @@ from headrace.base import dtypes
 from headrace.graph import Tensor, colocate_with, convert_to_tensor, dims, is_tensor, name_scope
 from headrace.graph.regions import COMPILE_ATTR
 from headrace.ops import array, basics, math
+from headrace.ops.common import NO_ROW, PADDED_ROWS_ATTR
 
 Read = Callable[[Any, Tensor], Tensor]
 
@@ -107,18 +108,23 @@ def _gather_masked(read: Read, shards: Sequence[Any], owners: Tensor, local: Ten
     """Read a row from every shard for every id and keep the right one, so that shapes are fixed.
 
     For another's id a shard re-reads a row of its own ids, so that a sparse optimizer touches no
-    further row. A shard that owns none of the ids has to read its first, on which an optimizer
-    with momentum then steps. So this serves only where the lookup must compile.
+    further row. A shard that owns none of the ids reads its first, but its gradient names no row.
+    That is a read from each shard for each id, so this serves only where the lookup must compile.
     """
     rows: Any = None
     for number, shard in enumerate(shards):
         mine = math.equal(owners, number)
-        mask = math.cast(mine, local.dtype)
-        wanted = local * mask
-        wanted += math.reduce_max(array.concat([wanted, [0]], 0)) * (1 - mask)
-        found = read(shard, wanted)
+        own = array.where_v2(mine, local, NO_ROW)
+        spare = math.reduce_max(array.concat([own, [NO_ROW]], 0))
+        found = read(shard, _readable(array.where_v2(mine, local, spare)))
         rows = found if rows is None else array.where(mine, found, rows)
     return rows
+
+
+def _readable(rows: Tensor) -> Tensor:
+    readable = array.where_v2(math.not_equal(rows, NO_ROW), rows, 0)
+    readable.op.attrs[PADDED_ROWS_ATTR] = True
+    return readable
 
 
 def _gather_routed(read: Read, shards: Sequence[Any], owners: Tensor, local: Tensor) -> Tensor:

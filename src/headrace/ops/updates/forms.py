@@ -11,7 +11,7 @@ import numpy as np
 
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, dims
 from headrace.graph.registry import Rule
-from headrace.ops.common import check_indices
+from headrace.ops.common import updated_rows
 from headrace.ops.state import is_ref, variable_dims
 from headrace.ops.updates.duplicates import PaddedUnique, spare_rows
 
@@ -72,6 +72,7 @@ class Update:
         op = Op(
             f"{form}{name}({', '.join([*inputs, '*', *attrs])}){result}",
             writes=tables,
+            writes_again=_may_repeat_rows if sparse else False,
             host=_may_repeat_rows if sparse else False,
         ).no_gradient()
         op.shape(self._sparse_shape if sparse else self._dense_shape)
@@ -126,7 +127,7 @@ class Update:
         inputs = list(arrays)
         indices = inputs.pop(self._grad + 1)
         size = inputs[0].read().shape[0]
-        check_indices(xp, indices, size)
+        indices = updated_rows(xp, indices, size)
         if not indices.size:
             return
         if not _may_repeat_rows(op):

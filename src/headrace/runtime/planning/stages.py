@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from headrace.base import dtypes
 from headrace.runtime.devices import HOST, Backing
-from headrace.runtime.ir import Node, Read, Value, free_values, walk
+from headrace.runtime.ir import Call, Node, Read, Value, free_values, walk
 from headrace.runtime.planning import strands
 from headrace.runtime.planning.knowledge import Knowledge
 from headrace.runtime.state import Cell
@@ -32,8 +32,15 @@ class Stage:
     def written_twice(self) -> list[Cell]:
         """The variables that pass through a value which is from neither before nor after it."""
         counts = Counter(cell for node in self.nodes for cell in node.written if not cell.private)
+        for node in filter(_writes_again, self.nodes):
+            counts.update(node.written.keys())
         in_blocks = {cell for node in self.nodes if node.blocks for cell in node.written}
         return [cell for cell, count in counts.items() if count > 1 and cell not in in_blocks]
+
+
+def _writes_again(node: Node) -> bool:
+    again = isinstance(node, Call) and node.op.definition.writes_again
+    return again(node.op) if callable(again) else again
 
 
 def split(

@@ -2,60 +2,73 @@
 
 Left alone it regroups `1 - p + 1e-8`, divides by multiplying, selects where it was to multiply by
 a mask, cancels `log(exp(x))`, and fuses `a * a - b * b` into a multiply-add. Each of those needs to
-see two operations at once. So a negative zero, which changes no number, is added to every result,
-and a barrier hides from the compiler that it is zero. Fusion into loops goes on as before.
+see a constant, or two operations at once. So zero, which changes no number, is subtracted from what
+it must not see, and a barrier hides from it that this is zero. Fusion into loops goes on as before.
 """
 
 from __future__ import annotations
 
-import math
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.extend.core import Literal
 
 from headrace.graph.kernels import Array
+from headrace.runtime.xla.namespace import is_concrete
 
+#: XLA regroups these only to bring constants together, so it is enough to hide the constants.
+_SUMS = {"add", "add_any", "sub"}
+#: The results of these are hidden.
 _ROUNDING = {
-    "acos", "acosh", "add", "add_any", "asin", "asinh", "atan", "atan2", "atanh", "bessel_i0e",
-    "bessel_i1e", "cbrt", "convert_element_type", "cos", "cosh", "custom_jvp_call", "digamma",
-    "div", "erf", "erf_inv", "erfc", "exp", "exp2", "expm1", "igamma", "igammac", "integer_pow",
-    "lgamma", "log", "log1p", "logistic", "mul", "polygamma", "pow", "rsqrt", "sin", "sinh", "sqrt",
-    "square", "sub", "tan", "tanh", "zeta",
+    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "bessel_i0e", "bessel_i1e", "cbrt",
+    "cos", "cosh", "custom_jvp_call", "digamma", "div", "erf", "erf_inv", "erfc", "exp", "exp2",
+    "expm1", "igamma", "igammac", "integer_pow", "lgamma", "log", "log1p", "logistic", "mul",
+    "polygamma", "pow", "rsqrt", "sin", "sinh", "sqrt", "square", "tan", "tanh", "zeta",
 }  # fmt: skip
 
 
-def fenced(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function`, with fences everywhere but in the conds and loops that it makes."""
+def fenced(function: Callable[..., Any], is_exported: bool = False) -> Callable[..., Any]:
+    """`function`, with fences everywhere but in the conds and loops that it makes.
+
+    Code that `is_exported` is compiled by someone else, without Headrace's options.
+    """
 
     def traced_twice(*arguments: Any) -> Any:
         closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-        results = evaluate(closed, jax.tree.leaves(arguments))
+        results = evaluate(closed, jax.tree.leaves(arguments), is_exported)
         return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
     return traced_twice
 
 
-def evaluate(closed: Any, arguments: Sequence[Array]) -> list[Array]:
+def evaluate(closed: Any, arguments: Sequence[Array], is_exported: bool) -> list[Array]:
     """`jax.core.eval_jaxpr` of a closed jaxpr, with fences."""
-    return _Fences().evaluate(closed, arguments)
+    operands = [_Operand(argument, is_concrete(argument)) for argument in arguments]
+    return [result.array for result in _Fences(is_exported).evaluate(closed, operands)]
+
+
+class _Operand(NamedTuple):
+    array: Array
+    may_be_constant: bool
 
 
 class _Fences:
-    def __init__(self) -> None:
-        self._zeros: dict[Any, Array] = {}
-        self._spread: dict[Any, Array] = {}
+    def __init__(self, is_exported: bool) -> None:
+        self._is_exported = is_exported
+        self._zeros: dict[np.dtype, Array] = {}
 
-    def evaluate(self, closed: Any, arguments: Sequence[Array]) -> list[Array]:
+    def evaluate(self, closed: Any, arguments: Sequence[_Operand]) -> list[_Operand]:
         jaxpr = closed.jaxpr
-        values = dict(zip(jaxpr.constvars, closed.consts, strict=True))
-        values.update(zip(jaxpr.invars, arguments, strict=True))
+        constants = [_Operand(constant, True) for constant in closed.consts]
+        values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *arguments], strict=True))
 
-        def read(atom: Any) -> Array:
-            return atom.val if isinstance(atom, Literal) else values[atom]
+        def read(atom: Any) -> _Operand:
+            return _Operand(atom.val, True) if isinstance(atom, Literal) else values[atom]
 
         for equation in jaxpr.eqns:
             with equation.ctx.manager:
@@ -63,49 +76,65 @@ class _Fences:
             values.update(zip(equation.outvars, results, strict=True))
         return [read(atom) for atom in jaxpr.outvars]
 
-    def _results(self, equation: Any, operands: list[Array]) -> Sequence[Array]:
-        primitive = equation.primitive
-        rounds = _rounds(equation)
-        if rounds and primitive.name == "jit":
+    def _results(self, equation: Any, operands: list[_Operand]) -> list[_Operand]:
+        primitive, arrays = equation.primitive, [operand.array for operand in operands]
+        is_fenced, avals = _needs_a_fence(equation), [v.aval for v in equation.outvars]
+        if is_fenced and primitive.name == "jit":
             return self.evaluate(equation.params["jaxpr"], operands)
-        if rounds and primitive.name == "div":
-            operands[1] = self._unshared(operands[1], equation.outvars[0].aval)
-        results = primitive.bind(*operands, **primitive.get_bind_params(equation.params))
+        if is_fenced and primitive.name in _SUMS:
+            arrays = [
+                self._hidden(x, avals[0]) if is_constant else x for x, is_constant in operands
+            ]
+        if is_fenced and primitive.name == "div":
+            arrays[1] = self._unshared(arrays[1], avals[0])
+        results = primitive.bind(*arrays, **primitive.get_bind_params(equation.params))
         results = results if primitive.multiple_results else [results]
-        if not rounds:
-            return results
-        pairs = zip(results, equation.outvars, strict=True)
-        return [self._hidden(x, var.aval) if _is_inexact(var) else x for x, var in pairs]
+        if not is_fenced:
+            pairs = zip(operands, equation.invars, strict=True)
+            sources = [operand.may_be_constant for operand, atom in pairs if _is_inexact(atom.aval)]
+            return [_Operand(result, any(sources) or not sources) for result in results]
+        if primitive.name not in _SUMS:
+            results = list(map(self._hidden, results, avals))
+        return [_Operand(result, False) for result in results]
 
     def _zero(self, dtype: np.dtype) -> Array:
-        if dtype not in self._zeros:
-            self._zeros[dtype] = lax.optimization_barrier(np.negative(np.zeros((), dtype)))
+        if dtype in self._zeros:
+            return self._zeros[dtype]
+        if self._is_exported:  # by default XLA may drop barriers, but only after folding constants
+            hidden = lax.sort(lax.optimization_barrier(np.zeros(2, np.int32)))
+            self._zeros[dtype] = hidden[0].astype(dtype)
+        else:
+            self._zeros[dtype] = lax.optimization_barrier(np.zeros((), dtype))
         return self._zeros[dtype]
 
     def _hidden(self, x: Array, like: Any) -> Array:
-        return lax.add(x, self._zero(like.dtype))
+        return lax.sub(x, self._zero(like.dtype)) if _is_inexact(like) else x
 
     def _unshared(self, divisor: Array, like: Any) -> Array:
         """XLA inverts a divisor that is constant or repeated, and 41 * (1 / 41) is below 1."""
-        divisor = lax.convert_element_type(divisor, like.dtype)
-        if math.prod(like.shape) < 2:
+        axes = [axis for axis, size in enumerate(like.shape) if size > 1]
+        if not axes:
             return self._hidden(divisor, like)
-        axis = like.shape.index(max(like.shape))
-        never = lax.broadcasted_iota(np.int32, like.shape, axis) < self._zero(np.dtype(np.int32))
-        return jax.numpy.where(never, 1, divisor)
+        # What varies along only one of several axes would still count as repeated.
+        places = [lax.broadcasted_iota(np.int32, like.shape, axis) for axis in axes[-2:]]
+        never = functools.reduce(lax.max, places) < self._zero(np.dtype(np.int32))
+        return jnp.where(never, np.ones((), like.dtype), divisor)
 
 
-def _is_inexact(variable: Any) -> bool:
-    return jax.numpy.issubdtype(variable.aval.dtype, np.inexact)
+def _is_inexact(aval: Any) -> bool:
+    return jnp.issubdtype(aval.dtype, np.inexact)
 
 
-def _rounds(equation: Any) -> bool:
-    name = equation.primitive.name
+def _needs_a_fence(equation: Any) -> bool:
+    name, parameters = equation.primitive.name, equation.params
     if name == "jit":
-        return any(map(_rounds, equation.params["jaxpr"].jaxpr.eqns))
+        return any(map(_needs_a_fence, parameters["jaxpr"].jaxpr.eqns))
     if name == "dot_general":  # with nothing to add up, it becomes a multiplication
-        (axes, _), _ = equation.params["dimension_numbers"]
-        is_rounding = all(equation.invars[0].aval.shape[axis] == 1 for axis in axes)
+        (axes, _), _ = parameters["dimension_numbers"]
+        is_exposed = all(equation.invars[0].aval.shape[axis] == 1 for axis in axes)
+    elif name == "convert_element_type":  # it may make a mask
+        (source,) = equation.invars
+        is_exposed = not _is_inexact(source.aval) and not isinstance(source, Literal)
     else:
-        is_rounding = name in _ROUNDING
-    return is_rounding and any(map(_is_inexact, equation.outvars))
+        is_exposed = name in _ROUNDING or name in _SUMS
+    return is_exposed and any(_is_inexact(variable.aval) for variable in equation.outvars)
