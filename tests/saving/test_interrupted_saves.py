@@ -151,6 +151,19 @@ def test_a_reader_gets_one_save_whenever_one_lands(tmp_path, version, sharded):
     assert found == {OLD, NEW}
 
 
+def test_a_save_that_displaces_the_newest_does_not_hide_the_folder(tmp_path):
+    def line(frame):
+        return frame.f_code, frame.f_lineno, frame.f_back.f_lasti
+
+    model = Model(V2, sharded=False)
+    for number in itertools.count():
+        model.start(tmp_path / str(number))
+        with at_point(number, lambda: model.save(2), line) as called:
+            assert tf.train.latest_checkpoint(model.folder)
+        if not called:
+            break
+
+
 @each_format
 def test_the_digest_tells_saves_apart(tmp_path, version, sharded):
     model = Model(version, sharded)

@@ -90,6 +90,8 @@ def latest_checkpoint(checkpoint_dir: AnyPath, latest_filename: str | None = Non
     if _is_there(newest):
         return newest
     older = next(filter(_is_there, reversed(listing.all_model_checkpoint_paths)), None)
+    if older is None and get_checkpoint_state(checkpoint_dir, latest_filename) != listing:
+        return latest_checkpoint(checkpoint_dir, latest_filename)  # a save has just displaced it
     outcome = f"Using {older} instead." if older else "No other is listed."
     logging.error("Couldn't match files for checkpoint %s. %s", newest, outcome)
     return older
