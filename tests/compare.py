@@ -1,4 +1,4 @@
-"""Compares random graphs with TensorFlow 1.15.5. See the `random_graphs` package."""
+"""Compares random graphs on every executor and TensorFlow 1.15.5. See the `random_graphs` package."""
 
 import argparse
 import collections
@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from random_graphs import generate
+from random_graphs.executors import EXECUTORS, footings, on_executor
 from random_graphs.judging import first_difference, report
 from random_graphs.known import cause_of
 from random_graphs.running import Failure, execute, execute_saved
@@ -61,10 +62,9 @@ def fails(outcome):
     return outcome is None or any(isinstance(run, Failure) for run in outcome.runs)
 
 
-def outcomes(tensorflow, program, reference, with_xla):
+def with_tensorflow(tensorflow, program, reference):
     """Each way of running a program that should give what TensorFlow gave."""
-    os.environ["HEADRACE_EXECUTOR"] = "numpy"
-    ours = execute(tf, program, reference)
+    ours = on_executor("tape", program, reference)
     yield "on NumPy", ours
     # Names alone, since NumPy 1 cannot read the arrays that NumPy 2 pickles.
     fetched = reference._replace(runs=[list(run) for run in reference.runs])
@@ -77,34 +77,40 @@ def outcomes(tensorflow, program, reference, with_xla):
         exported := tensorflow.call(execute_saved, program, ours._replace(runs=[]), fetched)
     ):
         yield "exported to TensorFlow", exported
-    if with_xla:
-        os.environ["HEADRACE_EXECUTOR"] = "xla"
-        yield "on XLA", execute(tf, program, reference)
 
 
-def compare(tensorflow, seeds, xla_every):
-    compared = compiled = values = differing = 0
-    known = collections.Counter()
+def differences(tensorflow, program, counts):
+    """The first difference among the executors, and the first from TensorFlow that is not known."""
+    footing = footings(program)
+    plainest = on_executor(EXECUTORS[0], program)
+    counts["values"] += sum(map(len, plainest.runs))
+    for name in EXECUTORS[1:]:
+        outcome = on_executor(name, program, plainest)
+        if difference := first_difference(program, outcome, plainest, footing):
+            yield difference, f"{name} against {EXECUTORS[0]}"
+            break
+    reference = tensorflow and tensorflow.call(execute, program)
+    counts["graphs that crash TensorFlow"] += bool(tensorflow and not reference)
+    for way, outcome in with_tensorflow(tensorflow, program, reference) if reference else ():
+        if difference := first_difference(program, outcome, reference, footing, True):
+            if cause := cause_of(program, difference, reference):
+                counts[f"set aside: {cause}"] += 1
+            else:
+                yield difference, way
+            break
+
+
+def compare(tensorflow, seeds):
+    counts = collections.Counter()
     for seed in seeds:
-        program, with_xla = generate(seed), bool(xla_every) and seed % xla_every == 0
-        reference = tensorflow.call(execute, program)
-        if reference is None:
-            print(f"# seed {seed} crashes TensorFlow\n", flush=True)
-            continue
-        compared, compiled = compared + 1, compiled + with_xla
-        values += sum(map(len, reference.runs))
-        for way, outcome in outcomes(tensorflow, program, reference, with_xla):
-            if difference := first_difference(program, outcome, reference):
-                if cause := cause_of(program, difference, reference):
-                    known[cause] += 1
-                else:
-                    print(f"{report(program, difference)} [{way}]\n", flush=True)
-                    differing += 1
-                break
-    for cause, count in known.most_common():
-        print(f"{count} set aside, since {cause}")
-    print(f"{compared} graphs ({compiled} also on XLA), {values} values: {differing} graphs differ")
-    return not differing
+        program = generate(seed)
+        found = list(differences(tensorflow, program, counts))
+        for difference, way in found:
+            print(f"{report(program, difference)} [{way}]\n", flush=True)
+        counts.update({"graphs": 1, "graphs that differ": bool(found)})
+    for what, count in counts.most_common():
+        print(count, what)
+    return not counts["graphs that differ"]
 
 
 def main():
@@ -112,23 +118,21 @@ def main():
     parser.add_argument(
         "--python",
         default=os.environ.get("TF1_PYTHON"),
-        help="an interpreter that has TensorFlow 1.15.5 (default: $TF1_PYTHON)",
+        help="an interpreter that has TensorFlow 1.15.5 (default: $TF1_PYTHON); without "
+        "one, only the executors are compared",
     )
-    parser.add_argument(
-        "--xla-every", type=int, default=5, metavar="N", help="compile every Nth; 0 for none"
-    )
-    parser.add_argument("seeds", nargs="*", default=["0:2000"], help="N or FROM:TO; default 0:2000")
+    parser.add_argument("seeds", nargs="*", default=["0:1000"], help="N or FROM:TO; default 0:1000")
     arguments = parser.parse_args()
     python = shutil.which(os.path.expanduser(arguments.python or ""))
-    if not python:
-        parser.error("name an interpreter that has TensorFlow 1.15.5, with --python or TF1_PYTHON")
+    if arguments.python and not python:
+        parser.error(f"there is no interpreter at {arguments.python}")
     seeds = []
     for text in arguments.seeds:
         first, _, end = text.partition(":")
         seeds += range(int(first), int(end or int(first) + 1))
-    os.environ["HEADRACE_CACHE_MB"] = "0"
-    with contextlib.closing(TensorFlow(python)) as tensorflow:
-        return 0 if compare(tensorflow, seeds, arguments.xla_every) else 1
+    os.environ.update(HEADRACE_CACHE_MB="0", HEADRACE_EXECUTOR="numpy")
+    with contextlib.closing(TensorFlow(python)) if python else contextlib.nullcontext() as peer:
+        return 0 if compare(peer, seeds) else 1
 
 
 if __name__ == "__main__":

@@ -190,7 +190,7 @@ def by_coordinates(g):
         f"tf.scatter_nd({indices}, {updates}, {listed(x.shape)})",
         f"tf.tensor_scatter_{g.one_of('add', 'sub')}({x}, {indices}, {updates})",
     )
-    g.add(text, x.dtype, x.shape)
+    g.add(text, x.dtype, x.shape, rounds=True)
 
 
 @rule(3)

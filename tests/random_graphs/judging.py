@@ -4,14 +4,59 @@ from collections import namedtuple
 
 import numpy as np
 
+from random_graphs.program import TAME
 from random_graphs.running import Failure
 
 #: `name` is the statement at fault, if one is.
 Difference = namedtuple("Difference", "name what")
 
 
-def first_difference(program, actual, reference):
-    return next(_differences(program, actual, reference), None)
+#: A result may be off by this many times what nudging the feeds does to it.
+_SLACK = 4
+
+
+class Footing:
+    """Every value of one run, and then of the same run with its feeds nudged."""
+
+    def __init__(self, values, *nudged):
+        self.values, self._nudged = values, nudged
+
+    def is_finite(self, name):
+        array = self.values.get(name)
+        return array is None or array.dtype.kind not in "fc" or np.isfinite(array).all()
+
+    def movement(self, name):
+        """By element. It is infinite where nudging changes a shape, or what is a number."""
+        array, movement = self.values.get(name), 0.0
+        for other in (run.get(name) for run in self._nudged):
+            if array is None or other is None or other.shape != array.shape:
+                return np.inf
+            with np.errstate(all="ignore"):
+                moved = abs(_wide(other) - _wide(array)) if array.dtype.kind in "fc" else np.inf
+                is_same = (other == array) | ((other != other) & (array != array))
+            movement = np.maximum(
+                movement, np.where(is_same, 0, np.where(moved < 1e300, moved, np.inf))
+            )
+        return movement
+
+    def is_chaotic(self, name):
+        """Whether rounding decides much of some element, as it does of the sine of 1e30."""
+        array = self.values.get(name)
+        size = (
+            np.nan_to_num(abs(_wide(array)))
+            if array is not None and array.dtype.kind in "fc"
+            else 0
+        )
+        return np.any(self.movement(name) > 0.02 * np.maximum(size, 1))
+
+
+def _wide(array):
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+
+
+def first_difference(program, actual, reference, footings, is_tensorflow=False):
+    """`is_tensorflow` says that TensorFlow ran one of the two."""
+    return next(_differences(program, actual, reference, footings, is_tensorflow), None)
 
 
 def report(program, difference):
@@ -20,7 +65,7 @@ def report(program, difference):
     return f"{source}\n# seed {program.seed}, {difference.name}: {difference.what}"
 
 
-def _differences(program, actual, reference):
+def _differences(program, actual, reference, footings, is_tensorflow):
     for name, theirs in reference.tensors.items():
         if name in actual.refused:
             yield Difference(name, f"does not build: {actual.refused[name]}")
@@ -28,31 +73,22 @@ def _differences(program, actual, reference):
             yield Difference(name, f"dtype {actual.tensors[name].dtype}, not {theirs.dtype}")
         elif _says_less(actual.tensors[name].shape, theirs.shape, reference, name):
             yield Difference(name, f"static shape {actual.tensors[name].shape}, not {theirs.shape}")
-    for number, (ours, theirs) in enumerate(zip(actual.runs, reference.runs), 1):
+    runs = zip(actual.runs, reference.runs, footings, program.feeds())
+    for number, (ours, theirs, footing, feed) in enumerate(runs, 1):
         if isinstance(ours, Failure):
             yield Difference(ours.name, f"run {number} fails: {ours.message}")
             return
-        not_finite = set()
         for name in (name for name in program.fetches if name in theirs):
             value, static = program.values[name], actual.tensors[name].shape
             if not _refines(ours[name].shape, static):
                 yield Difference(name, f"run {number} has shape {ours[name].shape}, not {static}")
-            what = _array_difference(ours[name], theirs[name], _tolerance(program, value, theirs))
-            # What follows from an infinity or a NaN depends on the order of the arithmetic.
-            is_lost = _is_lost_gradient(program, name, theirs)
-            if what and not (is_lost or value.sources & not_finite):
-                yield Difference(name, f"run {number} gives {what}")
-            if theirs[name].dtype.kind in "fc" and not np.isfinite(theirs[name]).all():
-                not_finite.add(name)
-
-
-def _is_lost_gradient(program, name, theirs):
-    """TensorFlow has NaN in some gradients that exist, and leaves some of an empty batch unset."""
-    if "tf.gradients" not in program.statements[name]:
-        return False
-    sources = [theirs[source] for source in program.values[name].sources if source in theirs]
-    is_unset = any(not x.size for x in sources) and "depthwise" in program.needed_for(name)
-    return is_unset or np.isnan(theirs[name]).any()
+            is_finite = all(map(footing.is_finite, value.sources))
+            if is_tensorflow and not is_finite:
+                continue  # see "NaN and infinity" in docs/differences.md
+            tolerance = _tolerance(program, value, footing, feed.kind)
+            what = _array_difference(ours[name], theirs[name], tolerance)
+            if what:
+                yield Difference(name, f"run {number} ({feed.kind}) gives {what}")
 
 
 def _refines(shape, other):
@@ -67,24 +103,43 @@ def _says_less(shape, recorded, reference, name):
     return not _refines(shape, recorded) and all(_refines(each, recorded) for each in shapes)
 
 
-def _tolerance(program, value, arrays):
-    """Rounding grows with the largest number that went into a value."""
+def _tolerance(program, value, footing, kind):
+    """None if the bits must be the same. Rounding grows with the numbers that went into a value."""
+    rounded = [name for name in value.sources if not program.values[name].exact]
+    if value.exact and not rounded:
+        return None
+    if kind != TAME and any(map(footing.is_chaotic, rounded)):
+        return np.inf
     error = value.error
     if program.update and value.sources:
         error = max(each.error for each in program.values.values())
-    related = [arrays[name] for name in value.sources | {value.name} if name in arrays]
-    sizes = [abs(x[np.isfinite(x)]).max(initial=1) for x in related if x.dtype.kind in "fc"]
-    return error * float(max(sizes, default=1))
+    related = [footing.values.get(name) for name in value.sources | {value.name}]
+    related = [abs(_wide(x)) for x in related if x is not None and x.dtype.kind in "fc"]
+    # A huge number would excuse anything, so nudging shows which elements it bears on.
+    limit = np.inf if kind == TAME else 1e3
+    size = max([x[x < limit].max(initial=1) for x in related], default=1)
+    return error * size + _SLACK * footing.movement(value.name)
 
 
 def _array_difference(ours, theirs, tolerance):
+    if np.all(tolerance == np.inf) and np.ndim(tolerance) == 0:
+        return None
     if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
         return f"{ours.dtype}{list(ours.shape)}, not {theirs.dtype}{list(theirs.shape)}"
+    same = (ours == theirs) | ((ours != ours) & (theirs != theirs))
     if theirs.dtype.kind in "fc":
+        facts = np.finfo(theirs.dtype)
         with np.errstate(all="ignore"):
-            same = np.isclose(ours, theirs, rtol=0, atol=tolerance, equal_nan=True)
-    else:
-        same = ours == theirs
+            error = abs(_wide(ours) - _wide(theirs))
+            same |= np.maximum(abs(ours), abs(theirs)) < facts.tiny  # a denormal counts as zero
+            if tolerance is not None:
+                same |= error <= tolerance + 64 * facts.eps * np.nan_to_num(
+                    abs(_wide(theirs)), posinf=0
+                )
+                # Whether a sum of infinities is one, or is NaN, depends on its order.
+                same |= ~np.isfinite(ours) & ~np.isfinite(theirs)
+    if tolerance is not None:
+        same = same | (tolerance == np.inf)
     wrong = np.flatnonzero(~np.asarray(same))
     if not wrong.size:
         return None

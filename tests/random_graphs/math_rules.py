@@ -1,6 +1,6 @@
 """Arithmetic, reductions, products and linear algebra.
 
-Inputs are kept away from poles, and what is discontinuous takes only exact values, so that a
+Tame inputs are kept away from poles, and what is discontinuous takes only exact values, so that a
 difference is a fault and not rounding.
 """
 
@@ -59,7 +59,7 @@ def arithmetic(g):
     y, shape = g.broadcasting(x)
     x, y = g.one_of((x, y), (y, x))
     text = g.one_of(f"{x} + {y}", f"{x} - {y}", f"{x} * {y}", f"tf.squared_difference({x}, {y})")
-    g.add(text, x.dtype, shape, rounds=text[len(x.name) + 1] not in "+-")
+    g.add(text, x.dtype, shape, rounds=x.dtype in COMPLEXES or "squared" in text)
 
 
 @rule(2)
@@ -163,7 +163,7 @@ def clip(g):
 def add_n(g):
     x = g.pick(NUMBERS)
     terms = [x] + [g.shaped(x.dtype, x.shape) for _ in range(g.between(0, 3))]
-    g.add(f"tf.add_n({listed(terms)})", x.dtype, x.shape)
+    g.add(f"tf.add_n({listed(terms)})", x.dtype, x.shape, rounds=len(terms) > 2)
 
 
 @rule(7)

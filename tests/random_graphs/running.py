@@ -9,8 +9,11 @@ from collections import namedtuple
 
 import numpy as np
 
+from random_graphs.program import STRAY, TAME
+
 #: `tensors` maps each statement that was built to its `Tensor`, and `refused` the others to a
-#: message. Each of `runs` maps the fetches to arrays, or is a `Failure`. `saved` is a MetaGraphDef.
+#: message. Each of `runs` maps the fetches that could be computed to arrays, or is a `Failure`.
+#: `saved` is a MetaGraphDef.
 Outcome = namedtuple("Outcome", "tensors refused runs saved")
 Tensor = namedtuple("Tensor", "name dtype shape")
 Failure = namedtuple("Failure", "name message")
@@ -18,13 +21,15 @@ Failure = namedtuple("Failure", "name message")
 _INITIALIZER = "initialize_all"
 
 
-def execute(tf, program, reference=None):
+def execute(tf, program, reference=None, is_traced=False):
+    """Headrace makes no tape for a run that `is_traced`."""
     refused = dict(reference.refused) if reference else {}
     graph = None
     while graph is None:  # a statement that fails may leave half a loop behind
         graph, tensors = _build(tf, program, refused)
     saved = tf.train.export_meta_graph(graph=graph).SerializeToString()
-    return Outcome(tensors, refused, _run(tf, graph, program, tensors, reference), saved)
+    runs = _run(tf, graph, program, tensors, reference, is_traced)
+    return Outcome(tensors, refused, runs, saved)
 
 
 def execute_saved(tf, program, exporter, reference):
@@ -54,6 +59,8 @@ def _build(tf, program, refused):
                 refused[name] = _describe(error)
                 refused.update(dict.fromkeys(program.users_of(name), ""))
                 return None, None
+            if name[0] == "v":  # a cast that changes nothing gives back the variable itself
+                scope[name] = tf.convert_to_tensor(scope[name])
             tensors[name] = _facts(scope[name])
         tf.variables_initializer(tf.global_variables(), _INITIALIZER)
     return graph, tensors
@@ -71,24 +78,31 @@ def _describe(error):
     return f"{type(error).__name__}: {message.strip()[:400]}"
 
 
-def _run(tf, graph, program, tensors, reference):
+def _run(tf, graph, program, tensors, reference, is_traced=False):
     config = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
     # TensorFlow's rewrites have faults of their own. Headrace has no such switch.
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
+    tracing = (tf.RunOptions(trace_level=1), tf.RunMetadata()) if is_traced else ()
     runs = []
     with tf.Session(graph=graph, config=config) as session:
         session.run(_INITIALIZER)
-        for index, arrays in enumerate(program.feeds()):
+        for index, (kind, arrays) in enumerate(program.feeds()):
             feeds = {tensors[name].name: array for name, array in arrays.items()}
 
             def fetch(names, feeds=feeds):
-                return session.run({name: tensors[name].name for name in names}, feeds)
+                return session.run({name: tensors[name].name for name in names}, feeds, *tracing)
 
             if reference is None:
-                runs.append(_all_that_runs(tf, fetch, program, tensors))
+                update = program.update if kind == TAME and not arrays[STRAY] else None
+                runs.append(_all_that_runs(tf, fetch, program, tensors, update))
             elif index < len(reference.runs):
-                runs.append(_as_the_reference(fetch, program, reference.runs[index]))
+                # The same shapes ran a moment ago, so what the reference now refuses is a check.
+                earlier = reference.runs[index - 1] if arrays[STRAY] else ()
+                runs.append(
+                    _unrefused(tf, fetch, program, earlier, reference.runs[index])
+                    or _as_the_reference(fetch, program, reference.runs[index])
+                )
             else:
                 break
             if runs[-1] is None or isinstance(runs[-1], Failure):
@@ -96,7 +110,7 @@ def _run(tf, graph, program, tensors, reference):
     return [run for run in runs if run is not None]
 
 
-def _all_that_runs(tf, fetch, program, tensors):
+def _all_that_runs(tf, fetch, program, tensors, update):
     """None if the update fails, since it may then have changed some variables."""
     names = [name for name in program.fetches if name in tensors]
     try:
@@ -108,12 +122,25 @@ def _all_that_runs(tf, fetch, program, tensors):
                 values.update(fetch([name]))
             except tf.errors.OpError:
                 failed |= program.users_of(name)
-    if program.update in tensors:
+    if update in tensors:
         try:
-            values.update(fetch([program.update]))
+            values.update(fetch([update]))
         except tf.errors.OpError:
             return None
     return _as_arrays(values)
+
+
+def _unrefused(tf, fetch, program, earlier, expected):
+    """Asks for all that the last run did, so that the same plan and tape meet the bad feed."""
+    names = [name for name in earlier if name != program.update]
+    refused = [name for name in names if name not in expected]
+    if not refused:
+        return None
+    try:
+        fetch(names)
+    except tf.errors.OpError:
+        return None
+    return Failure(refused[0], "it should have been refused")
 
 
 def _as_the_reference(fetch, program, expected):

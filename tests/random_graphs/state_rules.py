@@ -39,7 +39,43 @@ def ordered_writes(g):
     g.line(f"{state} = tf.Variable(tf.zeros({shape}, tf.{dtype}), False, use_resource=True)")
     g.line(f"{function} = lambda: after({change}, {state}.read_value)")
     text = f"tf.stop_gradient(after({state}.assign({first}), {function}))"
-    g.add(text, dtype, shape)
+    g.add(text, dtype, shape, rounds="scatter" in write)
+
+
+@rule()
+def reshaped_variable(g):
+    """A variable takes a value whose length depends on data, and is then used."""
+    if len(g.scopes) > 1:
+        return
+    x, state = g.pick((*WIDE_FLOATS, "int32"), range(1, 2), exact=True), g.name("s")
+    count = f"tf.reduce_sum(tf.cast({x} > 0, tf.int32))"
+    grow = f"lambda i, rows: (i + 1, tf.concat([rows, {x}[:1]], 0))"
+    shapes = "[tf.TensorShape([]), tf.TensorShape([None])]"
+    value = g.one_of(
+        f"tf.while_loop(lambda i, _: i < {count}, {grow}, [0, {x} + 0], {shapes})[1]",
+        f"tf.cond({count} > 1, lambda: {x}[1:], lambda: tf.tile({x}, [2]))",
+        f"tf.boolean_mask({x}, {x} > 0)",
+    )
+    g.line(f"{state} = tf.Variable(tf.zeros([1], tf.{x.dtype}), False, validate_shape=False)")
+    g.line(f"{state} = tf.stop_gradient(tf.assign({state}, {value}, validate_shape=False))")
+    use = g.one_of("{0} + tf.cast(tf.size({0}), {0}.dtype)", "tf.ones_like({0})", "{0}[::-1]")
+    result = g.add(f"tf.reshape({use.format(state)}, [-1])", x.dtype, [None])
+    g.values[result.name] = g.scopes[0][-1] = result._replace(sources=x.sources | {x.name})
+
+
+@rule(2)
+def lookup(g):
+    """Rows of tables, so that an update must tell those that were read from the rest."""
+    dtype, width = g.one_of(*WIDE_FLOATS), g.between(1, 2)
+    first, second = (g.variable(dtype, [3, width]) for _ in range(2))
+    ids = g.indices(6, [g.size()], "int32")
+    part = g.one_of("{}", "tf.identity_n([{}])[0]", "tf.tuple([{}])[0]", "{}[::-1]", "{} * 2")
+    text = g.one_of(
+        f"tf.gather(tf.concat([{part.format(first)}, {second}], 0), {ids})",
+        f"tf.gather(tf.concat([{first}, {second}], 1), {ids} % 3)[:, :{width}]",
+        f"tf.nn.embedding_lookup([{first}, {second}], {ids}, '{g.one_of('mod', 'div')}')",
+    )
+    g.add(text, dtype, [*ids.shape, width])
 
 
 def update(g):

@@ -6,7 +6,7 @@ import random
 
 import numpy as np
 
-from random_graphs.program import SIZES, Program, Value, draw, names_in
+from random_graphs.program import SIZES, STRAY, Program, Value, draw, names_in
 
 FLOATS = ("float32",) * 8 + ("float64",) * 3 + ("float16",)
 WIDE_FLOATS = ("float32", "float32", "float64")
@@ -50,7 +50,7 @@ class Writer:
     def __init__(self, seed):
         self.gradients = set()
         self.seed, self.random = seed, random.Random(seed)
-        self.statements = {name: f"{name} = tf.placeholder(tf.int32, [])" for name in SIZES}
+        self.statements = {n: f"{n} = tf.placeholder(tf.int32, [])" for n in (*SIZES, STRAY)}
         self.values, self.placeholders, self.update = {}, [], None
         #: The variables that an update may change. Their values count as rounded.
         self.trainable = []
