@@ -13,7 +13,7 @@ from pathlib import Path
 from random_graphs import generate
 from random_graphs.executors import EXECUTORS, footings, on_executor
 from random_graphs.judging import first_difference, report
-from random_graphs.known import cause_of
+from random_graphs.known import AMONG_EXECUTORS, FROM_TENSORFLOW
 from random_graphs.running import Failure, execute, execute_saved
 
 from headrace import tf
@@ -65,7 +65,7 @@ def fails(outcome):
 def with_tensorflow(tensorflow, program, reference):
     """Each way of running a program that should give what TensorFlow gave."""
     ours = on_executor("tape", program, reference)
-    yield "on NumPy", ours
+    yield "against TensorFlow", ours
     # Names alone, since NumPy 1 cannot read the arrays that NumPy 2 pickles.
     fetched = reference._replace(runs=[list(run) for run in reference.runs])
     imported = execute_saved(tf, program, reference, reference)
@@ -80,24 +80,24 @@ def with_tensorflow(tensorflow, program, reference):
 
 
 def differences(tensorflow, program, counts):
-    """The first difference among the executors, and the first from TensorFlow that is not known."""
-    footing = footings(program)
+    """The first among the executors, and the first from TensorFlow, that are not known."""
+    footing, excuses = footings(program), set()
     plainest = on_executor(EXECUTORS[0], program)
     counts["values"] += sum(map(len, plainest.runs))
-    for name in EXECUTORS[1:]:
-        outcome = on_executor(name, program, plainest)
-        if difference := first_difference(program, outcome, plainest, footing):
-            yield difference, f"{name} against {EXECUTORS[0]}"
-            break
-    reference = tensorflow and tensorflow.call(execute, program)
-    counts["graphs that crash TensorFlow"] += bool(tensorflow and not reference)
-    for way, outcome in with_tensorflow(tensorflow, program, reference) if reference else ():
-        if difference := first_difference(program, outcome, reference, footing, True):
-            if cause := cause_of(program, difference, reference):
-                counts[f"set aside: {cause}"] += 1
-            else:
-                yield difference, way
-            break
+    ways = ((name, on_executor(name, program, plainest)) for name in EXECUTORS[1:])
+    contests = [(plainest, ways, AMONG_EXECUTORS)]
+    if tensorflow and (reference := tensorflow.call(execute, program)):
+        contests.append(
+            (reference, with_tensorflow(tensorflow, program, reference), FROM_TENSORFLOW)
+        )
+    elif tensorflow:
+        counts["graphs that crash TensorFlow"] += 1
+    for standard, outcomes, causes in contests:
+        for way, outcome in outcomes:
+            if found := first_difference(program, outcome, standard, footing, causes, excuses):
+                yield found, way
+                break
+    counts.update(f"graphs with what the docs call '{words}'" for words in excuses)
 
 
 def compare(tensorflow, seeds):

@@ -4,11 +4,14 @@ from collections import namedtuple
 
 import numpy as np
 
+from random_graphs.known import cause_of
 from random_graphs.program import TAME
 from random_graphs.running import Failure
 
-#: `name` is the statement at fault, if one is.
-Difference = namedtuple("Difference", "name what")
+#: `name` is the statement at fault, if one is. `has_non_finite` is whether a NaN or an infinity
+#: went into it.
+Difference = namedtuple("Difference", "name what run has_non_finite")
+Difference.__new__.__defaults__ = (None, False)
 
 
 #: A result may be off by this many times what nudging the feeds does to it.
@@ -21,9 +24,10 @@ class Footing:
     def __init__(self, values, *nudged):
         self.values, self._nudged = values, nudged
 
-    def is_finite(self, name):
-        array = self.values.get(name)
-        return array is None or array.dtype.kind not in "fc" or np.isfinite(array).all()
+    def has_non_finite(self, program, name):
+        sources = program.values[name].sources if name in program.values else program.values
+        arrays = [self.values[source] for source in sources if source in self.values]
+        return any(x.dtype.kind in "fc" and not np.isfinite(x).all() for x in arrays)
 
     def movement(self, name):
         """By element. It is infinite where nudging changes a shape, or what is a number."""
@@ -54,9 +58,21 @@ def _wide(array):
     return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
 
 
-def first_difference(program, actual, reference, footings, is_tensorflow=False):
-    """`is_tensorflow` says that TensorFlow ran one of the two."""
-    return next(_differences(program, actual, reference, footings, is_tensorflow), None)
+def first_difference(program, actual, reference, footings, causes, excuses):
+    """The first that has none of `causes`. The words of those that were met go into `excuses`."""
+    excused = set()
+    for difference in _differences(program, actual, reference, footings):
+        sources = (
+            program.values[difference.name].sources if difference.name in program.values else ()
+        )
+        if any((name, difference.run) in excused for name in sources):
+            continue
+        cause = cause_of(program, difference, causes)
+        if cause is None:
+            return difference
+        excused.add((difference.name, difference.run))
+        excuses.add(cause.words)
+    return None
 
 
 def report(program, difference):
@@ -65,7 +81,7 @@ def report(program, difference):
     return f"{source}\n# seed {program.seed}, {difference.name}: {difference.what}"
 
 
-def _differences(program, actual, reference, footings, is_tensorflow):
+def _differences(program, actual, reference, footings):
     for name, theirs in reference.tensors.items():
         if name in actual.refused:
             yield Difference(name, f"does not build: {actual.refused[name]}")
@@ -76,19 +92,18 @@ def _differences(program, actual, reference, footings, is_tensorflow):
     runs = zip(actual.runs, reference.runs, footings, program.feeds())
     for number, (ours, theirs, footing, feed) in enumerate(runs, 1):
         if isinstance(ours, Failure):
-            yield Difference(ours.name, f"run {number} fails: {ours.message}")
+            what = f"run {number} fails: {ours.message}"
+            yield Difference(ours.name, what, number, footing.has_non_finite(program, ours.name))
             return
         for name in (name for name in program.fetches if name in theirs):
             value, static = program.values[name], actual.tensors[name].shape
             if not _refines(ours[name].shape, static):
                 yield Difference(name, f"run {number} has shape {ours[name].shape}, not {static}")
-            is_finite = all(map(footing.is_finite, value.sources))
-            if is_tensorflow and not is_finite:
-                continue  # see "NaN and infinity" in docs/differences.md
             tolerance = _tolerance(program, value, footing, feed.kind)
             what = _array_difference(ours[name], theirs[name], tolerance)
             if what:
-                yield Difference(name, f"run {number} ({feed.kind}) gives {what}")
+                what = f"run {number} ({feed.kind}) gives {what}"
+                yield Difference(name, what, number, footing.has_non_finite(program, name))
 
 
 def _refines(shape, other):

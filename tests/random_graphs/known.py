@@ -1,64 +1,42 @@
-"""Differences from TensorFlow that are understood. See docs/differences.md."""
+"""Differences that are understood. Each quotes the words with which docs/differences.md lists it."""
 
 import re
+from collections import namedtuple
 
-_SECOND_DERIVATIVE = r"tf\.gradients.*tf\.gradients|tf\.gradients.*\.minimize"
+#: `what` is a pattern for the difference, and each of `source` one for the code that it needs.
+#: One that `needs_non_finite` applies only where a NaN or an infinity went into the value.
+Cause = namedtuple("Cause", "words what source needs_non_finite")
+Cause.__new__.__defaults__ = ((), False)
 
-#: Each is a cause, a pattern for the difference, and patterns for the source that it needs.
-_CAUSES = [
-    ("TensorFlow builds a wrong second derivative of a loop", "Second-order gradient", []),
-    ("TensorFlow has zeros for what a case does not use", "No gradients prov", ["switch_case"]),
-    (
-        "TensorFlow's second derivative leaves out the labels",
-        " gives ",
-        ["softmax_cross_entropy", _SECOND_DERIVATIVE],
-    ),
-    ("TensorFlow's cast gives the variable itself, whose name is its handle's", "'resource'", []),
-    (
-        "TensorFlow's second derivative loses a TensorArray that grows",
-        " gives ",
-        [r"TensorArray\(tf.\w+, 0, True", _SECOND_DERIVATIVE],
-    ),
-    (
-        "only TensorFlow's second derivative varies the statistics",
-        " gives ",
-        ["fused_batch_norm.*is_training=False", _SECOND_DERIVATIVE],
-    ),
-    (
-        "TensorFlow's gradient of atan2 is not summed to its input's shape",
-        r"gives float\d+\[",
-        ["atan2.*gradients"],
-    ),
-    ("a tie has no second derivative", " gives ", ["max_pool", _SECOND_DERIVATIVE]),
-    ("TensorFlow takes an image of unknown rank for one image", "flip.*EnsureShape", []),
-    (
-        "TensorFlow runs more ops on constants to find a static shape",
-        "static shape",
-        [r"segment_\w+\(.*tf\.sort|dynamic_stitch|sparse\.|tf\.where\(c"],
-    ),
-    (
-        "TensorFlow's gradient has more static shape than its input",
-        "static shape",
-        [r"gradients[^\n]*$"],
-    ),
-    ("TensorFlow knows that a reshape of nothing is empty", r"\[None\], not \[0\]", ["reshape"]),
-    ("TensorFlow's static shape rules out broadcasting", "static shape", ["softmax_cross_entropy"]),
+_TWICE = r"tf\.gradients.*tf\.gradients|tf\.gradients.*\.minimize"
+_WILD = r"\((extreme|not finite)\) gives"
+
+#: The only one that may lie between two of Headrace's executors.
+AMONG_EXECUTORS = [
+    Cause("meets the zeros of its padding", _WILD, [r"conv(olution|2d)"], True),
+]
+
+FROM_TENSORFLOW = [
+    *AMONG_EXECUTORS,
+    Cause("NaN propagates", _WILD, [r"_(max|min)\b|max_pool|sort|top_k|logsumexp"], True),
+    Cause("`sqrt` and `rsqrt` of infinity", _WILD + r".*not \[.*nan", [r"sqrt|norm|tf\.abs"]),
+    Cause("A matrix that holds a NaN", "fails.*(not invertible|Cholesky)", [], True),
+    Cause("overflow on the way", _WILD, [r"int\d+.*(tf\.div|floordiv|reduce_mean)"]),
+    Cause("second derivative of a loop", "Second-order gradient"),
+    Cause("`switch_case` does not use", "No gradients prov", ["switch_case"]),
+    Cause("softmax cross-entropy by its labels", " gives ", ["softmax_cross_entropy", _TWICE]),
 ]
 
 
-def cause_of(program, difference, reference):
-    if "[[node" in difference.what and "TensorArrayConcat" in difference.what:
-        return "TensorFlow's TensorArray.concat remembers the shape of an earlier run"
-    if difference.name is None:
-        return None
-    if "does not build" in difference.what and not any(
-        difference.name in run for run in reference.runs
-    ):
-        return "TensorFlow builds it, and never ran it"
-    source = program.needed_for(difference.name)
-    if program.update and not difference.what.startswith(("run 1", "static")):
+def cause_of(program, difference, causes):
+    source = program.needed_for(difference.name) if difference.name else ""
+    if program.update and not difference.what.startswith(("run 1 ", "static")):
         source += program.needed_for(program.update)
-    for cause, what, parts in _CAUSES:
-        if re.search(what, difference.what) and all(re.search(p, source, re.S) for p in parts):
+    for cause in causes:
+        if (
+            re.search(cause.what, difference.what, re.S)
+            and all(re.search(pattern, source, re.S) for pattern in cause.source)
+            and (difference.has_non_finite or not cause.needs_non_finite)
+        ):
             return cause
     return None

@@ -19,7 +19,19 @@ from headrace.graph import Graph, Operation, Tensor
 from headrace.runtime import engines
 from headrace.runtime.devices import HOST, Device
 from headrace.runtime.host_control import HostIf, HostWhile
-from headrace.runtime.ir import Block, Call, Constants, If, Node, Value, While, free_values, walk
+from headrace.runtime.ir import (
+    Block,
+    Call,
+    Constants,
+    If,
+    Node,
+    Read,
+    Value,
+    While,
+    free_values,
+    walk,
+)
+from headrace.runtime.pipeline import with_restores
 from headrace.runtime.plan import Plan
 from headrace.runtime.planning.lower import lower
 from headrace.runtime.planning.placement import Placer
@@ -104,14 +116,15 @@ class ClusterEngine:
     def plan(
         self, graph: Graph, fetches: list[Tensor], targets: list[Operation], fed: list[Tensor]
     ) -> engines.Plan:
-        def make(run: Run) -> Plan:
+        def make(run: Run) -> engines.Plan:
             placer, fed_set = self._placer.get(run), set(fed)
             ops = prune(fetches, targets, fed_set)
             planner = _StepPlanner(self, placer, placer.assign(ops), run)
             if self.config and self.config.log_device_placement:
                 self._log(planner.tasks)
             block, planner.constants = lower(ops, fetches, fed_set, planner, planner.is_remote)
-            return planner.plan(block, list(fed))
+            task_of = planner.tasks.__getitem__
+            return with_restores(block, list(fed), planner.constants, planner.plan, task_of)
 
         def call(arguments: list[Any], run: Run) -> list[Any]:
             self._placer.get(run)
@@ -182,9 +195,9 @@ class _StepPlanner:
         """The node's task, or the node itself if it spans several."""
         working = [inner for inner in walk([node]) if not inner.is_inert and not inner.blocks]
         homes = {
-            self.tasks[inner.op]
-            if isinstance(inner, Call)
-            else self._holders[next(iter(inner.cells))]
+            self._holders[next(iter(inner.cells))]
+            if isinstance(inner, Read)
+            else self.tasks[inner.op]
             for inner in working
         }
         return node if len(homes) > 1 else next(iter(homes), self.tasks[node.op])

@@ -147,6 +147,8 @@ class RemoteLink:
     ) -> Any:
         result = wire.decode(self._exchange(wire.parts_of(request), run, may_last))
         if type(result) is Failure:
+            if run.runtime.closed:
+                raise errors.CancelledError.of("Session has been closed.")
             kind = errors.exception_type_from_error_code(result.code)
             raise kind.of(f"{result.message}\nFrom {self._name}.").attach(ops.get(result.op))
         return result

@@ -16,7 +16,9 @@ from headrace.base import dtypes, errors
 from headrace.cluster import functions, security, shipping, windows, wire
 from headrace.cluster.task import Task, TaskSession
 from headrace.runtime import calls, compile_time, dispatch
+from headrace.runtime.ir import Value
 from headrace.runtime.plan import Plan
+from headrace.runtime.restoring import Checked
 from headrace.runtime.run import Run
 
 SESSION_HEADER = "headrace-session"
@@ -65,7 +67,7 @@ class _Client:
         plan, run.is_timed = self._plans[number], is_timed
         results = plan([self._resolved(argument) for argument in arguments], run)
         return [
-            self._handle(result) if value.dtype is dtypes.resource else result
+            self._handle(result, value) if value.dtype is dtypes.resource else result
             for value, result in zip(plan.outputs, results, strict=True)
         ]
 
@@ -75,11 +77,13 @@ class _Client:
     def compile_time(self, run: Run, seconds: float) -> float:
         return compile_time.within(seconds)
 
-    def _handle(self, resource: np.ndarray | None) -> Handle | None:
+    def _handle(self, resource: np.ndarray | None, value: Value) -> Handle | None:
         if resource is None:
             return None
-        self._resources[id(resource.item())] = resource
-        return Handle(id(resource.item()))
+        # What a restore has checked lasts only until the next, should it never be committed.
+        number = id(value if isinstance(resource.item(), Checked) else resource.item())
+        self._resources[number] = resource
+        return Handle(number)
 
     def _resolved(self, argument: Any) -> Any:
         return self._resources[argument.number] if type(argument) is Handle else argument

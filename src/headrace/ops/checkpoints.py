@@ -96,7 +96,8 @@ def _restore(
 
     So the assignments that follow cannot fail half way through a model.
     """
-    return [request.read() for request in requests(op, prefix, names, slices)]
+    reader = checkpoint.open_reader(prefix.item())
+    return [request.read() for request in requests(op, reader, names, slices)]
 
 
 class Request(NamedTuple):
@@ -111,9 +112,11 @@ class Request(NamedTuple):
         return self.reader.read_slice(self.name, self.offsets, self.shape)
 
 
-def requests(op: Operation, prefix: Array, names: Array, slices: Array) -> list[Request]:
+def requests(
+    op: Operation, reader: checkpoint.Reader, names: Array, slices: Array
+) -> list[Request]:
     """What a RestoreV2 is to read, once it is sure that all of that is there and fits."""
-    reader, keys = checkpoint.open_reader(prefix.item()), list(map(as_text, names))
+    keys = list(map(as_text, names))
     if not all(key in reader for key in keys):
         stored = reader.keys_by_variable_name()
         keys = [key if key in reader else stored.get(key, key) for key in keys]

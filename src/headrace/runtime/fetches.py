@@ -107,5 +107,7 @@ def _own(value: Any, tensor: Tensor) -> Any:
             f"Retval[0] does not have value: '{tensor.name}' depends on a branch of a cond that "
             "was not taken. Return it from both branches, and fetch the cond's result."
         ).attach(tensor.op)
+    if tensor.dtype is dtypes.resource:  # it stays on its task, and queue runners fetch it
+        return np.fromiter([value], object).reshape(())
     assert tensor.dtype is dtypes.variant
     return np.float32(0)  # a TensorArray's flow, which is fetched only for its effects

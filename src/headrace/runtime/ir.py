@@ -6,7 +6,7 @@ list (for dtype `variant`), or None: dead, because its branch was not taken.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -78,6 +78,13 @@ class Call(Node):
 
     def at(self, positions: Iterable[int]) -> list[Value]:
         return [v for v in (self.operands[p] for p in positions) if not isinstance(v, Cell)]
+
+
+@dataclass(eq=False)
+class Action(Node):
+    """Work of the runtime's own, on the host and beside `op`: `function(run, *inputs)`."""
+
+    function: Callable[..., list[Any]] = field(kw_only=True)
 
 
 @dataclass(eq=False)

@@ -2,28 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from headrace.graph import Operation, Tensor
 from headrace.graph.functions import FunctionGraph
-from headrace.runtime.plan import Plan, Planner
+from headrace.runtime.ir import Block, Constants, Value
+from headrace.runtime.plan import Planner
 from headrace.runtime.planning.lower import lower
 from headrace.runtime.planning.prune import prune
-from headrace.runtime.planning.restores import defer_restores
-from headrace.runtime.run import Run, Runtime
+from headrace.runtime.run import Run, Runner, Runtime
 
 
 def make_plan(
     runtime: Runtime, fetches: Sequence[Tensor], targets: Sequence[Operation], fed: Sequence[Tensor]
-) -> Plan:
+) -> Callable[[list[Any], Run], list[Any]]:
     fed_set = set(fed)
     ops = prune(fetches, targets, fed_set)
     runtime.placer.check(ops)
     block, constants = lower(ops, fetches, fed_set, runtime.store)
     runtime.placer.place(block.nodes)
-    defer_restores(block)
-    return Planner(constants, runtime).plan(block, list(fed))
+    return with_restores(block, list(fed), constants, Planner(constants, runtime).plan)
+
+
+def with_restores(
+    block: Block,
+    inputs: list[Value],
+    constants: Constants,
+    plan: Callable[[Block, list[Value]], Runner],
+    task_of: Callable[[Operation], Hashable] = lambda op: None,
+) -> Callable[[list[Any], Run], list[Any]]:
+    """`plan(block, inputs)`, in two phases if it restores."""
+    if not any(node.op.type == "RestoreV2" for node in block.nodes):
+        return plan(block, inputs)
+    from headrace.runtime.planning.restores import Restore  # which loads the file formats
+
+    return Restore(block, inputs, constants, plan, task_of)
 
 
 class PlannedFunction:

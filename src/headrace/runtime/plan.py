@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -174,8 +175,15 @@ class Plan:
         self._start = [constants[value] for value in self._fixed]
         made = [*self._fixed, *inputs, *(value for runner in runners for value in runner.outputs)]
         slots = {value: index for index, value in enumerate(made)}
-        self._steps = [(runner, [slots[value] for value in runner.inputs]) for runner in runners]
         self._results = [slots[value] for value in outputs]
+        self._steps: list[tuple[Runner, list[int], list[int]]] = []
+        live = {*self._results, *range(len(self._fixed) + len(inputs))}
+        for runner in reversed(runners):  # each with its inputs, and those that die with it
+            taken = [slots[value] for value in runner.inputs]
+            self._steps.append((runner, taken, list(set(taken) - live)))
+            live.update(taken)
+        self._steps.reverse()
+        self._users = Counter(slot for _, taken, _ in self._steps for slot in taken)
 
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
         if self._writes_variables and run.signals is NO_POSTPONEMENT:
@@ -185,8 +193,10 @@ class Plan:
         if self.splits:
             profile.splits.update(self.splits)
         if self._loose_order is None:
-            for runner, slots in self._steps:
+            for runner, slots, dying in self._steps:
                 values += runner([values[slot] for slot in slots], run)
+                for slot in dying:
+                    values[slot] = None
         else:
             self._schedule(self._loose_order, values, run)
         return [values[slot] for slot in self._results]
@@ -197,7 +207,10 @@ class Plan:
         values += [None] * (starts[-1] - len(values))
 
         def run_stage(index: int) -> None:
-            runner, slots = self._steps[index]
+            runner, slots, dying = self._steps[index]
             values[starts[index] : starts[index + 1]] = runner([values[s] for s in slots], run)
+            for slot in dying:
+                if self._users[slot] == 1:  # of several, any may be the last
+                    values[slot] = None
 
         Scheduler(order, run_stage, run)()

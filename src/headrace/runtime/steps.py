@@ -12,7 +12,7 @@ from headrace.base import dtypes, errors, stopwatch
 from headrace.graph.kernels import NUMPY
 from headrace.graph.registry import static_positions
 from headrace.runtime import calls
-from headrace.runtime.ir import Call, Node, Read
+from headrace.runtime.ir import Action, Call, Node, Read
 from headrace.runtime.run import Run, Runner
 from headrace.runtime.state import holding, locks_of
 
@@ -34,6 +34,8 @@ class Step(Protocol):
 def step_for(node: Node, control_runner: Callable[[Node], Runner]) -> Step:
     if isinstance(node, Call):
         return _Input(node) if stopwatch.IS_ON and node.op.definition.waits else Kernel(node)
+    if isinstance(node, Action):
+        return _Acting(node)
     return _Reading(node) if isinstance(node, Read) else _Control(control_runner(node))
 
 
@@ -46,6 +48,22 @@ class _Reading:
     def __call__(self, operands: Sequence[Any], run: Run, check: bool = False) -> list[Any]:
         with self._cell.lock:
             return [self._cell.read()]
+
+
+class _Acting:
+    shortcut: Callable[..., Any] | None = None
+
+    def __init__(self, node: Action) -> None:
+        self._node = node
+
+    def __call__(self, operands: Sequence[Any], run: Run, check: bool = False) -> list[Any]:
+        try:
+            return self._node.function(run, *operands)
+        except errors.OpError as error:
+            error.attach(self._node.op)
+            raise
+        except ValueError as error:
+            raise errors.InvalidArgumentError.of(str(error)).attach(self._node.op) from None
 
 
 class _Control:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from headrace.base import dtypes
 from headrace.graph import dims, registry
-from headrace.runtime.ir import Call, Constants, If, Node, Value, While, walk
+from headrace.runtime.ir import Action, Call, Constants, If, Node, Value, While, walk
 
 _SMALL = 16  # elements: a shape, or a few sizes
 
@@ -29,6 +29,8 @@ class Knowledge:
 
     def host_reason(self, node: Node) -> str | None:
         """Why the node itself cannot be compiled, if it cannot."""
+        if isinstance(node, Action):
+            return "runs only on the host"
         handled = (*node.outputs, *(v for v in node.inputs if v not in self.constants))
         if not node.is_inert and any(v.dtype is dtypes.string for v in (*handled, *node.cells)):
             return "works on strings"

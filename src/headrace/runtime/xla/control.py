@@ -45,7 +45,7 @@ class _Staged:
     def __init__(
         self, tracer: Tracer, node: Node, function: Callable[..., Any], *args: Any
     ) -> None:
-        xp, self._is_exported = tracer.xp, tracer.is_exported
+        xp, self._zero = tracer.xp, tracer.zero
         outer = [tracer.get(value) for value in node.inputs], list(xp.variables.values())
         outside = {id(leaf) for leaf in tree.leaves((outer, xp.status))}
         before = xp.status, xp.variables, xp.nested
@@ -72,7 +72,7 @@ class _Staged:
             self.seconds, tracer.seconds = tracer.seconds, earlier_seconds
 
     def __call__(self, *args: Any) -> Any:
-        made = iter(fences.evaluate(self._jaxpr, tree.leaves(args), self._is_exported))
+        made = iter(fences.evaluate(self._jaxpr, tree.leaves(args), self._zero))
         return tree.map(lambda leaf: next(made) if _is_abstract(leaf) else leaf, self.result)
 
 

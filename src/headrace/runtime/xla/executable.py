@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from typing import Any, NamedTuple
 
@@ -113,8 +114,12 @@ class Executable:
             raise _translated(error) from None
 
     def _traced(self) -> Any:
+        def step(*values: Any) -> list[Any]:
+            zero = fences.hidden_zero()
+            return fences.fenced(functools.partial(self._trace, zero), zero)(values)
+
         function = jax.jit(
-            fences.fenced(lambda *values: self._trace(values)),
+            step,
             donate_argnums=range(len(self._updated)),
             keep_unused=True,
             out_shardings=self._sharding,
@@ -122,10 +127,10 @@ class Executable:
         abstract = [jax.ShapeDtypeStruct(*s, sharding=self._sharding) for s in self._shapes]
         return function.trace(*jax.tree.unflatten(self._structure, abstract))
 
-    def _trace(self, values: tuple[Any, ...]) -> list[Any]:
+    def _trace(self, zero: Any, values: tuple[Any, ...]) -> list[Any]:
         segment = self._segment
         mesh = getattr(self._sharding, "mesh", None)
-        tracer = Tracer(segment.constants, segment.device.platform, mesh=mesh)
+        tracer = Tracer(segment.constants, segment.device.platform, zero, mesh=mesh)
         xp, tracer.updated = tracer.xp, set(self._updated)
         if segment.has_loops:
             tracer.watch, tracer.patience = values[-1], stopping.PATIENCE[self._is_timed]

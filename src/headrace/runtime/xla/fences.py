@@ -32,24 +32,32 @@ _ROUNDING = {
 }  # fmt: skip
 
 
-def fenced(function: Callable[..., Any], is_exported: bool = False) -> Callable[..., Any]:
-    """`function`, with fences everywhere but in the conds and loops that it makes.
+def hidden_zero(is_exported: bool = False) -> Array:
+    """A zero that the compiler cannot know. XLA may refuse to make one inside a loop.
 
-    Code that `is_exported` is compiled by someone else, without Headrace's options.
+    Code that `is_exported` is compiled by someone else, without Headrace's options. XLA may then
+    drop a barrier, but only after it has folded constants.
     """
+    if is_exported:
+        return lax.sort(lax.optimization_barrier(np.zeros(2, np.int32)))[0]
+    return lax.optimization_barrier(np.zeros((), np.int32))
+
+
+def fenced(function: Callable[..., Any], zero: Array) -> Callable[..., Any]:
+    """`function`, with fences everywhere but in the conds and loops that it makes."""
 
     def traced_twice(*arguments: Any) -> Any:
         closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-        results = evaluate(closed, jax.tree.leaves(arguments), is_exported)
+        results = evaluate(closed, jax.tree.leaves(arguments), zero)
         return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
     return traced_twice
 
 
-def evaluate(closed: Any, arguments: Sequence[Array], is_exported: bool) -> list[Array]:
+def evaluate(closed: Any, arguments: Sequence[Array], zero: Array) -> list[Array]:
     """`jax.core.eval_jaxpr` of a closed jaxpr, with fences."""
     operands = [_Operand(argument, is_concrete(argument)) for argument in arguments]
-    return [result.array for result in _Fences(is_exported).evaluate(closed, operands)]
+    return [result.array for result in _Fences(zero).evaluate(closed, operands)]
 
 
 class _Operand(NamedTuple):
@@ -58,9 +66,8 @@ class _Operand(NamedTuple):
 
 
 class _Fences:
-    def __init__(self, is_exported: bool) -> None:
-        self._is_exported = is_exported
-        self._zeros: dict[np.dtype, Array] = {}
+    def __init__(self, zero: Array) -> None:
+        self._zero = functools.cache(zero.astype)
 
     def evaluate(self, closed: Any, arguments: Sequence[_Operand]) -> list[_Operand]:
         jaxpr = closed.jaxpr
@@ -96,16 +103,6 @@ class _Fences:
         if primitive.name not in _SUMS:
             results = list(map(self._hidden, results, avals))
         return [_Operand(result, False) for result in results]
-
-    def _zero(self, dtype: np.dtype) -> Array:
-        if dtype in self._zeros:
-            return self._zeros[dtype]
-        if self._is_exported:  # by default XLA may drop barriers, but only after folding constants
-            hidden = lax.sort(lax.optimization_barrier(np.zeros(2, np.int32)))
-            self._zeros[dtype] = hidden[0].astype(dtype)
-        else:
-            self._zeros[dtype] = lax.optimization_barrier(np.zeros((), dtype))
-        return self._zeros[dtype]
 
     def _hidden(self, x: Array, like: Any) -> Array:
         return lax.sub(x, self._zero(like.dtype)) if _is_inexact(like) else x

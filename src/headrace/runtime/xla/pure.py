@@ -58,7 +58,8 @@ def to_jax(
         if missing := [name for name in cells if name not in state]:
             raise KeyError(f"The state lacks {missing}.")
         narrowed = {wide: jax.dtypes.canonicalize_dtype(wide) for wide in map(np.dtype, "lLdD")}
-        tracer = Tracer(constants, platform or jax.default_backend(), is_exported=True)
+        zero = fences.hidden_zero(is_exported=True)
+        tracer = Tracer(constants, platform or jax.default_backend(), zero, interruptible=False)
 
         def step() -> Any:
             tracer.xp.variables = {cell: _unpacked(cell, state[n]) for n, cell in cells.items()}
@@ -69,7 +70,7 @@ def to_jax(
 
         with tensorflow_semantics():
             try:
-                outputs, updated, status = fences.fenced(step, is_exported=True)()
+                outputs, updated, status = fences.fenced(step, zero)()
             except Untraceable as obstacle:
                 assert obstacle.culprit
                 offender = (obstacle.culprit.op, str(obstacle))

@@ -44,17 +44,22 @@ def tensorflow_semantics() -> Iterator[None]:
 
 class Tracer:
     def __init__(
-        self, constants: Constants, platform: str, is_exported: bool = False, mesh: Any = None
+        self,
+        constants: Constants,
+        platform: str,
+        zero: Any,
+        interruptible: bool = True,
+        mesh: Any = None,
     ) -> None:
+        #: A `fences.hidden_zero`.
+        self.zero = zero
         #: The devices across which replicas run, if there are several.
         self.mesh = mesh
         self.xp = TracingNamespace(platform)
         self.values: dict[Value, Any] = {}
         self.constants = constants
-        #: Whether the code is for `to_jax`, and not for a session.
-        self.is_exported = is_exported
         #: Whether a loop that may never end is left to the host, which can stop it.
-        self.interruptible = not is_exported
+        self.interruptible = interruptible
         #: The number of the call's `Watch`, for a loop that should take over `patience` seconds.
         self.watch: Any = None
         self.patience, self.asks = math.inf, False
