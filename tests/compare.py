@@ -1,4 +1,4 @@
-"""Compares random graphs on every executor and TensorFlow 1.15.5. See the `random_graphs` package."""
+"""Compares the `random_graphs` on every executor, and with TensorFlow 1.15.5."""
 
 import argparse
 import collections

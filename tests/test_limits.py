@@ -5,12 +5,14 @@ import struct
 import subprocess
 import sys
 import threading
+import weakref
 
 import numpy as np
 import psutil
 import pytest
 
 from headrace import tf
+from headrace.base import allocator
 from headrace.formats.crc import masked_crc
 
 ESCAPE = "\x1b[2J[bold]x"
@@ -68,6 +70,9 @@ def test_an_absurd_count_is_refused_while_building(build, message):
 
 def held():
     gc.collect()
+    for thread in threading.enumerate():
+        if thread.name == "headrace-watch":  # it ends a moment after the last run
+            thread.join(10)
     process = psutil.Process()
     return np.array([process.memory_info().rss >> 20, threading.active_count(), process.num_fds()])
 
@@ -155,3 +160,17 @@ def test_inspect_shows_names_from_a_file_as_text(write, tmp_path):
     shown = finished.stdout + finished.stderr
     assert "\x1b" not in shown
     assert r"\x1b[2J[bold]x" in shown
+
+
+def test_a_dropped_session_frees_its_variables_without_a_collection(executor):
+    weights = tf.Variable(tf.ones([1000, 1000]))
+    loop = tf.while_loop(lambda i, _: i < 2, lambda i, x: (i + 1, x + weights), (0, weights + 0))
+    step, session = weights.assign(loop[1]).op, tf.Session()
+    with allocator.collection_paused():
+        session.run(weights.initializer)
+        for _ in range(3):
+            session.run(step)
+        value = weakref.ref(session._runtime.store.variable(weights.op).value)
+        assert value() is not None
+        del session
+        assert value() is None

@@ -81,6 +81,8 @@ on(
         *(im.decode_jpeg(x, n, dct_method="INTEGER_ACCURATE") for n in (0, 1)),
         im.decode_jpeg(x, ratio=2, dct_method="INTEGER_ACCURATE"),
         im.decode_jpeg(x, fancy_upscaling=False),
+        *(im.decode_jpeg(x, n, ratio) for n in (0, 1) for ratio in (1, 2, 4, 8)),
+        im.decode_image(x),
         im.extract_jpeg_shape(x),
         im.is_jpeg(x),
     ],

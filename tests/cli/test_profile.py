@@ -2,8 +2,11 @@
 
 import os
 import re
+import shutil
 
 import pytest
+
+import headrace as package
 
 STEP = """
     import sys
@@ -102,3 +105,29 @@ def test_a_folder_that_others_can_write_is_not_used(cached_run, tmp_path):
     printed, _, report = cached_run("2", "3")
     assert printed == ["2.0"] and "can be written by another user" in report
     assert not list(folder.iterdir())
+
+
+EDITED_WHILE_RUNNING = """
+import sys, pathlib
+import tensorflow as tf
+from headrace.ops.math import unary
+
+if sys.argv[1:]:
+    source = pathlib.Path(unary.__file__)
+    assert source.is_relative_to(sys.argv[1])
+    source.write_text(source.read_text().replace('int16", "negative")', 'int16", "abs")'))
+x = tf.placeholder(tf.float32, [])
+print(tf.Session().run(-x, {x: 2}))
+"""
+
+
+def test_a_program_of_the_old_source_is_not_kept_for_the_new(headrace, write, tmp_path):
+    shutil.copytree(package.__path__[0], tmp_path / "copy/headrace")
+    write("step.py", EDITED_WHILE_RUNNING)
+    settings = {"HEADRACE_EXECUTOR": "xla", "HEADRACE_CACHE_MB": "8"}
+    settings |= {
+        "HEADRACE_CACHE_DIR": str(tmp_path / "cache"),
+        "PYTHONPATH": str(tmp_path / "copy"),
+    }
+    assert headrace("run", "step.py", str(tmp_path), **settings)[1] == "-2.0\n"
+    assert headrace("run", "step.py", **settings)[1] == "2.0\n"

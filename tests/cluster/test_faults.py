@@ -1,5 +1,7 @@
 """Tasks that start late, die, or are sent what they must refuse."""
 
+import functools
+import itertools
 import os
 import pickle
 import shutil
@@ -13,6 +15,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+import numpy as np
+import psutil
 import pytest
 
 from headrace import tf
@@ -212,3 +216,54 @@ def test_a_tensor_above_2_gib_crosses_between_tasks(make_cluster):
     with tf.device("/job:ps/task:1"):
         total = tf.reduce_sum(numbers)
     assert tf.Session(cluster.serve("worker").target).run(total) == size * (size - 1) // 2
+
+
+def test_a_task_keeps_nothing_of_a_call_that_timed_out(make_cluster, monkeypatch):
+    monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", "1000000")  # so that what is freed is given back
+    cluster = make_cluster(ps=1)
+    server = psutil.Process(cluster.spawn("ps").pid)
+    table, fed = tf.Variable(tf.zeros([12 << 20])), np.ones(12 << 20, np.float32)  # 48 MB
+    load, session = table.initializer, tf.Session(cluster.target("ps"))
+    session.run(load)
+    calls = [(table, None), (load, {table.initial_value: fed})]
+    for call in calls * 2:
+        session.run(*call)
+    before, timeouts = server.memory_info().rss, 0
+    for milliseconds, call in itertools.product(range(2, 40, 3), calls):
+        try:
+            session.run(*call, tf.RunOptions(timeout_in_ms=milliseconds))
+        except tf.errors.DeadlineExceededError:
+            timeouts += 1
+        session.run(table)
+    assert timeouts > 8
+    assert server.memory_info().rss - before < 150 << 20
+
+
+def test_what_a_task_spends_compiling_does_not_count_and_its_loops_stop(make_cluster, monkeypatch):
+    monkeypatch.setenv("HEADRACE_EXECUTOR", "xla")
+    cluster = make_cluster(ps=1)
+    cluster.spawn("ps")
+    weights = tf.Variable(np.eye(100, dtype=np.float32))
+    session = tf.Session(cluster.target("ps"))
+    session.run(weights.initializer)
+    deep = functools.reduce(lambda x, n: tf.tanh(x[1:] * n) @ weights, range(2, 99), weights)
+    session.run(deep, options=tf.RunOptions(timeout_in_ms=1000))
+    endless = lambda: tf.while_loop(  # noqa: E731
+        lambda i, _: i < 10**9, lambda i, x: (i + 1, tf.tanh(x @ x)), (0, weights + 0)
+    )
+    step = weights.assign(tf.xla.experimental.compile(endless)[1])
+    with pytest.raises(tf.errors.DeadlineExceededError):
+        session.run(step, options=tf.RunOptions(timeout_in_ms=500))
+    np.testing.assert_array_equal(session.run(weights), np.eye(100))
+
+
+def test_a_queue_runner_feeds_a_queue_on_another_task(make_cluster):
+    cluster = make_cluster(ps=1, worker=1)
+    cluster.spawn("ps")
+    with tf.device("/job:ps"):
+        batch = tf.train.batch([tf.range(5)], 2, enqueue_many=True)
+    session, coordinator = tf.Session(cluster.serve("worker").target), tf.train.Coordinator()
+    threads = tf.train.start_queue_runners(session, coordinator)
+    assert [session.run(batch).tolist() for _ in range(3)] == [[0, 1], [2, 3], [4, 0]]
+    coordinator.request_stop()
+    coordinator.join(threads)

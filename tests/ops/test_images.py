@@ -32,10 +32,12 @@ def test_a_cut_jpeg_is_recovered_if_enough_is_left():
     whole = run(tf.image.encode_jpeg(NOISE))
     cut = whole[: len(whole) * 2 // 3]
 
+    accurate = run(tf.image.decode_jpeg(whole, dct_method="INTEGER_ACCURATE"))
+
     def recovered(fraction):
         return run(tf.image.decode_jpeg(cut, 3, 1, True, True, fraction))
 
-    np.testing.assert_array_equal(recovered(0.4)[:15], run(tf.image.decode_jpeg(whole))[:15])
+    np.testing.assert_array_equal(recovered(0.4)[:15], accurate[:15])
     with pytest.raises(tf.errors.InvalidArgumentError, match="acceptable_fraction"):
         recovered(0.9)
 

@@ -6,9 +6,9 @@ import os
 from unittest import mock
 
 import numpy as np
-
 from headrace import tf
 from headrace.runtime import segment
+
 from random_graphs.judging import Footing
 from random_graphs.program import TAME, Feed
 from random_graphs.running import execute

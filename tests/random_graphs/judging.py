@@ -83,12 +83,16 @@ def report(program, difference):
 
 def _differences(program, actual, reference, footings):
     for name, theirs in reference.tensors.items():
+        if actual.refused.get(name) == "":  # it needs one that was refused
+            continue
         if name in actual.refused:
             yield Difference(name, f"does not build: {actual.refused[name]}")
         elif actual.tensors[name].dtype != theirs.dtype:
             yield Difference(name, f"dtype {actual.tensors[name].dtype}, not {theirs.dtype}")
         elif _says_less(actual.tensors[name].shape, theirs.shape, reference, name):
             yield Difference(name, f"static shape {actual.tensors[name].shape}, not {theirs.shape}")
+    if actual.refused.keys() - reference.refused.keys():
+        return
     runs = zip(actual.runs, reference.runs, footings, program.feeds())
     for number, (ours, theirs, footing, feed) in enumerate(runs, 1):
         if isinstance(ours, Failure):

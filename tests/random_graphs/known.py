@@ -1,4 +1,4 @@
-"""Differences that are understood. Each quotes the words with which docs/differences.md lists it."""
+"""Differences that are understood. Each quotes the words of its entry in docs/differences.md."""
 
 import re
 from collections import namedtuple
@@ -20,8 +20,22 @@ FROM_TENSORFLOW = [
     *AMONG_EXECUTORS,
     Cause("NaN propagates", _WILD, [r"_(max|min)\b|max_pool|sort|top_k|logsumexp"], True),
     Cause("`sqrt` and `rsqrt` of infinity", _WILD + r".*not \[.*nan", [r"sqrt|norm|tf\.abs"]),
-    Cause("A matrix that holds a NaN", "fails.*(not invertible|Cholesky)", [], True),
+    Cause(
+        "A matrix that holds a NaN",
+        "fails.*(not invertible|Cholesky)| gives",
+        ["linalg.(det|inv|solve|logdet|chol)"],
+        True,
+    ),
     Cause("overflow on the way", _WILD, [r"int\d+.*(tf\.div|floordiv|reduce_mean)"]),
+    Cause("gradient of a resize", _WILD, [r"image\.resize.*tf\.gradients"], True),
+    Cause("nearly equal", r"\(extreme\) gives", [r"max_pool3d.*tf\.gradients"]),
+    Cause(
+        "an op whose length depends on data",
+        "static shape",
+        [r"segment_\w+\(.*tf\.sort|dynamic_stitch|sparse\.|tf\.where\(c"],
+    ),
+    Cause("a gradient than of its input", "static shape", [r"gradients[^\n]*$"]),
+    Cause("knows that a tensor is empty", "specified for empty output shape"),
     Cause("second derivative of a loop", "Second-order gradient"),
     Cause("`switch_case` does not use", "No gradients prov", ["switch_case"]),
     Cause("softmax cross-entropy by its labels", " gives ", ["softmax_cross_entropy", _TWICE]),

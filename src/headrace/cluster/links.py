@@ -50,7 +50,7 @@ class DirectLink:
         def call(arguments: list[Any], run: Run) -> list[Any]:
             session.check_not_ended()
             try:
-                return plan(arguments, run.part(session.runtime))
+                return run.part(session.runtime).execute(plan, arguments)
             except errors.CancelledError:
                 session.check_not_ended()
                 raise
@@ -147,8 +147,6 @@ class RemoteLink:
     ) -> Any:
         result = wire.decode(self._exchange(wire.parts_of(request), run, may_last))
         if type(result) is Failure:
-            if run.runtime.closed:
-                raise errors.CancelledError.of("Session has been closed.")
             kind = errors.exception_type_from_error_code(result.code)
             raise kind.of(f"{result.message}\nFrom {self._name}.").attach(ops.get(result.op))
         return result

@@ -65,7 +65,7 @@ class _Client:
 
     def run(self, run: Run, number: int, arguments: list[Any], is_timed: bool) -> list[Any]:
         plan, run.is_timed = self._plans[number], is_timed
-        results = plan([self._resolved(argument) for argument in arguments], run)
+        results = run.execute(plan, list(map(self._resolved, arguments)))
         return [
             self._handle(result, value) if value.dtype is dtypes.resource else result
             for value, result in zip(plan.outputs, results, strict=True)
@@ -131,6 +131,15 @@ class TaskService(grpc.GenericRpcHandler):
             return
         caller = Run(client.session.runtime)
         caller.abandoned = not context.add_callback(lambda: setattr(caller, "abandoned", True))
+        try:
+            yield from self._replies(client, requests, caller, context)
+        except grpc.RpcError as cancellation:
+            # gRPC keeps it in a cycle, and its frames hold all that had come of a message.
+            cancellation.__traceback__ = None
+
+    def _replies(
+        self, client: _Client, requests: Iterator[bytes], caller: Run, context: Any
+    ) -> Iterator[bytes]:
         window = None
         for frame in requests:
             if frame[:1] == wire.OFFER:
@@ -138,6 +147,8 @@ class TaskService(grpc.GenericRpcHandler):
                 yield wire.OFFER if window else b""
                 continue
             message = wire.gathered(frame, requests)
+            if not message:
+                return
             request = _decoded(window.take(message) if window else message, context)
             reply = windows.frames(self._answer(client, request, caller), window)
             del frame, message, request  # an idle stream must hold no tensors

@@ -68,14 +68,14 @@ def frames(parts: Parts) -> Iterator[bytes]:
 
 
 def gathered(frame: bytes, following: Iterator[bytes]) -> bytes | bytearray:
-    """The message that begins with `frame`."""
+    """The message that begins with `frame`. It is empty if the stream ends first."""
     if frame[:1] != PART:
         return frame
     message = bytearray(frame)
     while frame[:1] == PART:
-        frame = next(following, b"")  # one that was cut off is found unsound
+        frame = next(following, b"")
         message += memoryview(frame)[1:]
-    return message
+    return message if frame else b""
 
 
 def split(message: bytes | bytearray | memoryview) -> list[memoryview]:

@@ -1,4 +1,7 @@
-"""JPEG, PNG, GIF and BMP files as arrays of `[height, width, channels]`, by Pillow."""
+"""JPEG, PNG, GIF and BMP files as arrays of `[height, width, channels]`, by Pillow.
+
+Pillow lacks the fast inverse DCT that TensorFlow decodes a JPEG with, so simplejpeg does that.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import simplejpeg
 from PIL import Image, ImageSequence
 
 from headrace.base import errors
@@ -58,7 +62,12 @@ def jpeg_shape(data: bytes) -> tuple[int, int, int]:
 
 
 def decode_jpeg(
-    data: bytes, channels: int = 0, ratio: int = 1, smooth: bool = True, least: float | None = None
+    data: bytes,
+    channels: int = 0,
+    ratio: int = 1,
+    smooth: bool = True,
+    least: float | None = None,
+    is_accurate: bool = False,
 ) -> np.ndarray:
     """`smooth` interpolates the colour. Of a cut file, the share `least` of the rows will do."""
     if channels not in (0, 1, 3):
@@ -67,6 +76,11 @@ def decode_jpeg(
     with _opened(data + _END_OF_JPEG if is_cut else data, "JPEG") as image:
         mode = "L" if channels == 1 or (not channels and image.mode == "L") else "RGB"
         size = tuple(-(-side // ratio) for side in image.size)
+        if not (is_accurate or is_cut) and image.mode in ("L", "RGB"):
+            with contextlib.suppress(ValueError):  # Pillow says what is wrong, or makes light of it
+                pixels = _decoded_fast(data, mode, size, smooth)
+                if pixels.shape[1::-1] == size:
+                    return pixels
         image.draft(mode, tuple(max(side // ratio, 1) for side in image.size))
         if not smooth:
             image.decoderconfig = (image.decoderconfig[0], 1)
@@ -81,6 +95,13 @@ def decode_jpeg(
                 f"Invalid JPEG data, size {len(data)}: less than acceptable_fraction is left."
             )
     return pixels
+
+
+def _decoded_fast(data: bytes, mode: str, size: tuple[int, ...], smooth: bool) -> np.ndarray:
+    space, (width, height) = "GRAY" if mode == "L" else mode, size
+    return simplejpeg.decode_jpeg(
+        data, space, fastdct=True, fastupsample=not smooth, min_height=height, min_width=width
+    )
 
 
 def _deep_png(data: bytes) -> np.ndarray:

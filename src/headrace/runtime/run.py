@@ -111,6 +111,18 @@ class Run:
         part.events, part.signals = self.events, self.signals
         return part
 
+    def execute(self, plan: Callable[[list[Any], Run], list[Any]], arguments: list[Any]) -> Any:
+        try:
+            results = plan(arguments, self)
+        except Exception as error:
+            if not self.runtime.closed or isinstance(error, errors.CancelledError):
+                raise
+        else:
+            if not self.runtime.closed:
+                return results
+        # Whatever it gave, it may have found its variables gone.
+        raise errors.CancelledError.of("Session has been closed.")
+
     def resource(self, key: Any, create: Callable[[], Any]) -> Any:
         return self.runtime.store.resource(key, create)
 

@@ -67,7 +67,6 @@ class Session:
         self._timeout_in_ms = config.operation_timeout_in_ms if config else 0
         self._engine = engines.for_target(as_text(self._target))(as_text(self._target), config)
         self._runtime = self._engine.runtime
-        # Plans hold one another in cycles, and would keep the variables until a collection.
         weakref.finalize(self, _abandon, self._engine).atexit = False
         self._edits = self._graph.edits
         self._requests: OrderedDict[Any, _Request] = OrderedDict()
@@ -122,7 +121,7 @@ class Session:
         if run_metadata is not None and options and options.trace_level:
             run.events = []
         try:
-            results = fetches.build(plan(feeds.convert(fed), run))
+            results = fetches.build(run.execute(plan, feeds.convert(fed)))
         except errors.OpError as error:
             # The frames of the executors would only bury the line of the user's that matters.
             raise error.with_traceback(None) from error.__cause__

@@ -92,6 +92,10 @@ class Cell:
             epoch = next(_epochs)
             self.value, self.device, self.shape, self.store.epoch = value, device, shape, epoch
 
+    def release(self) -> None:
+        """Plans hold cells in cycles, and the value must not wait for a collection."""
+        self.value, self.device, self.shape, self.store.epoch = None, None, None, next(_epochs)
+
     def uninitialized_error(self) -> errors.OpError:
         local = self.op.graph.get_collection(GraphKeys.LOCAL_VARIABLES)
         if any(getattr(variable, "op", None) is self.op for variable in local):

@@ -148,7 +148,9 @@ class Backprop:
                         f"Num gradients {len(outgoing)} generated for op '{op.name}' do not match "
                         f"num inputs {len(op.inputs)}"
                     )
-                if self._gate and sum(gradient is not None for gradient in outgoing) > 1:
+                # Waiting for slices that may never be needed as such would have them computed.
+                is_lazy = any(getattr(gradient, "as_dense", None) for gradient in outgoing)
+                if self._gate and not is_lazy and sum(g is not None for g in outgoing) > 1:
                     outgoing = basics.tuple_(outgoing)
         for index, (tensor, gradient) in enumerate(zip(op.inputs, outgoing, strict=True)):
             if isinstance(gradient, Tensor) and tensor.dtype is not dtypes.resource:

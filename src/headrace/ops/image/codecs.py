@@ -70,7 +70,8 @@ def _decode(xp: Namespace, contents: Array, *, channels: int, op: Operation) -> 
     if kind == "JPEG":
         least = attrs["acceptable_fraction"] if attrs.get("try_recover_truncated") else None
         smooth = attrs.get("fancy_upscaling", True)
-        return images.decode_jpeg(data, channels, attrs.get("ratio", 1), smooth, least)
+        is_accurate = attrs.get("dct_method") == "INTEGER_ACCURATE"
+        return images.decode_jpeg(data, channels, attrs.get("ratio", 1), smooth, least, is_accurate)
     xp.check(channels in (0, 3), f"channels must be 0 or 3 for GIF, got {channels}")
     frames = images.decode_gif(data)
     xp.check(
@@ -136,7 +137,7 @@ def decode_jpeg(
     dct_method: str = "",
     name: str | None = None,
 ) -> Tensor:
-    """A file's pixels, shrunk `ratio` times. `dct_method` is a speed hint, and is not used."""
+    """A file's pixels, shrunk `ratio` times. `dct_method` is "INTEGER_FAST" unless given."""
     return DecodeJpeg(
         contents,
         channels=channels,
