@@ -18,13 +18,14 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-WORKLOADS_FILE = Path(__file__).with_name("workloads.py")
+# Each has a mean of its own: Headrace was tuned to the first, and not to the second.
+SUITES = [Path(__file__).with_name(name) for name in ("workloads.py", "wider.py")]
 TOLERANCE = 1e-3
 # Here the point is the cost of meeting new shapes, so its fixed first steps are what is timed.
-JUDGED_ON_FIRST_STEPS = {"ragged"}
+JUDGED_ON_FIRST_STEPS = ("ragged", "cold_")
 # These answer other questions than how fast one process trains or reads.
 NOT_IN_THE_MEAN = {"ragged", "word2vec_10x", "mlp_cluster"}
-ROW = "{:<14} {:<18} {:>10} {:>7} {:>12} {:>9}  {}"
+ROW = "{:<18} {:<18} {:>10} {:>7} {:>12} {:>9}  {}"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Result:
         return min(report[key] for report in self.rounds)
 
     def speed(self, workload: str) -> float:
-        if workload in JUDGED_ON_FIRST_STEPS:
+        if workload.startswith(JUDGED_ON_FIRST_STEPS):
             return self.rounds[0]["check_steps"] / self.least("check_s")
         return max(report["steps_per_s"] for report in self.rounds)
 
@@ -57,13 +58,13 @@ class Result:
         )
 
 
-def workload_names() -> list[str]:
+def workload_names(suite: Path) -> list[str]:
     """Read from the source, since importing it needs a `tensorflow`."""
-    for statement in ast.parse(WORKLOADS_FILE.read_text()).body:
+    for statement in ast.parse(suite.read_text()).body:
         match statement:
             case ast.AnnAssign(target=ast.Name(id="WORKLOADS"), value=ast.Dict(keys=keys)):
                 return [ast.literal_eval(key) for key in keys if key]
-    raise SystemExit(f"{WORKLOADS_FILE} has no WORKLOADS table.")
+    raise SystemExit(f"{suite} has no WORKLOADS table.")
 
 
 def last_line(command: list[str], timeout: float) -> str:
@@ -94,9 +95,11 @@ def tensorflow_contender(python: str, timeout: float) -> Contender:
     return Contender(f"TensorFlow {version}", (python,))
 
 
-def measure(workload: str, contenders: list[Contender], args: argparse.Namespace) -> list[Result]:
+def measure(
+    suite: Path, workload: str, contenders: list[Contender], args: argparse.Namespace
+) -> list[Result]:
     results = [Result(contender) for contender in contenders]
-    arguments = [str(WORKLOADS_FILE), workload, "--seconds", str(args.seconds)]
+    arguments = [str(suite), workload, "--seconds", str(args.seconds)]
     for _ in range(args.rounds):
         for result in results:
             if not result.failure:
@@ -114,7 +117,7 @@ def report(workload: str, results: list[Result]) -> bool:
     fastest = max((rival.speed(workload) for rival in rivals), default=None)
     for result in results:
         if result.failure:
-            print(f"{workload:<14} {result.contender.name:<18} cannot run it: {result.failure}")
+            print(f"{workload:<18} {result.contender.name:<18} cannot run it: {result.failure}")
             continue
         others = [rival for rival in rivals if rival is not result]
         agrees = all(map(result.agrees_with, others))
@@ -136,7 +139,7 @@ def report(workload: str, results: list[Result]) -> bool:
 
 
 def main() -> int:
-    known = workload_names()
+    known = {name: suite for suite in SUITES for name in workload_names(suite)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -156,15 +159,18 @@ def main() -> int:
     contenders = [Contender("Headrace", (sys.executable, "-m", "headrace", "run"))]
     contenders += [tensorflow_contender(python, args.timeout) for python in args.tensorflow]
     print(ROW.format("workload", "", "steps/s", "ratio", "first step", "memory", "check"))
-    sound, ratios = [], []
+    sound = []
+    ratios: dict[Path, list[float]] = {suite: [] for suite in SUITES}
     for name in args.workloads or known:
-        ours, *others = results = measure(name, contenders, args)
+        ours, *others = results = measure(known[name], name, contenders, args)
         sound.append(report(name, results))
         speeds = [other.speed(name) for other in others if not other.failure]
         if speeds and not ours.failure and name not in NOT_IN_THE_MEAN:
-            ratios.append(ours.speed(name) / max(speeds))
-    if len(ratios) > 1:
-        print(f"geometric mean of {len(ratios)} ratios: {statistics.geometric_mean(ratios):.2f}x")
+            ratios[known[name]].append(ours.speed(name) / max(speeds))
+    for suite, found in ratios.items():
+        if len(found) > 1:
+            mean = statistics.geometric_mean(found)
+            print(f"{suite.name}: geometric mean of {len(found)} ratios: {mean:.2f}x")
     return int(not all(sound))
 
 

@@ -174,3 +174,24 @@ def test_a_dropped_session_frees_its_variables_without_a_collection(executor):
         assert value() is not None
         del session
         assert value() is None
+
+
+UNDER_A_LIMIT = """
+import resource, numpy as np, psutil, pytest
+from headrace import tf
+
+total, column = tf.Variable(tf.ones([1000])), tf.placeholder(tf.float32, [30000, 1])
+step = total.assign_add(tf.sign(tf.cumsum(column * total)[-1])).op
+session, feeds = tf.Session(), {column: np.ones((30000, 1))}
+for op in (total.initializer, step, step):
+    session.run(op, feeds)
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + (60 << 20), -1))
+with pytest.raises(tf.errors.ResourceExhaustedError):
+    session.run(step, feeds)
+assert (session.run(total) == 3).all()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems may ignore the limit")
+def test_a_step_that_a_process_limit_refuses_leaves_the_variables_whole(executor):
+    subprocess.run([sys.executable, "-c", UNDER_A_LIMIT], check=True, timeout=120)

@@ -31,6 +31,9 @@ FUNCTIONS = {
     "cumprod_with_zeros": lambda x: tf.cumprod(x - AT_ZERO, 2),
     "exclusive_cumprod_with_zeros": lambda x: tf.cumprod(x - AT_ZERO, 1, True, True),
     "gradient_of_product_with_zeros": lambda x: tf.gradients(tf.reduce_prod(x - AT_ZERO, 2), x)[0],
+    "gradient_of_product_on_any_axis": lambda x: tf.gradients(
+        tf.reduce_prod(x - AT_ZERO, without_rank([2])), x
+    )[0],
     "gradient_of_split": lambda x: tf.gradients(tf.sin(halves(x).read(1)), x)[0],
     "gradient_of_cross_entropy": lambda x: tf.gradients(cross_entropy(x) ** 2, x)[0],
     "adjoint_inverse": lambda x: tf.linalg.inv(x, adjoint=True),

@@ -1,5 +1,6 @@
 """Finds the first way in which an outcome differs from the reference's."""
 
+import re
 from collections import namedtuple
 
 import numpy as np
@@ -16,6 +17,7 @@ Difference.__new__.__defaults__ = (None, False)
 
 #: A result may be off by this many times what nudging the feeds does to it.
 _SLACK = 4
+_SUMS = re.compile("matmul|gradients|linalg|conv|einsum|tensordot")
 
 
 class Footing:
@@ -86,7 +88,8 @@ def _differences(program, actual, reference, footings):
         if actual.refused.get(name) == "":  # it needs one that was refused
             continue
         if name in actual.refused:
-            yield Difference(name, f"does not build: {actual.refused[name]}")
+            ran = "" if any(name in run for run in reference.runs) else ", and never ran"
+            yield Difference(name, f"does not build{ran}: {actual.refused[name]}")
         elif actual.tensors[name].dtype != theirs.dtype:
             yield Difference(name, f"dtype {actual.tensors[name].dtype}, not {theirs.dtype}")
         elif _says_less(actual.tensors[name].shape, theirs.shape, reference, name):
@@ -137,6 +140,12 @@ def _tolerance(program, value, footing, kind):
     # A huge number would excuse anything, so nudging shows which elements it bears on.
     limit = np.inf if kind == TAME else 1e3
     size = max([x[x < limit].max(initial=1) for x in related], default=1)
+    if value.error and _SUMS.search(
+        program.needed_for(value.name)
+    ):  # any term may bear on any element
+        own = footing.values.get(value.name)
+        own = own if own is not None and own.dtype.kind in "fc" else np.zeros(0)
+        size = max(size, abs(_wide(own[np.isfinite(own)])).max(initial=1))
     return error * size + _SLACK * footing.movement(value.name)
 
 

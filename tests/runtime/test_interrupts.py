@@ -14,6 +14,7 @@ import pytest
 from interrupting import Interrupt, at_each_point, handling, interrupt, send_signal
 
 from headrace import tf
+from headrace.runtime.xla.tracer import Tracer
 
 
 class Model:
@@ -186,3 +187,21 @@ for number in range(10):
 def test_a_sigterm_handler_saves_under_headrace_run(executor, tmp_path):
     command = [sys.executable, "-m", "headrace", "run", "-c", PREEMPTED, tmp_path / "model"]
     subprocess.run(command, check=True, timeout=120)
+
+
+def test_a_handler_may_run_a_step_while_another_is_being_traced(monkeypatch):
+    monkeypatch.setenv("HEADRACE_EXECUTOR", "xla")
+    counter, x, seen = tf.Variable(tf.zeros([5000])), tf.placeholder(tf.float32, []), []
+    total, session = tf.reduce_sum(counter + np.arange(5000) % 2), tf.Session()
+    session._runtime.store.variable(counter.op).write(np.ones(5000))  # as after a step on NumPy
+    run_nodes = Tracer.run
+
+    def signalled(*arguments):
+        monkeypatch.setattr(Tracer, "run", run_nodes)
+        send_signal()
+        return run_nodes(*arguments)
+
+    monkeypatch.setattr(Tracer, "run", signalled)
+    with handling(lambda *_: seen.append(session.run(total))):
+        assert session.run(x * 2, {x: 1}) == 2
+    assert seen == [session.run(total)] == [7500]

@@ -177,9 +177,12 @@ def _product_gradient(op: Operation, grad: Any) -> tuple[Tensor, None]:
 def _other_factors(x: Tensor, axes: Tensor) -> Tensor:
     """For each element, the product of the others, when the axes are not known in advance."""
     is_zero = cast(equal(x, 0), x.dtype)
-    nonzero = x + is_zero
-    no_other_zero = equal(Sum(is_zero, axes, keep_dims=True), is_zero)
-    return math.masked(no_other_zero, math.realdiv(Prod(nonzero, axes, keep_dims=True), nonzero))
+    nonzero, zeros = math.masked(~equal(x, 0), x, 1), math.masked(equal(x, 0), x)
+    other_zeros = Sum(is_zero, axes, keep_dims=True) - is_zero
+    # One other zero stays a factor, so that this has its derivative.
+    lone_zero = math.masked(equal(other_zeros, 1), Sum(zeros, axes, keep_dims=True) - zeros)
+    rest = math.realdiv(Prod(nonzero, axes, keep_dims=True), nonzero)
+    return array.where_v2(equal(other_zeros, 0), rest, rest * lone_zero)
 
 
 @EuclideanNorm.gradient

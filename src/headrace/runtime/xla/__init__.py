@@ -1,12 +1,14 @@
 """The compiling executor. Importing it loads JAX, so that waits until something is hot."""
 
 import importlib
+import sys
 import threading
 from typing import Any
 
 import numpy as np
 
 from headrace.base import allocator
+from headrace.base.uninterrupted import uninterrupted
 
 
 def _load_jax() -> None:
@@ -28,4 +30,5 @@ def _load_jax() -> None:
         is_loading, np.random.rand = False, shared
 
 
-_load_jax()
+if "jax" not in sys.modules:  # half of it, left by Ctrl-C, could not be loaded again
+    uninterrupted("jax", _load_jax)

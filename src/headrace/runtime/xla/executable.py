@@ -21,7 +21,7 @@ from headrace.runtime.xla.namespace import Check, is_concrete
 from headrace.runtime.xla.stored import Slot
 from headrace.runtime.xla.tracer import FOLD_LIMIT, Tracer, tensorflow_semantics
 
-_LARGE = 64 << 20  # bytes
+_WORTH_TRYING, _LARGE = 1 << 20, 64 << 20  # bytes
 #: XLA has another thread copy an input of this many bytes, unless it is aligned.
 _COPIED_ASIDE, _ALIGNMENT = 100 << 10, 64
 
@@ -83,8 +83,8 @@ class Executable:
         self._large = _large_constants(segment)
         self._checks: list[Check] | None = None
         with tensorflow_semantics():
-            self._constants = [jax.device_put(segment.constants[v], sharding) for v in self._large]
-            self._no_watch = [jax.device_put(np.int32(-1), sharding)] * segment.has_loops
+            self._constants = [_put(segment.constants[v], sharding) for v in self._large]
+            self._no_watch = [_put(np.int32(-1), sharding)] * segment.has_loops
             arrays = [arguments[index] for index in self._passed]
             arrays += self._constants + self._no_watch
             leaves, self._structure = jax.tree.flatten([*self._cells, *arrays])
@@ -101,7 +101,7 @@ class Executable:
                 stored = self._compile(), self._outline
                 slot.save(*stored)
         self._program, self._outline = stored
-        self._is_large = segment.device.platform == "cpu" and _checked_size(self._program) > _LARGE
+        self._scratch = _checked_size(self._program) if segment.device.platform == "cpu" else 0
         self._fresh = [segment.cells[index] for index in self._outline.written[len(updated) :]]
 
     def _compile(self) -> Any:
@@ -177,7 +177,7 @@ class Executable:
                 pending = self._sheltered(arguments, run)
             else:
                 pending = holding(self._locks, self._dispatch, arguments, self._no_watch)
-            if self._is_large:  # if an allocation fails while NumPy waits, XLA aborts the process
+            if self._scratch > _LARGE:  # if an allocation fails while NumPy waits, XLA aborts
                 jax.block_until_ready(pending)
             is_awaited = run.awaits_updates or has_checks or computed
             results = [np.asarray(result) for result in pending] if is_awaited else []
@@ -203,7 +203,7 @@ class Executable:
 
     def _sheltered(self, arguments: list[Any], run: Run) -> list[Any]:
         watch = stopping.Watch(run)
-        number = [jax.device_put(watch.number, self._sharding) for _ in self._no_watch]
+        number = [_put(watch.number, self._sharding) for _ in self._no_watch]
 
         def call() -> list[Any]:
             return jax.block_until_ready(holding(self._locks, self._dispatch, arguments, number))
@@ -221,6 +221,8 @@ class Executable:
         with jax.enable_x64(True):
             values = [c.value if c.device is device else _moved(c, device) for c in self._cells]
             values += [arguments[index] for index in self._passed] + self._constants + watch
+            if self._scratch > _WORTH_TRYING:
+                np.empty(self._scratch, np.uint8)  # fails under `ulimit -v`, as XLA would too late
             try:
                 results = donation.call_and_store(self._program, values, self._updated)
             except TypeError:
@@ -252,8 +254,13 @@ def _aligned(array: np.ndarray) -> np.ndarray:
 
 def _moved(cell: Cell, device: Any) -> Any:
     # The program may overwrite this buffer, so it must be a copy that nothing else sees.
-    cell.hold(jax.device_put(np.array(cell.value), device), device)
+    cell.hold(_put(np.array(cell.value), device), device)
     return cell.value
+
+
+def _put(array: Any, device: Any) -> Any:
+    with jax.ensure_compile_time_eval():  # a signal's handler may run a step while one is traced
+        return jax.device_put(array, device)
 
 
 def _on_host(output: Any) -> Any:
