@@ -10,7 +10,7 @@ from headrace import tf
 from headrace.runtime import segment
 
 from random_graphs.judging import Footing
-from random_graphs.program import TAME, Feed
+from random_graphs.program import EXTREME, Feed
 from random_graphs.running import execute
 
 #: The first is the plainest, and the standard for the rest.
@@ -34,15 +34,13 @@ def on_executor(name, program, reference=None):
 def footings(program):
     """For each run, what the judge needs to tell a fault from a result that rounding decides."""
     random, feeds = np.random.RandomState(program.seed), program.feeds()
-    groups = [
-        [feed] + [_nudged(random, feed) for _ in range(_NUDGED_RUNS * (feed.kind != TAME))]
-        for feed in feeds
-    ]
+    # The nudged runs come first, and are not tame, so that all precede the update.
+    groups = [[*(_nudged(random, feed) for _ in range(_NUDGED_RUNS)), feed] for feed in feeds]
     survey = copy.copy(program)
     survey.fetches = [name for name in program.statements if name in program.values]
     survey.feeds = lambda: [feed for group in groups for feed in group]
     runs = iter(on_executor("tape", survey).runs)
-    return [Footing(*[next(runs, {}) for _ in group]) for group in groups]
+    return [Footing(*[next(runs, {}) for _ in group][::-1]) for group in groups]
 
 
 def _nudged(random, feed):
@@ -53,4 +51,4 @@ def _nudged(random, feed):
         change = random.uniform(-units, units, array.shape) * np.finfo(array.dtype).eps
         return np.asarray(array * (1 + change), array.dtype)
 
-    return Feed(feed.kind, {name: nudge(array) for name, array in feed.arrays.items()})
+    return Feed(EXTREME, {name: nudge(array) for name, array in feed.arrays.items()})

@@ -17,6 +17,7 @@ Difference.__new__.__defaults__ = (None, False)
 
 #: A result may be off by this many times what nudging the feeds does to it.
 _SLACK = 4
+_GUARD = re.compile(r"\b1e-?\d")
 _SUMS = re.compile("matmul|gradients|linalg|conv|einsum|tensordot")
 
 
@@ -130,7 +131,9 @@ def _tolerance(program, value, footing, kind):
     rounded = [name for name in value.sources if not program.values[name].exact]
     if value.exact and not rounded:
         return None
-    if kind != TAME and any(map(footing.is_chaotic, rounded)):
+    # Elsewhere nudging would only break ties, and excuse what they decide.
+    is_delicate = kind != TAME or _GUARD.search(program.needed_for(value.name))
+    if is_delicate and any(map(footing.is_chaotic, rounded)):
         return np.inf
     error = value.error
     if program.update and value.sources:
@@ -146,7 +149,7 @@ def _tolerance(program, value, footing, kind):
         own = footing.values.get(value.name)
         own = own if own is not None and own.dtype.kind in "fc" else np.zeros(0)
         size = max(size, abs(_wide(own[np.isfinite(own)])).max(initial=1))
-    return error * size + _SLACK * footing.movement(value.name)
+    return error * size + (_SLACK * footing.movement(value.name) if is_delicate else 0)
 
 
 def _array_difference(ours, theirs, tolerance):

@@ -20,23 +20,30 @@ AMONG_EXECUTORS = [
 FROM_TENSORFLOW = [
     *AMONG_EXECUTORS,
     Cause("NaN propagates", _WILD, [r"_(max|min)\b|max_pool|sort|top_k|logsumexp"], True),
-    Cause("`sqrt` and `rsqrt` of infinity", _WILD + r".*not \[.*nan", [r"sqrt|norm|tf\.abs"]),
+    Cause(
+        "`sqrt`, `rsqrt` and `lrn` of infinity",
+        _WILD + r".*not \[.*nan",
+        [r"sqrt|norm|tf\.abs|lrn"],
+    ),
     Cause("overflow on the way", _WILD, [r"int\d+.*(tf\.div|floordiv|reduce_mean)"]),
     Cause("nearly equal", r"\(extreme\) gives", [r"max_pool3d.*tf\.gradients"]),
     Cause("A matrix that holds a NaN", r"\) gives|fails", [_FACTORING], True),
     Cause("Which elements of a gradient", _WILD + r".*(nan|inf)", [r"tf\.gradients"]),
     Cause("softmax cross-entropy by its labels", " gives ", ["softmax_cross_entropy", _TWICE]),
-    Cause("of a product at a zero", r" gives .*not \[.*nan", [r"(reduce|segment)_prod", _TWICE]),
+    Cause("second derivatives that exist", r" gives .*not \[.*nan", [_TWICE]),
+    Cause("needs only the shape", "should have been refused", [r"gradients[^\n]*$"]),
     Cause("by its fixed statistics", " gives ", ["fused_batch_norm.*is_training=False", _TWICE]),
     Cause("second derivative of a loop", "Second-order gradient"),
     Cause("`switch_case` does not use", "No gradients prov", ["switch_case"]),
     Cause("remembers the shape", r"\[\[node \S*TensorArrayConcat"),
-    Cause("sure to fail", "does not build, and never ran"),
+    Cause("sure to fail", "does not build, and never ran|slice index -?\\d+ of dimension.*op: "),
     Cause("knows that a tensor is empty", "specified for empty output shape"),
     Cause(
         "an op whose length depends on data",
         "static shape",
-        [r"segment_\w+\(.*tf\.sort|dynamic_(stitch|partition)|sparse\.|tf\.where\(c"],
+        [
+            r"segment_\w+\(.*tf\.sort|dynamic_(stitch|partition)|sparse\.|tf\.where\(c|unique|setdiff"
+        ],
     ),
     Cause("a gradient than of its input", "static shape", [r"gradients[^\n]*$"]),
 ]

@@ -70,7 +70,8 @@ def _set_operation(name: str, first: str, second: str) -> Op:
                 sizes = operand[0].dims
             else:
                 sizes = dims.unknown(parts.measure(*operand)[1])
-            ranks.append(dims.with_rank_at_least(sizes, 2) and (*(sizes or ())[:-1], None))
+            # Sizes are left to the run: TensorFlow's losses have a branch where they never fit.
+            ranks.append(dims.with_rank_at_least(sizes, 2) and dims.unknown(len(sizes or ())))
         merged = dims.merge(*ranks)
         return parts.result_dims(None if merged is None else len(merged))
 
