@@ -47,3 +47,9 @@ def test_an_index_that_selects_nothing_is_not_checked(executor):
     rows = tf.gather(table, [0, 5], axis=1)
     results = tf.Session().run([rows, tf.gradients(rows, table)[0]], {table: np.zeros((0, 0))})
     assert [result.shape for result in results] == [(0, 2), (0, 0)]
+
+
+def test_an_index_of_empty_rows_is_checked(executor):
+    table = tf.placeholder(tf.float32, [2, None])
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"7 is not in \[0, 2\)"):
+        tf.Session().run(tf.gather(table, [0, 7]), {table: np.zeros((2, 0))})

@@ -16,8 +16,8 @@ from headrace.runtime.state import Cell
 
 #: Attributes that only name other ops. What follows from them is in the nodes.
 _LINKS = {"_captures", "_class", "_state_of"}
-#: The order of the nodes says as much as `after` does.
-_UNUSED_FIELDS = {"after"}
+#: The order of the nodes says as much as these do.
+_UNUSED_FIELDS = {"after", "completes"}
 
 
 class _Opaque(Exception):

@@ -71,6 +71,8 @@ class Call(Node):
     #: For each input of the op, its value or its variable.
     operands: list[Value | Cell] = field(default_factory=list)
     state: Cell | None = None
+    #: The variables that its stage writes more than once, and this node for the last time.
+    completes: list[Cell] = field(default_factory=list)
 
     @property
     def is_pure(self) -> bool:

@@ -142,7 +142,7 @@ def _loose_order(pieces: list[stages.Stage], working: list[stages.Stage]) -> lis
 class _HostStage:
     def __init__(self, stage: stages.Stage, interpreter: Interpreter) -> None:
         self.nodes, self.inputs, self.outputs = stage.nodes, stage.inputs, stage.outputs
-        self._interpreter, self._written_twice = interpreter, stage.written_twice()
+        self._interpreter, self._written_twice = interpreter, stage.written_twice
 
     @stopwatch.timed(stopwatch.HOST)
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:

@@ -71,7 +71,7 @@ class Segment:
         self.cells = list({cell: None for node in self.nodes for cell in node.cells})
         self._control_runner, self._replan = control_runner, replan
         working = [node for node in walk(self.nodes) if not node.is_inert]
-        self._written_twice = stage.written_twice()
+        self._written_twice = stage.written_twice
         self.has_loops = any(isinstance(node, While) for node in working)
         self._compile_cost = _COMPILE_BASE + _COMPILE_PER_NODE * len(working)
         self.device = stage.device or HOST

@@ -150,6 +150,11 @@ def _undoably(cells: list[Cell], function: Callable[..., Any], *arguments: Any) 
         raise
 
 
+def is_written(cell: Cell) -> None:
+    """Its last write is done, so its old value need not be kept any longer."""
+    _undoing.get(_NO_CELLS).pop(cell, None)
+
+
 def _undo(undoing: dict[Cell, list[Callable[[], None]]]) -> None:
     for cell, calls in undoing.items():
         for call in reversed(calls):

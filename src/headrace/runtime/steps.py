@@ -14,7 +14,7 @@ from headrace.graph.registry import static_positions
 from headrace.runtime import calls
 from headrace.runtime.ir import Action, Call, Node, Read
 from headrace.runtime.run import Run, Runner
-from headrace.runtime.state import holding, locks_of
+from headrace.runtime.state import holding, is_written, locks_of
 
 # A model of NumPy's speed, in seconds. Only its order of magnitude matters.
 _PER_OP = 2e-6
@@ -134,6 +134,8 @@ class Kernel:
                 run.signals.is_writing = True
             if self._locks:
                 results = holding(self._locks, self._results, operands, run)
+                for cell in self._node.completes:
+                    is_written(cell)
             else:
                 results = self._results(operands, run)
             return results and [

@@ -49,7 +49,7 @@ def _gathered_dims(params: Dims, indices: Dims, axis: int, batch_dims: int) -> D
 def _gather(xp: Namespace, params: Array, indices: Array, axis: int, batch_dims: int) -> Array:
     axis %= params.ndim
     shape = _gathered_dims(params.shape, indices.shape, axis, batch_dims)
-    if dims.product(shape):  # an index that selects nothing cannot be wrong
+    if dims.product(params.shape[:axis]):  # else no index is ever looked at
         check_indices(xp, indices, params.shape[axis])
     if not params.size or not indices.size:
         return xp.zeros(shape, params.dtype)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from headrace.base import dtypes
 from headrace.runtime.devices import HOST, Backing
@@ -28,14 +28,25 @@ class Stage:
     outputs: list[Value]
     #: What it is compiled for; None for a stage of host-only nodes.
     device: Backing | None
+    #: The variables that pass through a value which is from neither before nor after it.
+    written_twice: list[Cell] = field(default_factory=list)
 
-    def written_twice(self) -> list[Cell]:
-        """The variables that pass through a value which is from neither before nor after it."""
-        counts = Counter(cell for node in self.nodes for cell in node.written if not cell.private)
-        for node in filter(_writes_again, self.nodes):
-            counts.update(node.written.keys())
-        in_blocks = {cell for node in self.nodes if node.blocks for cell in node.written}
-        return [cell for cell, count in counts.items() if count > 1 and cell not in in_blocks]
+
+def _mark_rewrites(nodes: list[Node]) -> list[Cell]:
+    """Gives a stage's `written_twice`, and tells the last writer of each."""
+    writers: dict[Cell, list[Node]] = defaultdict(list)
+    for node in filter(lambda node: node.writes_variables, nodes):
+        for cell in node.written:
+            writers[cell] += [node] * (1 + _writes_again(node))
+    last = {
+        cell: each[-1]
+        for cell, each in writers.items()
+        if len(each) > 1 and not cell.private and not any(node.blocks for node in each)
+    }
+    for node in last.values():
+        if isinstance(node, Call):
+            node.completes = [cell for cell in node.written if last.get(cell) is node]
+    return list(last)
 
 
 def _writes_again(node: Node) -> bool:
@@ -56,7 +67,7 @@ def split(
     for group, device in reversed(groups):
         inputs = free_values(group, (), knowledge.constants)
         outputs = [value for node in group for value in node.outputs if value in needed]
-        stages.append(Stage(group, inputs, outputs, device))
+        stages.append(Stage(group, inputs, outputs, device, _mark_rewrites(group)))
         needed.update(inputs)
     return stages[::-1]
 

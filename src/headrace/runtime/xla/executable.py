@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from headrace.base import dtypes, errors, hardware, stopwatch
+from headrace.base import allocator, dtypes, errors, hardware, stopwatch
 from headrace.runtime import calls, dispatch, exiting
 from headrace.runtime.fingerprint import fingerprint
 from headrace.runtime.ir import Value, walk
@@ -102,6 +102,7 @@ class Executable:
                 slot.save(*stored)
         self._program, self._outline = stored
         self._scratch = _checked_size(self._program) if segment.device.platform == "cpu" else 0
+        allocator.keep_blocks_of(self._scratch)
         self._fresh = [segment.cells[index] for index in self._outline.written[len(updated) :]]
 
     def _compile(self) -> Any:
@@ -211,6 +212,8 @@ class Executable:
         if any(lock._is_owned() for lock in self._locks):  # by what a signal has interrupted
             results = call()
         else:
+            if not self._outline.asks:
+                allocator.give_back_freed_memory()
             results = donation.shelter(call, run.signals.deliver_overdue, watch.stop)
         if watch.reason:
             raise watch.reason
