@@ -14,9 +14,7 @@ from Y. LeCun, C. Cortes and C. Burges.
 
 import argparse
 import os
-import signal
 import sys
-import threading
 import time
 from typing import NamedTuple
 
@@ -101,10 +99,7 @@ def train(training_set, test_set, steps, folder):
     """Trains up to step `steps`. Gives the test accuracy, or None if Ctrl-C came first."""
     tf.set_random_seed(1)
     model = build_model(training_set.images.shape[1])
-    saver = tf.train.Saver(max_to_keep=2)
-    # Ctrl-C is only noted, so that the checkpoint falls between two steps.
-    interrupted = threading.Event()
-    signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+    saver, prefix = tf.train.Saver(max_to_keep=2), os.path.join(folder, "model")
 
     with tf.Session() as session, tf.summary.FileWriter(folder, session.graph) as writer:
         state = tf.train.get_checkpoint_state(folder)
@@ -118,17 +113,22 @@ def train(training_set, test_set, steps, folder):
         step, start = session.run(model.step), time.time()
         if step >= steps:
             print(f"It has had {step} steps. Raise --steps to go on, or name another --folder.")
-        while step < steps and not interrupted.is_set():
-            images, labels = batch_for(step, training_set)
-            feeds = {model.images: images, model.labels: labels, model.training: True}
-            _, loss, summaries = session.run([model.train, model.loss, model.summaries], feeds)
-            step += 1
-            if step % REPORT_EVERY == 0:
-                writer.add_summary(summaries, step)
-                print(f"step {step:5d}  loss {loss:.4f}  {time.time() - start:5.1f} s", flush=True)
+        try:
+            while step < steps:
+                images, labels = batch_for(step, training_set)
+                feeds = {model.images: images, model.labels: labels, model.training: True}
+                _, loss, summaries = session.run([model.train, model.loss, model.summaries], feeds)
+                step += 1
+                if step % REPORT_EVERY == 0:
+                    writer.add_summary(summaries, step)
+                    seconds = time.time() - start
+                    print(f"step {step:5d}  loss {loss:.4f}  {seconds:5.1f} s", flush=True)
+        except KeyboardInterrupt:
+            print("Saved", saver.save(session, prefix, model.step))
+            return None
 
-        print("Saved", saver.save(session, os.path.join(folder, "model"), step))
-        return None if step < steps else accuracy(session, model, test_set)
+        print("Saved", saver.save(session, prefix, model.step))
+        return accuracy(session, model, test_set)
 
 
 def main():

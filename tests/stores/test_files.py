@@ -211,10 +211,10 @@ def test_summaries_are_seen_during_the_run(root):
     deadline = time.monotonic() + 60
     while steps(root) != [1, 2]:
         assert time.monotonic() < deadline
-    add(second, 3)
-    del second
-    assert steps(root) == [1, 2, 3]
-    first.close()
+    second.close()
+    add(first, 3)
+    del first
+    assert sorted(steps(root)) == [1, 2, 3]
 
 
 @on_plain

@@ -62,7 +62,9 @@ class _Files:
 
     @functools.cached_property
     def spool(self) -> Any:
-        return tempfile.TemporaryFile()
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
 
 
 _of_runs: weakref.WeakKeyDictionary[Run, _Files] = weakref.WeakKeyDictionary()

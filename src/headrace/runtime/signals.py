@@ -97,7 +97,8 @@ class Postponement:
         """Until the next write. It is for the program's own code, which may take any time."""
         if _is_main_thread():
             self.is_writing = False
-            self._deliver()
+            if self._waiting:
+                self._deliver()
 
     def _deliver(self) -> None:
         waiting, self._waiting = self._waiting, {}

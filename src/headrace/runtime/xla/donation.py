@@ -53,7 +53,10 @@ def shelter(
 
     thread = threading.Thread(target=work, name="headrace-step", daemon=True)
     try:
-        thread.start()
+        try:
+            thread.start()
+        except RuntimeError:  # Python 3.12 starts no thread for an exit handler
+            work()
         while not unfinished.acquire(timeout=POLL_SECONDS):
             pause()
     except BaseException:
