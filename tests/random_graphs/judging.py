@@ -5,14 +5,13 @@ from collections import namedtuple
 
 import numpy as np
 
-from random_graphs.known import cause_of
+from random_graphs.known import EMPTY, NON_FINITE, cause_of
 from random_graphs.program import TAME
 from random_graphs.running import Failure
 
-#: `name` is the statement at fault, if one is. `has_non_finite` is whether a NaN or an infinity
-#: went into it.
-Difference = namedtuple("Difference", "name what run has_non_finite")
-Difference.__new__.__defaults__ = (None, False)
+#: `name` is the statement at fault, if one is. `oddities` says what unusual values went into it.
+Difference = namedtuple("Difference", "name what run oddities")
+Difference.__new__.__defaults__ = (None, ())
 
 
 #: A result may be off by this many times what nudging the feeds does to it.
@@ -27,10 +26,11 @@ class Footing:
     def __init__(self, values, *nudged):
         self.values, self._nudged = values, nudged
 
-    def has_non_finite(self, program, name):
+    def oddities(self, program, name):
         sources = program.values[name].sources if name in program.values else program.values
         arrays = [self.values[source] for source in sources if source in self.values]
-        return any(x.dtype.kind in "fc" and not np.isfinite(x).all() for x in arrays)
+        found = {NON_FINITE for x in arrays if x.dtype.kind in "fc" and not np.isfinite(x).all()}
+        return found | {EMPTY for x in arrays if not x.size}
 
     def movement(self, name):
         """By element. It is infinite where nudging changes a shape, or what is a number."""
@@ -101,7 +101,7 @@ def _differences(program, actual, reference, footings):
     for number, (ours, theirs, footing, feed) in enumerate(runs, 1):
         if isinstance(ours, Failure):
             what = f"run {number} fails: {ours.message}"
-            yield Difference(ours.name, what, number, footing.has_non_finite(program, ours.name))
+            yield Difference(ours.name, what, number, footing.oddities(program, ours.name))
             return
         for name in (name for name in program.fetches if name in theirs):
             value, static = program.values[name], actual.tensors[name].shape
@@ -111,7 +111,7 @@ def _differences(program, actual, reference, footings):
             what = _array_difference(ours[name], theirs[name], tolerance)
             if what:
                 what = f"run {number} ({feed.kind}) gives {what}"
-                yield Difference(name, what, number, footing.has_non_finite(program, name))
+                yield Difference(name, what, number, footing.oddities(program, name))
 
 
 def _refines(shape, other):

@@ -4,9 +4,10 @@ import re
 from collections import namedtuple
 
 #: `what` is a pattern for the difference, and each of `source` one for the code that it needs.
-#: One that `needs_non_finite` applies only where a NaN or an infinity went into the value.
-Cause = namedtuple("Cause", "words what source needs_non_finite")
-Cause.__new__.__defaults__ = ((), False)
+#: One with an `oddity` applies only where such an array went into the value.
+Cause = namedtuple("Cause", "words what source oddity")
+Cause.__new__.__defaults__ = ((), None)
+NON_FINITE, EMPTY = "not finite", "empty"
 
 _TWICE = r"tf\.gradients.*tf\.gradients|tf\.gradients.*\.minimize"
 _FACTORING = r"linalg\.(det|inv|solve|logdet|cholesky|eigvalsh|svd|triangular_solve)"
@@ -14,18 +15,18 @@ _WILD = r"\((extreme|not finite)\) gives"
 
 #: The only one that may lie between two of Headrace's executors.
 AMONG_EXECUTORS = [
-    Cause("meets the zeros of its padding", _WILD, [r"conv(olution|2d)"], True),
+    Cause("meets the zeros of its padding", _WILD, [r"conv(olution|2d)"], NON_FINITE),
 ]
 
 FROM_TENSORFLOW = [
     *AMONG_EXECUTORS,
-    Cause("NaN propagates", _WILD, [r"_(max|min)\b|max_pool|sort|top_k|logsumexp"], True),
+    Cause("NaN propagates", _WILD, [r"_(max|min)\b|max_pool|sort|top_k|logsumexp"], NON_FINITE),
     Cause(
         "`sqrt`, `rsqrt` and `lrn` of infinity",
         _WILD + r".*not \[.*nan",
         [r"sqrt|norm|tf\.abs|lrn"],
     ),
-    Cause("`sqrt`, `rsqrt` and `lrn` of infinity", _WILD, [r"is_\w+\(tf\.r?sqrt"], True),
+    Cause("`sqrt`, `rsqrt` and `lrn` of infinity", _WILD, [r"is_\w+\(tf\.r?sqrt"], NON_FINITE),
     Cause(
         "step row 0 too",
         r"run (?!1 )\d+ .* gives",
@@ -35,7 +36,8 @@ FROM_TENSORFLOW = [
     Cause("of `max_pool` and", " gives ", ["max_pool", _TWICE]),
     Cause("overflow on the way", _WILD, [r"int\d+.*(tf\.div|floordiv|reduce_mean)"]),
     Cause("nearly equal", r"\(extreme\) gives", [r"max_pool3d.*tf\.gradients"]),
-    Cause("A matrix that holds a NaN", r"\) gives|fails", [_FACTORING], True),
+    Cause("over an empty batch", " gives ", [r"(depthwise|separable).*tf\.gradients"], EMPTY),
+    Cause("A matrix that holds a NaN", r"\) gives|fails", [_FACTORING], NON_FINITE),
     Cause("Which elements of a gradient", _WILD + r".*(nan|inf)", [r"tf\.gradients"]),
     Cause("softmax cross-entropy by its labels", " gives ", ["softmax_cross_entropy", _TWICE]),
     Cause("second derivatives that exist", r" gives .*not \[.*nan", [_TWICE]),
@@ -65,7 +67,7 @@ def cause_of(program, difference, causes):
         if (
             re.search(cause.what, difference.what, re.S)
             and all(re.search(pattern, source, re.S) for pattern in cause.source)
-            and (difference.has_non_finite or not cause.needs_non_finite)
+            and cause.oddity in (None, *difference.oddities)
         ):
             return cause
     return None

@@ -182,6 +182,27 @@ def test_the_derivative_of_digamma_far_below_zero(executor):
     )
 
 
+def test_a_stored_zero_of_a_sparse_matrix_times_nan_is_nan(executor):
+    def product(values, dense):
+        return tf.sparse.sparse_dense_matmul(tf.SparseTensor([[0, 0]], values, [2, 1]), dense)
+
+    actual = fetched(product, np.zeros(1), np.array([[np.nan, 1.0]]))
+    np.testing.assert_array_equal(actual, [[np.nan, 0], [0, 0]])
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda x: tf.TensorArray(tf.float32, tf.shape(x)[0]).unstack(x).stack(),
+        lambda x: tf.map_fn(tf.square, x),
+    ],
+)
+def test_no_executor_stacks_an_empty_list_of_unknown_shape(executor, build):
+    x = tf.placeholder(tf.float32, [None, None])
+    with pytest.raises(tf.errors.UnimplementedError, match="TensorArray has size zero"):
+        tf.Session().run(build(x), {x: np.zeros((0, 3))})
+
+
 def test_only_kernels_flush_denormals(executor):
     seen = []
     x = tf.placeholder(tf.float32, [])

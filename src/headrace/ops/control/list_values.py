@@ -300,6 +300,8 @@ class TracedList:
         return result
 
     def read(self, xp: Namespace, indices: Array, shape: ElementShape, dtype: Any) -> Array:
+        if shape is None and not indices.size:  # an error, though tracing may have seen a shape
+            raise xp.untraceable("takes no elements, of unknown shape")
         table = self.settled(xp)._rows(xp, shape, dtype)
         if self._is_all(indices):
             return table

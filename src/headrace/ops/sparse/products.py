@@ -80,7 +80,8 @@ def _multiply(
         return combine_rows(xp, terms, rows, height)
     sparse = arithmetic.library("scipy.sparse")
     matrix = sparse.coo_matrix((values, (rows, columns)), shape=(height, inner))
-    return np.asarray(matrix @ b)
+    # The first form skips an entry that is zero, which would hide a NaN in `b`.
+    return np.asarray((matrix if values.all() else matrix.tocsr()) @ b)
 
 
 @SparseTensorDenseMatMul.gradient
