@@ -103,6 +103,12 @@ def _(tf, x, sizes):
 
 case("reshape/batch", lambda tf, x: tf.reshape(x, [-1, 6]), floats(2, 3, 2), fed_as="batch")
 case("reshape/empty", lambda tf, x: tf.reshape(x, [-1, 2, 3]), floats(0, 6), fed_as="batch")
+case(
+    "reshape/empty_rows",
+    lambda tf, x: [tf.reshape(x, [-1]), tf.reshape(x, [2, -1]), tf.reshape(x, [0, -1])],
+    floats(2, 0),
+    fed_as="batch",
+)
 case("reshape/to_scalar", lambda tf, x: tf.reshape(x, []), floats(1, 1))
 case("reshape/misfit", lambda tf, x: tf.reshape(x, [4]), floats(6), raises="Cannot reshape a")
 case("reshape/indivisible", lambda tf, x: tf.reshape(x, [-1, 4]), floats(6), raises="divisible")

@@ -141,7 +141,8 @@ def _tolerance(program, value, footing, kind):
     related = [footing.values.get(name) for name in value.sources | {value.name}]
     related = [abs(_wide(x)) for x in related if x is not None and x.dtype.kind in "fc"]
     # A huge number would excuse anything, so nudging shows which elements it bears on.
-    limit = np.inf if kind == TAME else 1e3
+    # Not so batch norm's scale, which magnifies the rounding of a constant channel's mean.
+    limit = np.inf if kind == TAME or "batch_norm" in program.needed_for(value.name) else 1e3
     size = max([x[x < limit].max(initial=1) for x in related], default=1)
     if value.error and _SUMS.search(
         program.needed_for(value.name)

@@ -42,7 +42,7 @@ def _reshaped(old: Dims, wanted: dims.Ranked) -> dims.Ranked:
     if any(size is not None and size < -1 for size in wanted):
         raise ValueError(f"Sizes must be non-negative or -1, but the shape is {dims.show(wanted)}")
     new = tuple(None if size == -1 else size for size in wanted)
-    total = dims.product(old)
+    total = 0 if old and 0 in old else dims.product(old)
     if old is None or total is None or new.count(None) > 1:
         return new
     given = dims.product(size for size in new if size is not None)
@@ -54,7 +54,7 @@ def _reshaped(old: Dims, wanted: dims.Ranked) -> dims.Ranked:
             )
         return new
     if total == given == 0:
-        if -1 not in wanted:
+        if -1 not in wanted or None in old:
             return new
         # Nothing settles the free size, so it comes from the axes that are not empty.
         total, given = dims.product(filter(None, old)), dims.product(filter(None, new))
