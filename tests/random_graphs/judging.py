@@ -5,7 +5,7 @@ from collections import namedtuple
 
 import numpy as np
 
-from random_graphs.known import EMPTY, NON_FINITE, cause_of
+from random_graphs.known import EMPTY, HUGE, NON_FINITE, cause_of
 from random_graphs.program import TAME
 from random_graphs.running import Failure
 
@@ -29,7 +29,9 @@ class Footing:
     def oddities(self, program, name):
         sources = program.values[name].sources if name in program.values else program.values
         arrays = [self.values[source] for source in sources if source in self.values]
-        found = {NON_FINITE for x in arrays if x.dtype.kind in "fc" and not np.isfinite(x).all()}
+        inexact = [_wide(x) for x in arrays if x.dtype.kind in "fc"]
+        found = {NON_FINITE for x in inexact if not np.isfinite(x).all()}
+        found |= {HUGE for x in inexact if np.any(abs(x) > 1e15)}
         return found | {EMPTY for x in arrays if not x.size}
 
     def movement(self, name):

@@ -7,7 +7,7 @@ from collections import namedtuple
 #: One with an `oddity` applies only where such an array went into the value.
 Cause = namedtuple("Cause", "words what source oddity")
 Cause.__new__.__defaults__ = ((), None)
-NON_FINITE, EMPTY = "not finite", "empty"
+NON_FINITE, HUGE, EMPTY = "not finite", "huge", "empty"
 
 _TWICE = r"tf\.gradients.*tf\.gradients|tf\.gradients.*\.minimize"
 _FACTORING = r"linalg\.(det|inv|solve|logdet|cholesky|eigvalsh|svd|triangular_solve)"
@@ -27,6 +27,7 @@ FROM_TENSORFLOW = [
         [r"sqrt|norm|tf\.abs|lrn"],
     ),
     Cause("`sqrt`, `rsqrt` and `lrn` of infinity", _WILD, [r"is_\w+\(tf\.r?sqrt"], NON_FINITE),
+    Cause("of a `float16` NaN", r"gives \[nan", [r"float16.*(sinh|cosh)\("], NON_FINITE),
     Cause(
         "step row 0 too",
         r"run (?!1 )\d+ .* gives",
@@ -39,6 +40,7 @@ FROM_TENSORFLOW = [
     Cause("over an empty batch", " gives ", [r"(depthwise|separable).*tf\.gradients"], EMPTY),
     Cause("A matrix that holds a NaN", r"\) gives|fails", [_FACTORING], NON_FINITE),
     Cause("Which elements of a gradient", _WILD + r".*(nan|inf)", [r"tf\.gradients"]),
+    Cause("huge terms of a second derivative cancel", r"\(extreme\) gives", [_TWICE], HUGE),
     Cause("softmax cross-entropy by its labels", " gives ", ["softmax_cross_entropy", _TWICE]),
     Cause("second derivatives that exist", r" gives .*not \[.*nan", [_TWICE]),
     Cause("needs only the shape", "should have been refused", [r"gradients[^\n]*$"]),
