@@ -275,3 +275,25 @@ def test_a_program_that_closes_nothing(store, root):
     assert read(f"{root}/records")[-4:] == (22).to_bytes(4, "little")  # gzip's trailer
     assert tf.train.load_variable(root, "v") == 7
     assert gfile.glob(f"{root}/cache*") == []
+
+
+DROPPED = """
+import gc, sys
+from headrace import tf
+
+gc.disable()
+for name, write in {
+    "file": lambda path: tf.gfile.GFile(path + "/file", "w").write("text"),
+    "log": lambda path: tf.gfile.GFile(path + "/log", "a").write("text"),
+    "records": lambda path: tf.io.TFRecordWriter(path + "/records").write(b"text"),
+    "events": lambda path: tf.summary.FileWriter(path).add_run_metadata(tf.RunMetadata(), "text"),
+}.items():
+    write(f"{sys.argv[1]}/{name}")
+    (path,) = tf.gfile.Glob(f"{sys.argv[1]}/{name}/*")
+    assert b"text" in tf.gfile.GFile(path, "rb").read(), name
+"""
+
+
+@on_buckets
+def test_a_dropped_writer_does_not_wait_for_a_garbage_collection(store, root):
+    subprocess.run([sys.executable, "-c", DROPPED, root], check=True, timeout=120)

@@ -11,6 +11,7 @@ import errno
 import functools
 import sys
 import threading
+import traceback
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
@@ -60,9 +61,12 @@ class Client:
             if system.async_impl and not threading.main_thread().is_alive():
                 system.loop.set_default_executor(_executor_for_the_end())
             yield system
-        except PermissionError as error:
-            raise PermissionError(errno.EACCES, f"Permission denied ({error})") from None
         except Exception as error:
+            # fsspec's frames hold the error that holds them, and through them all of its callers:
+            # a file that the program drops would stay unwritten until a garbage collection.
+            traceback.clear_frames(error.__traceback__)
+            if isinstance(error, PermissionError):
+                raise PermissionError(errno.EACCES, f"Permission denied ({error})") from None
             if isinstance(error, OSError) or _library(type(error)) not in _NETWORK_LIBRARIES:
                 raise
             raise OSError(errno.EIO, f"{type(error).__name__}: {error}") from None
