@@ -152,7 +152,7 @@ def pad(g):
 @rule(2)
 def reorder(g):
     x, axis, before, _ = _with_axis(g)
-    if before and g.chance(0.4):
+    if before and g.chance(0.4) and x.dtype != "string":  # TensorFlow has no such kernel
         lengths = g.indices(x.shape[axis], x.shape[:1])
         text = f"tf.reverse_sequence({x}, {lengths} + 1, {len(before)}, 0)"
     else:

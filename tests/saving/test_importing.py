@@ -112,6 +112,30 @@ def test_the_output_of_a_switch_can_be_asked_for():
     assert tf.Session().run(taken, {"x:0": 3, "p:0": True}) == 3
 
 
+def test_a_functional_conditional_computes_only_the_outputs_that_are_used():
+    def argument(role, name):
+        return f'{role}_arg {{name: "{name}" type: DT_FLOAT}}'
+
+    signature = argument("input", "x") + argument("output", "safe") + argument("output", "checked")
+    check = node("check", "CheckNumerics", "x", T="DT_FLOAT").replace("node", "node_def", 1)
+    library = f"""library {{function {{signature {{name: "f" {signature}}}
+        {check[:-1]} attr {{key: "message" value {{s: "unasked"}}}}}}
+        ret {{key: "safe" value: "x"}} ret {{key: "checked" value: "check:output:0"}}}}}}"""
+    branches = "".join(
+        f'attr {{key: "{key}_branch" value {{func {{name: "f"}}}}}}' for key in ("then", "else")
+    )
+    given = X + node("both", "If", "x", "x")[:-1] + branches + "}" + library
+    given += node("first", "Neg", "both", T="DT_FLOAT") + node(
+        "last", "Neg", "both:1", T="DT_FLOAT"
+    )
+    tf.import_graph_def(graph_def(given), name="")
+    session = tf.Session()
+    assert session.run("first:0", {"x:0": np.inf}) == -np.inf
+    assert session.run(["both:1", "last:0"], {"x:0": 2}) == [2, -2]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="unasked"):
+        session.run("last:0", {"x:0": np.inf})
+
+
 def test_unknown_ops_are_listed_together_and_stop_only_what_needs_them(caplog):
     given = X + node("a", "Mystery", "x") + node("b", "Enigma", "x") + node("c", "Enigma")
     given += node("fine", "Neg", "x", T="DT_FLOAT") + node("after", "Neg", "a:1", T="DT_INT32")

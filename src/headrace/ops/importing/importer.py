@@ -22,6 +22,7 @@ from headrace.ops.importing.structure import Structure
 
 #: The type of a node that stands for a tensor or op which is in the graph already.
 _GIVEN = "given"
+_CONDITIONALS = ("Case", "If", "StatelessIf")
 
 
 class _Built(NamedTuple):
@@ -163,7 +164,12 @@ class Importer:
                 f"Connecting to invalid output {port.output} of source node {port.node}, which "
                 f"has {len(outputs)} outputs."
             )
-        return outputs[port.output]
+        tensor = outputs[port.output]
+        if self._node(port).op in _CONDITIONALS and tensor.op.type == "IdentityN":
+            # That op only bears the node's name. Past it, a branch runs just what is asked of it.
+            tensor = tensor.op.inputs[tensor.value_index]
+            tensor.set_shape(outputs[port.output].shape)
+        return tensor
 
     def _done(self, name: str) -> tuple[Operation, ...]:
         """What to wait for, in order to run after the node."""
