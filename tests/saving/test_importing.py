@@ -106,6 +106,24 @@ def test_names_input_maps_and_return_elements():
         assert session.run([y, counter]) == [-2, 1]
 
 
+def test_conds_on_one_predicate_follow_each_other_inside_another():
+    with tf.Graph().as_default() as graph:
+        x = tf.placeholder(tf.float32, [], "x")
+        outer, inner = (tf.placeholder(tf.bool, [], name) for name in ("outer", "inner"))
+
+        def twice():
+            first = tf.cond(inner, lambda: x * x, lambda: x * 3) + 1
+            return tf.cond(inner, lambda: first * first, lambda: first * x)
+
+        y = tf.cond(outer, twice, lambda: -x)
+        (slope,) = tf.gradients(y, x)
+        tf.stack([y, slope, *tf.gradients(slope, x)], name="all")
+    tf.import_graph_def(graph.as_graph_def(), name="")
+    expected = {(True, True): [25, 40, 52], (True, False): [14, 13, 6], (False, True): [-2, -1, 0]}
+    for (a, b), values in expected.items():
+        assert list(tf.Session().run("all:0", {"x:0": 2, "outer:0": a, "inner:0": b})) == values
+
+
 def test_the_output_of_a_switch_can_be_asked_for():
     given = X + node("p", "Placeholder", dtype="DT_BOOL") + node("s", "Switch", "x", "p")
     (taken,) = tf.import_graph_def(graph_def(given), return_elements=["s:1"], name="")

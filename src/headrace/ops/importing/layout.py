@@ -61,6 +61,8 @@ class Layout:
         #: For each stack, the node that pushes onto it.
         self.pushes: dict[str, Node] = {}
         self.levels: dict[str, int] = {}
+        #: The levels that later batches must respect: a node is as late as the conds around it.
+        self._floors: dict[str, int] = {}
         self._frames: dict[str, Frame] = {}
         self._conds: dict[str, dict[Port, int]] = {}
         self._batches = itertools.count()
@@ -77,14 +79,17 @@ class Layout:
         ordered = in_order(nodes, self._needs)
         for node in ordered:
             self.places[node.name] = self._place(node)
-            level = max((self.levels[source] for source in self._forward(node)), default=0)
+            earlier = (
+                self._floors.get(source, self.levels[source]) for source in self._forward(node)
+            )
+            level = max(earlier, default=0)
             self.levels[node.name] = level + (node.name in self.merges)
         for node in reversed(ordered):
             self._claim_sources(node, nodes)
         for node in ordered:
             self._settle(node)
-        for node in ordered:  # what later batches add must not go before these
-            self.levels[node.name] = max([self.levels[node.name], *self.conds(node.name).values()])
+        for node in ordered:
+            self._floors[node.name] = max([self.levels[node.name], *self.conds(node.name).values()])
         return [node for node in ordered if node.op != ENTRY]
 
     def conds(self, name: str) -> dict[Port, int]:
