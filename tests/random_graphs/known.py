@@ -54,7 +54,8 @@ FROM_TENSORFLOW = [
         "an op whose length depends on data",
         "static shape",
         [
-            r"segment_\w+\(.*tf\.sort|dynamic_(stitch|partition)|sparse\.|tf\.where\(c|unique|setdiff"
+            r"segment_\w+\(.*tf\.sort|dynamic_(stitch|partition)|sparse\.|tf\.where\(c|unique"
+            r"|setdiff|string_split"
         ],
     ),
     Cause("a gradient than of its input", "static shape", [r"gradients[^\n]*$"]),
