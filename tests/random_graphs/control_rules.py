@@ -43,7 +43,9 @@ def _fixed(text, like):
 def _predicate(g):
     if g.chance(0.4):
         return g.shaped("bool", [])
-    return g.one_of("n > 2", "m < n", f"tf.reduce_sum({g.pick(_CARRIED, exact=True)}) > 0")
+    # Of signs, since the order of a sum of huge numbers would choose the branch.
+    total = f"tf.reduce_sum(tf.sign({g.pick(_CARRIED, exact=True)}))"
+    return g.one_of("n > 2", "m < n", f"{total} > 0")
 
 
 def _branches(g, like, count):

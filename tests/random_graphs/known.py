@@ -10,6 +10,7 @@ Cause.__new__.__defaults__ = ((), None)
 NON_FINITE, HUGE, EMPTY = "not finite", "huge", "empty"
 
 _TWICE = r"tf\.gradients.*tf\.gradients|tf\.gradients.*\.minimize"
+_THRICE = rf"tf\.gradients.*({_TWICE})"
 _FACTORING = r"linalg\.(det|inv|solve|logdet|cholesky|eigvalsh|svd|triangular_solve)"
 _WILD = r"\((extreme|not finite)\) gives"
 
@@ -45,6 +46,7 @@ FROM_TENSORFLOW = [
     Cause("second derivatives that exist", r" gives .*not \[.*nan", [_TWICE]),
     Cause("needs only the shape", "should have been refused", [r"gradients[^\n]*$"]),
     Cause("by its fixed statistics", " gives ", ["fused_batch_norm.*is_training=False", _TWICE]),
+    Cause("third derivative of fused", " gives ", ["fused_batch_norm.*" + _THRICE]),
     Cause("second derivative of a loop", "Second-order gradient"),
     Cause("`switch_case` does not use", "No gradients prov", ["switch_case"]),
     Cause("remembers the shape", r"\[\[node \S*TensorArrayConcat"),

@@ -203,6 +203,15 @@ def test_no_executor_stacks_an_empty_list_of_unknown_shape(executor, build):
         tf.Session().run(build(x), {x: np.zeros((0, 3))})
 
 
+def test_an_empty_batch_does_not_move_the_scale_of_batch_norm(executor):
+    def gradients(images, scale):
+        normal = tf.nn.fused_batch_norm(images, scale, tf.zeros(2))[0]
+        return tf.gradients(normal, scale)[0]
+
+    actual = fetched(gradients, np.zeros((0, 3, 3, 2), np.float32), np.ones(2, np.float32))
+    np.testing.assert_array_equal(actual, [0, 0])
+
+
 def test_only_kernels_flush_denormals(executor):
     seen = []
     x = tf.placeholder(tf.float32, [])

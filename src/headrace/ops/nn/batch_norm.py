@@ -63,7 +63,8 @@ def _backward(
     grad, x, scale, mean, variance = inputs[:5]
     grad, (axes, shape) = widen(grad), _axes(data_format)
     centred = widen(x) - mean.reshape(shape)
-    inverse = 1 / xp.sqrt(variance + epsilon)
+    # An empty batch has NaN for its variance, and must move nothing.
+    inverse = 1 / xp.sqrt(variance + epsilon) if x.size else xp.zeros_like(variance)
     to_offset, to_scale = total(xp, grad, axes), total(xp, grad * centred, axes) * inverse
     if is_training:
         count = max(arithmetic.prod(x.shape[axis] for axis in axes), 1)
