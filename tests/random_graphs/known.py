@@ -57,7 +57,7 @@ FROM_TENSORFLOW = [
         "static shape",
         [
             r"segment_\w+\(.*tf\.sort|dynamic_(stitch|partition)|sparse\.|tf\.where\(c|unique"
-            r"|setdiff|string_split"
+            r"|setdiff|string_split|boolean_mask"
         ],
     ),
     Cause("a gradient than of its input", "static shape", [r"gradients[^\n]*$"]),
