@@ -35,6 +35,7 @@ FROM_TENSORFLOW = [
         [r"def .*(gather|embedding_lookup)", "Momentum|Ftrl|RMSProp|Adadelta"],
     ),
     Cause("flips the wrong axis", "flip.*EnsureShape"),
+    Cause("take it for one image", r"has shape .* not \[None, None, None\]", [r"None\).*flip_"]),
     Cause("of `max_pool` and", " gives ", ["max_pool", _TWICE]),
     Cause("overflow on the way", _WILD, [r"int\d+.*(tf\.div|floordiv|reduce_mean)"]),
     Cause("nearly equal", r"\(extreme\) gives", [r"max_pool3d.*tf\.gradients"]),
