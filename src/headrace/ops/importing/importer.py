@@ -16,13 +16,12 @@ from headrace.ops.importing import cells, definitions, lists, plain, retired, va
 from headrace.ops.importing.converters import CONVERTERS, convert
 from headrace.ops.importing.definitions import Unsupported
 from headrace.ops.importing.layout import Layout
-from headrace.ops.importing.library import Body, Library
+from headrace.ops.importing.library import CONDITIONALS, Body, Library
 from headrace.ops.importing.nodes import Node, Port, by_name
 from headrace.ops.importing.structure import Structure
 
 #: The type of a node that stands for a tensor or op which is in the graph already.
 _GIVEN = "given"
-_CONDITIONALS = ("Case", "If", "StatelessIf")
 
 
 class _Built(NamedTuple):
@@ -165,7 +164,7 @@ class Importer:
                 f"has {len(outputs)} outputs."
             )
         tensor = outputs[port.output]
-        if self._node(port).op in _CONDITIONALS and tensor.op.type == "IdentityN":
+        if self._node(port).op in CONDITIONALS and tensor.op.type == "IdentityN":
             # That op only bears the node's name. Past it, a branch runs just what is asked of it.
             tensor = tensor.op.inputs[tensor.value_index]
             tensor.set_shape(outputs[port.output].shape)

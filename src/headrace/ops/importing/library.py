@@ -25,7 +25,8 @@ _OUTPUTS = {
     "TensorListConcatV2": ["tensor", "lengths"],
 }  # fmt: skip
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-_CONTROL = ("Case", "For", "If", "StatelessIf", "StatelessWhile", "SymbolicGradient", "While")
+CONDITIONALS = ("Case", "If", "StatelessIf")
+_CONTROL = (*CONDITIONALS, "For", "StatelessWhile", "SymbolicGradient", "While")
 
 
 class Body(NamedTuple):
