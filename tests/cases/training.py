@@ -70,7 +70,7 @@ def _(tf):
 @case("moving_averages", floats(2), positive(2), runs=3, rtol=1e-4, names=False)
 def _(tf, x, weight):
     ours = tf.__name__.startswith("headrace")
-    package = "headrace.train" if ours else "tensorflow.python.training"
+    package = "headrace.lib.train" if ours else "tensorflow.python.training"
     averages = importlib.import_module(package + ".moving_averages")
     a, b = tf.Variable([0.0, 0.0], name="a"), tf.Variable([1.0, 1.0], name="b")
     updates = [

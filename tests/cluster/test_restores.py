@@ -9,7 +9,7 @@ from interrupting import at_each_point, interrupt
 from saving.restored import OLD, SAVED, Model
 
 from headrace import tf
-from headrace.runtime.planning import restores
+from headrace.runtime.execution import restores
 
 SERVERS = "/job:ps/task:0", "/job:ps/task:1"
 each_saver = pytest.mark.parametrize("sharded", [False, True])

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from headrace import tf
-from headrace.contrib.datasets import mnist_model
-from headrace.early.shape_functions import set_shapes_for_outputs
+from headrace.lib.contrib.datasets import mnist_model
+from headrace.lib.early.shape_functions import set_shapes_for_outputs
 
 X = np.float32([[2, 1, 0, 3], [1, 4, 2, 2]])
 Y = np.float32([[0, 1, 0, 0], [0, 0, 0, 1]])

@@ -6,7 +6,7 @@ import pytest
 from early import decoding
 
 from headrace import tf
-from headrace.early import word2vec
+from headrace.lib.early import word2vec
 
 
 @pytest.mark.parametrize("option", decoding.OPTIONS)

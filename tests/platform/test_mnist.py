@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from headrace import tf
-from headrace.contrib.datasets import base, mnist
+from headrace.lib.contrib.datasets import base, mnist
 
 IMAGES = np.arange(40, dtype=np.uint8).reshape(10, 2, 2)
 LABELS = np.arange(10, dtype=np.uint8)

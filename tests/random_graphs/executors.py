@@ -7,7 +7,7 @@ from unittest import mock
 
 import numpy as np
 from headrace import tf
-from headrace.runtime import segment
+from headrace.runtime.execution import segment
 
 from random_graphs.judging import Footing
 from random_graphs.program import EXTREME, Feed

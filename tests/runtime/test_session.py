@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from headrace import tf
-from headrace.runtime import conversions
+from headrace.runtime.session import conversions
 
 
 def started():

@@ -8,7 +8,7 @@ import pytest
 from headrace import tf
 from headrace.formats import checkpoint
 from headrace.ops.checkpoints import RestoreV2
-from headrace.runtime import restoring
+from headrace.runtime.execution import restoring
 from interrupting import at_each_point, handling, interrupt, send_signal
 from saving.restored import OLD, SAVED, Model
 

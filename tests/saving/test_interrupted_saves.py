@@ -13,7 +13,7 @@ from headrace import tf
 from headrace.base import file_systems, staging, uninterrupted
 from headrace.formats import checkpoint
 from headrace.formats.checkpoint import v1, writer
-from headrace.train.saving import saver, shards
+from headrace.lib.train.saving import saver, shards
 from saving.stopped import LATER, NEW, OLD, V1, V2, Model, each_format, over_or_beside, stored
 
 #: The code that changes files or the saver. The rest computes, and stops as its caller does.

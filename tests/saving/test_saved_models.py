@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from headrace import tf
-from headrace.train.saving.freezing import freeze_graph
+from headrace.lib.train.saving.freezing import freeze_graph
 from saving import models, programs
 
 

@@ -14,9 +14,9 @@ import pytest
 from formats.exchange import GRID, TABLE, partitioned_variables
 from headrace import tf
 from headrace.base import file_systems, staging
-from headrace.train.saving.builder import BaseSaverBuilder
-from headrace.train.saving.printing import print_tensors_in_checkpoint_file
-from headrace.train.saving.saveables import SaveableObject, SaveSpec
+from headrace.lib.train.saving.builder import BaseSaverBuilder
+from headrace.lib.train.saving.printing import print_tensors_in_checkpoint_file
+from headrace.lib.train.saving.saveables import SaveableObject, SaveSpec
 
 
 @pytest.fixture

@@ -16,8 +16,8 @@ from saving.stopped import LATER, NEW, OLD, V2, Model, each_format, over_or_besi
 
 from headrace import tf
 from headrace.base import staging
-from headrace.estimator.export import writing
 from headrace.formats import checkpoint
+from headrace.lib.estimator.export import writing
 
 gfile = tf.io.gfile
 on_s3 = pytest.mark.parametrize("store", ["s3"], indirect=True)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from headrace import tf
-from headrace.summary.timeline import Timeline
+from headrace.lib.summary.timeline import Timeline
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def pool():
 @pytest.fixture
 def pauses(monkeypatch):
     """The pauses of this thread, which take no time but that of the clock which it is shown."""
-    taken, clock = [], "headrace.train.patience.time"
+    taken, clock = [], "headrace.lib.train.patience.time"
     fake = type("Clock", (), {"sleep": taken.append, "monotonic": lambda: sum(taken)})
     monkeypatch.setattr(clock, fake)
     return taken
@@ -47,7 +47,7 @@ def test_a_worker_checks_soon_and_then_at_most_every_recovery_wait_secs(pauses):
 
 def test_max_wait_secs_covers_a_parameter_server_that_never_starts(monkeypatch):
     monkeypatch.setenv("HEADRACE_TOKEN", "a token for these tests")
-    monkeypatch.setattr("headrace.train.supervised.manager._SHORTEST_CHECK_SECONDS", 0.1)
+    monkeypatch.setattr("headrace.lib.train.supervised.manager._SHORTEST_CHECK_SECONDS", 0.1)
     with socket.socket() as unserved:
         unserved.bind(("127.0.0.1", 0))
         jobs = {"ps": [f"127.0.0.1:{unserved.getsockname()[1]}"], "worker": ["127.0.0.1:0"]}

@@ -7,7 +7,7 @@ variables and runs its pieces with the ordinary runtime (`task`), behind gRPC (`
 
 from typing import Any
 
-from headrace.runtime import engines
+from headrace.runtime.session import engines
 
 
 def _connect(target: str, config: Any) -> engines.Engine:

@@ -16,10 +16,10 @@ from headrace.cluster.placement import TaskPlacer
 from headrace.cluster.task import Piece, merged_config, task_name
 from headrace.formats.cluster_spec import ClusterSpec
 from headrace.graph import Graph, Operation, Tensor
-from headrace.runtime import engines
-from headrace.runtime.devices import HOST, Device
-from headrace.runtime.host_control import HostIf, HostWhile
-from headrace.runtime.ir import (
+from headrace.runtime.execution.host_control import HostIf, HostWhile
+from headrace.runtime.execution.pipeline import with_restores
+from headrace.runtime.execution.plan import Plan
+from headrace.runtime.planning.ir import (
     Block,
     Call,
     Constants,
@@ -31,13 +31,13 @@ from headrace.runtime.ir import (
     free_values,
     walk,
 )
-from headrace.runtime.pipeline import with_restores
-from headrace.runtime.plan import Plan
 from headrace.runtime.planning.lower import lower
 from headrace.runtime.planning.placement import Placer
 from headrace.runtime.planning.prune import prune
-from headrace.runtime.run import POLL_SECONDS, Event, Run, Runner, Runtime
-from headrace.runtime.state import Cell
+from headrace.runtime.session import engines
+from headrace.runtime.state.cells import Cell
+from headrace.runtime.state.devices import HOST, Device
+from headrace.runtime.state.run import POLL_SECONDS, Event, Run, Runner, Runtime
 
 
 class _Once:

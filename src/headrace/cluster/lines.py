@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from headrace.cluster import windows, wire
-from headrace.runtime.run import POLL_SECONDS, Run
+from headrace.runtime.state.run import POLL_SECONDS, Run
 
 
 class Line:

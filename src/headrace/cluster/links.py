@@ -17,11 +17,11 @@ from headrace.cluster.lines import Line
 from headrace.cluster.service import SESSION_HEADER, Failure
 from headrace.cluster.task import Identity, Piece, Task
 from headrace.graph import Operation
-from headrace.runtime.engines import Plan
-from headrace.runtime.ir import While, walk
 from headrace.runtime.planning import strands
-from headrace.runtime.run import POLL_SECONDS, Run
-from headrace.runtime.state import Store
+from headrace.runtime.planning.ir import While, walk
+from headrace.runtime.session.engines import Plan
+from headrace.runtime.state.cells import Store
+from headrace.runtime.state.run import POLL_SECONDS, Run
 
 _OPTIONS = [
     ("grpc.enable_retries", 0),  # a step that is sent twice would update twice

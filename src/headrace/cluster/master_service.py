@@ -22,7 +22,7 @@ from headrace.cluster.service import refusal
 from headrace.formats import protos, tensors
 from headrace.graph import Graph
 from headrace.ops.importing import Importer
-from headrace.runtime.session import Session
+from headrace.runtime.session.session import Session
 
 _PREFIX = "/tensorflow.MasterService/"
 _STATUS = {status.value[0]: status for status in grpc.StatusCode}

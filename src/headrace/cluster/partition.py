@@ -6,8 +6,8 @@ import bisect
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
-from headrace.runtime.ir import Node
 from headrace.runtime.planning import strands
+from headrace.runtime.planning.ir import Node
 
 #: Gives the task of a node. One that spans tasks is its own answer, and so stands alone.
 Home = Callable[[Node], Hashable]

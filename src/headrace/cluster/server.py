@@ -19,7 +19,7 @@ from headrace.cluster.service import TaskService
 from headrace.cluster.task import Task, task_name
 from headrace.formats import protos
 from headrace.formats.cluster_spec import ClusterSpec
-from headrace.runtime import config as configs
+from headrace.runtime.session import config as configs
 
 STOCK_CLIENTS_VARIABLE = "HEADRACE_STOCK_CLIENTS"
 _OPTIONS = [

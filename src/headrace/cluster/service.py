@@ -15,11 +15,12 @@ import numpy as np
 from headrace.base import dtypes, errors
 from headrace.cluster import functions, security, shipping, windows, wire
 from headrace.cluster.task import Task, TaskSession
-from headrace.runtime import calls, compile_time, dispatch
-from headrace.runtime.ir import Value
-from headrace.runtime.plan import Plan
-from headrace.runtime.restoring import Checked
-from headrace.runtime.run import Run
+from headrace.runtime.execution import calls
+from headrace.runtime.execution.plan import Plan
+from headrace.runtime.execution.restoring import Checked
+from headrace.runtime.planning.ir import Value
+from headrace.runtime.state import compile_time, dispatch
+from headrace.runtime.state.run import Run
 
 SESSION_HEADER = "headrace-session"
 

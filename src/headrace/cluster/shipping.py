@@ -18,7 +18,7 @@ from headrace.base import errors
 from headrace.cluster import functions
 from headrace.graph import Graph, GraphKeys, Op, Operation, Tensor, registry
 from headrace.graph.functions import FunctionGraph
-from headrace.runtime.state import Cell, Store
+from headrace.runtime.state.cells import Cell, Store
 
 _SMALL = 4096  # elements of a constant that travels even when only its name is needed
 _BODY_FIELDS = ("arguments", "results", "captures", "_ops")

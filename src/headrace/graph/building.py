@@ -220,7 +220,7 @@ def create(
     protos: dict[str, Any],
 ) -> Operation:
     """Add one op from flat inputs and `AttrValue` protos."""
-    from headrace.graph import export
+    from headrace.ops import exporting as export
 
     if op_type not in registry.OPS:
         raise errors.NotFoundError.of(f"Op type not registered '{op_type}' in Headrace.")

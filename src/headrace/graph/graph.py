@@ -209,7 +209,7 @@ class Graph:
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
         """The graph as a `GraphDef`; with `from_version`, only the ops added since."""
-        from headrace.graph import export
+        from headrace.ops import exporting as export
 
         return export.graph_def(self, from_version or 0, add_shapes)
 
@@ -219,7 +219,7 @@ class Graph:
 
     @property
     def graph_def_versions(self) -> Any:
-        from headrace.graph import export
+        from headrace.ops import exporting as export
 
         return export.versions()
 

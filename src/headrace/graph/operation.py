@@ -50,7 +50,7 @@ class Operation:
 
     def get_attr(self, name: str) -> Any:
         """An attribute as TensorFlow gives it: strings as bytes, shapes and tensors as protos."""
-        from headrace.graph import export
+        from headrace.ops import exporting as export
 
         if name not in self.attrs:
             raise ValueError(f"Operation '{self.name}' has no attr named '{name}'.")
@@ -70,13 +70,13 @@ class Operation:
 
     @property
     def node_def(self) -> Any:
-        from headrace.graph import export
+        from headrace.ops import exporting as export
 
         return export.node_def(self)
 
     @property
     def op_def(self) -> Any:
-        from headrace.graph import export
+        from headrace.ops import exporting as export
 
         return export.op_def(self.definition)
 

@@ -28,19 +28,19 @@ _EARLY_SUMMARIES = [
     "scalar_summary",
 ]  # fmt: skip
 _LAZY = {
-    **dict.fromkeys(_EARLY_SUMMARIES, "headrace.early.summaries"),
+    **dict.fromkeys(_EARLY_SUMMARIES, "headrace.lib.early.summaries"),
     **{
         f"batch_{name}": f"headrace.ops.signal:{name}"
         for name in ["fft", "fft2d", "fft3d", "ifft", "ifft2d", "ifft3d"]
     },
     **dict.fromkeys(_PROTOS, "headrace.formats.protos"),
     **dict.fromkeys(["fft", "fft2d", "fft3d", "ifft", "ifft2d", "ifft3d"], "headrace.ops.signal"),
-    **dict.fromkeys(["SparseTensorSpec", "TensorSpec", "TypeSpec"], "headrace.data.specs"),
-    "tables_initializer": "headrace.lookup",
-    "initialize_all_tables": "headrace.lookup:tables_initializer",
+    **dict.fromkeys(["SparseTensorSpec", "TensorSpec", "TypeSpec"], "headrace.lib.data.specs"),
+    "tables_initializer": "headrace.lib.lookup",
+    "initialize_all_tables": "headrace.lib.lookup:tables_initializer",
     "import_graph_def": "headrace.ops.importing",
-    "make_ndarray": "headrace.graph.export",
-    "make_tensor_proto": "headrace.graph.export",
+    "make_ndarray": "headrace.ops.exporting",
+    "make_tensor_proto": "headrace.ops.exporting",
 }
 
 __getattr__ = public_module(__name__, _LAZY)

@@ -1,6 +1,6 @@
 """`tf.distributions`."""
 
-from headrace.distributions import *
+from headrace.lib.distributions import *
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

@@ -1,6 +1,6 @@
 """`tf.feature_column`."""
 
-from headrace.columns import *
+from headrace.lib.columns import *
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

@@ -1,6 +1,6 @@
 """`tf.image`."""
 
-from headrace.early import images as _early
+from headrace.lib.early import images as _early
 from headrace.ops.array import extract_image_patches
 from headrace.ops.image import *
 from headrace.ops.image import per_image_standardization as per_image_whitening

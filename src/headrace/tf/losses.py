@@ -1,6 +1,6 @@
 """`tf.losses`."""
 
-from headrace.layers.losses import *
+from headrace.lib.losses.functions import *
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

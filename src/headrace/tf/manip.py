@@ -1,6 +1,6 @@
 """`tf.manip`: an older home of some array functions."""
 
-from headrace.early.arrays import reverse
+from headrace.lib.early.arrays import reverse
 from headrace.ops.array import (
     batch_to_space_nd,
     gather_nd,

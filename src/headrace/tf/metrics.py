@@ -1,6 +1,6 @@
 """`tf.metrics`."""
 
-from headrace.layers.metrics import *
+from headrace.lib.metrics import *
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

@@ -1,7 +1,7 @@
 """`tf.sparse`."""
 
-from headrace.early.arrays import sparse_split as split
 from headrace.graph import SparseTensor
+from headrace.lib.early.arrays import sparse_split as split
 from headrace.ops.accumulators import SparseConditionalAccumulator
 from headrace.ops.math import sparse_segment_mean as segment_mean
 from headrace.ops.math import sparse_segment_sqrt_n as segment_sqrt_n

@@ -1,7 +1,7 @@
 """`tf.summary`."""
 
-from headrace.early.summaries import image
-from headrace.summary.recording import (
+from headrace.lib.early.summaries import image
+from headrace.lib.summary.recording import (
     audio,
     histogram,
     merge,
@@ -10,7 +10,7 @@ from headrace.summary.recording import (
     tensor_summary,
     text,
 )
-from headrace.summary.writer import FileWriter, FileWriterCache
+from headrace.lib.summary.writer import FileWriter, FileWriterCache
 from headrace.tf._lazy import public_module
 
 _PROTOS = ["Event", "SessionLog", "Summary", "SummaryDescription", "TaggedRunMetadata"]

@@ -1,6 +1,6 @@
 """`tf.tpu`."""
 
-from headrace.contrib.tpu import (
+from headrace.lib.replicas import (
     CrossShardOptimizer,
     batch_parallel,
     core,

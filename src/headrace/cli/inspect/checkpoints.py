@@ -9,7 +9,7 @@ from headrace.base import errors, files
 from headrace.cli.inspect import graphs
 from headrace.cli.inspect.showing import counted, print_tensors, printable
 from headrace.formats import checkpoint
-from headrace.train.saving.management import meta_graph_filename
+from headrace.lib.train.saving.management import meta_graph_filename
 
 
 def variables_of(prefix: str) -> dict[str, Any]:

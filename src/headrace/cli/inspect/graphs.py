@@ -10,9 +10,9 @@ from headrace.base.shapes import TensorShape
 from headrace.cli.inspect.showing import counted, print_table, print_tensors, printable, shape_text
 from headrace.formats import messages, protos
 from headrace.graph import Graph, Operation, Tensor
+from headrace.lib.train.saved_model import loader
 from headrace.ops import importing
 from headrace.runtime.planning.prune import prune
-from headrace.train.saved_model import loader
 
 _PYTHON_CALLS = ("PyFunc", "PyFuncStateless")
 #: The ops that nothing consumes, and that are yet no results: parts of the machinery.

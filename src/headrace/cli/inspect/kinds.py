@@ -7,8 +7,8 @@ import re
 
 from headrace.base import errors, files
 from headrace.formats import checkpoint, compression, records, table
-from headrace.train.saved_model import constants, loader
-from headrace.train.saving.management import latest_checkpoint
+from headrace.lib.train.saved_model import constants, loader
+from headrace.lib.train.saving.management import latest_checkpoint
 
 _MODEL_FILES = constants.SAVED_MODEL_FILENAME_PB, constants.SAVED_MODEL_FILENAME_PBTXT
 _GRAPH_ENDINGS = (".pb", ".pbtxt", ".meta", ".graphdef")

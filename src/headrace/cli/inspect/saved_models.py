@@ -8,8 +8,8 @@ from typing import Any
 from headrace.base import errors, files
 from headrace.cli.inspect import checkpoints, graphs
 from headrace.cli.inspect.showing import printable
-from headrace.train.saved_model.builder import variables_prefix
-from headrace.train.saved_model.constants import ASSETS_DIRECTORY
+from headrace.lib.train.saved_model.builder import variables_prefix
+from headrace.lib.train.saved_model.constants import ASSETS_DIRECTORY
 
 
 def examine(folder: str) -> dict[str, Any]:

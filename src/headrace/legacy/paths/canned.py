@@ -1,7 +1,7 @@
 """The canned models and their heads, of both generations."""
 
-_CANNED = "headrace.estimator.canned"
-_OLDER = "headrace.contrib.learn.canned"
+_CANNED = "headrace.lib.estimator.canned"
+_OLDER = "headrace.lib.contrib.learn.canned"
 _LEARN = "tensorflow.contrib.learn.python.learn.estimators"
 
 _MODULES: dict[str, str | list[str]] = {

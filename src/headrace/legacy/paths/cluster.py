@@ -1,6 +1,6 @@
 """Servers and cluster specs."""
 
-_LOCAL_CLUSTER = "headrace.testing.clusters:create_local_cluster"
+_LOCAL_CLUSTER = "headrace.lib.testing.clusters:create_local_cluster"
 
 PATHS: dict[str, str | list[str]] = {
     "tensorflow.python.framework.test_util": _LOCAL_CLUSTER,

@@ -1,7 +1,7 @@
 """Feature columns, of both generations."""
 
-_CORE = "headrace.columns"
-_CONTRIB = "headrace.contrib.layers"
+_CORE = "headrace.lib.columns"
+_CONTRIB = "headrace.lib.contrib.layers"
 _LAYERS = "tensorflow.contrib.layers.python.layers"
 
 

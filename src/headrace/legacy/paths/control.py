@@ -4,7 +4,7 @@ _OPS = "tensorflow.python.ops"
 _CONTROL = "headrace.ops.control"
 _GRADIENTS = "headrace.ops.gradients"
 _MAPPING = f"{_CONTROL}:map_fn scan foldl foldr"
-_TPU = "headrace.contrib.tpu"
+_TPU = "headrace.lib.replicas"
 _JIT = "headrace.ops.compiling:experimental_jit_scope=jit_scope"
 _TPU_MODULES = {
     "tpu": f"{_TPU}:batch_parallel core initialize_system replicate rewrite shard shutdown_system",
@@ -13,10 +13,10 @@ _TPU_MODULES = {
 }
 
 PATHS: dict[str, str | list[str]] = {
-    "tensorflow.python.client.device_lib": "headrace.runtime.devices:list_local_devices",
-    "tensorflow.python.client.session": "headrace.runtime.conversions:register_*",
+    "tensorflow.python.client.device_lib": "headrace.runtime.state.devices:list_local_devices",
+    "tensorflow.python.client.session": "headrace.runtime.session.conversions:register_*",
     "tensorflow.python.compiler.xla.jit": _JIT,
-    "tensorflow.python.compiler.xla.xla": "headrace.contrib.xla:compile",
+    "tensorflow.python.compiler.xla.xla": "headrace.lib.replicas.xla:compile",
     "tensorflow.python.framework.function": (
         "headrace.ops.functions:Defun get_extra_* _DefinedFunction=DefinedFunction"
         " _OverloadedFunction=OverloadedFunction"

@@ -39,31 +39,31 @@ PATHS: dict[str, str | list[str]] = {
         for module, names in _PARTS.items()
     },
     **{f"tensorflow.python.ops.ragged.ragged_{module}": [] for module in _RAGGED},
-    f"{_DATA}.kernel_tests.test_base": "headrace.testing.datasets",
-    f"{_DATA}.ops.optional_ops": "headrace.data.experimental.optional:Optional OptionalSpec",
-    "tensorflow.python.framework.combinations": "headrace.testing.combinations",
+    f"{_DATA}.kernel_tests.test_base": "headrace.lib.testing.datasets",
+    f"{_DATA}.ops.optional_ops": "headrace.lib.data.experimental.optional:Optional OptionalSpec",
+    "tensorflow.python.framework.combinations": "headrace.lib.testing.combinations",
     f"{_DATA}.ops.dataset_ops": [
-        "headrace.data.dataset:Dataset DatasetV1=Dataset DatasetV2=Dataset DatasetSpec AUTOTUNE"
+        "headrace.lib.data.dataset:Dataset DatasetV1=Dataset DatasetV2=Dataset DatasetSpec AUTOTUNE"
         " Options",
-        "headrace.data.iterator:make_*_iterator",
+        "headrace.lib.data.iterator:make_*_iterator",
         f"{_EXPERIMENTAL}:*_variant",
-        "headrace.data.structure:get_structure get_legacy_output_types=get_output_types"
+        "headrace.lib.data.structure:get_structure get_legacy_output_types=get_output_types"
         " get_legacy_output_shapes=get_output_shapes get_legacy_output_classes=get_output_classes",
     ],
     f"{_DATA}.ops.iterator_ops": [
-        "headrace.data.iterator:Iterator GLOBAL_* GET_NEXT_*",
+        "headrace.lib.data.iterator:Iterator GLOBAL_* GET_NEXT_*",
         f"{_EXPERIMENTAL}:get_next_as_optional",
     ],
     f"{_DATA}.ops.readers": (
-        "headrace.data.readers:*Dataset TFRecordDatasetV1=TFRecordDataset"
+        "headrace.lib.data.readers:*Dataset TFRecordDatasetV1=TFRecordDataset"
         " TextLineDatasetV1=TextLineDataset FixedLengthRecordDatasetV1=FixedLengthRecordDataset"
     ),
-    f"{_DATA}.util.nest": "headrace.data.nest",
+    f"{_DATA}.util.nest": "headrace.lib.data.nest",
     f"{_DATA}.util.structure": [
-        "headrace.data.structure:normalize_element convert_legacy_structure *_tensor_list",
-        "headrace.data.specs:are_compatible type_spec_from_value=spec_of",
+        "headrace.lib.data.structure:normalize_element convert_legacy_structure *_tensor_list",
+        "headrace.lib.data.specs:are_compatible type_spec_from_value=spec_of",
     ],
-    "tensorflow.python.framework.sparse_tensor": "headrace.data.specs:SparseTensorSpec",
-    "tensorflow.python.framework.tensor_spec": "headrace.data.specs:TensorSpec",
-    "tensorflow.python.framework.type_spec": "headrace.data.specs:TypeSpec",
+    "tensorflow.python.framework.sparse_tensor": "headrace.lib.data.specs:SparseTensorSpec",
+    "tensorflow.python.framework.tensor_spec": "headrace.lib.data.specs:TensorSpec",
+    "tensorflow.python.framework.type_spec": "headrace.lib.data.specs:TypeSpec",
 }

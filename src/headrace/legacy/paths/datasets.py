@@ -1,8 +1,8 @@
 """The tutorials' data sets."""
 
-_ALL = "headrace.contrib.learn.datasets"
+_ALL = "headrace.lib.contrib.learn.datasets"
 _BASE = f"{_ALL}.base"
-_MNIST = "headrace.contrib.datasets.mnist"
+_MNIST = "headrace.lib.contrib.datasets.mnist"
 
 PATHS = {
     "tensorflow.contrib.learn.datasets": _ALL,

@@ -41,10 +41,10 @@ PATHS = {
         for module, names in _CONTRIB.items()
     },
     "tensorflow.contrib.distributions.python.ops.mvn_linear_operator": (
-        "headrace.distributions.multivariate:MultivariateNormalLinearOperator"
+        "headrace.lib.distributions.multivariate:MultivariateNormalLinearOperator"
     ),
     "tensorflow.python.ops.distributions.special_math": (
-        "headrace.distributions.standard_normal:ndtr ndtri log_ndtr"
+        "headrace.lib.distributions.standard_normal:ndtr ndtri log_ndtr"
     ),
     _LINEAR_OPERATOR: f"{_OPERATORS}:LinearOperator",
     f"{_LINEAR_OPERATOR}_diag": f"{_OPERATORS}:LinearOperatorDiag",

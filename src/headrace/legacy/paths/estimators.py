@@ -1,7 +1,7 @@
 """The modules behind `tf.estimator`, `tf.contrib.learn` and `HParams`."""
 
-_CORE = "headrace.estimator"
-_OURS = "headrace.contrib.learn"
+_CORE = "headrace.lib.estimator"
+_OURS = "headrace.lib.contrib.learn"
 _LEARN = "tensorflow.contrib.learn.python.learn"
 _PUBLIC = "headrace.tf.contrib.learn"
 _EXPORT = [f"{_CORE}.export.{part}" for part in ("receivers", "outputs", "writing")]
@@ -12,7 +12,7 @@ _ESTIMATOR_MODULES: dict[str, str | list[str]] = {
     "estimator": [
         f"{_CORE}.estimator:Estimator WarmStartSettings _verify_model_fn_args=verify_model_fn_args",
         f"{_CORE}.engine:_load_global_step_from_checkpoint_dir=saved_step",
-        "headrace.train.saving.warm_starting:VocabInfo",
+        "headrace.lib.train.saving.warm_starting:VocabInfo",
     ],
     "estimator_lib": "headrace.tf.estimator",
     "export.export": _EXPORT,
@@ -73,9 +73,9 @@ _LEARN_MODULES: dict[str, str | list[str]] = {
 
 _TPU_HOMES = ("tensorflow.contrib.tpu.python.tpu", "tensorflow.python.tpu")
 _TPU_MODULES = {
-    "tpu_config": "headrace.contrib.tpu.estimator:InputPipelineConfig RunConfig TPUConfig",
-    "tpu_estimator": "headrace.contrib.tpu.estimator:TPUEstimator*",
-    "util": "headrace.contrib.tpu.estimator.config:check_positive_integer",
+    "tpu_config": "headrace.lib.contrib.tpu.estimator:InputPipelineConfig RunConfig TPUConfig",
+    "tpu_estimator": "headrace.lib.contrib.tpu.estimator:TPUEstimator*",
+    "util": "headrace.lib.contrib.tpu.estimator.config:check_positive_integer",
 }
 
 PATHS: dict[str, str | list[str]] = {
@@ -92,7 +92,7 @@ PATHS: dict[str, str | list[str]] = {
     "tensorflow.contrib.estimator.python.estimator.early_stopping": f"{_CORE}.hooks",
     "tensorflow.contrib.estimator.python.estimator.extenders": f"{_CORE}.extenders",
     "tensorflow.contrib.training.python.training.hparam": (
-        "headrace.contrib.training.hparams:HParams parse_values"
+        "headrace.lib.contrib.training.hparams:HParams parse_values"
     ),
     "tensorflow.contrib.training.python.training.hparam_pb2": "headrace.formats.protos:HParamDef",
     **{f"{home}.{name}": source for home in _TPU_HOMES for name, source in _TPU_MODULES.items()},

@@ -1,10 +1,10 @@
 """Graphs, sessions and tests."""
 
 _FRAMEWORK = "tensorflow.python.framework"
-_DECORATORS = "headrace.testing.decorators"
+_DECORATORS = "headrace.lib.testing.decorators"
 _TEST = [
     "headrace.tf.test",
-    "headrace.testing.platform:GetTempDir=get_temp_dir",
+    "headrace.lib.testing.platform:GetTempDir=get_temp_dir",
 ]
 
 # Programs import these beside the modules that they use. None of their names is implemented.
@@ -16,16 +16,16 @@ _NAMELESS = [
 PATHS: dict[str, str | list[str]] = {
     **{f"tensorflow.python.{module}": [] for module in _NAMELESS},
     "tensorflow.python.client.session": (
-        "headrace.runtime.session:Session InteractiveSession BaseSession=Session"
+        "headrace.runtime.session.session:Session InteractiveSession BaseSession=Session"
         " SessionInterface=Session"
     ),
     "tensorflow.python.eager.context": "headrace.graph.modes:executing_eagerly graph_mode",
     "tensorflow.python.eager.def_function": "headrace.ops.functions:function",
     "tensorflow.python.eager.function": "headrace.ops.functions:defun=function",
-    f"{_FRAMEWORK}.common_shapes": "headrace.early.shape_functions:*_shape",
+    f"{_FRAMEWORK}.common_shapes": "headrace.lib.early.shape_functions:*_shape",
     f"{_FRAMEWORK}.constant_op": "headrace.graph.convert:constant constant_v1=constant",
     f"{_FRAMEWORK}.device": "headrace.base.device_spec:DeviceSpec canonical_name",
-    f"{_FRAMEWORK}.graph_io": "headrace.graph.export:write_graph",
+    f"{_FRAMEWORK}.graph_io": "headrace.ops.exporting:write_graph",
     f"{_FRAMEWORK}.ops": [
         "headrace.tf._names.graph:Graph GraphKeys Operation Tensor IndexedSlices RegisterGradient"
         " NoGradient NotDifferentiable no_gradient add_to_collection* get_collection* colocate_with"
@@ -38,7 +38,7 @@ PATHS: dict[str, str | list[str]] = {
         "headrace.graph.scopes:_get_graph_from_inputs=graph_of",
         "headrace.graph.modes:executing_eagerly_outside_functions=executing_eagerly"
         " disable_eager_execution=keep_v1_behavior",
-        "headrace.early.shape_functions:RegisterShape set_shapes_for_outputs",
+        "headrace.lib.early.shape_functions:RegisterShape set_shapes_for_outputs",
     ],
     f"{_FRAMEWORK}.sparse_tensor": (
         "headrace.graph.composite:SparseTensor SparseTensorValue convert_to_tensor_or_sparse_tensor"
@@ -46,7 +46,7 @@ PATHS: dict[str, str | list[str]] = {
     f"{_FRAMEWORK}.tensor_util": [
         "headrace.graph.facts:constant_value constant_value_as_shape",
         "headrace.graph.convert:is_tensor",
-        "headrace.graph.export:make_tensor_proto MakeNdarray=make_ndarray",
+        "headrace.ops.exporting:make_tensor_proto MakeNdarray=make_ndarray",
     ],
     f"{_FRAMEWORK}.test_util": [
         f"{_DECORATORS}:run_* force_* device use_gpu skip_if for_all_test_methods"
@@ -56,16 +56,16 @@ PATHS: dict[str, str | list[str]] = {
         " disable_control_flow_v2=for_reason disable_xla=for_reason no_xla_auto_jit=for_reason"
         " enable_tf_xla_constant_folding=for_reason xla_allow_fallback=for_reason"
         " assert_no_new_pyobjects_executing_eagerly=eager_only",
-        "headrace.testing.case:TensorFlowTestCase=TestCase CapturedWrites",
-        "headrace.testing.graphs:assert_equal_graph_def assert_ops_in_graph"
+        "headrace.lib.testing.case:TensorFlowTestCase=TestCase CapturedWrites",
+        "headrace.lib.testing.graphs:assert_equal_graph_def assert_ops_in_graph"
         " get_node_def_from_graph",
-        "headrace.testing.platform:gpu_device_name is_gpu_available"
+        "headrace.lib.testing.platform:gpu_device_name is_gpu_available"
         " IsGoogleCudaEnabled=is_built_with_cuda IsBuiltWithROCm=is_built_with_rocm",
     ],
     f"{_FRAMEWORK}.versions": "headrace.graph.versions",
     "tensorflow.python.ops.control_flow_util": "headrace.graph.modes:ENABLE_CONTROL_FLOW_V2",
-    "tensorflow.python.ops.gradient_checker": "headrace.testing.gradients:compute_*",
-    "tensorflow.python.platform.benchmark": "headrace.testing.benchmark",
+    "tensorflow.python.ops.gradient_checker": "headrace.lib.testing.gradients:compute_*",
+    "tensorflow.python.platform.benchmark": "headrace.lib.testing.benchmark",
     "tensorflow.python.platform.googletest": _TEST,
     "tensorflow.python.platform.test": _TEST,
     "tensorflow.python.util.tf_inspect": ["inspect:getargspec=getfullargspec", "inspect"],

@@ -9,13 +9,15 @@ PATHS: dict[str, str | list[str]] = {
     "tensorflow.python.lib.io.python_io": "headrace.tf.python_io",
     "tensorflow.python.lib.io.tf_record": "headrace.tf.python_io",
     "tensorflow.python.training.input": [
-        "headrace.train.input",
-        "headrace.train.input.components:_as_tensor_list=as_tensor_list"
+        "headrace.lib.train.input",
+        "headrace.lib.train.input.components:_as_tensor_list=as_tensor_list"
         " _as_original_type=as_original_type",
     ],
     "tensorflow.python.training.queue_runner": "headrace.tf.train.queue_runner",
     "tensorflow.python.training.queue_runner_impl": "headrace.tf.train.queue_runner",
-    "tensorflow.contrib.training.python.training.bucket_ops": "headrace.contrib.training.buckets",
+    "tensorflow.contrib.training.python.training.bucket_ops": (
+        "headrace.lib.contrib.training.buckets"
+    ),
     f"{_OPS}.data_flow_ops": ["headrace.ops.queues", "headrace.ops.queues.staging:StagingArea"],
     f"{_OPS}.gen_io_ops": _FILES,
     f"{_OPS}.gen_parsing_ops": _DECODING,

@@ -1,6 +1,6 @@
 """Recurrent networks."""
 
-_CORE = "headrace.layers.recurrent"
+_CORE = "headrace.lib.layers.recurrent"
 _CONTRIB = "tensorflow.contrib.rnn.python.ops"
 _CELLS = [
     f"{_CORE}:*Cell *Wrapper LSTMStateTuple assert_like_rnncell",
@@ -24,13 +24,13 @@ PATHS = {
     ],
     f"{_CONTRIB}.core_rnn_cell": [
         "headrace.tf.contrib.rnn:RNNCell EmbeddingWrapper *ProjectionWrapper",
-        "headrace.contrib.rnn.linear:_linear=linear _Linear=Linear",
+        "headrace.lib.contrib.rnn.linear:_linear=linear _Linear=Linear",
     ],
-    f"{_CONTRIB}.fused_rnn_cell": "headrace.contrib.rnn:*FusedRNN*",
-    f"{_CONTRIB}.gru_ops": "headrace.contrib.rnn:GRUBlockCell*",
-    f"{_CONTRIB}.lstm_ops": "headrace.contrib.rnn:LSTMBlock*",
-    f"{_CONTRIB}.rnn": "headrace.contrib.rnn:stack_*",
+    f"{_CONTRIB}.fused_rnn_cell": "headrace.lib.contrib.rnn:*FusedRNN*",
+    f"{_CONTRIB}.gru_ops": "headrace.lib.contrib.rnn:GRUBlockCell*",
+    f"{_CONTRIB}.lstm_ops": "headrace.lib.contrib.rnn:LSTMBlock*",
+    f"{_CONTRIB}.rnn": "headrace.lib.contrib.rnn:stack_*",
     f"{_CONTRIB}.rnn_cell": (
-        "headrace.contrib.rnn:Conv* NASCell LayerNorm* AttentionCellWrapper HighwayWrapper"
+        "headrace.lib.contrib.rnn:Conv* NASCell LayerNorm* AttentionCellWrapper HighwayWrapper"
     ),
 }

@@ -1,13 +1,13 @@
 """Checkpoints and summaries."""
 
-_SAVING = "headrace.train.saving"
-_MODEL = "headrace.train.saved_model"
+_SAVING = "headrace.lib.train.saving"
+_MODEL = "headrace.lib.train.saved_model"
 _SAVED_MODEL = "tensorflow.python.saved_model"
 _TRAINING = "tensorflow.python.training"
 
 PATHS = {
-    "tensorflow.contrib.metrics.python.ops.metric_ops": "headrace.contrib.metrics",
-    "tensorflow.python.framework.graph_io": "headrace.graph.export:write_graph",
+    "tensorflow.contrib.metrics.python.ops.metric_ops": "headrace.lib.contrib.metrics",
+    "tensorflow.python.framework.graph_io": "headrace.ops.exporting:write_graph",
     "tensorflow.python.framework.graph_util": f"{_SAVING}.graph_util",
     "tensorflow.python.framework.graph_util_impl": f"{_SAVING}.graph_util",
     "tensorflow.python.framework.importer": "headrace.ops.importing:import_graph_def",
@@ -38,9 +38,9 @@ PATHS = {
         "headrace.formats.events:EventsWriter",
     ],
     "tensorflow.python.summary.summary": "headrace.tf.summary",
-    "tensorflow.python.summary.summary_iterator": "headrace.summary.writer:summary_iterator",
-    "tensorflow.python.summary.writer.writer": "headrace.summary.writer:FileWriter",
-    "tensorflow.python.summary.writer.writer_cache": "headrace.summary.writer:FileWriterCache",
+    "tensorflow.python.summary.summary_iterator": "headrace.lib.summary.writer:summary_iterator",
+    "tensorflow.python.summary.writer.writer": "headrace.lib.summary.writer:FileWriter",
+    "tensorflow.python.summary.writer.writer_cache": "headrace.lib.summary.writer:FileWriterCache",
     "tensorflow.python.tools.inspect_checkpoint": f"{_SAVING}.printing:print_*",
     f"{_TRAINING}.checkpoint_management": f"{_SAVING}.management",
     f"{_TRAINING}.checkpoint_utils": [
@@ -58,6 +58,6 @@ PATHS = {
     f"{_TRAINING}.saving.saveable_object": f"{_SAVING}.saveables:SaveSpec SaveableObject",
     f"{_TRAINING}.saving.saveable_object_util": f"{_SAVING}.saveables:op_list_to_dict",
     f"{_TRAINING}.summary_io": (
-        "headrace.summary.writer:SummaryWriterCache=FileWriterCache summary_iterator"
+        "headrace.lib.summary.writer:SummaryWriterCache=FileWriterCache summary_iterator"
     ),
 }

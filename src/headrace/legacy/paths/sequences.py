@@ -1,14 +1,14 @@
 """Sequence-to-sequence models and conditional random fields."""
 
-_OURS = "headrace.contrib.seq2seq"
+_OURS = "headrace.lib.contrib.seq2seq"
 _SEQ2SEQ = "tensorflow.contrib.seq2seq.python.ops"
 
 PATHS = {
-    "tensorflow.contrib.crf.python.ops.crf": "headrace.contrib.crf",
+    "tensorflow.contrib.crf.python.ops.crf": "headrace.lib.contrib.crf",
     "tensorflow.contrib.legacy_seq2seq.python.ops.seq2seq": [
-        "headrace.contrib.legacy_seq2seq",
-        "headrace.contrib.legacy_seq2seq.decoders:_extract_argmax_and_embed=embed_best_guess",
-        "headrace.contrib.rnn.linear:Linear",
+        "headrace.lib.contrib.legacy_seq2seq",
+        "headrace.lib.contrib.legacy_seq2seq.decoders:_extract_argmax_and_embed=embed_best_guess",
+        "headrace.lib.contrib.rnn.linear:Linear",
     ],
     f"{_SEQ2SEQ}.attention_wrapper": [
         f"{_OURS}:*Attention* hardmax monotonic_attention safe_cumprod",
@@ -22,12 +22,12 @@ PATHS = {
     f"{_SEQ2SEQ}.beam_search_ops": f"{_OURS}:gather_tree",
     f"{_SEQ2SEQ}.decoder": [
         f"{_OURS}:Decoder dynamic_decode",
-        "headrace.layers.recurrent.steps:_transpose_batch_time=transpose_batch_time",
+        "headrace.lib.layers.recurrent.steps:_transpose_batch_time=transpose_batch_time",
     ],
     f"{_SEQ2SEQ}.helper": [
         f"{_OURS}:*Helper",
         f"{_OURS}.helpers:_unstack_ta=unstacked",
-        "headrace.layers.recurrent.steps:_transpose_batch_time=transpose_batch_time",
+        "headrace.lib.layers.recurrent.steps:_transpose_batch_time=transpose_batch_time",
     ],
     f"{_SEQ2SEQ}.loss": f"{_OURS}:sequence_loss",
 }

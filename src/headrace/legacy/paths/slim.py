@@ -1,7 +1,7 @@
 """Slim, and the parts of contrib that it is made of."""
 
 _CONTRIB = "tensorflow.contrib"
-_OURS = "headrace.contrib"
+_OURS = "headrace.lib.contrib"
 _SLIM = f"{_OURS}.slim"
 _INNER = f"{_CONTRIB}.slim.python.slim"
 

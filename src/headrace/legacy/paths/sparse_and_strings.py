@@ -10,9 +10,9 @@ PATHS = {
     f"{_OPS}.array_ops": [f"{_SPARSE}:edit_distance sparse_mask", f"{_STRINGS}:fingerprint"],
     f"{_OPS}.gen_string_ops": _STRING_OPS,
     f"{_OPS}.lookup_ops": [
-        "headrace.lookup",
-        "headrace.lookup:StaticHashTableV1=StaticHashTable initialize_all_tables=tables_initializer"
-        " StaticVocabularyTableV1=StaticVocabularyTable",
+        "headrace.lib.lookup",
+        "headrace.lib.lookup:StaticHashTableV1=StaticHashTable"
+        " initialize_all_tables=tables_initializer StaticVocabularyTableV1=StaticVocabularyTable",
     ],
     f"{_OPS}.parsing_ops": f"{_STRINGS}:string_to_number",
     f"{_OPS}.gen_sparse_ops": f"{_SPARSE}:sparse_to_dense",

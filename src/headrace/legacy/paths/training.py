@@ -15,32 +15,34 @@ _OPTIMIZERS = {
 
 PATHS = {
     **{
-        f"tensorflow.python.training.{module}": f"headrace.train.optimizers:{name}Optimizer"
+        f"tensorflow.python.training.{module}": f"headrace.lib.train.optimizers:{name}Optimizer"
         for module, name in _OPTIMIZERS.items()
     },
     "tensorflow.python.ops.losses.losses": "headrace.tf.losses",
     "tensorflow.python.ops.losses.losses_impl": "headrace.tf.losses",
-    "tensorflow.python.ops.losses.util": "headrace.layers.losses:add_loss get_*",
+    "tensorflow.python.ops.losses.util": "headrace.lib.losses.functions:add_loss get_*",
     "tensorflow.python.ops.metrics": "headrace.tf.metrics",
     "tensorflow.python.ops.metrics_impl": [
         "headrace.tf.metrics",
-        "headrace.layers.metrics.tallies:metric_variable",
+        "headrace.lib.metrics.tallies:metric_variable",
     ],
     "tensorflow.python.ops.weights_broadcast_ops": (
-        "headrace.layers.losses_weights:assert_broadcastable broadcast_weights"
+        "headrace.lib.losses.weights:assert_broadcastable broadcast_weights"
     ),
-    "tensorflow.python.training.coordinator": "headrace.train.coordinator:Coordinator LooperThread",
+    "tensorflow.python.training.coordinator": (
+        "headrace.lib.train.coordinator:Coordinator LooperThread"
+    ),
     "tensorflow.python.training.gen_training_ops": "headrace.ops.updates.raw",
-    "tensorflow.python.training.learning_rate_decay": "headrace.train.schedules",
+    "tensorflow.python.training.learning_rate_decay": "headrace.lib.train.schedules",
     "tensorflow.python.training.moving_averages": (
-        "headrace.train.moving_averages:ExponentialMovingAverage *_moving_average"
+        "headrace.lib.train.moving_averages:ExponentialMovingAverage *_moving_average"
     ),
     "tensorflow.python.training.optimizer": [
-        "headrace.train.optimizers.base:Optimizer _var_key=variable_key",
+        "headrace.lib.train.optimizers.base:Optimizer _var_key=variable_key",
         "headrace.ops.updates:_deduplicate_indexed_slices=sum_duplicates",
     ],
-    "tensorflow.python.training.slot_creator": "headrace.train.slots:create_*",
+    "tensorflow.python.training.slot_creator": "headrace.lib.train.slots:create_*",
     "tensorflow.python.training.training": "headrace.tf.train",
     "tensorflow.python.training.training_ops": "headrace.ops.updates.raw",
-    "tensorflow.python.training.training_util": "headrace.train.step_counter:*global_step",
+    "tensorflow.python.training.training_util": "headrace.lib.train.step_counter:*global_step",
 }

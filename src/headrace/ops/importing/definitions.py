@@ -16,7 +16,7 @@ from headrace.graph.functions import FunctionGraph
 from headrace.graph.signature import Arg, Schema
 
 #: The library above this layer that defines ops of its own. It registers them when it loads.
-_DATASETS = "headrace.data.ops"
+_DATASETS = "headrace.lib.data.ops"
 
 
 class Unsupported(Exception):

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from headrace.base import dtypes
 from headrace.formats import protos
 from headrace.graph import Op, Operation, Tensor, constant, control_dependencies, get_default_graph
-from headrace.graph.export.library import captures_argument
 from headrace.graph.functions import has_effect
 from headrace.ops import basics, control, gradients
+from headrace.ops.exporting.library import captures_argument
 from headrace.ops.functions import calls
 from headrace.ops.importing import definitions
 from headrace.ops.importing.definitions import Unsupported

@@ -1,1 +1,1 @@
-"""Lookup tables at run time. `headrace.lookup` has the classes that programs use."""
+"""Lookup tables at run time. `headrace.lib.lookup` has the classes that programs use."""

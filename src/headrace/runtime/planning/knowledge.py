@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from headrace.base import dtypes
 from headrace.graph import dims, registry
-from headrace.runtime.ir import Action, Call, Constants, If, Node, Value, While, walk
+from headrace.runtime.planning.ir import Action, Call, Constants, If, Node, Value, While, walk
 
 _SMALL = 16  # elements: a shape, or a few sizes
 

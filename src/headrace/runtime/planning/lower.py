@@ -9,7 +9,8 @@ from headrace.base import dtypes, errors
 from headrace.graph import Operation, Tensor, regions, registry
 from headrace.graph.functions import variable_behind
 from headrace.graph.regions import Cond, Construct, Loop, Region, Replicas
-from headrace.runtime.ir import (
+from headrace.runtime.planning import trip_counts
+from headrace.runtime.planning.ir import (
     Block,
     Call,
     Constants,
@@ -22,9 +23,8 @@ from headrace.runtime.ir import (
     While,
     free_values,
 )
-from headrace.runtime.planning import trip_counts
 from headrace.runtime.planning.order import order
-from headrace.runtime.state import Cell
+from headrace.runtime.state.cells import Cell
 
 _PASS_THROUGH = {
     "Identity", "IdentityN", "NoOp", "PlaceholderWithDefault", "PreventGradient", "Snapshot",

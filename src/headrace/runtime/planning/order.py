@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from headrace.base import errors
-from headrace.runtime.ir import Node
-from headrace.runtime.state import Cell
+from headrace.runtime.planning.ir import Node
+from headrace.runtime.state.cells import Cell
 
 
 def order(nodes: Sequence[Node], last: Sequence[Node] = ()) -> list[Node]:

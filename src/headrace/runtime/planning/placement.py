@@ -9,8 +9,8 @@ from typing import Any
 from headrace.base import errors
 from headrace.base.device_spec import DeviceSpec
 from headrace.graph import Graph, Operation
-from headrace.runtime.devices import LOCAL_TASK, Backing, Device, local_devices
-from headrace.runtime.ir import Call, Node, walk
+from headrace.runtime.planning.ir import Call, Node, walk
+from headrace.runtime.state.devices import LOCAL_TASK, Backing, Device, local_devices
 
 SOFT_PLACEMENT_VARIABLE = "HEADRACE_SOFT_PLACEMENT"
 _ALIASES = {"XLA_CPU": "CPU", "XLA_GPU": "GPU"}

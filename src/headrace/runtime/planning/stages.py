@@ -10,11 +10,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from headrace.base import dtypes
-from headrace.runtime.devices import HOST, Backing
-from headrace.runtime.ir import Call, Node, Read, Value, free_values, walk
 from headrace.runtime.planning import strands
+from headrace.runtime.planning.ir import Call, Node, Read, Value, free_values, walk
 from headrace.runtime.planning.knowledge import Knowledge
-from headrace.runtime.state import Cell
+from headrace.runtime.state.cells import Cell
+from headrace.runtime.state.devices import HOST, Backing
 
 #: For each node, those before it, and 1 where they may not share its level.
 Edges = dict[Node, dict[Node, int]]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from headrace.graph import Op
-from headrace.runtime.ir import Call, Node, walk
+from headrace.runtime.planning.ir import Call, Node, walk
 
 
 def may_wait(node: Node) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.runtime.ir import Call, Constants, Limit, Value, While
+from headrace.runtime.planning.ir import Call, Constants, Limit, Value, While
 
 _MIRRORED = {
     "Less": "Greater",

@@ -15,8 +15,8 @@ import numpy as np
 
 from headrace.base import logging
 from headrace.ops.control.replicas import AXIS
-from headrace.runtime import dispatch
-from headrace.runtime.devices import Backing
+from headrace.runtime.state import dispatch
+from headrace.runtime.state.devices import Backing
 
 #: The share of a GPU's memory that a program may grow into, unless it sets its own.
 _DEFAULT_FRACTION = 0.95

@@ -16,10 +16,10 @@ from headrace.graph.regions import COMPILE_ATTR
 from headrace.ops.control.history import SteadyHistory, TracedHistory
 from headrace.ops.control.list_values import TracedList
 from headrace.ops.control.replicas import AXIS, CrossReplicaSum
-from headrace.runtime.host_control import truth
-from headrace.runtime.ir import Block, Call, If, Node, While, walk
+from headrace.runtime.execution.host_control import truth
+from headrace.runtime.execution.segment import Untraceable
 from headrace.runtime.planning import trip_counts
-from headrace.runtime.segment import Untraceable
+from headrace.runtime.planning.ir import Block, Call, If, Node, While, walk
 from headrace.runtime.xla import fences, stopping
 from headrace.runtime.xla.namespace import Status, is_concrete
 

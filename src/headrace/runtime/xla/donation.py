@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 from itertools import chain, repeat, starmap
 from typing import Any
 
-from headrace.runtime.run import POLL_SECONDS
-from headrace.runtime.state import Cell
+from headrace.runtime.state.cells import Cell
+from headrace.runtime.state.run import POLL_SECONDS
 
 
 def call_and_store(program: Any, arguments: Sequence[Any], updated: Sequence[Cell]) -> list[Any]:

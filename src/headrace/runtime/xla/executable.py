@@ -10,13 +10,14 @@ import jax
 import numpy as np
 
 from headrace.base import allocator, dtypes, errors, hardware, stopwatch
-from headrace.runtime import calls, dispatch, exiting
-from headrace.runtime.fingerprint import fingerprint
-from headrace.runtime.ir import Value, walk
-from headrace.runtime.run import Event, Run
-from headrace.runtime.segment import Segment, Untraceable
-from headrace.runtime.state import Cell, Reshaped, holding, locks_of
+from headrace.runtime.execution import calls
+from headrace.runtime.execution.segment import Segment, Untraceable
+from headrace.runtime.planning.ir import Value, walk
+from headrace.runtime.state import dispatch, exiting
+from headrace.runtime.state.cells import Cell, Reshaped, holding, locks_of
+from headrace.runtime.state.run import Event, Run
 from headrace.runtime.xla import backends, donation, fences, options, stopping
+from headrace.runtime.xla.fingerprint import fingerprint
 from headrace.runtime.xla.namespace import Check, is_concrete
 from headrace.runtime.xla.stored import Slot
 from headrace.runtime.xla.tracer import FOLD_LIMIT, Tracer, tensorflow_semantics

@@ -16,8 +16,8 @@ from jax import lax
 from headrace.base import errors
 from headrace.graph import Namespace, Operation
 from headrace.graph.kernels import Array
-from headrace.runtime.segment import Untraceable
-from headrace.runtime.state import Cell
+from headrace.runtime.execution.segment import Untraceable
+from headrace.runtime.state.cells import Cell
 from headrace.runtime.xla.options import Sizes
 
 #: A failure is reported in one vector: the number of the check, and its details as int64s.

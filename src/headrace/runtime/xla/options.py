@@ -10,8 +10,8 @@ from typing import Any
 import jax
 
 from headrace.base import logging
-from headrace.runtime.devices import HOST
-from headrace.runtime.ir import Node, While, walk
+from headrace.runtime.planning.ir import Node, While, walk
+from headrace.runtime.state.devices import HOST
 from headrace.runtime.xla import backends
 
 #: With no array larger than this many elements, handing work to a thread costs more than it saves.

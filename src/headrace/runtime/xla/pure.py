@@ -12,14 +12,14 @@ from jax import lax
 
 from headrace.base import dtypes, errors, nest
 from headrace.graph import Operation, Tensor, defaults, dims
-from headrace.runtime import compiled_regions
-from headrace.runtime.ir import Block, Call, Constants, walk
+from headrace.runtime.execution.segment import Untraceable
+from headrace.runtime.planning import compiled_regions
+from headrace.runtime.planning.ir import Block, Call, Constants, walk
 from headrace.runtime.planning.knowledge import Knowledge
 from headrace.runtime.planning.lower import lower
 from headrace.runtime.planning.prune import prune
-from headrace.runtime.segment import Untraceable
-from headrace.runtime.session import Session
-from headrace.runtime.state import Cell
+from headrace.runtime.session.session import Session
+from headrace.runtime.state.cells import Cell
 from headrace.runtime.xla import fences
 from headrace.runtime.xla.namespace import Check, Status, is_concrete
 from headrace.runtime.xla.tracer import Tracer, tensorflow_semantics

@@ -11,7 +11,7 @@ from jax import lax
 
 from headrace.base import errors
 from headrace.ops.control.replicas import AXIS
-from headrace.runtime.ir import Replicate
+from headrace.runtime.planning.ir import Replicate
 from headrace.runtime.xla import fences
 from headrace.runtime.xla.namespace import Status
 

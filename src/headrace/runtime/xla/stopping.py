@@ -10,7 +10,7 @@ import numpy as np
 
 from headrace.base import errors
 from headrace.graph.kernels import Array
-from headrace.runtime.run import Run
+from headrace.runtime.state.run import Run
 
 #: A loop asks if it should take longer than this many seconds, in a run with a timeout or without.
 PATIENCE = {True: 0.05, False: 2.0}

@@ -15,10 +15,10 @@ from headrace.base import arithmetic, dtypes, errors
 from headrace.base.shapes import Dims
 from headrace.graph import dims, registry
 from headrace.graph.kernels import NUMPY
-from headrace.runtime import calls
-from headrace.runtime.ir import Call, Constants, If, Node, Read, Replicate, Value, While
-from headrace.runtime.segment import Untraceable
-from headrace.runtime.state import Cell
+from headrace.runtime.execution import calls
+from headrace.runtime.execution.segment import Untraceable
+from headrace.runtime.planning.ir import Call, Constants, If, Node, Read, Replicate, Value, While
+from headrace.runtime.state.cells import Cell
 from headrace.runtime.xla import control, replicas
 from headrace.runtime.xla.namespace import TracedRef, TracingNamespace, is_concrete
 

@@ -21,4 +21,4 @@ from headrace.ops.gradients import (
     gradients,
     hessians,
 )
-from headrace.runtime.session import InteractiveSession, Session
+from headrace.runtime.session.session import InteractiveSession, Session

@@ -1,7 +1,7 @@
 """The top-level names of 0.x, and those of 1.15 that take its calls too."""
 
-from headrace.early import classes as _classes
-from headrace.early.arrays import (
+from headrace.lib.early import classes as _classes
+from headrace.lib.early.arrays import (
     batch_matmul,
     batch_svd,
     complex_abs,
@@ -21,8 +21,8 @@ from headrace.early.arrays import (
     sub,
     unpack,
 )
-from headrace.early.parsing import parse_example, parse_single_example
-from headrace.early.shape_functions import RegisterShape
+from headrace.lib.early.parsing import parse_example, parse_single_example
+from headrace.lib.early.shape_functions import RegisterShape
 from headrace.ops.linalg import cholesky as batch_cholesky
 from headrace.ops.linalg import cholesky_solve as batch_cholesky_solve
 from headrace.ops.linalg import matrix_band_part as batch_matrix_band_part

@@ -1,6 +1,6 @@
 """Variables, their scopes and their initializers."""
 
-from headrace.variables import (
+from headrace.lib.variables import (
     AUTO_REUSE,
     Variable,
     VariableAggregation,
@@ -35,18 +35,20 @@ from headrace.variables import (
     variable_scope,
     variables_initializer,
 )
-from headrace.variables import global_variables_initializer as initialize_all_variables
-from headrace.variables import local_variables_initializer as initialize_local_variables
-from headrace.variables import tables_initializer as initialize_all_tables
-from headrace.variables import variables_initializer as initialize_variables
-from headrace.variables.initializers import Constant as constant_initializer
-from headrace.variables.initializers import GlorotNormal as glorot_normal_initializer
-from headrace.variables.initializers import GlorotUniform as glorot_uniform_initializer
-from headrace.variables.initializers import Ones as ones_initializer
-from headrace.variables.initializers import Orthogonal as orthogonal_initializer
-from headrace.variables.initializers import RandomNormal as random_normal_initializer
-from headrace.variables.initializers import RandomUniform as random_uniform_initializer
-from headrace.variables.initializers import TruncatedNormal as truncated_normal_initializer
-from headrace.variables.initializers import UniformUnitScaling as uniform_unit_scaling_initializer
-from headrace.variables.initializers import VarianceScaling as variance_scaling_initializer
-from headrace.variables.initializers import Zeros as zeros_initializer
+from headrace.lib.variables import global_variables_initializer as initialize_all_variables
+from headrace.lib.variables import local_variables_initializer as initialize_local_variables
+from headrace.lib.variables import tables_initializer as initialize_all_tables
+from headrace.lib.variables import variables_initializer as initialize_variables
+from headrace.lib.variables.initializers import Constant as constant_initializer
+from headrace.lib.variables.initializers import GlorotNormal as glorot_normal_initializer
+from headrace.lib.variables.initializers import GlorotUniform as glorot_uniform_initializer
+from headrace.lib.variables.initializers import Ones as ones_initializer
+from headrace.lib.variables.initializers import Orthogonal as orthogonal_initializer
+from headrace.lib.variables.initializers import RandomNormal as random_normal_initializer
+from headrace.lib.variables.initializers import RandomUniform as random_uniform_initializer
+from headrace.lib.variables.initializers import TruncatedNormal as truncated_normal_initializer
+from headrace.lib.variables.initializers import (
+    UniformUnitScaling as uniform_unit_scaling_initializer,
+)
+from headrace.lib.variables.initializers import VarianceScaling as variance_scaling_initializer
+from headrace.lib.variables.initializers import Zeros as zeros_initializer

@@ -1,13 +1,13 @@
 """`tf.contrib.data`."""
 
-from headrace.data.experimental.grouping import (
+from headrace.lib.data.experimental.grouping import (
     batch_and_drop_remainder,
     padded_batch_and_drop_remainder,
     reduce_dataset,
     sliding_window_batch,
 )
-from headrace.data.experimental.readers import read_batch_features
-from headrace.data.experimental.transformations import assert_element_shape, sloppy_interleave
+from headrace.lib.data.experimental.readers import read_batch_features
+from headrace.lib.data.experimental.transformations import assert_element_shape, sloppy_interleave
 from headrace.tf._lazy import public_module
 from headrace.tf.data.experimental import (
     AUTOTUNE,

@@ -1,6 +1,6 @@
 """`tf.contrib.deprecated`."""
 
-from headrace.early.summaries import (
+from headrace.lib.early.summaries import (
     audio_summary,
     histogram_summary,
     image_summary,

@@ -1,16 +1,16 @@
 """`tf.contrib.distributions`."""
 
-from headrace.distributions import *
-from headrace.distributions.composed import Independent, Mixture, MixtureSameFamily
-from headrace.distributions.counts import Poisson
-from headrace.distributions.discrete import OneHotCategorical
-from headrace.distributions.location_scale import Logistic
-from headrace.distributions.multivariate import (
+from headrace.lib.distributions import *
+from headrace.lib.distributions.composed import Independent, Mixture, MixtureSameFamily
+from headrace.lib.distributions.counts import Poisson
+from headrace.lib.distributions.discrete import OneHotCategorical
+from headrace.lib.distributions.location_scale import Logistic
+from headrace.lib.distributions.multivariate import (
     MultivariateNormalDiag,
     MultivariateNormalFullCovariance,
     MultivariateNormalTriL,
 )
-from headrace.distributions.relaxed import (
+from headrace.lib.distributions.relaxed import (
     ExpRelaxedOneHotCategorical,
     RelaxedBernoulli,
     RelaxedOneHotCategorical,

@@ -1,14 +1,14 @@
 """`tf.contrib.estimator`."""
 
-from headrace.estimator.canned.heads import *
-from headrace.estimator.canned.networks import (
+from headrace.lib.estimator.canned.heads import *
+from headrace.lib.estimator.canned.networks import (
     call_logit_fn,
     dnn_logit_fn_builder,
     linear_logit_fn_builder,
 )
-from headrace.estimator.export.receivers import build_raw_supervised_input_receiver_fn
-from headrace.estimator.extenders import add_metrics, forward_features
-from headrace.estimator.hooks import (
+from headrace.lib.estimator.export.receivers import build_raw_supervised_input_receiver_fn
+from headrace.lib.estimator.extenders import add_metrics, forward_features
+from headrace.lib.estimator.hooks import (
     InMemoryEvaluatorHook,
     make_early_stopping_hook,
     make_stop_at_checkpoint_step_hook,
@@ -17,7 +17,7 @@ from headrace.estimator.hooks import (
     stop_if_no_decrease_hook,
     stop_if_no_increase_hook,
 )
-from headrace.estimator.results import read_eval_metrics
+from headrace.lib.estimator.results import read_eval_metrics
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

@@ -1,6 +1,6 @@
 """`tf.contrib.lookup`."""
 
-from headrace.contrib.lookup import (
+from headrace.lib.contrib.lookup import (
     index_table_from_tensor,
     index_to_string,
     index_to_string_table_from_tensor,
@@ -8,8 +8,8 @@ from headrace.contrib.lookup import (
     string_to_index_table_from_file,
     string_to_index_table_from_tensor,
 )
-from headrace.lookup import DenseHashTable as MutableDenseHashTable
-from headrace.lookup import (
+from headrace.lib.lookup import DenseHashTable as MutableDenseHashTable
+from headrace.lib.lookup import (
     FastHashSpec,
     HasherSpec,
     HashTable,

@@ -1,6 +1,6 @@
 """`tf.contrib.losses`."""
 
-from headrace.contrib.losses import *
+from headrace.lib.contrib.losses import *
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

@@ -1,6 +1,6 @@
 """`tf.contrib.rnn`."""
 
-from headrace.contrib.rnn import (
+from headrace.lib.contrib.rnn import (
     AttentionCellWrapper,
     Conv1DLSTMCell,
     Conv2DLSTMCell,
@@ -22,7 +22,7 @@ from headrace.contrib.rnn import (
     stack_bidirectional_dynamic_rnn,
     stack_bidirectional_rnn,
 )
-from headrace.layers.recurrent import (
+from headrace.lib.layers.recurrent import (
     BasicLSTMCell,
     BasicRNNCell,
     DeviceWrapper,
@@ -38,7 +38,7 @@ from headrace.layers.recurrent import (
     static_rnn,
     static_state_saving_rnn,
 )
-from headrace.layers.recurrent.steps import best_effort_input_batch_size, transpose_batch_time
+from headrace.lib.layers.recurrent.steps import best_effort_input_batch_size, transpose_batch_time
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

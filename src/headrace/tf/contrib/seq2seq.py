@@ -1,6 +1,6 @@
 """`tf.contrib.seq2seq`."""
 
-from headrace.contrib.seq2seq import *
+from headrace.lib.contrib.seq2seq import *
 from headrace.tf._lazy import public_module
 
 _OF_1_0 = [
@@ -8,4 +8,6 @@ _OF_1_0 = [
     "prepare_attention", "simple_decoder_fn_inference", "simple_decoder_fn_train",
 ]  # fmt: skip
 
-__getattr__ = public_module(__name__, dict.fromkeys(_OF_1_0, "headrace.early.decoder_functions"))
+__getattr__ = public_module(
+    __name__, dict.fromkeys(_OF_1_0, "headrace.lib.early.decoder_functions")
+)

@@ -1,7 +1,7 @@
 """`tf.contrib.slim`."""
 
-from headrace.contrib import layers
-from headrace.contrib.framework import (
+from headrace.lib.contrib import layers
+from headrace.lib.contrib.framework import (
     VariableDeviceChooser,
     add_model_variable,
     assert_global_step,
@@ -28,7 +28,7 @@ from headrace.contrib.framework import (
     model_variable,
     variable,
 )
-from headrace.contrib.framework.arg_scopes import (
+from headrace.lib.contrib.framework.arg_scopes import (
     add_arg_scope,
     arg_scope,
     arg_scope_func_key,
@@ -36,8 +36,8 @@ from headrace.contrib.framework.arg_scopes import (
     current_arg_scope,
     has_arg_scope,
 )
-from headrace.contrib.layers import utils
-from headrace.contrib.slim import (
+from headrace.lib.contrib.layers import utils
+from headrace.lib.contrib.slim import (
     evaluation,
     learning,
     model_analyzer,
@@ -46,8 +46,8 @@ from headrace.contrib.slim import (
     queues,
     tfexample_decoder,
 )
-from headrace.contrib.slim import providers as _providers
-from headrace.contrib.slim import summaries as _summaries
+from headrace.lib.contrib.slim import providers as _providers
+from headrace.lib.contrib.slim import summaries as _summaries
 from headrace.tf._lazy import public_module
 from headrace.tf.contrib import losses, metrics
 from headrace.tf.contrib.layers import *

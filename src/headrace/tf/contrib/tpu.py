@@ -1,7 +1,7 @@
 """`tf.contrib.tpu`."""
 
-from headrace.contrib.tpu import *
-from headrace.contrib.tpu.estimator import *
+from headrace.lib.contrib.tpu.estimator import *
+from headrace.lib.replicas import *
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

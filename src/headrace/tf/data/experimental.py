@@ -1,7 +1,7 @@
 """`tf.data.experimental`."""
 
-from headrace.data.dataset import DatasetSpec as DatasetStructure
-from headrace.data.experimental.grouping import (
+from headrace.lib.data.dataset import DatasetSpec as DatasetStructure
+from headrace.lib.data.experimental.grouping import (
     Reducer,
     bucket_by_sequence_length,
     dense_to_sparse_batch,
@@ -10,10 +10,12 @@ from headrace.data.experimental.grouping import (
     map_and_batch,
     unbatch,
 )
-from headrace.data.experimental.grouping import map_and_batch as map_and_batch_with_legacy_function
-from headrace.data.experimental.optional import Optional, get_next_as_optional
-from headrace.data.experimental.optional import OptionalSpec as OptionalStructure
-from headrace.data.experimental.readers import (
+from headrace.lib.data.experimental.grouping import (
+    map_and_batch as map_and_batch_with_legacy_function,
+)
+from headrace.lib.data.experimental.optional import Optional, get_next_as_optional
+from headrace.lib.data.experimental.optional import OptionalSpec as OptionalStructure
+from headrace.lib.data.experimental.readers import (
     CsvDataset,
     SqlDataset,
     TFRecordWriter,
@@ -21,14 +23,14 @@ from headrace.data.experimental.readers import (
     make_csv_dataset,
     parse_example_dataset,
 )
-from headrace.data.experimental.sampling import (
+from headrace.lib.data.experimental.sampling import (
     Counter,
     RandomDataset,
     choose_from_datasets,
     rejection_resample,
     sample_from_datasets,
 )
-from headrace.data.experimental.transformations import (
+from headrace.lib.data.experimental.transformations import (
     cardinality,
     copy_to_device,
     enumerate_dataset,
@@ -43,18 +45,18 @@ from headrace.data.experimental.transformations import (
     to_variant,
     unique,
 )
-from headrace.data.ops.mapping import AUTOTUNE
-from headrace.data.ops.streams import INFINITE as INFINITE_CARDINALITY
-from headrace.data.ops.streams import UNKNOWN as UNKNOWN_CARDINALITY
-from headrace.data.options import (
+from headrace.lib.data.ops.mapping import AUTOTUNE
+from headrace.lib.data.ops.streams import INFINITE as INFINITE_CARDINALITY
+from headrace.lib.data.ops.streams import UNKNOWN as UNKNOWN_CARDINALITY
+from headrace.lib.data.options import (
     DistributeOptions,
     MapVectorizationOptions,
     OptimizationOptions,
     ThreadingOptions,
 )
-from headrace.data.specs import SparseTensorStructure, TensorStructure
-from headrace.data.specs import TypeSpec as Structure
-from headrace.data.structure import get_structure
+from headrace.lib.data.specs import SparseTensorStructure, TensorStructure
+from headrace.lib.data.specs import TypeSpec as Structure
+from headrace.lib.data.structure import get_structure
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

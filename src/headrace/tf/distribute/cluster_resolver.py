@@ -1,6 +1,6 @@
 """`tf.distribute.cluster_resolver`."""
 
-from headrace.contrib.tpu.resolver import TPUClusterResolver
+from headrace.lib.contrib.tpu.resolver import TPUClusterResolver
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

@@ -1,12 +1,12 @@
 """`tf.estimator.experimental`."""
 
-from headrace.estimator.canned.networks import (
+from headrace.lib.estimator.canned.networks import (
     call_logit_fn,
     dnn_logit_fn_builder,
     linear_logit_fn_builder,
 )
-from headrace.estimator.export.receivers import build_raw_supervised_input_receiver_fn
-from headrace.estimator.hooks import (
+from headrace.lib.estimator.export.receivers import build_raw_supervised_input_receiver_fn
+from headrace.lib.estimator.hooks import (
     InMemoryEvaluatorHook,
     make_early_stopping_hook,
     make_stop_at_checkpoint_step_hook,

@@ -1,12 +1,12 @@
 """`tf.estimator.export`."""
 
-from headrace.estimator.export.outputs import (
+from headrace.lib.estimator.export.outputs import (
     ClassificationOutput,
     ExportOutput,
     PredictOutput,
     RegressionOutput,
 )
-from headrace.estimator.export.receivers import (
+from headrace.lib.estimator.export.receivers import (
     ServingInputReceiver,
     TensorServingInputReceiver,
     build_parsing_serving_input_receiver_fn,

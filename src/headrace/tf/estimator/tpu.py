@@ -1,6 +1,6 @@
 """`tf.estimator.tpu`."""
 
-from headrace.contrib.tpu.estimator import *
+from headrace.lib.contrib.tpu.estimator import *
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

@@ -1,7 +1,7 @@
 """`tf.keras`."""
 
-from headrace.keras.base import Input
-from headrace.keras.models import Model, Sequential
+from headrace.lib.keras.base import Input
+from headrace.lib.keras.models import Model, Sequential
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

@@ -1,10 +1,9 @@
 """`tf.keras.initializers`."""
 
-from headrace.keras.weights import RandomNormal, RandomUniform, TruncatedNormal
-from headrace.layers.arguments import describe as serialize
-from headrace.layers.arguments import initializer as get
-from headrace.tf._lazy import public_module
-from headrace.variables.initializers import (
+from headrace.lib.keras.weights import RandomNormal, RandomUniform, TruncatedNormal
+from headrace.lib.layers.arguments import describe as serialize
+from headrace.lib.layers.arguments import initializer as get
+from headrace.lib.variables.initializers import (
     Constant,
     Identity,
     Initializer,
@@ -17,8 +16,9 @@ from headrace.variables.initializers import (
     lecun_normal,
     lecun_uniform,
 )
-from headrace.variables.initializers import GlorotNormal as glorot_normal
-from headrace.variables.initializers import GlorotUniform as glorot_uniform
+from headrace.lib.variables.initializers import GlorotNormal as glorot_normal
+from headrace.lib.variables.initializers import GlorotUniform as glorot_uniform
+from headrace.tf._lazy import public_module
 
 constant, identity, ones, orthogonal, zeros = Constant, Identity, Ones, Orthogonal, Zeros
 normal = random_normal = RandomNormal

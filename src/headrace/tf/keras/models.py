@@ -1,6 +1,6 @@
 """`tf.keras.models`."""
 
-from headrace.keras.models import *
+from headrace.lib.keras.models import *
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

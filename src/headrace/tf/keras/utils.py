@@ -1,6 +1,6 @@
 """`tf.keras.utils`."""
 
-from headrace.keras.arrays import normalize, to_categorical
+from headrace.lib.keras.arrays import normalize, to_categorical
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

@@ -1,6 +1,6 @@
 """`tf.layers`."""
 
-from headrace.layers import (
+from headrace.lib.layers import (
     AveragePooling1D,
     AveragePooling2D,
     AveragePooling3D,

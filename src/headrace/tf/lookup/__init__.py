@@ -1,6 +1,6 @@
 """`tf.lookup`."""
 
-from headrace.lookup import (
+from headrace.lib.lookup import (
     KeyValueTensorInitializer,
     StaticHashTable,
     StaticVocabularyTable,

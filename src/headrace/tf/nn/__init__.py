@@ -1,6 +1,6 @@
 """`tf.nn`."""
 
-from headrace.early.nn import (
+from headrace.lib.early.nn import (
     ctc_loss,
     nce_loss,
     sampled_softmax_loss,
@@ -8,7 +8,7 @@ from headrace.early.nn import (
     softmax_cross_entropy_with_logits,
     sparse_softmax_cross_entropy_with_logits,
 )
-from headrace.layers.recurrent import (
+from headrace.lib.layers.recurrent import (
     bidirectional_dynamic_rnn,
     dynamic_rnn,
     raw_rnn,

@@ -1,6 +1,6 @@
 """`tf.nn.rnn_cell`."""
 
-from headrace.layers.recurrent import (
+from headrace.lib.layers.recurrent import (
     BasicLSTMCell,
     BasicRNNCell,
     DeviceWrapper,
@@ -18,10 +18,10 @@ from headrace.tf._lazy import public_module
 _LAZY = {
     **dict.fromkeys(
         ["EmbeddingWrapper", "InputProjectionWrapper", "OutputProjectionWrapper"],
-        "headrace.contrib.rnn",
+        "headrace.lib.contrib.rnn",
     ),
-    "_linear": "headrace.contrib.rnn.linear:linear",
-    "linear": "headrace.contrib.rnn.linear",
+    "_linear": "headrace.lib.contrib.rnn.linear:linear",
+    "linear": "headrace.lib.contrib.rnn.linear",
 }
 
 __getattr__ = public_module(__name__, _LAZY)

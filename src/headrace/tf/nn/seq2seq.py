@@ -1,6 +1,6 @@
 """`tf.nn.seq2seq`, of 0.x."""
 
-from headrace.contrib.legacy_seq2seq import (
+from headrace.lib.contrib.legacy_seq2seq import (
     attention_decoder,
     basic_rnn_seq2seq,
     embedding_attention_decoder,
@@ -12,7 +12,7 @@ from headrace.contrib.legacy_seq2seq import (
     rnn_decoder,
     tied_rnn_seq2seq,
 )
-from headrace.early.seq2seq import model_with_buckets, sequence_loss, sequence_loss_by_example
+from headrace.lib.early.seq2seq import model_with_buckets, sequence_loss, sequence_loss_by_example
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

@@ -1,6 +1,6 @@
 """`tf.xla.experimental`."""
 
-from headrace.contrib.xla import compile
+from headrace.lib.replicas.xla import compile
 from headrace.ops.compiling import jit_scope
 from headrace.tf._lazy import public_module
 

@@ -1,14 +1,14 @@
 """`tf.contrib.layers`."""
 
-from headrace.contrib.layers import *
-from headrace.contrib.layers import initializers, regularizers, summaries
-from headrace.contrib.layers.columns import *
-from headrace.contrib.layers.embeddings import (
+from headrace.lib.contrib.layers import *
+from headrace.lib.contrib.layers import initializers, regularizers, summaries
+from headrace.lib.contrib.layers.columns import *
+from headrace.lib.contrib.layers.embeddings import (
     embed_sequence,
     embedding_lookup_unique,
     safe_embedding_lookup_sparse,
 )
-from headrace.contrib.layers.optimizers import (
+from headrace.lib.contrib.layers.optimizers import (
     OPTIMIZER_CLS_NAMES,
     OPTIMIZER_SUMMARIES,
     optimize_loss,

@@ -1,6 +1,6 @@
 """`tf.contrib.session_bundle.exporter`."""
 
-from headrace.contrib.session_bundle import (
+from headrace.lib.contrib.session_bundle import (
     Exporter,
     classification_signature,
     generic_signature,

@@ -1,7 +1,0 @@
-"""`TPUEstimator`: an Estimator whose steps run in compiled loops, across devices."""
-
-from headrace.contrib.tpu.estimator.config import InputPipelineConfig, RunConfig, TPUConfig
-from headrace.contrib.tpu.estimator.estimator import TPUEstimator
-from headrace.contrib.tpu.estimator.spec import TPUEstimatorSpec
-
-__all__ = ["InputPipelineConfig", "RunConfig", "TPUConfig", "TPUEstimator", "TPUEstimatorSpec"]

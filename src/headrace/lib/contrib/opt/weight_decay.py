@@ -1,0 +1,109 @@
+"""Weight decay applied beside the gradient, not through it (Loshchilov and Hutter, 2019)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from headrace.graph import IndexedSlices, control_dependencies, convert_to_tensor
+from headrace.lib.train.optimizers import AdamOptimizer, MomentumOptimizer
+from headrace.ops import array, math, state
+
+
+class DecoupledWeightDecayExtension:
+    """Mixed in before an optimizer, shrinks each variable by `weight_decay` before its step."""
+
+    def __init__(self, weight_decay: Any, **kwargs: Any) -> None:
+        self._weight_decay, self._decay_var_list = weight_decay, None
+        super().__init__(**kwargs)
+
+    def minimize(self, *args: Any, decay_var_list: Any = None, **kwargs: Any) -> Any:
+        """As the optimizer's. Only `decay_var_list` decays, if it is given."""
+        self._decay_var_list = decay_var_list
+        try:
+            return super().minimize(*args, **kwargs)  # type: ignore[misc]
+        finally:
+            self._decay_var_list = None
+
+    def apply_gradients(
+        self,
+        grads_and_vars: Any,
+        global_step: Any = None,
+        name: str | None = None,
+        decay_var_list: Any = None,
+    ) -> Any:
+        self._decaying = set(decay_var_list or self._decay_var_list or ())
+        return super().apply_gradients(grads_and_vars, global_step, name)  # type: ignore[misc]
+
+    def _update_variable(self, grad: Any, var: Any) -> Any:
+        with control_dependencies(self._decay(grad, var)):
+            return super()._update_variable(grad, var)  # type: ignore[misc]
+
+    def _decay(self, grad: Any, var: Any) -> list[Any]:
+        if self._decaying and var not in self._decaying:
+            return []
+        rate = self._weight_decay() if callable(self._weight_decay) else self._weight_decay
+        rate = convert_to_tensor(rate, preferred_dtype=var.dtype.base_dtype)
+        rate = math.cast(rate, var.dtype.base_dtype)
+        if not isinstance(grad, IndexedSlices):
+            return [state.assign_sub(var, rate * var)]
+        # A row that is named twice is given the same value twice, so it decays once.
+        return [
+            array.scatter_update(var, grad.indices, array.gather(var, grad.indices) * (1 - rate))
+        ]
+
+
+def extend_with_decoupled_weight_decay(base_optimizer: Any) -> type:
+    """A subclass of an optimizer whose first argument is `weight_decay`."""
+
+    class OptimizerWithDecoupledWeightDecay(DecoupledWeightDecayExtension, base_optimizer):
+        def __init__(self, weight_decay: Any, *args: Any, **kwargs: Any) -> None:
+            base_optimizer.__init__(self, *args, **kwargs)
+            self._weight_decay, self._decay_var_list = weight_decay, None
+
+    return OptimizerWithDecoupledWeightDecay
+
+
+class AdamWOptimizer(DecoupledWeightDecayExtension, AdamOptimizer):
+    """Adam, with weight decay that is kept out of the gradient."""
+
+    def __init__(
+        self,
+        weight_decay: Any,
+        learning_rate: Any = 0.001,
+        beta1: Any = 0.9,
+        beta2: Any = 0.999,
+        epsilon: Any = 1e-8,
+        use_locking: bool = False,
+        name: str = "AdamW",
+    ) -> None:
+        super().__init__(
+            weight_decay,
+            learning_rate=learning_rate,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+            use_locking=use_locking,
+            name=name,
+        )
+
+
+class MomentumWOptimizer(DecoupledWeightDecayExtension, MomentumOptimizer):
+    """Momentum, with weight decay that is kept out of the gradient."""
+
+    def __init__(
+        self,
+        weight_decay: Any,
+        learning_rate: Any,
+        momentum: Any,
+        use_locking: bool = False,
+        name: str = "MomentumW",
+        use_nesterov: bool = False,
+    ) -> None:
+        super().__init__(
+            weight_decay,
+            learning_rate=learning_rate,
+            momentum=momentum,
+            use_locking=use_locking,
+            name=name,
+            use_nesterov=use_nesterov,
+        )

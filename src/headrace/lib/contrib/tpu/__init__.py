@@ -1,0 +1,1 @@
+"""What only programs for TPUs have: their Estimator, and finding the TPU."""

@@ -1,0 +1,28 @@
+"""Recurrent networks: cells, wrappers around cells, and the loops that run them."""
+
+from headrace.lib.layers.recurrent.base import (
+    LayerRNNCell,
+    LSTMStateTuple,
+    RNNCell,
+    assert_like_rnncell,
+)
+from headrace.lib.layers.recurrent.cells import BasicLSTMCell, BasicRNNCell, GRUCell, LSTMCell
+from headrace.lib.layers.recurrent.dynamic import bidirectional_dynamic_rnn, dynamic_rnn, raw_rnn
+from headrace.lib.layers.recurrent.unrolled import (
+    static_bidirectional_rnn,
+    static_rnn,
+    static_state_saving_rnn,
+)
+from headrace.lib.layers.recurrent.wrappers import (
+    DeviceWrapper,
+    DropoutWrapper,
+    MultiRNNCell,
+    ResidualWrapper,
+)
+
+__all__ = [
+    "BasicLSTMCell", "BasicRNNCell", "DeviceWrapper", "DropoutWrapper", "GRUCell", "LSTMCell",
+    "LSTMStateTuple", "LayerRNNCell", "MultiRNNCell", "RNNCell", "ResidualWrapper",
+    "assert_like_rnncell", "bidirectional_dynamic_rnn", "dynamic_rnn", "raw_rnn",
+    "static_bidirectional_rnn", "static_rnn", "static_state_saving_rnn",
+]  # fmt: skip

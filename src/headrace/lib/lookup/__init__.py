@@ -1,0 +1,36 @@
+"""Lookup tables, static and mutable."""
+
+from headrace.lib.lookup.mutable import DenseHashTable, MutableHashTable
+from headrace.lib.lookup.static import (
+    HashTable,
+    InitializableLookupTableBase,
+    KeyValueTensorInitializer,
+    LookupInterface,
+    StaticHashTable,
+    TableInitializerBase,
+    TextFileIdTableInitializer,
+    TextFileIndex,
+    TextFileInitializer,
+    TextFileStringTableInitializer,
+    tables_initializer,
+)
+from headrace.lib.lookup.vocabularies import (
+    FastHashSpec,
+    HasherSpec,
+    IdTableWithHashBuckets,
+    StaticVocabularyTable,
+    StrongHashSpec,
+    index_table_from_file,
+    index_table_from_tensor,
+    index_to_string_table_from_file,
+    index_to_string_table_from_tensor,
+)
+
+__all__ = [
+    "DenseHashTable", "FastHashSpec", "HashTable", "HasherSpec", "IdTableWithHashBuckets",
+    "InitializableLookupTableBase", "KeyValueTensorInitializer", "LookupInterface",
+    "MutableHashTable", "StaticHashTable", "StaticVocabularyTable", "StrongHashSpec",
+    "TableInitializerBase", "TextFileIdTableInitializer", "TextFileIndex", "TextFileInitializer",
+    "TextFileStringTableInitializer", "index_table_from_file", "index_table_from_tensor",
+    "index_to_string_table_from_file", "index_to_string_table_from_tensor", "tables_initializer",
+]  # fmt: skip

@@ -1,0 +1,59 @@
+"""The passes from part of a graph to its plan, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from headrace.graph import Operation, Tensor
+from headrace.graph.functions import FunctionGraph
+from headrace.runtime.execution.plan import Planner
+from headrace.runtime.planning.ir import Block, Constants, Value
+from headrace.runtime.planning.lower import lower
+from headrace.runtime.planning.prune import prune
+from headrace.runtime.state.run import Run, Runner, Runtime
+
+
+def make_plan(
+    runtime: Runtime, fetches: Sequence[Tensor], targets: Sequence[Operation], fed: Sequence[Tensor]
+) -> Callable[[list[Any], Run], list[Any]]:
+    fed_set = set(fed)
+    ops = prune(fetches, targets, fed_set)
+    runtime.placer.check(ops)
+    block, constants = lower(ops, fetches, fed_set, runtime.store)
+    runtime.placer.place(block.nodes)
+    return with_restores(block, list(fed), constants, Planner(constants, runtime).plan)
+
+
+def with_restores(
+    block: Block,
+    inputs: list[Value],
+    constants: Constants,
+    plan: Callable[[Block, list[Value]], Runner],
+    task_of: Callable[[Operation], Hashable] = lambda op: None,
+) -> Callable[[list[Any], Run], list[Any]]:
+    """`plan(block, inputs)`, in two phases if it restores."""
+    if not any(node.op.type == "RestoreV2" for node in block.nodes):
+        return plan(block, inputs)
+    from headrace.runtime.execution.restores import Restore  # which loads the file formats
+
+    return Restore(block, inputs, constants, plan, task_of)
+
+
+class PlannedFunction:
+    """A body that a kernel calls, such as the function of a dataset's `map`."""
+
+    def __init__(self, runtime: Runtime, body: FunctionGraph) -> None:
+        self._runtime = runtime
+        fed = [*body.arguments, *(body.captures[tensor] for tensor in body.captured_values)]
+        self._plan = make_plan(runtime, body.results, body.effects, fed)
+
+    def restart(self, op: Operation) -> None:
+        """Give one of its ops, such as a random one, the state that it began the session with."""
+        cell, rule = self._runtime.store.own_state(op), op.definition.state_rule
+        if cell and rule:
+            with cell.lock:
+                cell.write(rule((), op.attrs))
+
+    def __call__(self, arguments: Sequence[Any], context: Any = None) -> list[Any]:
+        return self._plan(list(arguments), context or Run(self._runtime))

@@ -1,0 +1,113 @@
+"""Taking a nest of fetches apart, and putting the results together in the same form."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from headrace.base import dtypes, errors
+from headrace.graph import Graph, Operation, Tensor
+from headrace.graph.composite import Composite
+from headrace.runtime.session import conversions
+
+Builder = Callable[[list[Any]], Any]
+
+
+def cache_key(fetches: Any) -> Any:
+    """Equal for nests of the same form that hold the same things."""
+    kind = type(fetches)
+    if kind is Tensor or kind is Operation:
+        return fetches
+    if isinstance(fetches, list | tuple):
+        return (kind, *map(cache_key, fetches))
+    if isinstance(fetches, Mapping):
+        factory = getattr(fetches, "default_factory", None)
+        return (kind, factory, tuple(fetches), *map(cache_key, fetches.values()))
+    if hasattr(kind, "__attrs_attrs__"):
+        return (kind, *map(cache_key, _attrs_values(fetches)))
+    return fetches if kind.__hash__ is not None else kind
+
+
+def _attrs_values(instance: Any) -> list[Any]:
+    return [getattr(instance, field.name) for field in type(instance).__attrs_attrs__]
+
+
+class Fetches:
+    def __init__(self, graph: Graph, fetches: Any) -> None:
+        self._graph = graph
+        self._positions: dict[Tensor, int] = {}
+        self.targets: dict[Operation, None] = {}
+        #: Takes the values of `tensors` to what the caller gets.
+        self.build = self._builder(fetches)
+        self.tensors = list(self._positions)
+
+    def _builder(self, fetch: Any) -> Builder:
+        kind: Any = type(fetch)
+        if isinstance(fetch, Composite):
+            return self._from_parts(fetch.parts(), lambda parts: fetch.value_type(*parts))
+        if conversion := conversions.find(fetch):
+            return self._from_parts(*conversion.fetch(fetch))
+        if isinstance(fetch, Mapping):
+            keys = list(fetch)
+            first = (fetch.default_factory,) if isinstance(fetch, defaultdict) else ()
+            return self._from_parts(
+                fetch.values(), lambda parts: kind(*first, zip(keys, parts, strict=True))
+            )
+        if hasattr(kind, "__attrs_attrs__"):
+            return self._from_parts(_attrs_values(fetch), lambda parts: kind(*parts))
+        if isinstance(fetch, list | tuple):
+            return self._from_parts(fetch, kind._make if hasattr(kind, "_fields") else kind)
+        element = self._element(fetch)
+        if isinstance(element, Operation):
+            self.targets[element] = None
+            return lambda results: None
+        position = self._positions.setdefault(element, len(self._positions))
+        return lambda results: _own(results[position], element)
+
+    def _from_parts(self, parts: Any, combine: Callable[[list[Any]], Any]) -> Builder:
+        builders = [self._builder(part) for part in parts]
+        return lambda results: combine([build(results) for build in builders])
+
+    def _element(self, fetch: Any) -> Tensor | Operation:
+        if fetch is None:
+            raise TypeError(
+                f"Fetch argument None has invalid type {type(None)}. A function may have "
+                "returned None: tf.summary.merge_all() does when there are no summaries, and "
+                "tf.gradients for a tensor that the loss does not depend on."
+            )
+        try:
+            element = self._graph.as_graph_element(fetch)
+        except TypeError:
+            raise TypeError(
+                f"Fetch argument {fetch!r} has invalid type {type(fetch)}, must be a string or "
+                "Tensor. Check that a result was not stored under its tensor's name, as in "
+                "`loss = sess.run(loss)`."
+            ) from None
+        except (KeyError, ValueError) as error:
+            raise ValueError(
+                f"Fetch argument {fetch!r} cannot be interpreted as a Tensor. ({error.args[0]})"
+            ) from None
+        if not self._graph.is_fetchable(element):
+            raise ValueError(
+                f"Operation {getattr(element, 'op', element).name!r} has been marked as not "
+                "fetchable. If it is inside a while loop, return it as a loop variable."
+            )
+        return element
+
+
+def _own(value: Any, tensor: Tensor) -> Any:
+    """A NumPy scalar, or an array that is the caller's alone."""
+    if type(value) is np.ndarray:
+        return np.array(value, order="C") if value.ndim else value[()]
+    if value is None:
+        raise errors.InvalidArgumentError.of(
+            f"Retval[0] does not have value: '{tensor.name}' depends on a branch of a cond that "
+            "was not taken. Return it from both branches, and fetch the cond's result."
+        ).attach(tensor.op)
+    if tensor.dtype is dtypes.resource:  # it stays on its task, and queue runners fetch it
+        return np.fromiter([value], object).reshape(())
+    assert tensor.dtype is dtypes.variant
+    return np.float32(0)  # a TensorArray's flow, which is fetched only for its effects
