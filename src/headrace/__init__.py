@@ -1,9 +1,14 @@
 """Runs TensorFlow 1.x programs, unmodified, compiled by JAX and XLA."""
 
 import importlib
+import sys
 from typing import Any
 
+from headrace.legacy.moved import FormerModuleFinder
+
 __version__ = "0.1.0"
+
+sys.meta_path.append(FormerModuleFinder())  # here, since a pickle may be what imports Headrace
 
 
 def install() -> None:
