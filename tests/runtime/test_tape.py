@@ -30,11 +30,11 @@ def test_a_variable_that_another_thread_reshapes_as_the_step_begins(executor, mo
 
     def program_and_then_a_race(*arguments):
         monkeypatch.undo()
-        program = segment.program(*arguments)
+        program = segment._program(*arguments)
         session.run(reshape, {value: [1, 1, 1]})
         return program
 
-    monkeypatch.setattr(segment, "program", program_and_then_a_race)
+    monkeypatch.setattr(segment, "_program", program_and_then_a_race)
     assert session.run(mean) == 1
 
 

@@ -17,7 +17,7 @@ from headrace.cluster.task import Piece, merged_config, task_name
 from headrace.formats.cluster_spec import ClusterSpec
 from headrace.graph import Graph, Operation, Tensor
 from headrace.runtime.execution.host_control import HostIf, HostWhile
-from headrace.runtime.execution.pipeline import with_restores
+from headrace.runtime.execution.pipeline import Runtime, with_restores
 from headrace.runtime.execution.plan import Plan
 from headrace.runtime.planning.ir import (
     Block,
@@ -26,6 +26,7 @@ from headrace.runtime.planning.ir import (
     If,
     Node,
     Read,
+    Runner,
     Value,
     While,
     free_values,
@@ -37,7 +38,7 @@ from headrace.runtime.planning.prune import prune
 from headrace.runtime.session import engines
 from headrace.runtime.state.cells import Cell
 from headrace.runtime.state.devices import HOST, Device
-from headrace.runtime.state.run import POLL_SECONDS, Event, Run, Runner, Runtime
+from headrace.runtime.state.run import POLL_SECONDS, Event, Run
 
 
 class _Once:

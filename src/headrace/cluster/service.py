@@ -15,7 +15,7 @@ import numpy as np
 from headrace.base import dtypes, errors
 from headrace.cluster import functions, security, shipping, windows, wire
 from headrace.cluster.task import Task, TaskSession
-from headrace.runtime.execution import calls
+from headrace.graph.evaluation import out_of_memory
 from headrace.runtime.execution.plan import Plan
 from headrace.runtime.execution.restoring import Checked
 from headrace.runtime.planning.ir import Value
@@ -168,7 +168,7 @@ class TaskService(grpc.GenericRpcHandler):
         except errors.OpError as error:
             failure = error
         except MemoryError as error:
-            failure = calls.out_of_memory(error)
+            failure = out_of_memory(error)
         except Exception:
             failure = errors.InternalError.of(f"The call failed:\n{traceback.format_exc()}")
         if client.session.ending:

@@ -11,12 +11,13 @@ from typing import Any
 from headrace.base import errors
 from headrace.formats.cluster_spec import ClusterSpec
 from headrace.graph import Operation
+from headrace.runtime.execution.pipeline import Runtime
 from headrace.runtime.execution.plan import Plan, Planner
 from headrace.runtime.planning.ir import Block, Constants, Value
 from headrace.runtime.planning.placement import Placer
+from headrace.runtime.session.discovery import local_devices
 from headrace.runtime.state.cells import Store
-from headrace.runtime.state.devices import Device, local_devices
-from headrace.runtime.state.run import Runtime
+from headrace.runtime.state.devices import Device
 
 
 def task_name(job: str, index: int) -> str:

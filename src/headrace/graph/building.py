@@ -12,6 +12,7 @@ from headrace.base.compat import as_text
 from headrace.base.dtypes import DType
 from headrace.base.shapes import as_shape
 from headrace.graph import regions, registry, values
+from headrace.graph.attrs import from_attr_value
 from headrace.graph.convert import convert
 from headrace.graph.defaults import get_default_graph
 from headrace.graph.graph import Graph
@@ -220,12 +221,10 @@ def create(
     protos: dict[str, Any],
 ) -> Operation:
     """Add one op from flat inputs and `AttrValue` protos."""
-    from headrace.ops import exporting as export
-
     if op_type not in registry.OPS:
         raise errors.NotFoundError.of(f"Op type not registered '{op_type}' in Headrace.")
     definition = registry.OPS[op_type]
-    attrs = {key: export.from_attr_value(proto) for key, proto in protos.items()}
+    attrs = {key: from_attr_value(proto) for key, proto in protos.items()}
     remaining = iter(inputs)
     for arg in definition.schema.inputs:
         count = len(attrs[arg.types_attr]) if arg.types_attr else attrs.get(arg.count_attr or "", 1)

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from headrace.base import errors, limits
-from headrace.base.dtypes import DType
 from headrace.base.shapes import Dims, TensorShape
 from headrace.graph import dims as dims_
 from headrace.graph import registry
-from headrace.graph.kernels import NUMPY
+from headrace.graph.evaluation import Evaluator, Fact, Known
 from headrace.graph.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -21,18 +19,6 @@ if TYPE_CHECKING:
 #: Stands for an element of a shape vector that is not known.
 UNKNOWN = -(2**31) + 1
 _FOLD_LIMIT = 1024  # elements
-
-
-class Known(NamedTuple):
-    """An input as a shape rule sees it at run time."""
-
-    dims: Dims
-    dtype: DType
-    value: Any
-
-
-#: What a shape rule receives for an input: `.dims`, `.dtype`, `value_of()` and `as_dims()`.
-Fact = Tensor | Known
 
 
 def value_of(fact: Fact) -> Any:
@@ -74,21 +60,6 @@ def constant_value(tensor: Any, partial: bool = False) -> Any:
 def constant_value_as_shape(tensor: Tensor) -> TensorShape:
     sizes = as_dims(tensor)
     return TensorShape(sizes and [None if size is None or size < 0 else size for size in sizes])
-
-
-def infer_shapes(op: Operation, inputs: Sequence[Fact]) -> list[Dims]:
-    """Run the op's shape rule. ValueError if the inputs do not fit."""
-    rule, schema = op.definition.shape_rule, op.definition.schema
-    if rule is None:
-        return [None] * len(op.outputs)
-    try:
-        result = rule(registry.group(schema.inputs, inputs, op.attrs), op.attrs)
-    except ValueError as error:
-        shapes = ", ".join(dims_.show(fact.dims) for fact in inputs)
-        raise ValueError(
-            f"{error} for '{op.name}' (op: '{op.type}') with input shapes: {shapes}."
-        ) from None
-    return registry.ungroup(schema.outputs, result) if op.outputs else []
 
 
 def _evaluate(target: Tensor) -> np.ndarray | None:
@@ -138,28 +109,29 @@ def _is_foldable(op: Operation) -> bool:
 
 
 def _run(op: Operation, values: list[Any]) -> list[Any] | None:
-    definition = op.definition
-    movable = registry.positions(op, [definition.rearranges] if definition.rearranges else [])
+    movable = registry.positions(op, [op.definition.rearranges or ""])
     for index, tensor in enumerate(op.inputs):
         if tensor.folded is not None:
             continue
         # A shape vector may hold a placeholder of unknown rank, which can only be a scalar.
-        shape = () if op.type == "Pack" and op.outputs[0].shape.ndims == 1 else tensor.dims
+        shape = () if tensor.dims is None else tensor.dims
         size = dims_.product(shape)
         if index not in movable or size is None or size > _FOLD_LIMIT:
             return None
         if any(t.dtype.base_dtype.name not in ("int32", "int64") for t in (tensor, *op.outputs)):
             return None
         if values[index] is None:
-            sizes: list[int] = [size or 0 for size in shape or ()]
+            sizes: list[int] = [size or 0 for size in shape]
             values[index] = np.full(sizes, UNKNOWN, tensor.dtype.numpy)
-    assert definition.numpy_kernel is not None
-    arguments = registry.group(definition.schema.inputs, values, op.attrs)
+    evaluator = Evaluator(op)
     try:
-        result = definition.as_in_a_step(definition.numpy_kernel)([NUMPY, *arguments], op.attrs)
-    except (errors.OpError, ValueError):
+        results = evaluator.as_in_a_step(evaluator.evaluate)(values)
+    except errors.OpError:
         return None  # It fails again, with its place in the program, if it is ever run.
-    return registry.ungroup(definition.schema.outputs, result)
+    fits = all(tensor.dims is not None for tensor in op.inputs) or all(
+        result.shape == output.dims for result, output in zip(results, op.outputs, strict=True)
+    )
+    return results if fits else None
 
 
 def _remember(op: Operation, results: list[Any] | None) -> list[Any]:

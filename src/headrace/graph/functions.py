@@ -77,16 +77,22 @@ class FunctionGraph(Graph):
         return [copier.tensors[t] for t in self.results], [copier.ops[op] for op in self.effects]
 
 
-def variable_behind(tensor: Tensor) -> Operation | None:
-    """The op that holds the variable, if `tensor` is its reference or handle, maybe captured."""
+def uncaptured(tensor: Tensor) -> Tensor:
+    """The tensor from outside every function that `tensor` stands for, or else itself."""
     while "_captures" in tensor.op.attrs:
         tensor = tensor.op.attrs["_captures"]
-    return tensor.op if tensor.op.type in ("VariableV2", "VarHandleOp") else None
+    return tensor
+
+
+def variable_behind(tensor: Tensor) -> Operation | None:
+    """The op that holds the variable, if `tensor` is its reference or handle, maybe captured."""
+    op = uncaptured(tensor).op
+    return op if op.definition.holds_variable else None
 
 
 def has_effect(op: Operation) -> bool:
     kind = op.definition
-    only_looks = kind.reads or kind.state_rule or op.type == "Placeholder"
+    only_looks = kind.reads or kind.state_rule or kind.is_placeholder
     return bool(kind.writes) or (kind.stateful and not only_looks)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import pkgutil
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,10 +14,13 @@ from typing import Any
 
 from headrace.base import stopwatch
 from headrace.base.device_spec import DeviceSpec, merge_devices
-from headrace.graph import defaults, facts, regions, registry
+from headrace.formats import protos
+from headrace.graph import defaults, regions, registry
+from headrace.graph.evaluation import infer_shapes
 from headrace.graph.operation import Operation
 from headrace.graph.regions import Construct, Region
 from headrace.graph.tensor import Tensor
+from headrace.graph.versions import GRAPH_DEF_VERSION
 
 _SERIALS = itertools.count()
 _ROOT_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/]*")
@@ -97,7 +101,7 @@ class Graph:
             inputs = [regions.reach(tensor, scopes.region, name) for tensor in inputs]
         op = Operation(self, definition, name, inputs, {**scopes.attrs, **attrs})
         op.region, op.construct = scopes.region, construct
-        for output, dims in zip(op.outputs, facts.infer_shapes(op, inputs), strict=True):
+        for output, dims in zip(op.outputs, infer_shapes(op, inputs), strict=True):
             output.dims = dims
         if op.type in scopes.gradient_overrides:
             op.attrs["_gradient_op_type"] = scopes.gradient_overrides[op.type]
@@ -209,9 +213,9 @@ class Graph:
 
     def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
         """The graph as a `GraphDef`; with `from_version`, only the ops added since."""
-        from headrace.ops import exporting as export
-
-        return export.graph_def(self, from_version or 0, add_shapes)
+        # By name, since an export spells some ops out in others, and so is built on the graph.
+        export = pkgutil.resolve_name("headrace.ops.exporting.graphs:graph_def")
+        return export(self, from_version or 0, add_shapes)
 
     @property
     def version(self) -> int:
@@ -219,9 +223,7 @@ class Graph:
 
     @property
     def graph_def_versions(self) -> Any:
-        from headrace.ops import exporting as export
-
-        return export.versions()
+        return protos.VersionDef(producer=GRAPH_DEF_VERSION)
 
     @property
     def finalized(self) -> bool:

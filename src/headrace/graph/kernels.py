@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from headrace.base import arithmetic, errors
+from headrace.base.dtypes import DType
 
 #: A NumPy array or, while tracing, a JAX one.
 Array = Any
@@ -101,6 +102,12 @@ NUMPY = Namespace()
 
 class Ref(Protocol):
     """A variable, or an op's own state, as a kernel sees it."""
+
+    @property
+    def dtype(self) -> DType: ...
+
+    @property
+    def shape(self) -> tuple[int, ...] | None: ...
 
     @property
     def initialized(self) -> bool: ...

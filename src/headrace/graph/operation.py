@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from headrace.base.device_spec import merge_devices
-from headrace.graph import defaults, origin
+from headrace.graph import defaults, node_defs, origin
+from headrace.graph.attrs import public_attr
 from headrace.graph.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -50,11 +51,9 @@ class Operation:
 
     def get_attr(self, name: str) -> Any:
         """An attribute as TensorFlow gives it: strings as bytes, shapes and tensors as protos."""
-        from headrace.ops import exporting as export
-
         if name not in self.attrs:
             raise ValueError(f"Operation '{self.name}' has no attr named '{name}'.")
-        return export.public_attr(self, name)
+        return public_attr(self, name)
 
     def colocation_groups(self) -> list[bytes]:
         return [group.encode() for group in self.attrs.get("_class", [f"loc:@{self.name}"])]
@@ -70,15 +69,11 @@ class Operation:
 
     @property
     def node_def(self) -> Any:
-        from headrace.ops import exporting as export
-
-        return export.node_def(self)
+        return node_defs.node_def(self)
 
     @property
     def op_def(self) -> Any:
-        from headrace.ops import exporting as export
-
-        return export.op_def(self.definition)
+        return node_defs.op_def(self.definition)
 
     @property
     def traceback(self) -> list[tuple[str, int, str, str]]:

@@ -7,10 +7,10 @@ import importlib
 import inspect
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from headrace.base import arithmetic
 from headrace.graph import signature
 from headrace.graph.signature import Arg, Schema
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Names = Sequence[str]
+#: True or false for the whole kind of op, or a function that decides for each `Operation`.
+Trait = bool | Callable[[Any], bool]
 
 OPS: dict[str, Op] = {}
 #: Gradient functions by name. `None` says that the op has no gradient, on purpose.
@@ -45,60 +47,76 @@ class Rule:
         return self.function(*arguments, **self.select(attrs))
 
 
+@dataclass(eq=False, repr=False)
 class Op:
     """A kind of operation. Calling it adds one to the graph and returns its outputs.
 
-    `signature` is described in `headrace.graph.signature`. The options name inputs, or describe
-    the op, for the planner:
-
-    static: inputs that the kernel needs as NumPy values even while it is traced: an axis, a
-        shape. A function of the `Operation` may give them instead.
-    offsets: static inputs that tend to differ on every run, such as where a slice begins. When
-        they depend on data the op runs on the host, and is not compiled for each value.
-    shape_only: inputs of which the kernel reads only `.shape` and `.dtype`.
-    rearranges: the input whose elements are only moved about, so that a partly known shape
-        vector stays partly known.
-    reads, writes: variable inputs, which the kernel receives as a `Ref`.
-    writes_again: may write one of them more than once. A function of the `Operation` may decide.
-    host: never compiled. True for files, Python calls, and results whose shape depends on data.
-        Ops on strings need not say so. A function of the `Operation` may decide instead.
-    stateful: has an effect, or may give another result each time.
-    waits: may wait for another op, through `Context.wait`, or may end such a wait.
-    calls_python: runs the program's own code, which may wait without saying so.
-    is_registered: can be looked up by its name. False for one that is made for a single op.
+    `signature` is described in `headrace.graph.signature`. The other fields are its traits: all
+    that the planner, the executors and the rules of other ops may know of it.
     """
 
-    def __init__(
-        self,
-        signature: str,
-        *,
-        static: Names | Callable[[Operation], Names] = (),
-        offsets: Names = (),
-        shape_only: Names = (),
-        rearranges: str | None = None,
-        reads: Names = (),
-        writes: Names = (),
-        writes_again: bool | Callable[[Operation], bool] = False,
-        host: bool | Callable[[Operation], bool] = False,
-        stateful: bool = False,
-        waits: bool = False,
-        calls_python: bool = False,
-        is_registered: bool = True,
-    ) -> None:
-        self.name = signature.partition("(")[0].strip()
-        if is_registered and OPS.setdefault(self.name, self) is not self:
+    signature: str
+    _: KW_ONLY
+
+    #: Inputs that the kernel needs as NumPy values even while it is traced: an axis, a shape.
+    static: Names | Callable[[Operation], Names] = ()
+    #: Static inputs that tend to differ on every run, such as where a slice begins. When they
+    #: depend on data the op runs on the host, and is not compiled for each value.
+    offsets: Names = ()
+    #: Inputs of which the kernel reads only `.shape` and `.dtype`.
+    shape_only: Names = ()
+    #: The input whose elements are only moved about, so a partly known shape stays partly known.
+    rearranges: str | None = None
+    #: Variable inputs, which the kernel receives as a `Ref`.
+    reads: Names = ()
+    writes: Names = ()
+    #: Inputs, besides the static ones, that must be the same for all the records of a batch.
+    shared: Names = ()
+
+    #: Each output is the input at its position, so no kernel need run.
+    passes_on: bool = False
+    #: It passes a ref variable on unread, so that each of its users reads it.
+    defers_read: bool = False
+    #: It gives its first input whenever the result has that input's shape.
+    idle_in_same_shape: bool = False
+    #: Each element of the result is from those at its place in the inputs, once broadcast.
+    elementwise: Trait = False
+    #: It takes a few rows of its first input, or only its shape, and so runs where that is.
+    takes_little: bool = False
+    #: It is there to be fed.
+    is_placeholder: bool = False
+    #: Its output is the reference or the handle of a variable of its own.
+    holds_variable: bool = False
+    #: It leaves out inputs from branches that were not taken. Any other op is then dead too.
+    skips_dead_inputs: bool = False
+
+    #: Never compiled: files, Python calls, and results whose shape depends on data. Ops on
+    #: strings need not say so.
+    host: Trait = False
+    #: It has an effect, or may give another result each time.
+    stateful: bool = False
+    #: Although it has state or uses the run, nobody can tell when it was computed.
+    any_order: Trait = False
+    #: It may write one of its variables more than once.
+    writes_again: Trait = False
+    #: It may wait for another op, through `Context.wait`, or may end such a wait.
+    waits: bool = False
+    #: It runs the program's own code, which may wait without saying so.
+    calls_python: bool = False
+    #: It can be looked up by its name. False for one that is made for a single op.
+    is_registered: bool = True
+
+    def __post_init__(self) -> None:
+        self.name = self.signature.partition("(")[0].strip()
+        if self.is_registered and OPS.setdefault(self.name, self) is not self:
             raise ValueError(f"The op type {self.name} is defined twice")
         self._loaded_by = _importing_module()
-        self.signature = signature
-        self.static, self.offsets, self.shape_only = static, offsets, shape_only
-        self.rearranges, self.reads, self.writes = rearranges, reads, writes
-        self.writes_again = writes_again
-        self.host, self.waits, self.calls_python = host, waits, calls_python
-        self.stateful = stateful or waits or bool(reads or writes)
+        self.stateful |= self.waits or self.holds_variable or bool(self.reads or self.writes)
         self.shape_rule: Rule | None = None
         self.fold_rule: Rule | None = None
         self.cost_rule: Rule | None = None
         self.state_rule: Rule | None = None
+        self.batch_rule: Callable[..., Any] | None = None
         self.portable_rule: Callable[..., Any] | None = None
         self.numpy_kernel: Rule | None = None
         self.xla_kernel: Rule | None = None
@@ -113,10 +131,6 @@ class Op:
     def is_built_in(self) -> bool:
         """Whether its name alone says what it does, in any process of this release."""
         return OPS.get(self.name) is self and self._loaded_by.startswith("headrace.")
-
-    def as_in_a_step(self, function: Function) -> Function:
-        """`function` calls the NumPy kernel outside an executor. It then computes as in one."""
-        return (arithmetic.flushing if self.xla_kernel else arithmetic.quietly)(function)
 
     @functools.cached_property
     def schema(self) -> Schema:
@@ -180,6 +194,11 @@ class Op:
         self.cost_rule = Rule(rule)
         return rule
 
+    def batched(self, rule: Function) -> Function:
+        """`rule(site, *inputs)` does the work of many records at once; see `graph.batching`."""
+        self.batch_rule = rule
+        return rule
+
     def portable(self, rule: Function) -> Function:
         """`rule(op, *inputs)` builds the result from ops that TensorFlow runs, for an export.
 
@@ -196,6 +215,10 @@ class Op:
         self.state_rule = Rule(rule)
         self.stateful = True
         return rule
+
+
+def holds(trait: Trait, op: Operation) -> bool:
+    return trait(op) if callable(trait) else trait
 
 
 def lookup(name: str) -> Op:

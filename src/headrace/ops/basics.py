@@ -21,10 +21,15 @@ from headrace.graph import (
     get_default_graph,
     name_scope,
 )
+from headrace.graph.batching import unchanged
 from headrace.graph.composite import Composite, convert_to_tensor_or_indexed_slices
 from headrace.ops.common import same_shape
 
-Placeholder = Op("Placeholder(*, dtype: type, shape: shape = None) -> output: dtype", stateful=True)
+Placeholder = Op(
+    "Placeholder(*, dtype: type, shape: shape = None) -> output: dtype",
+    stateful=True,
+    is_placeholder=True,
+)
 Placeholder.shape(lambda *, shape: shape)
 
 
@@ -44,7 +49,9 @@ def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tenso
 
 
 PlaceholderWithDefault = Op(
-    "PlaceholderWithDefault(input: dtype, *, shape: shape) -> output: dtype"
+    "PlaceholderWithDefault(input: dtype, *, shape: shape) -> output: dtype",
+    is_placeholder=True,
+    passes_on=True,
 )
 PlaceholderWithDefault.kernel(lambda xp, input: input)
 PlaceholderWithDefault.fold(lambda input: None)  # it may be fed
@@ -62,14 +69,16 @@ def placeholder_with_default(input: Any, shape: Any, name: str | None = None) ->
     return PlaceholderWithDefault(input, shape=shape, name=name)
 
 
-def _pass_through(signature: str) -> Op:
-    op = Op(signature, rearranges="input")
+def _pass_through(signature: str, defers_read: bool = False) -> Op:
+    op = Op(
+        signature, rearranges="input", passes_on=True, defers_read=defers_read, elementwise=True
+    )
     op.shape(same_shape)
     op.kernel(lambda xp, input: input)
     return op
 
 
-Identity = _pass_through("Identity(input: T) -> output: T")
+Identity = _pass_through("Identity(input: T) -> output: T", defers_read=True)
 Identity.gradient(lambda op, grad: grad)
 Snapshot = _pass_through("Snapshot(input: T) -> output: T")
 Snapshot.gradient(lambda op, grad: grad)
@@ -102,9 +111,10 @@ def guarantee_const(input: Any, name: str | None = None) -> Tensor:
     return GuaranteeConst(input, name=name)
 
 
-IdentityN = Op("IdentityN(input: T, *, T: list[type]) -> output: T")
+IdentityN = Op("IdentityN(input: T, *, T: list[type]) -> output: T", passes_on=True)
 IdentityN.shape(lambda inputs: [fact.dims for fact in inputs])
 IdentityN.kernel(lambda xp, inputs: inputs)
+IdentityN.batched(unchanged)
 IdentityN.gradient(lambda op, *grads: grads)
 
 
@@ -113,7 +123,7 @@ def identity_n(input: Sequence[Any], name: str | None = None) -> list[Tensor]:
     return IdentityN(input, name=name)
 
 
-NoOp = Op("NoOp()")
+NoOp = Op("NoOp()", passes_on=True)
 NoOp.kernel(lambda xp: None)
 
 

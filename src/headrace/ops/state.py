@@ -16,12 +16,13 @@ from headrace.graph import Array, Dims, Fact, Namespace, Op, Ref, Tensor, dims
 _SHARING = "container: str = '', shared_name: str = ''"
 
 VariableV2 = Op(
-    f"VariableV2(*, shape: shape, dtype: type, {_SHARING}) -> ref: Ref[dtype]", stateful=True
+    f"VariableV2(*, shape: shape, dtype: type, {_SHARING}) -> ref: Ref[dtype]", holds_variable=True
 )
 VariableV2.shape(lambda *, shape: shape)
 
 VarHandleOp = Op(
-    f"VarHandleOp(*, shape: shape, dtype: type, {_SHARING}) -> resource: resource", stateful=True
+    f"VarHandleOp(*, shape: shape, dtype: type, {_SHARING}) -> resource: resource",
+    holds_variable=True,
 )
 VarHandleOp.shape(lambda: ())
 

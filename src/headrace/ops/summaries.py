@@ -16,8 +16,8 @@ from headrace.graph import Array, Namespace, Op
 _RED = (255, 0, 0, 255)
 
 
-def _summary_op(signature: str) -> Op:
-    op = Op(f"{signature} -> summary: string").no_gradient()
+def _summary_op(signature: str, **traits: Any) -> Op:
+    op = Op(f"{signature} -> summary: string", **traits).no_gradient()
     op.shape(lambda *inputs: ())
     return op
 
@@ -132,7 +132,7 @@ def _tensor(xp: Namespace, tag: Array, tensor: Array, metadata: Array, *, T: DTy
     return _serialised([{"tag": _tag(tag), "tensor": proto, "metadata": described}])
 
 
-MergeSummary = _summary_op("MergeSummary(inputs: N * string)")
+MergeSummary = _summary_op("MergeSummary(inputs: N * string)", skips_dead_inputs=True)
 
 
 @MergeSummary.numpy

@@ -39,8 +39,8 @@ _LAZY = {
     "tables_initializer": "headrace.lib.lookup",
     "initialize_all_tables": "headrace.lib.lookup:tables_initializer",
     "import_graph_def": "headrace.ops.importing",
-    "make_ndarray": "headrace.ops.exporting",
-    "make_tensor_proto": "headrace.ops.exporting",
+    "make_ndarray": "headrace.graph.attrs",
+    "make_tensor_proto": "headrace.graph.attrs",
 }
 
 __getattr__ = public_module(__name__, _LAZY)

@@ -13,7 +13,7 @@ _TPU_MODULES = {
 }
 
 PATHS: dict[str, str | list[str]] = {
-    "tensorflow.python.client.device_lib": "headrace.runtime.state.devices:list_local_devices",
+    "tensorflow.python.client.device_lib": "headrace.runtime.session.discovery:list_local_devices",
     "tensorflow.python.client.session": "headrace.runtime.session.conversions:register_*",
     "tensorflow.python.compiler.xla.jit": _JIT,
     "tensorflow.python.compiler.xla.xla": "headrace.lib.replicas.xla:compile",

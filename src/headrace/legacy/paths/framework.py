@@ -46,7 +46,7 @@ PATHS: dict[str, str | list[str]] = {
     f"{_FRAMEWORK}.tensor_util": [
         "headrace.graph.facts:constant_value constant_value_as_shape",
         "headrace.graph.convert:is_tensor",
-        "headrace.ops.exporting:make_tensor_proto MakeNdarray=make_ndarray",
+        "headrace.graph.attrs:make_tensor_proto MakeNdarray=make_ndarray",
     ],
     f"{_FRAMEWORK}.test_util": [
         f"{_DECORATORS}:run_* force_* device use_gpu skip_if for_all_test_methods"

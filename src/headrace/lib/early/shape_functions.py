@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from headrace.base.shapes import TensorShape
-from headrace.graph import Operation, facts
+from headrace.graph import Operation
+from headrace.graph.evaluation import infer_shapes
 
 
 def RegisterShape(op_type: str) -> Callable[[Any], Any]:
@@ -18,7 +19,7 @@ def RegisterShape(op_type: str) -> Callable[[Any], Any]:
 
 def set_shapes_for_outputs(op: Operation) -> None:
     """Infer the shapes of the op's outputs again, after those of its inputs were refined."""
-    for output, dims in zip(op.outputs, facts.infer_shapes(op, op.inputs), strict=True):
+    for output, dims in zip(op.outputs, infer_shapes(op, op.inputs), strict=True):
         output.set_shape(dims)
 
 

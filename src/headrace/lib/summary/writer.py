@@ -12,7 +12,7 @@ from headrace.base import files
 from headrace.base.files import AnyPath
 from headrace.formats import events, protos
 from headrace.graph import Graph, Tensor, get_default_graph
-from headrace.ops import exporting as export
+from headrace.ops import exporting
 
 
 class FileWriter:
@@ -47,7 +47,7 @@ class FileWriter:
         if nodes is not None:
             self.add_graph(nodes)
             owner = graph if isinstance(graph, Graph) else get_default_graph()
-            self.add_meta_graph(export.meta_graph_def(owner, nodes))
+            self.add_meta_graph(exporting.meta_graph_def(owner, nodes))
             self.flush()
 
     def __enter__(self) -> Self:

@@ -24,6 +24,7 @@ from headrace.graph import (
     name_scope,
     value_of,
 )
+from headrace.graph.batching import Site, shifted
 from headrace.ops import math
 from headrace.ops.array import reshaping, shapes
 from headrace.ops.common import same_shape
@@ -36,6 +37,11 @@ Fill = Op(
     rearranges="value",
 )
 Fill.kernel(lambda xp, sizes, value: xp.full(sizes.ravel().tolist(), value, value.dtype))
+
+
+@Fill.batched
+def _batched_fill(site: Site, shape: Array, value: Array) -> Any:
+    return np.broadcast_to(value.reshape(-1, *[1] * shape.size), (site.size, *shape.ravel()))
 
 
 @Fill.gradient
@@ -102,11 +108,11 @@ def ones(shape: Any, dtype: Any = dtypes.float32, name: str | None = None) -> Te
         return _filled(shape, np.ones((), dtype.numpy), dtype, scope)
 
 
-ZerosLike = Op("ZerosLike(x: T) -> y: T", shape_only=["x"]).no_gradient()
+ZerosLike = Op("ZerosLike(x: T) -> y: T", shape_only=["x"], elementwise=True).no_gradient()
 ZerosLike.shape(same_shape)
 ZerosLike.kernel(lambda xp, x, *, T: xp.full(x.shape, zero_of(T), T.numpy))
 
-OnesLike = Op("OnesLike(x: T) -> y: T", shape_only=["x"]).no_gradient()
+OnesLike = Op("OnesLike(x: T) -> y: T", shape_only=["x"], elementwise=True).no_gradient()
 OnesLike.shape(same_shape)
 OnesLike.kernel(lambda xp, x, *, T: xp.ones(x.shape, T.numpy))
 
@@ -139,6 +145,7 @@ OneHot = Op(
     "OneHot(indices: TI, depth: int32, on_value: T, off_value: T, *, axis: int = -1,"
     " TI: uint8 | indices = int64) -> output: T",
     static=["depth"],
+    shared=["on_value", "off_value"],
 ).no_gradient()
 
 
@@ -162,6 +169,11 @@ def _one_hot(
     axis %= indices.ndim + 1
     classes = xp.arange(int(depth), dtype=np.int32).reshape([-1] + [1] * (indices.ndim - axis))
     return xp.where(xp.expand_dims(indices, axis) == classes, on, off)
+
+
+@OneHot.batched
+def _batched_one_hot(site: Site, *inputs: Array) -> Any:
+    return site.kernel(*inputs, axis=int(shifted(site.op.attrs["axis"])))
 
 
 def one_hot(

@@ -24,6 +24,7 @@ from headrace.graph import (
     name_scope,
     value_of,
 )
+from headrace.graph.batching import Site, shifted
 from headrace.graph.regions import COMPILE_ATTR
 from headrace.ops import basics, math, state
 from headrace.ops.array import joining, reshaping, scattering, selecting, shapes, tiling
@@ -67,12 +68,24 @@ GatherV2 = Op(
     " Tindices: indices, Taxis: indices) -> output: Tparams",
     static=["axis"],
     rearranges="params",
+    takes_little=True,
 )
 GatherV2.kernel(
     lambda xp, params, indices, axis, *, batch_dims: _gather(
         xp, params, indices, axis.item(), batch_dims
     )
 )
+
+
+@GatherV2.batched
+def _batched_gather(site: Site, params: Array, indices: Array, axis: Array) -> Any:
+    if site.op.attrs["batch_dims"]:
+        return NotImplemented
+    if not params.strides[0] and axis == 0:  # one table, repeated
+        return site.kernel(params[0], indices, axis)
+    if not indices.strides[0]:
+        return site.kernel(params, indices[0, ...], shifted(axis))
+    return site.kernel(params, indices, shifted(axis), batch_dims=1)
 
 
 @GatherV2.shape
@@ -89,6 +102,7 @@ Gather = Op(
     "Gather(params: Tparams, indices: Tindices, *, validate_indices: bool = True,"
     " Tindices: indices) -> output: Tparams",
     rearranges="params",
+    takes_little=True,
 )
 Gather.shape(lambda params, indices: _gathered_dims(params.dims, indices.dims, 0, 0))
 Gather.kernel(lambda xp, params, indices: _gather(xp, params, indices, 0, 0))
@@ -203,7 +217,8 @@ def batch_gather(params: Any, indices: Any, name: str | None = None) -> Tensor:
 
 
 GatherNd = Op(
-    "GatherNd(params: Tparams, indices: Tindices, *, Tindices: indices) -> output: Tparams"
+    "GatherNd(params: Tparams, indices: Tindices, *, Tindices: indices) -> output: Tparams",
+    takes_little=True,
 )
 ResourceGatherNd = Op(
     "ResourceGatherNd(resource: resource, indices: Tindices, *, dtype: type, Tindices: indices)"

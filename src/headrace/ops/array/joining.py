@@ -26,6 +26,7 @@ from headrace.graph import (
     name_scope,
     value_of,
 )
+from headrace.graph.batching import Site, shifted
 from headrace.ops import basics, math
 from headrace.ops.array import gathering, reshaping, selecting, shapes
 from headrace.ops.common import merge_inputs
@@ -41,6 +42,11 @@ ConcatV2 = Op(
     rearranges="values",
 )
 ConcatV2.kernel(lambda xp, values, axis: xp.concatenate(values, axis.item()))
+
+
+@ConcatV2.batched
+def _batched_concat(site: Site, values: list[Array], axis: Array) -> Any:
+    return site.kernel(values, shifted(axis)) if values[0].ndim > 1 else NotImplemented
 
 
 @ConcatV2.shape
@@ -195,6 +201,12 @@ def _unpack(xp: Namespace, x: Array, *, num: int, axis: int) -> list[Array]:
     return [moved[index, ...] for index in range(num)]
 
 
+@Pack.batched
+@Unpack.batched
+def _batched_pack(site: Site, values: Any) -> Any:
+    return site.kernel(values, axis=int(shifted(site.op.attrs["axis"])))
+
+
 def unstack(
     value: Any, num: int | None = None, axis: int = 0, name: str | None = "unstack"
 ) -> list[Tensor]:
@@ -215,6 +227,12 @@ Split = Op(
 )
 Split.kernel(lambda xp, axis, x, *, num_split: xp.split(x, num_split, axis.item()))
 Split.gradient(lambda op, *grads: (None, concat(grads, op.inputs[0])))
+
+
+@Split.batched
+def _batched_split(site: Site, axis: Array, x: Array) -> Any:
+    return site.kernel(shifted(axis), x)
+
 
 SplitV = Op(
     "SplitV(value: T, size_splits: Tlen, split_dim: int32, *, num_split: int,"
@@ -268,6 +286,11 @@ def _split_v_shape(x: Fact, sizes: Fact, axis: Fact, *, num_split: int) -> list[
 def _split_v(xp: Namespace, x: Array, sizes: Array, axis: Array) -> list[Array]:
     ends = itertools.accumulate(_split_sizes(tuple(sizes.tolist()), x.shape[axis.item()]))
     return xp.split(x, list(ends)[:-1], axis.item())
+
+
+@SplitV.batched
+def _batched_uneven_split(site: Site, x: Array, sizes: Array, axis: Array) -> Any:
+    return site.kernel(x, sizes, shifted(axis))
 
 
 def split(

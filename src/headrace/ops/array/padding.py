@@ -18,14 +18,24 @@ from headrace.graph import (
     dims,
     is_tensor,
 )
+from headrace.graph.batching import Site, led_by
 from headrace.ops.array import filling, shapes, slicing
 
 _INPUTS = "input: T, paddings: Tpaddings"
 _ATTRS = "Tpaddings: indices = int32"
 _MIRROR = f"({_INPUTS}, *, {_ATTRS}, mode: 'REFLECT' | 'SYMMETRIC') -> output: T"
 
-Pad = Op(f"Pad({_INPUTS}, *, {_ATTRS}) -> output: T", static=["paddings"], rearranges="input")
-PadV2 = Op(f"PadV2({_INPUTS}, constant_values: T, *, {_ATTRS}) -> output: T", static=["paddings"])
+Pad = Op(
+    f"Pad({_INPUTS}, *, {_ATTRS}) -> output: T",
+    static=["paddings"],
+    rearranges="input",
+    idle_in_same_shape=True,
+)
+PadV2 = Op(
+    f"PadV2({_INPUTS}, constant_values: T, *, {_ATTRS}) -> output: T",
+    static=["paddings"],
+    shared=["constant_values"],
+)
 MirrorPad = Op(f"MirrorPad{_MIRROR}", static=["paddings"])
 MirrorPadGrad = Op(f"MirrorPadGrad{_MIRROR}", static=["paddings"])
 
@@ -91,6 +101,13 @@ def _mirror(xp: Namespace, x: Array, paddings: Array, *, mode: str) -> Array:
     if not fits or not x.size:
         return pad_array(xp, x, paddings, np.zeros((), x.dtype))
     return xp.pad(x, paddings.tolist(), mode.lower()) if x.ndim else x
+
+
+@Pad.batched
+@PadV2.batched
+@MirrorPad.batched
+def _batched_pad(site: Site, x: Array, paddings: Array, *filler: Array) -> Any:
+    return site.kernel(x, led_by([0, 0], paddings), *filler)
 
 
 @MirrorPadGrad.shape

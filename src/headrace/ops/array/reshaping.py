@@ -21,6 +21,7 @@ from headrace.graph import (
     name_scope,
     value_of,
 )
+from headrace.graph.batching import Site, led_by, shifted, unchanged
 from headrace.ops import math
 from headrace.ops.array import shapes
 from headrace.ops.common import check_indices, either
@@ -29,6 +30,7 @@ Reshape = Op(
     "Reshape(tensor: T, shape: Tshape, *, Tshape: indices = int32) -> output: T",
     static=["shape"],
     rearranges="tensor",
+    idle_in_same_shape=True,
 )
 
 
@@ -142,7 +144,11 @@ def expand_dims(input: Any, axis: Any = None, name: str | None = None, dim: Any 
     return ExpandDims(input, axis, name=name)
 
 
-Squeeze = Op("Squeeze(input: T, *, squeeze_dims: list[int] = []) -> output: T", rearranges="input")
+Squeeze = Op(
+    "Squeeze(input: T, *, squeeze_dims: list[int] = []) -> output: T",
+    rearranges="input",
+    idle_in_same_shape=True,
+)
 Squeeze.gradient(_undo_reshape)
 
 
@@ -164,6 +170,18 @@ Squeeze.shape(lambda x, *, squeeze_dims: _squeezed(x.dims, squeeze_dims))
 Squeeze.kernel(lambda xp, x, *, squeeze_dims: x.reshape(_squeezed(x.shape, squeeze_dims)))
 
 
+@Reshape.batched
+@ExpandDims.batched
+@Squeeze.batched
+def _batched_reshape(site: Site, x: Array, *_: Array) -> Any:
+    (shape,) = site.shapes
+    return (
+        x.reshape(site.size, *shape)
+        if shape is not None and dims.is_full(shape)
+        else NotImplemented
+    )
+
+
 def squeeze(
     input: Any, axis: Any = None, name: str | None = None, squeeze_dims: Any = None
 ) -> Tensor:
@@ -177,6 +195,11 @@ Transpose = Op(f"Transpose{_TRANSPOSE}", static=["perm"], rearranges="x")
 Transpose.kernel(lambda xp, x, perm: x.transpose(perm.tolist()))
 ConjugateTranspose = Op(f"ConjugateTranspose{_TRANSPOSE}", static=["perm"])
 ConjugateTranspose.kernel(lambda xp, x, perm: x.transpose(perm.tolist()).conj())
+
+
+@Transpose.batched
+def _batched_transpose(site: Site, x: Array, perm: Array) -> Any:
+    return site.kernel(x, led_by(0, shifted(perm)))
 
 
 @Transpose.shape
@@ -257,6 +280,9 @@ Bitcast.shape(lambda x, *, T, type: _bitcast_dims(x.dims, T.size, type.size))
 @Bitcast.kernel
 def _bitcast(xp: Namespace, x: Array, *, T: DType, type: DType) -> Array:
     return xp.ravel(x).view(type.numpy).reshape(_bitcast_dims(x.shape, T.size, type.size))
+
+
+Bitcast.batched(unchanged)
 
 
 def bitcast(input: Any, type: Any, name: str | None = None) -> Tensor:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor, dims, value_of
+from headrace.graph.batching import along_axes
 from headrace.ops.common import either
 
 ReverseV2 = Op(
@@ -15,6 +16,7 @@ ReverseV2 = Op(
     rearranges="tensor",
 )
 ReverseV2.kernel(lambda xp, x, axes: xp.flip(x, axes.tolist()) if x.ndim else x)
+ReverseV2.batched(along_axes)
 ReverseV2.gradient(lambda op, grad: (ReverseV2(grad, op.inputs[1]), None))
 
 

@@ -20,6 +20,7 @@ from headrace.graph import (
     dims,
     name_scope,
 )
+from headrace.graph.batching import unchanged
 from headrace.ops.array import filling, gathering, joining, reshaping, shapes, tiling
 
 Where = Op("Where(input: T, *, T: numbers | bool = bool) -> index: int64", host=True)
@@ -46,6 +47,9 @@ def _select(xp: Namespace, condition: Array, x: Array, y: Array) -> Array:
     return xp.where(condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim)), x, y)
 
 
+Select.batched(unchanged)
+
+
 @Select.gradient
 def _select_gradient(op: Operation, grad: Tensor) -> tuple[None, Tensor, Tensor]:
     condition, grad = op.inputs[0], convert_to_tensor(grad)
@@ -53,7 +57,7 @@ def _select_gradient(op: Operation, grad: Tensor) -> tuple[None, Tensor, Tensor]
     return None, Select(condition, grad, zeros), Select(condition, zeros, grad)
 
 
-SelectV2 = Op("SelectV2(condition: bool, t: T, e: T) -> output: T")
+SelectV2 = Op("SelectV2(condition: bool, t: T, e: T) -> output: T", elementwise=True)
 SelectV2.shape(lambda c, x, y: dims.broadcast(c.dims, dims.broadcast(x.dims, y.dims)))
 SelectV2.kernel(lambda xp, condition, x, y: xp.where(condition, x, y))
 

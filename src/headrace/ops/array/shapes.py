@@ -24,6 +24,7 @@ from headrace.graph import (
     dims,
     name_scope,
 )
+from headrace.graph.batching import Shared
 from headrace.graph.composite import SparseTensorValue
 from headrace.graph.facts import UNKNOWN
 from headrace.ops import math
@@ -41,25 +42,33 @@ def _length(fact: Fact) -> Dims:
     return (None if fact.dims is None else len(fact.dims),)
 
 
-Shape = Op(f"Shape(input: T, *, {_OUT_TYPE}) -> output: out_type", shape_only=["input"])
+Shape = Op(
+    f"Shape(input: T, *, {_OUT_TYPE}) -> output: out_type", shape_only=["input"], takes_little=True
+)
 Shape.shape(_length)
 Shape.fold(_sizes)
 Shape.kernel(lambda xp, x, *, out_type: np.array(x.shape, out_type.numpy))
+Shape.batched(lambda site, x: Shared(np.array(x.shape[1:])))
 
 ShapeN = Op(f"ShapeN(input: N * T, *, {_OUT_TYPE}) -> output: N * out_type", shape_only=["input"])
 ShapeN.shape(lambda facts: [_length(fact) for fact in facts])
 ShapeN.fold(lambda facts: [_sizes(fact) for fact in facts])
 ShapeN.kernel(lambda xp, xs, *, out_type: [np.array(x.shape, out_type.numpy) for x in xs])
+ShapeN.batched(lambda site, xs: [Shared(np.array(x.shape[1:])) for x in xs])
 
-Size = Op(f"Size(input: T, *, {_OUT_TYPE}) -> output: out_type", shape_only=["input"])
+Size = Op(
+    f"Size(input: T, *, {_OUT_TYPE}) -> output: out_type", shape_only=["input"], takes_little=True
+)
 Size.shape(lambda x: ())
 Size.fold(lambda x: dims.product(x.dims))
 Size.kernel(lambda xp, x, *, out_type: np.array(scalar_math.prod(x.shape), out_type.numpy))
+Size.batched(lambda site, x: Shared(np.array(scalar_math.prod(x.shape[1:]))))
 
-Rank = Op("Rank(input: T) -> output: int32", shape_only=["input"])
+Rank = Op("Rank(input: T) -> output: int32", shape_only=["input"], takes_little=True)
 Rank.shape(lambda x: ())
 Rank.fold(lambda x: None if x.dims is None else len(x.dims))
 Rank.kernel(lambda xp, x: np.array(len(x.shape), np.int32))
+Rank.batched(lambda site, x: Shared(np.array(x.ndim - 1)))
 
 _SPARSE = (SparseTensor, SparseTensorValue)
 
@@ -131,8 +140,9 @@ def requested_dims(sizes: Fact) -> Dims:
     return wanted
 
 
-EnsureShape = Op("EnsureShape(input: T, *, shape: shape) -> output: T")
+EnsureShape = Op("EnsureShape(input: T, *, shape: shape) -> output: T", idle_in_same_shape=True)
 EnsureShape.kernel(lambda xp, x: x)
+EnsureShape.batched(lambda site, x: x)
 EnsureShape.gradient(lambda op, grad: grad)
 
 

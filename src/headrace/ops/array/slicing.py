@@ -20,8 +20,10 @@ from headrace.graph import (
     convert_to_tensor,
     dims,
     name_scope,
+    registry,
     value_of,
 )
+from headrace.graph.batching import Site, led_by
 from headrace.ops.array import filling, shapes, strided
 
 
@@ -30,11 +32,9 @@ def _holds_sizes(vector: Tensor) -> bool:
     value, op = value_of(vector), vector.op
     if value is not None:
         return bool((value >= 0).all())
-    if op.type in ("Pack", "ConcatV2"):
-        return all(map(_holds_sizes, op.inputs[: op.attrs["N"]]))
-    if op.type in ("StridedSlice", "Unpack", "Cast", "Identity"):
-        return _holds_sizes(op.inputs[0])
-    return op.type in ("Shape", "ShapeN", "Size")
+    if moved := op.definition.rearranges:
+        return all(_holds_sizes(op.inputs[index]) for index in registry.positions(op, [moved]))
+    return bool(op.definition.shape_only)
 
 
 def _static_inputs(op: Operation) -> list[str]:
@@ -47,6 +47,8 @@ Slice = Op(
     static=_static_inputs,
     offsets=["begin"],
     rearranges="input",
+    idle_in_same_shape=True,
+    shared=["begin"],
 )
 
 
@@ -92,6 +94,11 @@ def _slice(xp: Namespace, x: Array, begin: Array, size: Array) -> Array:
     if known:
         return x[(*map(builtins.slice, begin.tolist(), (begin + lengths).tolist()), ...)]
     return xp.lax.dynamic_slice(x, list(begin), lengths.tolist())
+
+
+@Slice.batched
+def _batched_slice(site: Site, x: Array, begin: Array, size: Array) -> Any:
+    return site.kernel(x, led_by(0, begin), led_by(site.size, size))
 
 
 @Slice.gradient

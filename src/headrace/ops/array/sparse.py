@@ -21,6 +21,7 @@ from headrace.graph import (
     dims,
     is_tensor,
 )
+from headrace.graph.batching import Site, led_by
 from headrace.graph.composite import SparseTensorValue
 from headrace.ops import basics, math
 from headrace.ops.array import filling, gathering, reshaping, scattering, shapes
@@ -29,6 +30,7 @@ SparseToDense = Op(
     "SparseToDense(sparse_indices: Tindices, output_shape: Tindices, sparse_values: T,"
     " default_value: T, *, validate_indices: bool = True, Tindices: indices) -> dense: T",
     static=["output_shape"],
+    shared=["default_value"],
 )
 
 
@@ -83,6 +85,17 @@ def _to_dense(
     if validate_indices and len(rows) > 1:
         _check_order(xp, index, sizes)
     return xp.scatter(dense, index, xp.broadcast_to(values, rows.shape[:1]))
+
+
+@SparseToDense.batched
+def _batched_to_dense(
+    site: Site, indices: Array, shape: Array, values: Array, default: Array
+) -> Any:
+    if indices.ndim != 3 or values.ndim != 2:
+        return NotImplemented
+    records = np.repeat(np.arange(site.size, dtype=indices.dtype), indices.shape[1])
+    joined = np.column_stack([records, indices.reshape(len(records), indices.shape[2])])
+    return site.kernel(joined, led_by(site.size, shape), values.ravel(), default)
 
 
 @SparseToDense.gradient

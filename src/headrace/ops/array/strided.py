@@ -23,6 +23,7 @@ from headrace.graph import (
     dims,
     value_of,
 )
+from headrace.graph.batching import Site, led_by
 from headrace.ops import state
 from headrace.ops.array import filling, shapes, updates
 
@@ -171,6 +172,7 @@ StridedSlice = Op(
     static=_static_inputs,
     offsets=["begin", "end"],
     rearranges="input",
+    shared=["begin", "end", "strides"],
 )
 
 
@@ -214,6 +216,12 @@ def _slice(
                 x = xp.zeros((*x.shape[:axis], 1, *x.shape[axis + 1 :]), x.dtype)
     origin = np.zeros_like(strides)
     return x[_key(x.shape, origin, origin, strides, masks)]
+
+
+@StridedSlice.batched
+def _batched_slice(site: Site, x: Array, begin: Array, end: Array, strides: Array) -> Any:
+    masks = {name: mask << 1 for name, mask in Masks.of(site.op)._asdict().items()}
+    return site.kernel(x, led_by(0, begin), led_by(site.size, end), led_by(1, strides), **masks)
 
 
 @StridedSlice.gradient

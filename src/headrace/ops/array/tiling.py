@@ -8,6 +8,7 @@ import numpy as np
 
 from headrace.base import dtypes
 from headrace.graph import (
+    Array,
     Dims,
     Fact,
     Op,
@@ -20,6 +21,7 @@ from headrace.graph import (
     name_scope,
     value_of,
 )
+from headrace.graph.batching import Site, led_by
 from headrace.ops import math
 from headrace.ops.array import filling, gathering, joining, reshaping, selecting, shapes
 
@@ -27,6 +29,7 @@ BroadcastTo = Op(
     "BroadcastTo(input: T, shape: Tidx, *, Tidx: indices = int32) -> output: T",
     static=["shape"],
     rearranges="input",
+    idle_in_same_shape=True,
 )
 BroadcastTo.kernel(lambda xp, x, shape: xp.broadcast_to(x, shape.tolist()))
 BroadcastTo.gradient(lambda op, grad: (sum_to_shape_of(grad, op.inputs[0]), None))
@@ -68,8 +71,14 @@ Tile = Op(
     "Tile(input: T, multiples: Tmultiples, *, Tmultiples: indices = int32) -> output: T",
     static=["multiples"],
     rearranges="input",
+    idle_in_same_shape=True,
 )
 Tile.kernel(lambda xp, x, multiples: xp.tile(x, multiples.tolist()))
+
+
+@Tile.batched
+def _batched_tile(site: Site, x: Array, multiples: Array) -> Any:
+    return site.kernel(x, led_by(1, multiples))
 
 
 @Tile.shape

@@ -1,7 +1,6 @@
 """Running a per-record function on many records at once, with the same results."""
 
-from headrace.ops.batching import array_rules, input_rules, math_rules
 from headrace.ops.batching.columns import Column
 from headrace.ops.batching.function import BatchedFunction
 
-__all__ = ["BatchedFunction", "Column", "array_rules", "input_rules", "math_rules"]
+__all__ = ["BatchedFunction", "Column"]

@@ -12,22 +12,16 @@ from typing import Any
 import numpy as np
 
 from headrace.base import dtypes
-from headrace.base.shapes import Dims
-from headrace.graph import Operation, Tensor, facts, registry
-from headrace.graph.kernels import NUMPY
+from headrace.graph import Operation, Tensor, registry
+from headrace.graph.batching import Shared, Site
+from headrace.graph.convert import Const
+from headrace.graph.evaluation import SMALL, Evaluator
 from headrace.ops.batching import columns
 from headrace.ops.batching.columns import Column
-from headrace.ops.batching.math_rules import RANDOM_OPS
-from headrace.ops.batching.rules import RULES, Shared, Site
-from headrace.ops.random import philox
 
 Value = Column | Shared
 
-_SMALL = 16  # elements: a shape, or a few axes
 _KEPT_CHECKS = 512
-#: Stateful on paper, yet a record's result cannot depend on when it is computed.
-_ONLY_CHECKS = {"Assert"}
-_TABLE_READS = {"LookupTableFindV2", "LookupTableSizeV2"}
 
 
 class BatchedFunction:
@@ -42,9 +36,9 @@ class BatchedFunction:
     ) -> None:
         self._arguments, self._shared, self._results = arguments, shared, results
         self._constants = {
-            op.outputs[0]: Shared(op.attrs["value"]) for op in ops if op.type == "Const"
+            op.outputs[0]: Shared(op.attrs["value"]) for op in ops if op.definition is Const
         }
-        self._steps = [_Step(op) for op in ops if op.type not in ("Const", "NoOp")]
+        self._steps = [_Step(op) for op in ops if op.definition is not Const]
         #: About how much memory each record took in the latest call.
         self.bytes_per_record = 0
 
@@ -77,7 +71,7 @@ class BatchedFunction:
         try:
             for step in self._steps:
                 operands = [values[tensor] for tensor in step.op.inputs]
-                results = step.op.definition.as_in_a_step(step)(size, operands)
+                results = step.as_in_a_step(step)(size, operands)
                 values.update(zip(step.op.outputs, results, strict=True))
         except Exception:
             return None
@@ -103,36 +97,24 @@ def _is_batchable(op: Operation) -> bool:
     kind = op.definition
     if op.region or op.construct or kind.calls_python or kind.numpy_kernel is None:
         return False
-    if "context" in kind.numpy_kernel.keywords and op.type != "ReadFile":
-        return False
     if any(tensor.dtype is dtypes.variant for tensor in (*op.inputs, *op.outputs)):
         return False
-    is_harmless = op.type in _ONLY_CHECKS or _is_unseeded(op) or _reads_a_fixed_table(op)
-    return not kind.stateful or is_harmless
+    needs_the_run = kind.stateful or "context" in kind.numpy_kernel.keywords
+    return not needs_the_run or registry.holds(kind.any_order, op)
 
 
-def _is_unseeded(op: Operation) -> bool:
-    """Nobody can tell where in its stream such a random op is."""
-    return op.type in RANDOM_OPS and not op.attrs["seed"] and not op.attrs["seed2"]
+class _FreshState:
+    """The state of an op that may run in any order: as new, whenever it is read."""
 
-
-class _AnyPosition:
-    """The state of an unseeded random op."""
+    def __init__(self, op: Operation) -> None:
+        self._op = op
 
     def read(self) -> np.ndarray:
-        return philox.initial_state(seed=0, seed2=0)
+        assert self._op.definition.state_rule
+        return self._op.definition.state_rule((), self._op.attrs)
 
     def write(self, value: np.ndarray) -> None:
-        """Nothing is kept, since the next call takes new seeds."""
-
-
-def _reads_a_fixed_table(op: Operation) -> bool:
-    if op.type not in _TABLE_READS:
-        return False
-    table = op.inputs[0]
-    while "_captures" in table.op.attrs:
-        table = table.op.attrs["_captures"]
-    return table.op.type == "HashTableV2"
+        """Nothing is kept."""
 
 
 def _column(value: Value, size: int) -> Column:
@@ -141,36 +123,24 @@ def _column(value: Value, size: int) -> Column:
 
 def _agreed(value: Value) -> Value:
     """`Shared`, if it is a small value on which the records happen to agree."""
-    if isinstance(value, np.ndarray) and value.size <= len(value) * _SMALL:
+    if isinstance(value, np.ndarray) and value.size <= len(value) * SMALL:
         return Shared(value[0, ...]) if (value == value[:1]).all() else value
     return value
 
 
-class _Step:
+class _Step(Evaluator):
     def __init__(self, op: Operation) -> None:
+        super().__init__(op, state=_FreshState(op), remembered=_KEPT_CHECKS)
         kind = op.definition
-        assert kind.numpy_kernel is not None
-        self.op, self._rule = op, RULES.get(op.type)
-        self._kernel = kind.numpy_kernel.function
-        self._keywords = kind.numpy_kernel.select({**op.attrs, "op": op, "state": _AnyPosition()})
-        self._types = [tensor.dtype.numpy for tensor in op.outputs]
-        self._must_agree = registry.positions(op, self._rule.shared) if self._rule else []
-        # A shape rule may read the value of a static input, or of any input of a host op.
-        self._read_by_value = [
-            index
-            for index, tensor in enumerate(op.inputs)
-            if index in registry.static_positions(op)
-            or (tensor.dtype.is_integer and (kind.host or kind.offsets or not kind.xla_kernel))
-        ]
-        self._checked: dict[Any, list[Dims]] = {}
+        self._is_elementwise = registry.holds(kind.elementwise, op)
+        self._rule = kind.batch_rule or (self._aligned if self._is_elementwise else None)
+        self._must_agree = {*registry.static_positions(op), *registry.positions(op, kind.shared)}
 
     def __call__(self, size: int, operands: list[Value]) -> Sequence[Value]:
-        if self.op.type not in RANDOM_OPS and all(isinstance(o, Shared) for o in operands):
-            return [Shared(result) for result in self._one(_record(operands, 0))]
-        if self._rule:
-            results = self._by_rule(size, operands)
-            if results is not NotImplemented:
-                return results
+        if not self.op.definition.state_rule and all(isinstance(o, Shared) for o in operands):
+            return [Shared(result) for result in self._one(_record(operands))]
+        if (results := self._by_rule(size, operands)) is not NotImplemented:
+            return results
         per_operand = [
             [operand.value] * size if isinstance(operand, Shared) else columns.rows(operand)
             for operand in operands
@@ -179,12 +149,12 @@ class _Step:
         return [columns.stack(values) for values in zip(*each, strict=True)]
 
     def _one(self, operands: Sequence[np.ndarray]) -> list[np.ndarray]:
-        self._output_shapes(operands)
-        result = self._kernel(NUMPY, *self._grouped(operands), **self._keywords)
-        return self._outputs(result, np.asarray)
+        self.check(operands)
+        return self.evaluate(operands)
 
     def _by_rule(self, size: int, operands: list[Value]) -> Any:
-        assert self._rule is not None
+        if self._rule is None:
+            return NotImplemented
         for index in self._must_agree:
             operands[index] = _agreed(operands[index])
             if not isinstance(operands[index], Shared):
@@ -196,17 +166,26 @@ class _Step:
             if isinstance(operand, Shared) and index in self._must_agree:
                 inputs.append(operand.value)
             else:
-                inputs.append(_column(operand, 1 if self._rule.broadcasts else size))
-        site = Site(self.op, size, self._output_shapes(_record(operands, 0)), self._keywords)
-        result = self._rule.apply(site, *self._grouped(inputs))
-        return result if result is NotImplemented else self._outputs(result, _typed)
+                inputs.append(_column(operand, 1 if self._is_elementwise else size))
+        site = Site(self.op, size, self.check(_record(operands)), self.kernel)
+        if (result := self._rule(site, *self.grouped(inputs))) is NotImplemented:
+            return result
+        return list(map(_typed, self.flat(result), self.types))
+
+    def _aligned(self, site: Site, *inputs: np.ndarray) -> Any:
+        """The rule of an elementwise op: with one rank, columns broadcast as records do."""
+        varying = {index: x for index, x in enumerate(inputs) if index not in self._must_agree}
+        rank = max(x.ndim for x in varying.values())
+        for index, x in varying.items():
+            varying[index] = x.reshape(x.shape[:1] + (1,) * (rank - x.ndim) + x.shape[1:])
+        return site.kernel(*(varying.get(index, x) for index, x in enumerate(inputs)))
 
     def _on_ragged(self, operands: list[Value]) -> Any:
         """An elementwise op on records of several lengths runs once, on all their elements."""
         varying = [operand for operand in operands if not isinstance(operand, Shared)]
         fixed = [operand.value for operand in operands if isinstance(operand, Shared)]
         if (
-            not (self._rule and self._rule.broadcasts)
+            not self._is_elementwise
             or len(varying) > 1
             or any(value.ndim for value in fixed)
             or any(value.ndim != 1 for value in varying[0])
@@ -217,35 +196,12 @@ class _Step:
         lengths = np.array([len(value) for value in column])
         return [columns.split(result, lengths) for result in self._one(whole)]
 
-    def _grouped(self, operands: Sequence[Any]) -> list[Any]:
-        return registry.group(self.op.definition.schema.inputs, operands, self.op.attrs)
 
-    def _outputs(self, result: Any, typed: Any) -> list[Any]:
-        flat = registry.ungroup(self.op.definition.schema.outputs, result) if self._types else []
-        return [typed(value, dtype) for value, dtype in zip(flat, self._types, strict=True)]
-
-    def _output_shapes(self, record: Sequence[np.ndarray]) -> list[Dims]:
-        """Check one record by the op's shape rule, which kernels count on."""
-        key: list[Any] = [operand.shape for operand in record]
-        values = {i: record[i] for i in self._read_by_value if record[i].size <= _SMALL}
-        key += [value.tobytes() for value in values.values()]
-        shapes = self._checked.get(tuple(key))
-        if shapes is None:
-            known = [
-                facts.Known(operand.shape, tensor.dtype, values.get(index))
-                for index, (operand, tensor) in enumerate(zip(record, self.op.inputs, strict=True))
-            ]
-            if len(self._checked) > _KEPT_CHECKS:
-                self._checked.clear()
-            shapes = self._checked[tuple(key)] = facts.infer_shapes(self.op, known)
-        return shapes
+def _record(operands: Sequence[Value]) -> list[np.ndarray]:
+    return [o.value if isinstance(o, Shared) else columns.row(o, 0) for o in operands]
 
 
-def _record(operands: Sequence[Value], index: int) -> list[np.ndarray]:
-    return [o.value if isinstance(o, Shared) else columns.row(o, index) for o in operands]
-
-
-def _typed(value: Any, dtype: np.dtype) -> Value:
+def _typed(value: Any, dtype: Any) -> Value:
     if isinstance(value, Shared):
         return Shared(np.asarray(value.value, dtype))
     return value if isinstance(value, list) else np.asarray(value, dtype)

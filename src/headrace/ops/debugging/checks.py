@@ -38,6 +38,7 @@ AssertOp = Op(
     "Assert(condition: bool, data: T, *, T: list[type], summarize: int = 3)",
     stateful=True,
     host=_shows_too_much,
+    any_order=True,
 ).no_gradient()
 
 
@@ -66,6 +67,9 @@ def _assert(xp: Namespace, condition: Array, data: Sequence[Array], *, summarize
     xp.check(condition.reshape(()), describe, *(head for head in heads if head.dtype != object))
 
 
+AssertOp.batched(lambda site, condition, data: None if condition.all() else NotImplemented)
+
+
 def Assert(
     condition: Any, data: Sequence[Any], summarize: int | None = None, name: str | None = None
 ) -> Operation:
@@ -74,7 +78,9 @@ def Assert(
         return AssertOp(condition, list(data), summarize=summarize)
 
 
-CheckNumerics = Op("CheckNumerics(tensor: T, *, T: floats, message: str) -> output: T")
+CheckNumerics = Op(
+    "CheckNumerics(tensor: T, *, T: floats, message: str) -> output: T", elementwise=True
+)
 CheckNumerics.shape(same_shape)
 
 

@@ -8,16 +8,11 @@ from typing import Any
 from headrace.base import files
 from headrace.formats import protos
 from headrace.graph.graph import Graph
-from headrace.graph.versions import GRAPH_DEF_VERSION
 from headrace.ops.exporting.frames import FrameWriter
 
 
-def versions() -> protos.VersionDef:
-    return protos.VersionDef(producer=GRAPH_DEF_VERSION)
-
-
 def graph_def(graph: Graph, from_version: int = 0, add_shapes: bool = False) -> protos.GraphDef:
-    result = protos.GraphDef(versions=versions())
+    result = protos.GraphDef(versions=graph.graph_def_versions)
     ops = graph.get_operations()
     writer = FrameWriter(result.node, {op.name for op in ops}, add_shapes, result.library)
     for op in ops[:from_version]:

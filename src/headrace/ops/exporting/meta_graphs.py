@@ -12,9 +12,9 @@ from headrace.formats import protos
 from headrace.graph import registry
 from headrace.graph.graph import Graph
 from headrace.graph.keys import GraphKeys
+from headrace.graph.node_defs import op_def
 from headrace.graph.versions import GIT_VERSION, VERSION
 from headrace.ops.exporting import portable
-from headrace.ops.exporting.nodes import op_def
 
 #: The collections whose items are stored as their `to_proto()`, and not by name.
 OBJECT_COLLECTIONS = {

@@ -8,10 +8,9 @@ from typing import Any
 from headrace.formats import protos
 from headrace.graph import registry
 from headrace.graph.graph import Graph
+from headrace.graph.node_defs import OWN_PREFIX
 from headrace.graph.operation import Operation
 
-#: Stands before the name of an attribute that TensorFlow's op lacks, so that it passes over it.
-OWN_PREFIX = "_own_"
 _ELEMENT = ("output_types", "output_shapes")
 OWN_ATTRS: dict[str, Sequence[str]] = {
     "BatchDatasetV2": ["sparse"],

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from headrace.base import limits
-from headrace.ops.exporting import from_attr_value
+from headrace.graph.attrs import from_attr_value
 
 _NAME = re.compile(r"[A-Za-z0-9._][A-Za-z0-9_./>\-]*")
 

@@ -11,9 +11,10 @@ from headrace.base import dtypes
 from headrace.base.dtypes import DType
 from headrace.formats import protos, tensors
 from headrace.graph import Dims, Op, Operation, Tensor, get_default_graph
+from headrace.graph.attrs import from_attr_value
+from headrace.graph.node_defs import OWN_PREFIX
 from headrace.graph.signature import REQUIRED, Attr, Schema
-from headrace.ops.exporting import from_attr_value
-from headrace.ops.exporting.portable import OWN_ATTRS, OWN_PREFIX
+from headrace.ops.exporting.portable import OWN_ATTRS
 from headrace.ops.importing import lists
 from headrace.ops.importing.definitions import StandIn, Unsupported
 from headrace.ops.importing.nodes import Node

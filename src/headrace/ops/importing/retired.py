@@ -9,8 +9,9 @@ from headrace.base import dtypes
 from headrace.base.shapes import TensorShape
 from headrace.formats import protos
 from headrace.graph import Operation, Tensor, registry, value_of
+from headrace.graph.node_defs import OWN_PREFIX
 from headrace.ops import array, basics, checkpoints, math, state
-from headrace.ops.exporting.portable import FUNCTION_ATTRS, OWN_OPS, OWN_PREFIX
+from headrace.ops.exporting.portable import FUNCTION_ATTRS, OWN_OPS
 from headrace.ops.importing import definitions
 from headrace.ops.importing.converters import converts
 from headrace.ops.importing.definitions import Unsupported

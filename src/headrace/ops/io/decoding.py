@@ -12,6 +12,7 @@ from headrace.base.compat import as_bytes
 from headrace.base.dtypes import DType, as_dtype
 from headrace.formats import compression, csv, protos, tensors
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor, dims, value_of
+from headrace.graph.batching import Site, unchanged
 from headrace.ops.common import either, same_shape
 
 _RAW_ATTRS = "out_type: numbers | bool, little_endian: bool = True"
@@ -20,6 +21,7 @@ DecodePaddedRaw = Op(
     f"DecodePaddedRaw(input_bytes: string, fixed_length: int32, *, {_RAW_ATTRS})"
     " -> output: out_type",
     host=True,
+    shared=["fixed_length"],
 )
 
 
@@ -48,6 +50,11 @@ def _decode_raw(xp: Namespace, strings: Array, *, out_type: DType, little_endian
     return values.reshape(*strings.shape, length // out_type.size)
 
 
+@DecodeRaw.batched
+def _batched_decode(site: Site, strings: Array) -> Any:
+    return site.kernel(strings) if len(set(map(len, strings.flat))) == 1 else NotImplemented
+
+
 @DecodePaddedRaw.shape
 def _padded_shape(strings: Fact, fixed_length: Fact, *, out_type: DType) -> Dims:
     dims.with_rank(fixed_length.dims, 0, "fixed_length")
@@ -68,6 +75,9 @@ def _decode_padded(
         xp, np.asarray(padded, object), out_type=out_type, little_endian=little_endian
     )
     return values.reshape(*strings.shape, size // out_type.size)
+
+
+DecodePaddedRaw.batched(unchanged)
 
 
 def decode_raw(
@@ -100,7 +110,8 @@ def decode_raw_v2(
 
 
 DecodeCompressed = Op(
-    'DecodeCompressed(bytes: string, *, compression_type: str = "") -> output: string'
+    'DecodeCompressed(bytes: string, *, compression_type: str = "") -> output: string',
+    elementwise=True,
 )
 DecodeCompressed.shape(same_shape)
 
@@ -124,6 +135,7 @@ DecodeCSV = Op(
     ' use_quote_delim: bool = True, na_value: str = "", select_cols: list[int] = [])'
     " -> output: OUT_TYPE",
     host=True,
+    shared=["record_defaults"],
 )
 
 
@@ -162,6 +174,9 @@ def _decode_csv(
     ]
     parsed = csv.parse_rows(records.ravel().tolist(), columns, dialect)
     return [values.reshape(records.shape) for values in parsed]
+
+
+DecodeCSV.batched(unchanged)
 
 
 def decode_csv(

@@ -6,10 +6,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from headrace.base.compat import as_text
 from headrace.formats import examples
 from headrace.formats.examples import Dense, Sparse, SparseValue
 from headrace.graph import Array, Fact, Namespace, Op, Operation, dims
+from headrace.graph.batching import Site
+from headrace.ops.batching import columns
 
 _TYPES = "list[float32 | int64 | string]"
 _FEATURE_ATTRS = f"sparse_types: {_TYPES}, Tdense: {_TYPES}, dense_shapes: list[shape]"
@@ -45,6 +49,7 @@ ParseSingleExample = Op(
     f" sparse_keys: list[str], dense_keys: list[str], {_FEATURE_ATTRS})"
     f" -> {_outputs('', 'num_sparse', 'Tdense')}",
     host=True,
+    shared=["dense_defaults"],
 ).no_gradient()
 ParseSequenceExample = Op(
     "ParseSequenceExample(serialized: string, debug_name: string,"
@@ -186,6 +191,21 @@ def _parse_one(
     xp: Namespace, serialized: Array, defaults: Sequence[Array], *, op: Operation
 ) -> Any:
     return _only(*parse_many(op, serialized, defaults))
+
+
+@ParseSingleExample.batched
+def _batched_parse(site: Site, serialized: Array, defaults: list[Array]) -> Any:
+    if any(None in shape for shape in site.op.attrs["dense_shapes"]):
+        return NotImplemented  # a batch would be padded
+    dense, sparse = parse_many(site.op, serialized, defaults)
+    lengths = [np.bincount(value.indices[:, 0], minlength=site.size) for value in sparse]
+    pairs = list(zip(sparse, lengths, strict=True))
+    return (
+        [columns.split(value.indices[:, 1:], counts) for value, counts in pairs],
+        [columns.split(value.values, counts) for value, counts in pairs],
+        [counts[:, np.newaxis] for counts in lengths],
+        dense,
+    )
 
 
 def _parse_sequences(

@@ -12,7 +12,7 @@ from headrace.graph import Array, Context, Dims, Fact, Namespace, Op, Operation,
 
 # Not stateful, so that a function which reads a file can be batched. Its kernel takes the
 # context, which keeps it from being folded.
-ReadFile = Op("ReadFile(filename: string) -> contents: string").no_gradient()
+ReadFile = Op("ReadFile(filename: string) -> contents: string", any_order=True).no_gradient()
 WriteFile = Op("WriteFile(filename: string, contents: string)", stateful=True).no_gradient()
 MatchingFiles = Op("MatchingFiles(pattern: string) -> filenames: string", stateful=True)
 MatchingFiles.no_gradient()

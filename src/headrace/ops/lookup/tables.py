@@ -9,6 +9,7 @@ import numpy as np
 
 from headrace.base import errors, files
 from headrace.graph import Array, Context, Dims, Fact, Namespace, Op, Operation, dims
+from headrace.graph.functions import uncaptured
 from headrace.graph.kernels import resource_key
 from headrace.ops.lookup import vocabulary_files
 from headrace.ops.lookup.stores import DenseStore, StaticStore, Store
@@ -56,15 +57,28 @@ MutableDenseHashTable = _table(
 )
 
 
-def _method(name: str, arguments: str, method: str, results: str = "") -> Op:
+def _is_fixed(op: Operation) -> bool:
+    """Whether the table that `op` reads cannot change."""
+    return uncaptured(op.inputs[0]).op.definition is HashTable
+
+
+def _method(name: str, arguments: str, method: str, results: str = "", **traits: Any) -> Op:
     """An op that calls a method of the table's `Store`."""
     signature = f"{name}(table_handle: resource, {arguments}){results and f' -> {results}'}"
-    op = Op(signature, stateful=True).no_gradient()
+    op = Op(signature, stateful=True, **traits).no_gradient()
     op.numpy(lambda xp, handle, *inputs: getattr(handle[()], method)(*inputs))
     return op
 
 
-Find = _method("LookupTableFindV2", "keys: Tin, default_value: Tout", "find", "values: Tout")
+Find = _method(
+    "LookupTableFindV2",
+    "keys: Tin, default_value: Tout",
+    "find",
+    "values: Tout",
+    any_order=_is_fixed,
+    elementwise=True,
+    shared=["table_handle", "default_value"],
+)
 Insert = _method("LookupTableInsertV2", "keys: Tin, values: Tout", "insert")
 Remove = _method("LookupTableRemoveV2", "keys: Tin", "remove")
 Import = _method("LookupTableImportV2", "keys: Tin, values: Tout", "replace")
@@ -72,7 +86,7 @@ Initialize = _method("InitializeTableV2", "keys: Tkey, values: Tval", "replace")
 Export = _method(
     "LookupTableExportV2", "*, Tkeys: type, Tvalues: type", "export", "keys: Tkeys, values: Tvalues"
 )
-Size = _method("LookupTableSizeV2", "", "__len__", "size: int64")
+Size = _method("LookupTableSizeV2", "", "__len__", "size: int64", any_order=_is_fixed)
 Size.shape(lambda handle: ())
 
 InitializeFromTextFile = Op(

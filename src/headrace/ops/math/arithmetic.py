@@ -21,6 +21,7 @@ from headrace.graph import (
     convert_to_tensor,
     name_scope,
 )
+from headrace.graph.batching import unchanged
 from headrace.ops import array, math
 from headrace.ops.basics import identity
 from headrace.ops.common import merge_inputs
@@ -179,6 +180,7 @@ def nextafter(x1: Any, x2: Any, name: str | None = None) -> Tensor:
 
 def _summation(signature: str) -> Op:
     op = Op(signature)
+    op.batched(unchanged)
     op.kernel(lambda xp, inputs: functools.reduce(xp.add, inputs))
     op.gradient(lambda op, grad: [grad] * len(op.inputs))
     return op

@@ -15,7 +15,11 @@ from headrace.ops import math
 from headrace.ops.common import same_shape
 from headrace.ops.math.elementwise import Unary, map_values, published, widened
 
-Cast = Op("Cast(x: SrcT, *, DstT: type, Truncate: bool = False) -> y: DstT", rearranges="x")
+Cast = Op(
+    "Cast(x: SrcT, *, DstT: type, Truncate: bool = False) -> y: DstT",
+    rearranges="x",
+    elementwise=True,
+)
 Cast.shape(same_shape)
 
 

@@ -27,7 +27,8 @@ from headrace.ops.math.reductions import reduce_sum
 from headrace.ops.math.unary import rsqrt, sqrt, square
 
 ClipByValue = Op(
-    "ClipByValue(t: T, clip_value_min: T, clip_value_max: T, *, T: reals) -> output: T"
+    "ClipByValue(t: T, clip_value_min: T, clip_value_max: T, *, T: reals) -> output: T",
+    elementwise=True,
 )
 ClipByValue.kernel(lambda xp, t, low, high: xp.maximum(xp.minimum(t, high), low))
 

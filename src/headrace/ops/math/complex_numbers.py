@@ -17,7 +17,8 @@ from headrace.ops.math.elementwise import broadcast_shape
 
 Complex = Op(
     "Complex(real: T, imag: T, *, T: float32 | float64 = float32, Tout: complexes = complex64)"
-    " -> out: Tout"
+    " -> out: Tout",
+    elementwise=True,
 )
 Complex.shape(broadcast_shape)
 Complex.xla(lambda xp, real, imag: xp.lax.complex(*xp.broadcast_arrays(real, imag)))
@@ -42,7 +43,8 @@ def complex(real: Any, imag: Any, name: str | None = None) -> Tensor:
 def _to_real(name: str, function: str, input: str = "input", output: str = "output") -> Op:
     op = Op(
         f"{name}({input}: T, *, T: complexes = complex64, Tout: float32 | float64 = float32)"
-        f" -> {output}: Tout"
+        f" -> {output}: Tout",
+        elementwise=True,
     )
     op.shape(same_shape)
     op.kernel(lambda xp, x: getattr(xp, function)(x))
@@ -90,7 +92,7 @@ def angle(input: Any, name: str | None = None) -> Tensor:
     return _part(Angle, input, name, array.zeros_like)
 
 
-Conj = Op("Conj(input: T, *, T: complexes = complex64) -> output: T")
+Conj = Op("Conj(input: T, *, T: complexes = complex64) -> output: T", elementwise=True)
 Conj.shape(same_shape)
 Conj.kernel(lambda xp, input: xp.conj(input))
 Conj.gradient(lambda op, grad: conj(grad))

@@ -137,7 +137,10 @@ def histogram_fixed_width_bins(
         return identity(bins, "Reshape_1")
 
 
-Bucketize = Op(f"Bucketize(input: T, *, T: {_COUNTABLE}, boundaries: list[float]) -> output: int32")
+Bucketize = Op(
+    f"Bucketize(input: T, *, T: {_COUNTABLE}, boundaries: list[float]) -> output: int32",
+    elementwise=True,
+)
 
 
 @Bucketize.shape

@@ -58,7 +58,7 @@ def _as_function(kernel: Kernel) -> Callable[..., Array]:
 
 
 def unary_op(name: str, types: str, kernel: Kernel, result: str = "T") -> Op:
-    op = Op(f"{name}(x: T, *, T: {types}) -> y: {result}")
+    op = Op(f"{name}(x: T, *, T: {types}) -> y: {result}", elementwise=True)
     op.shape(same_shape)
     op.kernel(_as_function(kernel))
     return op
@@ -66,7 +66,7 @@ def unary_op(name: str, types: str, kernel: Kernel, result: str = "T") -> Op:
 
 def binary_op(name: str, types: str, kernel: Kernel, result: str = "T", inputs: str = "x y") -> Op:
     first, second = inputs.split()
-    op = Op(f"{name}({first}: T, {second}: T, *, T: {types}) -> z: {result}")
+    op = Op(f"{name}({first}: T, {second}: T, *, T: {types}) -> z: {result}", elementwise=True)
     op.shape(broadcast_shape)
     op.kernel(_as_function(kernel))
     return op

@@ -45,7 +45,8 @@ def _broadcasts(first: Any, second: Any) -> bool:
 def _equality(op_name: str, name: str, doc: str) -> Binary:
     op = Op(
         f"{op_name}(x: T, y: T, *, T: numbers | bool | string, "
-        "incompatible_shape_error: bool = True) -> z: bool"
+        "incompatible_shape_error: bool = True) -> z: bool",
+        elementwise=lambda op: op.attrs["incompatible_shape_error"],
     )
     op.shape(_equality_shape)
 
@@ -62,7 +63,8 @@ equal = _equality("Equal", "equal", "Where `x` equals `y`. On tensors `==` compa
 not_equal = _equality("NotEqual", "not_equal", "Where `x` differs from `y`.")
 
 ApproximateEqual = Op(
-    "ApproximateEqual(x: T, y: T, *, T: numbers, tolerance: float = 1e-05) -> z: bool"
+    "ApproximateEqual(x: T, y: T, *, T: numbers, tolerance: float = 1e-05) -> z: bool",
+    elementwise=True,
 )
 ApproximateEqual.shape(lambda x, y: dims.merge(x.dims, y.dims))
 ApproximateEqual.kernel(lambda xp, x, y, *, tolerance: xp.abs(x - y) <= tolerance)
@@ -83,17 +85,17 @@ is_finite = unary_function(
     "Where `x` is neither NaN nor infinite.",
 )
 
-LogicalAnd = Op("LogicalAnd(x: bool, y: bool) -> z: bool")
+LogicalAnd = Op("LogicalAnd(x: bool, y: bool) -> z: bool", elementwise=True)
 LogicalAnd.shape(broadcast_shape)
 LogicalAnd.kernel(lambda xp, x, y: xp.logical_and(x, y))
 logical_and = binary_function(LogicalAnd, "logical_and", "Where both are true.")
 
-LogicalOr = Op("LogicalOr(x: bool, y: bool) -> z: bool")
+LogicalOr = Op("LogicalOr(x: bool, y: bool) -> z: bool", elementwise=True)
 LogicalOr.shape(broadcast_shape)
 LogicalOr.kernel(lambda xp, x, y: xp.logical_or(x, y))
 logical_or = binary_function(LogicalOr, "logical_or", "Where either is true.")
 
-LogicalNot = Op("LogicalNot(x: bool) -> y: bool")
+LogicalNot = Op("LogicalNot(x: bool) -> y: bool", elementwise=True)
 LogicalNot.shape(same_shape)
 LogicalNot.kernel(lambda xp, x: xp.logical_not(x))
 logical_not = unary_function(LogicalNot, "logical_not", "Where `x` is false.")

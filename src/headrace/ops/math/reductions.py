@@ -23,6 +23,7 @@ from headrace.graph import (
     dims,
     value_of,
 )
+from headrace.graph.batching import along_axes
 from headrace.graph.scopes import graph_of
 from headrace.ops import array, math
 from headrace.ops.common import either
@@ -53,20 +54,22 @@ def _reduced_shape(input: Fact, reduction_indices: Fact, *, keep_dims: bool) -> 
     return tuple(size for axis, size in enumerate(input.dims) if axis not in axes)
 
 
-def _reduction(name: str, types: str, reduce: Callable[..., Array]) -> Op:
-    """`reduce(xp, x, axis=, keepdims=)` is the kernel."""
+def _reduction(name: str, types: str, reduce: Callable[..., Array], is_plain: bool = True) -> Op:
+    """`reduce(xp, x, axis=, keepdims=)` is the kernel. A plain one of one element is that."""
     element, declared = ("bool", "") if types == "bool" else ("T", f"T: {types}, ")
     op = Op(
         f"{name}(input: {element}, reduction_indices: Tidx, *, keep_dims: bool = False, "
         f"{declared}Tidx: indices = int32) -> output: {element}",
         static=("reduction_indices",),
+        idle_in_same_shape=is_plain,
     )
     op.shape(_reduced_shape)
+    op.batched(along_axes)
 
     @op.kernel
     def kernel(xp: Namespace, input: Array, axes: Array, *, keep_dims: bool) -> Array:
         axis = _normalised(axes, input.ndim)
-        if not axis and op is not EuclideanNorm:
+        if not axis and is_plain:
             return input
         return reduce(xp, widened(input), axis=axis, keepdims=keep_dims)
 
@@ -101,7 +104,10 @@ Min = _reduction("Min", "reals", _min)
 All = _reduction("All", "bool", lambda xp, x, **where: xp.all(x, **where))
 Any_ = _reduction("Any", "bool", lambda xp, x, **where: xp.any(x, **where))
 EuclideanNorm = _reduction(
-    "EuclideanNorm", "numbers", lambda xp, x, **where: xp.sqrt(_sum(xp, x * x.conj(), **where))
+    "EuclideanNorm",
+    "numbers",
+    lambda xp, x, **where: xp.sqrt(_sum(xp, x * x.conj(), **where)),
+    is_plain=False,
 )
 
 

@@ -20,6 +20,7 @@ from headrace.graph import (
     dims,
     value_of,
 )
+from headrace.graph.batching import along_axes
 from headrace.ops.common import either
 from headrace.ops.math.arithmetic import masked
 from headrace.ops.math.casts import cast
@@ -44,6 +45,7 @@ def _scan(name: str, types: str, neutral: float, accumulate: Callable[..., Array
         static=("axis",),
     )
     op.shape(_scan_shape)
+    op.batched(along_axes)
 
     @op.kernel
     def kernel(xp: Namespace, x: Array, axis: Array, *, exclusive: bool, reverse: bool) -> Array:
@@ -155,6 +157,7 @@ def _position(name: str, function: str, worst: float) -> Op:
         static=("dimension",),
     )
     op.shape(_position_shape)
+    op.batched(along_axes)
 
     @op.kernel
     def kernel(xp: Namespace, input: Array, dimension: Array) -> Array:

@@ -41,7 +41,7 @@ def _activation(
     The slope is a function of the input or, with `from_output`, of the output. `curvature` is that
     function's derivative, where it is not zero.
     """
-    op = Op(f"{name}(features: T, *, {attrs}) -> activations: T")
+    op = Op(f"{name}(features: T, *, {attrs}) -> activations: T", elementwise=True)
     op.shape(same_shape)
     op.kernel(forward)
     grad_op = Op(f"{name}Grad(gradients: T, features: T, *, {attrs}) -> backprops: T")

@@ -22,6 +22,7 @@ from headrace.graph import (
     name_scope,
     value_of,
 )
+from headrace.graph.batching import unchanged
 from headrace.ops import array, basics, debugging, math
 from headrace.ops.common import either
 from headrace.ops.nn.precision import HALVES, widen
@@ -46,10 +47,16 @@ def _softmax(xp: Namespace, logits: Array) -> Array:
     return powers / sums
 
 
+Softmax.batched(unchanged)
+
+
 @LogSoftmax.kernel
 def _log_softmax(xp: Namespace, logits: Array) -> Array:
     shifted, _, sums = _exponentials(xp, logits)
     return shifted - xp.log(sums)
+
+
+LogSoftmax.batched(unchanged)
 
 
 def _through_softmax(probabilities: Tensor, grad: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from headrace.graph import (
     Fact,
     Namespace,
     Op,
+    Operation,
     Ref,
     Tensor,
     as_dims,
@@ -22,6 +23,7 @@ from headrace.graph import (
     name_scope,
     value_of,
 )
+from headrace.graph.batching import Site, led_by
 from headrace.ops import math
 from headrace.ops.random import sampling
 from headrace.ops.random.philox import BLOCKS_PER_VALUE, Stream, from_seed, initial_state, reserve
@@ -63,15 +65,25 @@ def _size(shape: Array) -> int:
     return pymath.prod(shape.tolist())
 
 
+def _is_unseeded(op: Operation) -> bool:
+    return not op.attrs["seed"] and not op.attrs["seed2"]
+
+
+def _batched_draw(site: Site, shape: Array, *bounds: Array) -> Array:
+    return site.kernel(led_by(site.size, shape), *bounds)
+
+
 def _float_ops(
     stateful_name: str, stateless_name: str, sample: Callable[[Stream, int, Any], Array]
 ) -> tuple[Op, Op]:
     stateful = Op(
         f"{stateful_name}(shape: T, *, {SEED_ATTRS}, dtype: floats, T: indices) -> output: dtype",
         static=["shape"],
+        any_order=_is_unseeded,
     ).no_gradient()
     stateful.shape(requested_dims)
     stateful.state(initial_state)
+    stateful.batched(_batched_draw)
 
     @stateful.kernel
     def draw(xp: Namespace, shape: Array, *, dtype: DType, state: Ref) -> Array:
@@ -106,8 +118,11 @@ RandomUniformInt = Op(
     f"RandomUniformInt(shape: T, minval: Tout, maxval: Tout, *, {SEED_ATTRS}, Tout: indices,"
     " T: indices) -> output: Tout",
     static=["shape"],
+    shared=["minval", "maxval"],
+    any_order=_is_unseeded,
 )
 RandomUniformInt.state(initial_state)
+RandomUniformInt.batched(_batched_draw)
 StatelessRandomUniformInt = Op(
     "StatelessRandomUniformInt(shape: T, seed: Tseed, minval: dtype, maxval: dtype, *,"
     f" dtype: indices, T: indices, {_SEED_TYPE}) -> output: dtype",

@@ -28,7 +28,7 @@ from headrace.ops.strings.elements import collect, each
 
 
 def _bucketing(signature: str) -> Op:
-    op = Op(f"{signature} -> output: int64")
+    op = Op(f"{signature} -> output: int64", elementwise=True)
 
     @op.shape
     def shape(x: Fact, *, num_buckets: int) -> Dims:

@@ -11,6 +11,7 @@ import numpy as np
 
 from headrace.base import errors
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor, dims
+from headrace.graph.batching import Site
 from headrace.ops.strings.elements import collect, each, elementwise
 
 _UNIT = "unit: 'BYTE' | 'UTF8_CHAR' = 'BYTE'"
@@ -33,7 +34,9 @@ def string_length(input: Any, name: str | None = None, unit: str = "BYTE") -> Te
 
 
 Substr = Op(
-    f"Substr(input: string, pos: T, len: T, *, T: indices, {_UNIT}) -> output: string"
+    f"Substr(input: string, pos: T, len: T, *, T: indices, {_UNIT}) -> output: string",
+    shared=["pos", "len"],
+    elementwise=True,
 ).no_gradient()
 
 
@@ -61,6 +64,11 @@ def _substring(xp: Namespace, x: Array, start: Array, length: Array, *, unit: st
     columns = np.broadcast_arrays(x, start, length)
     lists = [column.ravel().tolist() for column in columns]
     return collect(map(cut, range(columns[0].size), *lists), columns[0].shape)
+
+
+@Substr.batched
+def _batched_substr(site: Site, strings: Array, position: Array, length: Array) -> Any:
+    return NotImplemented if position.ndim else site.kernel(strings, position, length)
 
 
 def substr(input: Any, pos: Any, len: Any, name: str | None = None, unit: str = "BYTE") -> Tensor:
@@ -167,7 +175,9 @@ def _scalar_arguments(x: Fact, *arguments: Fact) -> Dims:
     return x.dims
 
 
-RegexFullMatch = elementwise("RegexFullMatch(input: string, pattern: string) -> output: bool")
+RegexFullMatch = elementwise(
+    "RegexFullMatch(input: string, pattern: string) -> output: bool", "pattern"
+)
 RegexFullMatch.shape(_scalar_arguments)
 RegexFullMatch.numpy(lambda xp, x, pattern: _matches(x, pattern.item()))
 
@@ -178,7 +188,10 @@ StaticRegexFullMatch.numpy(lambda xp, x, *, pattern: _matches(x, pattern.encode(
 
 _GLOBAL = "replace_global: bool = True"
 RegexReplace = elementwise(
-    f"RegexReplace(input: string, pattern: string, rewrite: string, *, {_GLOBAL}) -> output: string"
+    f"RegexReplace(input: string, pattern: string, rewrite: string, *, {_GLOBAL})"
+    " -> output: string",
+    "pattern",
+    "rewrite",
 )
 RegexReplace.shape(_scalar_arguments)
 RegexReplace.numpy(

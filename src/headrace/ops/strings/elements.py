@@ -20,8 +20,8 @@ def each(function: Callable[[Any], Any], x: Array, dtype: Any = object) -> Array
     return collect(map(function, np.ravel(x).tolist()), np.shape(x), dtype)
 
 
-def elementwise(signature: str) -> Op:
+def elementwise(signature: str, *shared: str) -> Op:
     """An op whose result is shaped like its first input."""
-    op = Op(signature).no_gradient()
+    op = Op(signature, elementwise=True, shared=shared).no_gradient()
     op.shape(same_shape)
     return op

@@ -22,6 +22,7 @@ from headrace.graph import (
     name_scope,
     value_of,
 )
+from headrace.graph.batching import Site, along_axes
 from headrace.ops import array, math
 from headrace.ops.common import check_indices, either
 from headrace.ops.debugging.printing import StringFormat
@@ -46,6 +47,13 @@ def _join(xp: Namespace, inputs: list[Array], *, separator: str) -> Array:
     return collect(map(separator.encode().join, rows), columns[0].shape)
 
 
+@StringJoin.batched
+def _batched_join(site: Site, inputs: list[Array]) -> Any:
+    rank = max(x.ndim for x in inputs)
+    aligned = [x.reshape(x.shape + (1,) * (rank - x.ndim)) for x in inputs]
+    return site.kernel(list(np.broadcast_arrays(*aligned)))
+
+
 def string_join(inputs: Any, separator: str = "", name: str | None = None) -> Tensor:
     """The tensors joined element by element. Scalars go with every element."""
     return StringJoin(inputs, separator=separator, name=name)
@@ -53,7 +61,8 @@ def string_join(inputs: Any, separator: str = "", name: str | None = None) -> Te
 
 ReduceJoin = Op(
     "ReduceJoin(inputs: string, reduction_indices: int32, *, keep_dims: bool = False,"
-    " separator: str = '') -> output: string"
+    " separator: str = '') -> output: string",
+    shared=["reduction_indices"],
 ).no_gradient()
 
 
@@ -86,6 +95,9 @@ def _reduce_join(xp: Namespace, x: Array, axes: Array, *, keep_dims: bool, separ
     rows = x.transpose(*kept, *reversed(reduced)).reshape(prod(shape), length)
     joined = collect(map(separator.encode().join, rows.tolist()), shape)
     return np.expand_dims(joined, reduced) if keep_dims else joined
+
+
+ReduceJoin.batched(along_axes)
 
 
 def reduce_join(

@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from headrace.base import dtypes
 from headrace.graph import (
     Array,
@@ -18,7 +20,9 @@ from headrace.graph import (
     dims,
     name_scope,
 )
+from headrace.graph.batching import Site
 from headrace.ops import array
+from headrace.ops.batching import columns
 from headrace.ops.common import either
 from headrace.ops.sparse import parts, sparse_reshape
 from headrace.ops.strings.elements import collect
@@ -26,10 +30,11 @@ from headrace.ops.strings.elements import collect
 _TOKENS = "indices: int64, values: string, shape: int64"
 
 StringSplit = Op(
-    f"StringSplit(input: string, delimiter: string, *, skip_empty: bool = True) -> {_TOKENS}"
+    f"StringSplit(input: string, delimiter: string, *, skip_empty: bool = True) -> {_TOKENS}",
+    shared=["delimiter"],
 ).no_gradient()
 StringSplitV2 = Op(
-    f"StringSplitV2(input: string, sep: string, *, maxsplit: int = -1) -> {_TOKENS}"
+    f"StringSplitV2(input: string, sep: string, *, maxsplit: int = -1) -> {_TOKENS}", shared=["sep"]
 ).no_gradient()
 
 
@@ -77,6 +82,20 @@ def _split_at_whole(xp: Namespace, x: Array, sep: Array, *, maxsplit: int) -> An
 
     return _tokenized(
         (lambda text: text.split(separator, limit)) if separator else at_white_space, x
+    )
+
+
+@StringSplit.batched
+@StringSplitV2.batched
+def _batched_split(site: Site, strings: Array, delimiter: Array) -> Any:
+    indices, tokens, _ = site.kernel(strings.ravel(), delimiter)
+    size, width = strings.shape
+    counts = np.bincount(indices[:, 0], minlength=strings.size).reshape(size, width)
+    lengths = counts.sum(1)
+    return (
+        columns.split(np.column_stack([indices[:, 0] % max(width, 1), indices[:, 1]]), lengths),
+        columns.split(tokens, lengths),
+        np.column_stack([np.full(size, width), counts.max(1, initial=0)]),
     )
 
 

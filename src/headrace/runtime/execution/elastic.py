@@ -7,7 +7,6 @@ compiled alone, with that number as an input, and with room to spare in its list
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -18,7 +17,6 @@ from headrace.ops.control.list_values import HostList
 from headrace.runtime.execution.segment import Segment
 from headrace.runtime.planning import trip_counts
 from headrace.runtime.planning.ir import Constants, Value, While
-from headrace.runtime.state.cells import Reshaped
 from headrace.runtime.state.run import Run
 
 #: A longer loop repays compiling its body within one run, and must notice a timeout.
@@ -56,23 +54,10 @@ class ElasticLoop:
     def __call__(
         self, arguments: list[Any], run: Run, on_host: Callable[[list[Any], Run], list[Any]]
     ) -> list[Any]:
-        segment = self._segment
-        is_wanted = run.may_compile or segment.has_programs
-        padded = self._padded(arguments) if is_wanted else None
-        if padded is None:
-            return on_host(arguments, run)
-        signature = segment.signature(padded, run)
-        if program := segment.program(signature, padded, run):
-            with contextlib.suppress(Reshaped):
-                return list(program(padded, run))
-        before, may_compile = run.work, run.may_compile
-        run.may_compile = may_compile and not segment.may_become_compiled(signature)
-        try:
-            results = on_host(arguments, run)
-        finally:
-            run.may_compile = may_compile
-        segment.warm(signature, run.work - before, run, is_run=False)
-        return results
+        is_wanted = run.may_compile or self._segment.has_programs
+        if is_wanted and (padded := self._padded(arguments)) is not None:
+            return self._segment(padded, run, lambda: on_host(arguments, run))
+        return on_host(arguments, run)
 
     def _padded(self, arguments: list[Any]) -> list[Any] | None:
         if any(argument is None for argument in arguments):

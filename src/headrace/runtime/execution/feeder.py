@@ -19,10 +19,12 @@ from headrace.base import errors
 from headrace.graph import Operation, Tensor
 from headrace.ops.batching import BatchedFunction, Column, columns
 from headrace.ops.io.reader_state import Reader
+from headrace.ops.io.readers import ReaderReadV2
+from headrace.ops.lookup.tables import HashTable
 from headrace.ops.queues import diagnosis
+from headrace.ops.queues.kernels import QueueDequeueV2, QueueEnqueueV2
 from headrace.ops.queues.state import Queue
 
-_SOURCES = {"ReaderReadV2", "QueueDequeueV2"}
 _MOST_RECORDS = 512
 _MOST_BYTES = 1 << 23
 _POLL_SECONDS = 0.05
@@ -58,18 +60,18 @@ class Feeder:
 
     def _batched(self) -> Callable[[], None] | None:
         op = self._op
-        if not isinstance(op, Operation) or op.type != "QueueEnqueueV2" or op.region:
+        if not isinstance(op, Operation) or op.definition is not QueueEnqueueV2 or op.region:
             return None
         handle, *results = op.inputs
         needed = list(diagnosis.upstream([*(tensor.op for tensor in results), *op.control_inputs]))
-        sources = [other for other in needed if other.type in _SOURCES]
+        sources = [other for other in needed if other.definition in (ReaderReadV2, QueueDequeueV2)]
         if len(sources) != 1 or sources[0].control_inputs or sources[0].region:
             return None
         (source,) = sources
         handles = [handle, *source.inputs]
         if any(tensor.op.inputs or tensor.op.control_inputs for tensor in handles):
             return None
-        tables = [other.outputs[0] for other in needed if other.type == "HashTableV2"]
+        tables = [other.outputs[0] for other in needed if other.definition is HashTable]
         function = BatchedFunction.of(source.outputs, tables, results, op.control_inputs)
         resources = local_resources(self._sess, handles) if function else []
         if not function or not all(isinstance(found, Queue | Reader) for found in resources):

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from headrace.base import errors
 from headrace.ops.control.history import HostHistory
 from headrace.runtime.execution.elastic import ElasticLoop
 from headrace.runtime.execution.segment import Segment
-from headrace.runtime.planning.ir import Block, Constants, If, Node, Value, While, free_values
-from headrace.runtime.state.cells import Reshaped
-from headrace.runtime.state.run import Run, Runner
+from headrace.runtime.planning.ir import (
+    Block,
+    Constants,
+    If,
+    Runner,
+    Value,
+    While,
+    free_values,
+    truth,
+)
+from headrace.runtime.state.run import Run
 
 MakePlan = Callable[[Block, list[Value]], Runner]
 #: How long a compiled burst of passes may keep a timeout or Ctrl-C waiting, in seconds.
@@ -34,15 +40,6 @@ class _Part:
         if self._plan is None:
             self._plan = self._make_plan(self._block, self._inputs)
         return self._plan([values[value] for value in self._inputs], run)
-
-
-def truth(predicate: Any, node: Node) -> bool:
-    if predicate.size != 1:
-        raise errors.InvalidArgumentError.of(
-            f"The predicate must be a scalar, but it has shape {list(predicate.shape)}. Reduce it "
-            "with tf.reduce_all or tf.reduce_any, or select elements with tf.where."
-        ).attach(node.op)
-    return bool(predicate)
 
 
 class HostIf:
@@ -90,7 +87,15 @@ class HostWhile:
         values = dict(zip(self.inputs, arguments, strict=True))
         current = [values.get(value, self._constants.get(value)) for value in node.initial]
         histories = [HostHistory() for _ in node.histories]
-        fuel = 1
+        fuel = 0  # the passes of the next compiled burst
+
+        def one_pass() -> list[Any]:
+            nonlocal fuel
+            fuel, results = 0, self._body(values, run)
+            for history, saved in zip(histories, results[len(node.current) :], strict=True):
+                history.append(saved)
+            return results[: len(node.current)]
+
         while True:
             run.check_alive()
             values.update(zip(node.current, current, strict=True))
@@ -100,37 +105,10 @@ class HostWhile:
             if not truth(predicate, node):
                 return current + histories
             values.update(zip(node.shared, shared, strict=True))
-            if self._bursts:
-                current, fuel = self._burst(self._bursts, arguments, current, fuel, values, run)
+            if not self._bursts:
+                current = one_pass()
                 continue
-            results = self._body(values, run)
-            current = results[: len(current)]
-            for history, saved in zip(histories, results[len(current) :], strict=True):
-                history.append(saved)
-
-    def _burst(
-        self,
-        bursts: Segment,
-        arguments: list[Any],
-        current: list[Any],
-        fuel: int,
-        values: dict[Value, Any],
-        run: Run,
-    ) -> tuple[list[Any], int]:
-        """Make many passes in compiled code once that is worth it, and until then one."""
-        arguments = [*arguments, *current, np.asarray(fuel)]
-        signature = bursts.signature(arguments, run)
-        program = bursts.program(signature, arguments, run)
-        if program is not None:
-            start = time.monotonic()
-            with contextlib.suppress(Reshaped):  # the next burst is for the new shapes
-                current = program(arguments, run)
-            return current, fuel * 2 if time.monotonic() - start < _BURST_SECONDS else fuel
-        before, may_compile = run.work, run.may_compile
-        run.may_compile = may_compile and not bursts.may_become_compiled(signature)
-        try:
-            current = self._body(values, run)
-        finally:
-            run.may_compile = may_compile
-        bursts.warm(signature, run.work - before, run, is_run=False)
-        return current, fuel
+            fuel, start = fuel or 1, time.monotonic()
+            current = self._bursts([*arguments, *current, np.asarray(fuel)], run, one_pass)
+            if time.monotonic() - start < _BURST_SECONDS:
+                fuel *= 2

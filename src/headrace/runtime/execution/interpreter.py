@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from headrace.runtime.execution.steps import Step, step_for
-from headrace.runtime.planning.ir import Call, Constants, Node, Value
+from headrace.runtime.planning.ir import Call, Node, Runner, Value
+from headrace.runtime.planning.stages import Stage
 from headrace.runtime.state.cells import Cell
-from headrace.runtime.state.run import Event, Run, Runner
+from headrace.runtime.state.run import Event, Run
 
 
 class Instruction(NamedTuple):
@@ -40,15 +41,9 @@ def last_uses(instructions: Sequence[Instruction], kept: Iterable[int]) -> list[
 
 
 class Interpreter:
-    def __init__(
-        self,
-        nodes: Sequence[Node],
-        inputs: list[Value],
-        outputs: list[Value],
-        constants: Constants,
-        control_runner: Callable[[Node], Runner],
-    ) -> None:
-        self._nodes = list(nodes)
+    def __init__(self, stage: Stage, control_runner: Callable[[Node], Runner]) -> None:
+        self._nodes = nodes = stage.nodes
+        inputs, outputs, constants = stage.inputs, stage.outputs, stage.constants
         slots: dict[Value | Cell, int] = {value: slot for slot, value in enumerate(inputs)}
         #: What the slots hold before the arguments are put in the first of them.
         self.start: list[Any] = [None] * len(inputs)

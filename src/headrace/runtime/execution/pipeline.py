@@ -2,27 +2,52 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from headrace.graph import Operation, Tensor
 from headrace.graph.functions import FunctionGraph
 from headrace.runtime.execution.plan import Planner
-from headrace.runtime.planning.ir import Block, Constants, Value
+from headrace.runtime.planning.ir import Block, Constants, Runner, Value
 from headrace.runtime.planning.lower import lower
+from headrace.runtime.planning.placement import Placer
 from headrace.runtime.planning.prune import prune
-from headrace.runtime.state.run import Run, Runner, Runtime
+from headrace.runtime.state.cells import Store
+from headrace.runtime.state.run import Run
+
+EXECUTOR_VARIABLE = "HEADRACE_EXECUTOR"
 
 
-def make_plan(
-    runtime: Runtime, fetches: Sequence[Tensor], targets: Sequence[Operation], fed: Sequence[Tensor]
-) -> Callable[[list[Any], Run], list[Any]]:
-    fed_set = set(fed)
-    ops = prune(fetches, targets, fed_set)
-    runtime.placer.check(ops)
-    block, constants = lower(ops, fetches, fed_set, runtime.store)
-    runtime.placer.place(block.nodes)
-    return with_restores(block, list(fed), constants, Planner(constants, runtime).plan)
+def _chosen_executor() -> str:
+    choice = os.environ.get(EXECUTOR_VARIABLE) or "auto"
+    if choice not in ("auto", "numpy", "xla"):
+        raise ValueError(f"{EXECUTOR_VARIABLE} is {choice!r}; set it to auto, numpy or xla.")
+    return choice
+
+
+@dataclass
+class Runtime:
+    """The devices and the state of a session, or of its part on one task."""
+
+    placer: Placer
+    store: Store = field(default_factory=Store)
+    executor: str = field(default_factory=_chosen_executor)
+    closed: bool = False
+
+    def plan(
+        self, fetches: Sequence[Tensor], targets: Sequence[Operation], fed: Sequence[Tensor]
+    ) -> Callable[[list[Any], Run], list[Any]]:
+        fed_set = set(fed)
+        ops = prune(fetches, targets, fed_set)
+        self.placer.check(ops)
+        block, constants = lower(ops, fetches, fed_set, self.store)
+        self.placer.place(block.nodes)
+        return with_restores(block, list(fed), constants, Planner(constants, self).plan)
+
+    def function(self, body: FunctionGraph) -> PlannedFunction:
+        return self.store.resource(body, lambda: PlannedFunction(self, body))
 
 
 def with_restores(
@@ -46,7 +71,7 @@ class PlannedFunction:
     def __init__(self, runtime: Runtime, body: FunctionGraph) -> None:
         self._runtime = runtime
         fed = [*body.arguments, *(body.captures[tensor] for tensor in body.captured_values)]
-        self._plan = make_plan(runtime, body.results, body.effects, fed)
+        self._plan = runtime.plan(body.results, body.effects, fed)
 
     def restart(self, op: Operation) -> None:
         """Give one of its ops, such as a random one, the state that it began the session with."""

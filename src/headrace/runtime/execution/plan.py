@@ -15,20 +15,31 @@ from headrace.runtime.execution.elastic import ElasticLoop, Rooms
 from headrace.runtime.execution.host_control import HostIf, HostWhile
 from headrace.runtime.execution.interpreter import Interpreter
 from headrace.runtime.execution.scheduler import Scheduler
-from headrace.runtime.execution.segment import Segment, Untraceable
+from headrace.runtime.execution.segment import Segment
 from headrace.runtime.planning import compiled_regions, stages, strands
-from headrace.runtime.planning.ir import Block, Constants, If, Node, Temporary, Value, While, walk
+from headrace.runtime.planning.ir import (
+    Block,
+    Constants,
+    If,
+    Node,
+    Runner,
+    Temporary,
+    Untraceable,
+    Value,
+    While,
+    walk,
+)
 from headrace.runtime.planning.knowledge import Knowledge
 from headrace.runtime.state.cells import written_whole
 from headrace.runtime.state.devices import HOST
-from headrace.runtime.state.run import NO_POSTPONEMENT, Run, Runner, Runtime
+from headrace.runtime.state.run import NO_POSTPONEMENT, Owner, Run
 from headrace.runtime.state.signals import Postponement
 
 
 class Planner:
     """Makes the runners for one lowered graph, and for the blocks inside it."""
 
-    def __init__(self, constants: Constants, runtime: Runtime) -> None:
+    def __init__(self, constants: Constants, runtime: Owner) -> None:
         self.constants, self.runtime = constants, runtime
         self._control_runners: dict[Node, Runner] = {}
         self._rooms = Rooms()
@@ -42,23 +53,17 @@ class Planner:
         knowledge = Knowledge(block.nodes, self.constants)
         compiled_regions.check(block.nodes, knowledge)
         pieces = stages.split(block.nodes, block.results, knowledge, on_host)
-        working = [stage for stage in pieces if not all(node.is_inert for node in stage.nodes)]
+        working = [stage for stage in pieces if stage.working]
         runners = [
             self._segment(stage, knowledge.specialising(stage.nodes, set(stage.inputs)))
             if stage.device
-            else self._host_stage(stage)
+            else _HostStage(stage, Interpreter(stage, self._control_runner))
             for stage in working
         ]
         plan = Plan(runners, inputs, block, self.constants, _loose_order(pieces, working))
         if stopwatch.IS_ON:
             plan.splits = profile.causes_of_splits(working, knowledge, on_host)
         return plan
-
-    def _host_stage(self, stage: stages.Stage) -> Runner:
-        interpreter = Interpreter(
-            stage.nodes, stage.inputs, stage.outputs, self.constants, self._control_runner
-        )
-        return _HostStage(stage, interpreter)
 
     def _segment(self, stage: stages.Stage, by_value: set[Value], replan: bool = True) -> Segment:
         @functools.cache
@@ -71,9 +76,8 @@ class Planner:
                 return None
             return with_node_on_host(obstacle.node, str(obstacle))
 
-        return Segment(
-            stage, by_value, self.constants, self.runtime, self._control_runner, work_around
-        )
+        stage.by_value = [index for index, value in enumerate(stage.inputs) if value in by_value]
+        return Segment(stage, self.runtime, self._control_runner, work_around)
 
     def _control_runner(self, node: Node) -> Runner:
         if node not in self._control_runners:
@@ -103,7 +107,7 @@ class Planner:
         room = Temporary(dtypes.int64, ())
         inputs = [*loop.inputs, room]
         roomy = dataclasses.replace(loop, inputs=inputs, fuel=room, after={})
-        stage = stages.Stage([roomy], inputs, loop.outputs, loop.device or HOST)
+        stage = stages.Stage([roomy], inputs, loop.outputs, self.constants, loop.device or HOST)
         fixed = knowledge.specialising([loop], set(loop.inputs))
         by_value = {room, *(value for value in fixed if value.dtype is not dtypes.variant)}
         segment = self._segment(stage, by_value, replan=False)
@@ -118,7 +122,7 @@ class Planner:
         fuel = Temporary(dtypes.int64, ())
         inputs = [*loop.inputs, *initial, fuel]
         burst = dataclasses.replace(loop, inputs=inputs, initial=initial, fuel=fuel, after={})
-        stage = stages.Stage([burst], inputs, loop.final, loop.device or HOST)
+        stage = stages.Stage([burst], inputs, loop.final, self.constants, loop.device or HOST)
         return self._segment(stage, knowledge.specialising([burst], set(inputs)), replan=False)
 
 

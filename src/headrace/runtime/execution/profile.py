@@ -17,7 +17,6 @@ from headrace.graph import Operation, Tensor, origin
 from headrace.runtime.planning.ir import Node, Read, walk
 
 if TYPE_CHECKING:
-    from headrace.runtime.execution.segment import Segment
     from headrace.runtime.planning.knowledge import Knowledge
     from headrace.runtime.planning.stages import Stage
 
@@ -64,7 +63,7 @@ def _needs_of(later: Stage, earlier: Stage, knowledge: Knowledge) -> Iterator[st
             yield f"{_where(node.op)} takes a shape or an axis from {_name(value)}"
 
 
-def note_program(segment: Segment, signature: Any, earlier: Any, is_from_disk: bool) -> None:
+def note_program(segment: Stage, signature: Any, earlier: Any, is_from_disk: bool) -> None:
     """`earlier` is the signature of the segment's previous program, if it had one."""
     _programs["loaded from the cache" if is_from_disk else "compiled"] += 1
     if earlier is not None:
@@ -73,7 +72,7 @@ def note_program(segment: Segment, signature: Any, earlier: Any, is_from_disk: b
         _recompiles[_where(last.op)].append(causes or "its program had been dropped")
 
 
-def _differences(segment: Segment, before: Any, after: Any) -> Iterator[str]:
+def _differences(segment: Stage, before: Any, after: Any) -> Iterator[str]:
     if before[0] != after[0]:
         yield "a variable got its first value or another shape"
     count = len(segment.inputs)

@@ -19,12 +19,13 @@ from headrace.runtime.planning.ir import (
     Call,
     Constants,
     Node,
+    Runner,
     Temporary,
     Value,
     free_values,
 )
 from headrace.runtime.state.cells import Cell
-from headrace.runtime.state.run import Run, Runner
+from headrace.runtime.state.run import Run
 from headrace.runtime.state.signals import Postponement
 
 #: About how many bytes cross between tasks in one call.

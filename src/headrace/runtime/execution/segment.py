@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +13,15 @@ from headrace.base import allocator, arithmetic, errors, logging, stopwatch
 from headrace.graph.regions import COMPILE_ATTR, JIT_ATTR
 from headrace.runtime.execution import profile, tape
 from headrace.runtime.execution.interpreter import Interpreter
-from headrace.runtime.planning.ir import Constants, Node, Replicate, Value, While, walk
+from headrace.runtime.planning.ir import (
+    Node,
+    Runner,
+    Untraceable,
+)
 from headrace.runtime.planning.stages import Stage
 from headrace.runtime.state import compile_time, exiting
 from headrace.runtime.state.cells import Reshaped, written_whole
-from headrace.runtime.state.devices import HOST
-from headrace.runtime.state.run import Run, Runner, Runtime, xla_is_usable
+from headrace.runtime.state.run import Owner, Run, xla_is_usable
 
 # Compiling pays once NumPy has spent a good part of what the compiler would. All are estimates
 # in seconds, never readings of the clock, so that a seeded program repeats exactly.
@@ -30,18 +33,6 @@ _SURELY_HOT = 1000
 _KEPT_PROGRAMS = 64
 _KEPT_SIGNATURES = 4096
 _KEPT_TAPE_NODES = 100_000
-
-
-class Untraceable(Exception):
-    """A node cannot be part of a compiled program, for these shapes or at all."""
-
-    def __init__(self, reason: str, is_benign: bool = False) -> None:
-        super().__init__(reason)
-        #: Whether its parts still compile, so that a compiled region need not refuse it.
-        self.is_benign = is_benign
-        self.culprit: Node | None = None
-        #: The node of the segment that is, or holds, the culprit.
-        self.node: Node | None = None
 
 
 @dataclass
@@ -60,26 +51,15 @@ class Segment:
     def __init__(
         self,
         stage: Stage,
-        by_value: Collection[Value],
-        constants: Constants,
-        runtime: Runtime,
+        runtime: Owner,
         control_runner: Callable[[Node], Runner],
         replan: Callable[[Untraceable], Runner | None],
     ) -> None:
-        self.nodes, self.inputs, self.outputs = stage.nodes, stage.inputs, stage.outputs
-        self.by_value = [index for index, value in enumerate(self.inputs) if value in by_value]
-        self.constants, self.runtime = constants, runtime
-        self.cells = list({cell: None for node in self.nodes for cell in node.cells})
-        self._control_runner, self._replan = control_runner, replan
-        working = [node for node in walk(self.nodes) if not node.is_inert]
-        self._written_twice = stage.written_twice
-        self.has_loops = any(isinstance(node, While) for node in working)
-        self._compile_cost = _COMPILE_BASE + _COMPILE_PER_NODE * len(working)
-        self.device = stage.device or HOST
-        #: The most replicas that any part of it has. Only XLA runs replicas.
-        self.replicas = max((n.count for n in working if isinstance(n, Replicate)), default=1)
-        is_asked_for = runtime.executor == "auto" and any(map(_asks_for_xla, working))
-        self._eager = runtime.executor == "xla" or is_asked_for or self.replicas > 1
+        self._stage, self.inputs, self.outputs = stage, stage.inputs, stage.outputs
+        self._runtime, self._control_runner, self._replan = runtime, control_runner, replan
+        self._compile_cost = _COMPILE_BASE + _COMPILE_PER_NODE * len(stage.working)
+        is_asked_for = runtime.executor == "auto" and any(map(_asks_for_xla, stage.working))
+        self._eager = runtime.executor == "xla" or is_asked_for or stage.replicas > 1
         self._programs: OrderedDict[Any, Callable[[list[Any], Run], list[Any]]] = OrderedDict()
         self._heat: dict[Any, _Heat] = {}
         self._tapes: dict[Any, tape.Tape] = {}
@@ -90,71 +70,76 @@ class Segment:
     @functools.cached_property
     @allocator.collection_paused()
     def _interpreter(self) -> Interpreter:
-        return Interpreter(
-            self.nodes, self.inputs, self.outputs, self.constants, self._control_runner
-        )
+        return Interpreter(self._stage, self._control_runner)
 
-    def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
-        signature = self.signature(arguments, run)
-        program = self.program(signature, arguments, run)
-        if program is not None:
+    def __call__(
+        self, arguments: list[Any], run: Run, on_host: Callable[[], list[Any]] | None = None
+    ) -> list[Any]:
+        """Run it compiled if it is hot. Otherwise interpret it, and count that work.
+
+        A segment that is another form of a loop is given the loop's own way to run, `on_host`.
+        """
+        signature = self._signature(arguments, run)
+        if (program := self._program(signature, arguments)) is not None:
             try:
                 return program(arguments, run)
             except Reshaped:
-                return self(arguments, run)
-        before, may_compile = run.work, run.may_compile
-        seen = signature in self._heat
-        # Loops inside may compile their bodies only for shapes that look like one-offs.
-        run.may_compile = may_compile and not seen
+                return self(arguments, run, on_host)
+        heat, before, may_compile = self._heat.get(signature), run.work, run.may_compile
+        # Its parts compile only where the whole is unlikely to: a loop that cannot, or a step
+        # whose shapes look like a one-off.
+        parts_may = heat is not None and not heat.compilable if on_host else heat is None
         try:
-            interpret = written_whole(self._written_twice, self._interpret)
-            results = arithmetic.flushing(interpret)(signature, seen, arguments, run)
+            run.may_compile = may_compile and parts_may
+            if on_host:
+                results = on_host()
+            else:
+                interpret = written_whole(self._stage.written_twice, self._interpret)
+                results = arithmetic.flushing(interpret)(signature, heat, arguments, run)
         finally:
             run.may_compile = may_compile
-        self.warm(signature, run.work - before - _DISPATCH, run)
+        if len(self._heat) > _KEPT_SIGNATURES:
+            self._heat.clear()
+        heat = heat or self._heat.setdefault(signature, _Heat())
+        if may_compile:
+            heat.runs += not on_host
+            heat.saving += run.work - before - (0 if on_host else _DISPATCH)
         return results
 
     @stopwatch.timed(stopwatch.NUMPY)
-    def _interpret(self, signature: Any, seen: bool, arguments: list[Any], run: Run) -> list[Any]:
+    def _interpret(
+        self, signature: Any, heat: _Heat | None, arguments: list[Any], run: Run
+    ) -> list[Any]:
         if run.events is not None:
             return self._interpreter.traced("numpy", arguments, run)
-        if not seen:
+        if heat is None:
             return self._interpreter(arguments, run)
         if (known := self._tapes.get(signature)) is not None:
             try:
                 return known(arguments, run)
             except Reshaped:
                 return self._interpreter(arguments, run)
-        if len(self._tapes) * len(self.nodes) > _KEPT_TAPE_NODES:
+        if len(self._tapes) * len(self._stage.nodes) > _KEPT_TAPE_NODES:
             self._tapes.clear()
-        results, recorded = tape.record(self._interpreter, arguments, self.by_value, run)
-        if self.signature(arguments, run) == signature:  # else it saw variables of other shapes
+        results, recorded = tape.record(self._interpreter, arguments, self._stage.by_value, run)
+        if self._signature(arguments, run) == signature:  # else it saw variables of other shapes
             self._tapes[signature] = recorded
         return results
 
-    def signature(self, arguments: list[Any], run: Run) -> Any:
+    def _signature(self, arguments: list[Any], run: Run) -> Any:
         """All that the compiled code depends on."""
-        epoch = self.runtime.store.shared.epoch
+        epoch = self._runtime.store.shared.epoch
         if epoch != self._epoch:
-            shapes = tuple(cell.shape for cell in self.cells)
+            shapes = tuple(cell.shape for cell in self._stage.cells)
             if len(self._layouts) > _KEPT_SIGNATURES:
                 self._layouts.clear()
             self._layout, self._epoch = self._layouts.setdefault(shapes, epoch), epoch
         parts = [None if argument is None else argument.shape for argument in arguments]
-        for index in self.by_value:
+        for index in self._stage.by_value:
             parts.append(parts[index] is not None and arguments[index].tobytes())
-        return (self._layout, *parts, self.has_loops and run.is_timed)
+        return (self._layout, *parts, self._stage.has_loops and run.is_timed)
 
-    def warm(self, signature: Any, saving: float, run: Run, is_run: bool = True) -> None:
-        """Count work on NumPy that compiled code would have made `saving` seconds shorter."""
-        if len(self._heat) > _KEPT_SIGNATURES:
-            self._heat.clear()
-        heat = self._heat.get(signature) or self._heat.setdefault(signature, _Heat())
-        if run.may_compile:
-            heat.runs += is_run
-            heat.saving += saving
-
-    def program(self, signature: Any, arguments: list[Any], run: Run) -> Any:
+    def _program(self, signature: Any, arguments: list[Any]) -> Any:
         """The compiled program for this signature, if there is one or it is time to make one."""
         if not xla_is_usable():
             return None
@@ -169,13 +154,10 @@ class Segment:
     def has_programs(self) -> bool:
         return bool(self._programs)
 
-    def may_become_compiled(self, signature: Any) -> bool:
-        return signature not in self._heat or self._heat[signature].compilable
-
     def _is_hot(self, heat: _Heat | None) -> bool:
         if heat is None:
             return self._eager
-        if not heat.compilable or self.runtime.executor == "numpy":
+        if not heat.compilable or self._runtime.executor == "numpy":
             return False
         enough = 0 if heat.runs >= _SURELY_HOT else self._compile_cost
         return self._eager or heat.saving > enough
@@ -187,10 +169,10 @@ class Segment:
 
         program: Any = None
         try:
-            program = Executable(self, arguments, is_timed=signature[-1])
+            program = Executable(self._stage, arguments, is_timed=signature[-1])
             if stopwatch.IS_ON:
                 earlier = next(reversed(self._programs), None)
-                profile.note_program(self, signature, earlier, program.is_from_disk)
+                profile.note_program(self._stage, signature, earlier, program.is_from_disk)
         except Untraceable as obstacle:
             program = self._replan(obstacle)
         except errors.InternalError as error:
@@ -198,7 +180,7 @@ class Segment:
                 raise
             logging.warning("Running on NumPy what XLA could not compile: %s", error)
         except errors.OpError as error:
-            if self.replicas > 1 or isinstance(error, errors.ResourceExhaustedError):
+            if self._stage.replicas > 1 or isinstance(error, errors.ResourceExhaustedError):
                 raise
             self._heat.pop(signature, None)
             return None  # NumPy runs what precedes the fault, and then reports it

@@ -15,6 +15,7 @@ import numpy as np
 
 from headrace.base import errors
 from headrace.graph import registry
+from headrace.graph.evaluation import FAILURES
 from headrace.runtime.execution.interpreter import Instruction, Interpreter, last_uses, picker
 from headrace.runtime.execution.steps import Kernel
 from headrace.runtime.planning.ir import Call, Node, Read
@@ -23,11 +24,6 @@ from headrace.runtime.state.run import Run
 
 #: Larger results are worked out on every run, so that a tape stays small.
 _FOLD_LIMIT = 4096
-#: These give their first input whenever the result has its shape.
-_IDLE_IF_SAME_SHAPE = {
-    "BroadcastTo", "EnsureShape", "Max", "Mean", "Min", "Pad", "Reshape", "Slice", "Squeeze", "Sum",
-    "Tile",
-}  # fmt: skip
 
 _Call = Callable[[Sequence[Any], Run], list[Any]]
 
@@ -57,7 +53,7 @@ class Tape:
             else:
                 try:
                     values[made] = asarray(shortcut(*pick(values)), dtype)
-                except (ArithmeticError, IndexError, MemoryError, ValueError, errors.OpError):
+                except (*FAILURES, errors.OpError):
                     values[made] = None  # it has no effects, and the long way explains a failure
                 if values[made] is None:
                     (values[made],) = step(pick(values), run)
@@ -115,7 +111,7 @@ class _Recording:
                 return
             if isinstance(step, Kernel):
                 self.work += work
-                self.bare[node] = step.bare
+                self.bare[node] = step.evaluate
             if isinstance(node, Read):
                 (cell,) = node.cells
                 self.shortcuts[node] = functools.partial(_read, cell, results[0].shape)
@@ -171,7 +167,7 @@ def _in_shape(call: _Call, shapes: list[Any], operands: Sequence[Any], run: Run)
 
 def _is_idle(instruction: Instruction, values: list[Any]) -> bool:
     node, _, taken, made = instruction
-    if not isinstance(node, Call) or node.op.type not in _IDLE_IF_SAME_SHAPE:
+    if not isinstance(node, Call) or not node.op.definition.idle_in_same_shape:
         return False
     static = registry.static_positions(node.op)
     # A slice at a computed position still has that position to check.

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from headrace.base import errors
 from headrace.graph import Operation, origin
 from headrace.graph.regions import COMPILE_ATTR
-from headrace.runtime.execution.segment import Untraceable
-from headrace.runtime.planning.ir import Call, Node, Replicate, walk
+from headrace.runtime.planning.ir import Call, Node, Replicate, Untraceable, walk
 from headrace.runtime.planning.knowledge import Knowledge
 
 _ADVICE = "Move them out of the region, or drop the region: Headrace compiles what it can anyway."

@@ -8,13 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+from headrace.base import errors
 from headrace.base.dtypes import DType
 from headrace.base.shapes import Dims
 from headrace.graph import Operation, Tensor
 from headrace.runtime.state.cells import Cell
 from headrace.runtime.state.devices import HOST, Backing
+from headrace.runtime.state.run import Run
 
 
 @dataclass(eq=False)
@@ -183,3 +185,33 @@ def free_values(
         made.update(node.outputs)
     used.update(dict.fromkeys(results))
     return [value for value in used if value not in made and value not in constants]
+
+
+class Runner(Protocol):
+    """Computes `outputs` from the values of `inputs`."""
+
+    inputs: list[Value]
+    outputs: list[Value]
+
+    def __call__(self, arguments: list[Any], run: Run) -> list[Any]: ...
+
+
+class Untraceable(Exception):
+    """A node cannot be part of a compiled program, for these shapes or at all."""
+
+    def __init__(self, reason: str, is_benign: bool = False) -> None:
+        super().__init__(reason)
+        #: Whether its parts still compile, so that a compiled region need not refuse it.
+        self.is_benign = is_benign
+        self.culprit: Node | None = None
+        #: The node of the segment that is, or holds, the culprit.
+        self.node: Node | None = None
+
+
+def truth(predicate: Any, node: Node) -> bool:
+    if predicate.size != 1:
+        raise errors.InvalidArgumentError.of(
+            f"The predicate must be a scalar, but it has shape {list(predicate.shape)}. Reduce it "
+            "with tf.reduce_all or tf.reduce_any, or select elements with tf.where."
+        ).attach(node.op)
+    return bool(predicate)

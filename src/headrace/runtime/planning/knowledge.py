@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 from headrace.base import dtypes
 from headrace.graph import dims, registry
+from headrace.graph.evaluation import SMALL
+from headrace.ops.control.history import HistoryAt
 from headrace.runtime.planning.ir import Action, Call, Constants, If, Node, Value, While, walk
-
-_SMALL = 16  # elements: a shape, or a few sizes
 
 
 class Knowledge:
@@ -39,8 +39,7 @@ class Knowledge:
         if not isinstance(node, Call):
             return None if node.device else "spans several devices"
         op, definition = node.op, node.op.definition
-        host = definition.host(op) if callable(definition.host) else definition.host
-        if host or definition.xla_kernel is None:
+        if registry.holds(definition.host, op) or definition.xla_kernel is None:
             return "runs only on the host"
         offsets = set(registry.positions(op, definition.offsets))
         if offsets and not all(
@@ -94,7 +93,7 @@ class Knowledge:
 def _derivations(node: Node) -> Iterator[tuple[Value, list[Value]]]:
     if isinstance(node, Call) and node.is_pure:
         unread = registry.positions(node.op, node.op.definition.shape_only)
-        if node.op.type == "HistoryAt":
+        if node.op.definition is HistoryAt:
             unread = [1]  # what is known is the same on every pass
         sources = node.at(p for p in range(len(node.operands)) if p not in unread)
         if node.op.definition.xla_kernel is not None:
@@ -115,4 +114,4 @@ def _static_inputs(node: Node) -> list[Value]:
 def _is_small(value: Value) -> bool:
     size = dims.product(value.dims)
     whole = value.dtype.is_integer or value.dtype.is_bool
-    return whole and size is not None and size <= _SMALL
+    return whole and size is not None and size <= SMALL

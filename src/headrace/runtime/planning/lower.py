@@ -26,11 +26,6 @@ from headrace.runtime.planning.ir import (
 from headrace.runtime.planning.order import order
 from headrace.runtime.state.cells import Cell
 
-_PASS_THROUGH = {
-    "Identity", "IdentityN", "NoOp", "PlaceholderWithDefault", "PreventGradient", "Snapshot",
-    "StopGradient",
-}  # fmt: skip
-
 #: Where a node stands: the block's region (None at the top), and the node.
 Place = tuple[Region | None, Node]
 
@@ -87,10 +82,10 @@ class _Lowering:
                 self.constants[op.outputs[0]] = op.attrs["value"]
         elif op.outputs and (holder := variable_behind(op.outputs[0])):
             self._alias(op.outputs[0], self.store.variable(holder))
-        elif op.type == "Identity" and op.inputs[0] in self.aliases:
+        elif op.definition.defers_read and op.inputs[0] in self.aliases:
             self._alias(op.outputs[0], self.aliases[op.inputs[0]])
             self._wait((op.region, node), op.inputs[0])
-        elif op.type in _PASS_THROUGH:
+        elif op.definition.passes_on:
             for source, output in zip(op.inputs, op.outputs, strict=True):
                 value = self._use(source, (op.region, node), op)
                 if output not in self.fed:

@@ -10,7 +10,7 @@ from headrace.base import errors
 from headrace.base.device_spec import DeviceSpec
 from headrace.graph import Graph, Operation
 from headrace.runtime.planning.ir import Call, Node, walk
-from headrace.runtime.state.devices import LOCAL_TASK, Backing, Device, local_devices
+from headrace.runtime.state.devices import LOCAL_TASK, Backing, Device
 
 SOFT_PLACEMENT_VARIABLE = "HEADRACE_SOFT_PLACEMENT"
 _ALIASES = {"XLA_CPU": "CPU", "XLA_GPU": "GPU"}
@@ -20,9 +20,9 @@ _TASK = DeviceSpec.from_string(LOCAL_TASK)
 class Placer:
     """An op that asks for no device goes to the first accelerator, or else to the CPU."""
 
-    def __init__(self, config: Any, devices: list[Device] | None = None) -> None:
-        """`devices` are those of a cluster's task, to which ops have already been assigned."""
-        self.devices, self._is_task = devices or local_devices(config), devices is not None
+    def __init__(self, config: Any, devices: list[Device], is_task: bool = True) -> None:
+        """On a cluster's task, ops have already been assigned to the right one."""
+        self.devices, self._is_task = devices, is_task
         accelerators = [device for device in self.devices if device.device_type != "CPU"]
         self.default = (accelerators or self.devices)[0]
         self.is_soft = bool(config and config.allow_soft_placement) or (

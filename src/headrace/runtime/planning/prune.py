@@ -26,7 +26,7 @@ def prune(
 
 def _runnable(ops: Iterable[Operation], fed: Collection[Tensor]) -> Iterator[Operation]:
     """To wait for a placeholder is to wait for its feed. Any other op runs even when fed."""
-    return (op for op in ops if not (op.type.startswith("Placeholder") and op.outputs[0] in fed))
+    return (op for op in ops if not (op.definition.is_placeholder and op.outputs[0] in fed))
 
 
 def _tensors_needed(op: Operation) -> Iterator[Tensor]:

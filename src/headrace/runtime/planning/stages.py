@@ -10,8 +10,19 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from headrace.base import dtypes
+from headrace.graph import registry
 from headrace.runtime.planning import strands
-from headrace.runtime.planning.ir import Call, Node, Read, Value, free_values, walk
+from headrace.runtime.planning.ir import (
+    Call,
+    Constants,
+    Node,
+    Read,
+    Replicate,
+    Value,
+    While,
+    free_values,
+    walk,
+)
 from headrace.runtime.planning.knowledge import Knowledge
 from headrace.runtime.state.cells import Cell
 from headrace.runtime.state.devices import HOST, Backing
@@ -26,10 +37,20 @@ class Stage:
     nodes: list[Node]
     inputs: list[Value]
     outputs: list[Value]
+    constants: Constants
     #: What it is compiled for; None for a stage of host-only nodes.
     device: Backing | None
     #: The variables that pass through a value which is from neither before nor after it.
     written_twice: list[Cell] = field(default_factory=list)
+    #: The positions of the inputs on whose values, and not only shapes, its code depends.
+    by_value: list[int] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.cells = list({cell: None for node in self.nodes for cell in node.cells})
+        self.working = [node for node in walk(self.nodes) if not node.is_inert]
+        self.has_loops = any(isinstance(node, While) for node in self.working)
+        #: The most replicas that any part of it has. Only XLA runs replicas.
+        self.replicas = max((n.count for n in self.working if isinstance(n, Replicate)), default=1)
 
 
 def _mark_rewrites(nodes: list[Node]) -> list[Cell]:
@@ -50,8 +71,7 @@ def _mark_rewrites(nodes: list[Node]) -> list[Cell]:
 
 
 def _writes_again(node: Node) -> bool:
-    again = isinstance(node, Call) and node.op.definition.writes_again
-    return again(node.op) if callable(again) else again
+    return isinstance(node, Call) and registry.holds(node.op.definition.writes_again, node.op)
 
 
 def split(
@@ -67,7 +87,9 @@ def split(
     for group, device in reversed(groups):
         inputs = free_values(group, (), knowledge.constants)
         outputs = [value for node in group for value in node.outputs if value in needed]
-        stages.append(Stage(group, inputs, outputs, device, _mark_rewrites(group)))
+        stages.append(
+            Stage(group, inputs, outputs, knowledge.constants, device, _mark_rewrites(group))
+        )
         needed.update(inputs)
     return stages[::-1]
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import pkgutil
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from headrace.base import errors
 from headrace.graph import Graph, Operation, Tensor
-from headrace.runtime.execution.pipeline import make_plan
+from headrace.runtime.execution.pipeline import Runtime
 from headrace.runtime.planning.placement import Placer
+from headrace.runtime.session.discovery import local_devices
 from headrace.runtime.state.devices import Device
-from headrace.runtime.state.run import Run, Runtime
+from headrace.runtime.state.run import Run
 
 #: Takes a value for each fed tensor, and gives one for each fetch.
 Plan = Callable[[list[Any], Run], list[Any]]
@@ -28,12 +30,12 @@ class Engine(Protocol):
 
 
 class LocalEngine:
-    def __init__(self, target: str, config: Any) -> None:
+    def __init__(self, config: Any) -> None:
         if config and config.cluster_def.job:
             raise errors.InvalidArgumentError.of(
                 "ConfigProto's cluster_def needs a session whose target is one of those tasks."
             )
-        self.runtime = Runtime(Placer(config))
+        self.runtime = Runtime(Placer(config, local_devices(config), is_task=False))
         self._logs_placement = bool(config and config.log_device_placement)
         if self._logs_placement:
             self.runtime.placer.log_devices()
@@ -43,7 +45,7 @@ class LocalEngine:
     ) -> Plan:
         if self._logs_placement:
             self.runtime.placer.log_new_ops(graph)
-        return make_plan(self.runtime, fetches, targets, fed)
+        return self.runtime.plan(fetches, targets, fed)
 
     def devices(self, run: Run) -> list[Device]:
         return list(self.runtime.placer.devices)
@@ -57,15 +59,13 @@ class LocalEngine:
         self.runtime.store.close()
 
 
-#: By the scheme of a target. The cluster layer adds "grpc".
-ENGINES: dict[str, Callable[[str, Any], Engine]] = {"": LocalEngine}
-
-
-def for_target(target: str) -> Callable[[str, Any], Engine]:
-    scheme, separator, _ = target.partition("://")
-    if scheme not in ENGINES or bool(scheme) != bool(separator):
+def connect(target: str, config: Any) -> Engine:
+    if not target:
+        return LocalEngine(config)
+    if not target.startswith("grpc://"):
         raise errors.NotFoundError.of(
             f"No session factory registered for the given session options: the target {target!r} "
             "should be like 'grpc://host:2222', or empty to run in this process."
         )
-    return ENGINES[scheme]
+    # By name, since the cluster is built on the runtime, and gRPC is slow to load.
+    return pkgutil.resolve_name("headrace.cluster.client:ClusterEngine")(target, config)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 from headrace.base import allocator, errors, stopwatch
 from headrace.base.compat import as_bytes, as_text
 from headrace.graph import Graph, Operation, Tensor, defaults
-from headrace.runtime.execution import calls
+from headrace.graph.evaluation import out_of_memory
 from headrace.runtime.planning.prune import prune
 from headrace.runtime.session import config as configs
 from headrace.runtime.session import engines, metadata
@@ -66,7 +66,7 @@ class Session:
         self._graph = graph or defaults.get_default_graph()
         self._config = config
         self._timeout_in_ms = config.operation_timeout_in_ms if config else 0
-        self._engine = engines.for_target(as_text(self._target))(as_text(self._target), config)
+        self._engine = engines.connect(as_text(self._target), config)
         self._runtime = self._engine.runtime
         weakref.finalize(self, _abandon, self._engine).atexit = False
         self._edits = self._graph.edits
@@ -127,7 +127,7 @@ class Session:
             # The frames of the executors would only bury the line of the user's that matters.
             raise error.with_traceback(None) from error.__cause__
         except MemoryError as error:
-            raise calls.out_of_memory(error) from None
+            raise out_of_memory(error) from None
         if run_metadata is not None:
             run_metadata.Clear()
             if run.events is not None:

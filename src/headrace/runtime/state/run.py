@@ -8,17 +8,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from headrace.base import errors
-from headrace.runtime.planning.ir import Node, Value
-from headrace.runtime.planning.placement import Placer
 from headrace.runtime.state import compile_time
 from headrace.runtime.state.cells import Store
 from headrace.runtime.state.signals import Postponement
 
-EXECUTOR_VARIABLE = "HEADRACE_EXECUTOR"
 #: How often a wait looks for a timeout or a closed session.
 POLL_SECONDS = 0.05
 #: Stands in for the postponement of a run that has none, since it writes no variables.
@@ -40,28 +36,22 @@ def xla_is_usable() -> bool:
     return not _forked_from_jax
 
 
-def chosen_executor() -> str:
-    choice = os.environ.get(EXECUTOR_VARIABLE) or "auto"
-    if choice not in ("auto", "numpy", "xla"):
-        raise ValueError(f"{EXECUTOR_VARIABLE} is {choice!r}; set it to auto, numpy or xla.")
-    return choice
-
-
-@dataclass
-class Runtime:
+class Owner(Protocol):
     """What all the runs of a session share."""
 
-    placer: Placer
-    store: Store = field(default_factory=Store)
-    executor: str = field(default_factory=chosen_executor)
-    closed: bool = False
+    store: Store
+    #: "auto", "numpy" or "xla".
+    executor: str
+    closed: bool
+
+    def function(self, body: Any) -> Callable[..., list[Any]]: ...
 
 
 class Event(NamedTuple):
     """One stage of a traced run. `executor` is "xla", "numpy" (a cold segment) or "host"."""
 
     executor: str
-    nodes: list[Node]
+    nodes: list[Any]
     start: float
     end: float
     #: One for each op, unless the stage is compiled.
@@ -92,7 +82,7 @@ class Run:
     #: The client's run, if this is one task's part of it in the same process.
     parent: Run | None = None
 
-    def __init__(self, runtime: Runtime, timeout_in_ms: int = 0) -> None:
+    def __init__(self, runtime: Owner, timeout_in_ms: int = 0) -> None:
         self.runtime = runtime
         self.caller = contextvars.copy_context()
         if timeout_in_ms:
@@ -104,7 +94,7 @@ class Run:
             self.timeout_in_ms, self._start, self.is_timed = timeout_in_ms, time.monotonic(), True
             self.deadline = self._start + timeout_in_ms / 1000
 
-    def part(self, runtime: Runtime) -> Run:
+    def part(self, runtime: Owner) -> Run:
         """The run of one task's part of this one."""
         part = Run(runtime)
         part.parent, part.is_timed = self, self.is_timed
@@ -127,9 +117,7 @@ class Run:
         return self.runtime.store.resource(key, create)
 
     def function(self, body: Any) -> Callable[..., list[Any]]:
-        from headrace.runtime.execution.pipeline import PlannedFunction
-
-        return self.resource(body, lambda: PlannedFunction(self.runtime, body))
+        return self.runtime.function(body)
 
     def call_program(self, function: Callable[..., Any], *arguments: Any) -> Any:
         self.signals.suspend()
@@ -164,12 +152,3 @@ class Run:
                     f"Timed out: the run took longer than its limit of {self.timeout_in_ms} ms."
                 )
         self.signals.deliver_overdue()
-
-
-class Runner(Protocol):
-    """Computes `outputs` from the values of `inputs`."""
-
-    inputs: list[Value]
-    outputs: list[Value]
-
-    def __call__(self, arguments: list[Any], run: Run) -> list[Any]: ...

@@ -13,13 +13,11 @@ from jax import lax, tree
 
 from headrace.base import errors
 from headrace.graph.regions import COMPILE_ATTR
-from headrace.ops.control.history import SteadyHistory, TracedHistory
+from headrace.ops.control.history import HistoryAt, SteadyHistory, TracedHistory
 from headrace.ops.control.list_values import TracedList
 from headrace.ops.control.replicas import AXIS, CrossReplicaSum
-from headrace.runtime.execution.host_control import truth
-from headrace.runtime.execution.segment import Untraceable
 from headrace.runtime.planning import trip_counts
-from headrace.runtime.planning.ir import Block, Call, If, Node, While, walk
+from headrace.runtime.planning.ir import Block, Call, If, Node, Untraceable, While, truth, walk
 from headrace.runtime.xla import fences, stopping
 from headrace.runtime.xla.namespace import Status, is_concrete
 
@@ -255,7 +253,7 @@ class _Loop:
             known.append(int(room))
         if self.node.finite:  # a backward loop makes no more passes than there was room to save
             recalls = (n for n in self.node.body.nodes if isinstance(n, Call))
-            saved = (self.tracer.get(n.inputs[0]) for n in recalls if n.op.type == "HistoryAt")
+            saved = (self.tracer.get(n.inputs[0]) for n in recalls if n.op.definition is HistoryAt)
             known += [history.length for history in saved]
         exact = self.node.counted and self.test_is_plain and None not in counts
         return min(known, default=None), exact

@@ -10,11 +10,12 @@ import jax
 import numpy as np
 
 from headrace.base import allocator, dtypes, errors, hardware, stopwatch
-from headrace.runtime.execution import calls
-from headrace.runtime.execution.segment import Segment, Untraceable
-from headrace.runtime.planning.ir import Value, walk
+from headrace.graph.evaluation import out_of_memory
+from headrace.runtime.planning.ir import Untraceable, Value, walk
+from headrace.runtime.planning.stages import Stage
 from headrace.runtime.state import dispatch, exiting
 from headrace.runtime.state.cells import Cell, Reshaped, holding, locks_of
+from headrace.runtime.state.devices import HOST
 from headrace.runtime.state.run import Event, Run
 from headrace.runtime.xla import backends, donation, fences, options, stopping
 from headrace.runtime.xla.fingerprint import fingerprint
@@ -54,64 +55,62 @@ class Executable:
 
     _outline: _Outline
 
-    def __init__(self, segment: Segment, arguments: list[Any], is_timed: bool) -> None:
-        self._segment, self._is_timed = segment, is_timed
-        self._sharding = sharding = backends.sharding(segment.device, segment.replicas)
-        written = {cell: None for node in segment.nodes for cell in node.written}
+    def __init__(self, stage: Stage, arguments: list[Any], is_timed: bool) -> None:
+        self._stage, self._is_timed = stage, is_timed
+        device = stage.device or HOST
+        self._platform = device.platform
+        self._sharding = sharding = backends.sharding(device, stage.replicas)
+        written = {cell: None for node in stage.nodes for cell in node.written}
         self._updated = updated = [cell for cell in written if cell.initialized]
-        self._cells = updated + [c for c in segment.cells if c.initialized and c not in written]
+        self._cells = updated + [c for c in stage.cells if c.initialized and c not in written]
         self._unset = [cell for cell in written if not cell.initialized]
-        self._locks = locks_of(segment.cells)
-        self._writes_variables = any(node.writes_variables for node in segment.nodes)
+        self._locks = locks_of(stage.cells)
+        self._writes_variables = any(node.writes_variables for node in stage.nodes)
         self._passed = [
             index
             for index, argument in enumerate(arguments)
-            if argument is not None and index not in segment.by_value
+            if argument is not None and index not in stage.by_value
         ]
         self._realigned = [
             index
             for index in self._passed
             if isinstance(arguments[index], np.ndarray)
             and _COPIED_ASIDE <= arguments[index].nbytes <= _LARGE
-            and segment.device.platform == "cpu"
+            and self._platform == "cpu"
             and dispatch.is_inline()
         ]
         # A value that is built into the program must not change with the array that was fed.
         self._built_in = [
-            argument.copy() if argument is not None and index in segment.by_value else None
+            argument.copy() if argument is not None and index in stage.by_value else None
             for index, argument in enumerate(arguments)
         ]
-        self._large = _large_constants(segment)
+        self._large = _large_constants(stage)
         self._checks: list[Check] | None = None
         with tensorflow_semantics():
-            self._constants = [_put(segment.constants[v], sharding) for v in self._large]
-            self._no_watch = [_put(np.int32(-1), sharding)] * segment.has_loops
+            self._constants = [_put(stage.constants[v], sharding) for v in self._large]
+            self._no_watch = [_put(np.int32(-1), sharding)] * stage.has_loops
             arrays = [arguments[index] for index in self._passed]
             arrays += self._constants + self._no_watch
             leaves, self._structure = jax.tree.flatten([*self._cells, *arrays])
             self._shapes = [(cell.shape, cell.dtype.numpy) for cell in self._cells]
             self._shapes += [(leaf.shape, leaf.dtype) for leaf in leaves[len(self._cells) :]]
             layout = self._shapes, str(self._structure)
-            details = segment.inputs, segment.outputs, layout, self._built_in, is_timed
-            slot = Slot(
-                fingerprint(segment.nodes, details, segment.constants, self._large), sharding
-            )
+            details = stage.inputs, stage.outputs, layout, self._built_in, is_timed
+            slot = Slot(fingerprint(stage.nodes, details, stage.constants, self._large), sharding)
             stored = slot.load()
             self.is_from_disk = stored is not None
             if stored is None:
                 stored = self._compile(), self._outline
                 slot.save(*stored)
         self._program, self._outline = stored
-        self._scratch = _checked_size(self._program) if segment.device.platform == "cpu" else 0
+        self._scratch = _checked_size(self._program) if self._platform == "cpu" else 0
         allocator.keep_blocks_of(self._scratch)
-        self._fresh = [segment.cells[index] for index in self._outline.written[len(updated) :]]
+        self._fresh = [stage.cells[index] for index in self._outline.written[len(updated) :]]
 
     def _compile(self) -> Any:
-        segment, traced = self._segment, self._traced()
+        stage, traced = self._stage, self._traced()
         try:
-            return options.compile_program(
-                traced, segment.nodes, self._sizes, segment.device.platform
-            )
+            return options.compile_program(traced, stage.nodes, self._sizes, self._platform)
         except Exception as error:
             raise _translated(error) from None
 
@@ -130,29 +129,29 @@ class Executable:
         return function.trace(*jax.tree.unflatten(self._structure, abstract))
 
     def _trace(self, zero: Any, values: tuple[Any, ...]) -> list[Any]:
-        segment = self._segment
+        stage = self._stage
         mesh = getattr(self._sharding, "mesh", None)
-        tracer = Tracer(segment.constants, segment.device.platform, zero, mesh=mesh)
+        tracer = Tracer(stage.constants, self._platform, zero, mesh=mesh)
         xp, tracer.updated = tracer.xp, set(self._updated)
-        if segment.has_loops:
+        if stage.has_loops:
             tracer.watch, tracer.patience = values[-1], stopping.PATIENCE[self._is_timed]
             values = values[:-1]
         xp.variables = dict(zip(self._cells, values, strict=False))
-        tracer.values.update(zip(segment.inputs, self._built_in, strict=True))
-        passed = [segment.inputs[index] for index in self._passed] + self._large
+        tracer.values.update(zip(stage.inputs, self._built_in, strict=True))
+        passed = [stage.inputs[index] for index in self._passed] + self._large
         tracer.values.update(zip(passed, values[len(self._cells) :], strict=True))
-        tracer.run(segment.nodes)
+        tracer.run(stage.nodes)
 
-        outputs = [tracer.get(value) for value in segment.outputs]
+        outputs = [tracer.get(value) for value in stage.outputs]
         leaves, structure = jax.tree.flatten(outputs)
         known = [leaf if is_concrete(leaf) else None for leaf in leaves]
         computed = [index for index, leaf in enumerate(known) if leaf is None]
         is_plain = all(
             output is not None and value.dtype is not dtypes.variant
-            for output, value in zip(outputs, segment.outputs, strict=True)
+            for output, value in zip(outputs, stage.outputs, strict=True)
         )
         written = self._updated + [cell for cell in self._unset if cell in xp.variables]
-        numbers = {cell: index for index, cell in enumerate(segment.cells)}
+        numbers = {cell: index for index, cell in enumerate(stage.cells)}
         places = [numbers[cell] for cell in written]
         self._outline = _Outline(
             structure, known, computed, is_plain, places, bool(xp.checks), tracer.asks
@@ -191,7 +190,7 @@ class Executable:
         for index, result in zip(computed, results, strict=False):
             outputs[index] = result
         if run.events is not None:
-            run.events.append(Event("xla", self._segment.nodes, start, time.time()))
+            run.events.append(Event("xla", self._stage.nodes, start, time.time()))
         if is_plain:
             return outputs
         return [_on_host(output) for output in jax.tree.unflatten(structure, outputs)]
@@ -243,7 +242,7 @@ def _checked_size(program: Any) -> int:
     sizes = program.memory_analysis()
     needed = sizes.temp_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
     if not 0 <= needed <= hardware.host_capacity():
-        raise calls.out_of_memory(RuntimeError(f"this step needs {needed % 2**64} bytes"))
+        raise out_of_memory(RuntimeError(f"this step needs {needed % 2**64} bytes"))
     return needed
 
 
@@ -271,9 +270,9 @@ def _on_host(output: Any) -> Any:
     return output.on_host() if hasattr(output, "on_host") else output
 
 
-def _large_constants(segment: Segment) -> list[Value]:
-    used = {value: None for node in walk(segment.nodes) for value in node.inputs}
-    arrays = {value: segment.constants[value] for value in used if value in segment.constants}
+def _large_constants(stage: Stage) -> list[Value]:
+    used = {value: None for node in walk(stage.nodes) for value in node.inputs}
+    arrays = {value: stage.constants[value] for value in used if value in stage.constants}
     return [
         value
         for value, array in arrays.items()
@@ -286,5 +285,5 @@ def _translated(error: Exception) -> Exception:
         return error
     text = str(error).strip()
     if "RESOURCE_EXHAUSTED" in text or "out of memory" in text.lower():
-        return calls.out_of_memory(RuntimeError(text.splitlines()[0]))
+        return out_of_memory(RuntimeError(text.splitlines()[0]))
     return errors.InternalError.of(f"XLA failed: {text}")

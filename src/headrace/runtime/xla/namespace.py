@@ -16,7 +16,7 @@ from jax import lax
 from headrace.base import errors
 from headrace.graph import Namespace, Operation
 from headrace.graph.kernels import Array
-from headrace.runtime.execution.segment import Untraceable
+from headrace.runtime.planning.ir import Untraceable
 from headrace.runtime.state.cells import Cell
 from headrace.runtime.xla.options import Sizes
 
@@ -199,7 +199,7 @@ class TracedRef:
     """A variable in a trace. Once a check has failed, writes leave it as it is."""
 
     def __init__(self, xp: TracingNamespace, cell: Cell) -> None:
-        self._xp, self._cell = xp, cell
+        self._xp, self._cell, self.dtype = xp, cell, cell.dtype
 
     @property
     def initialized(self) -> bool:

@@ -12,13 +12,11 @@ from jax import lax
 
 from headrace.base import dtypes, errors, nest
 from headrace.graph import Operation, Tensor, defaults, dims
-from headrace.runtime.execution.segment import Untraceable
 from headrace.runtime.planning import compiled_regions
-from headrace.runtime.planning.ir import Block, Call, Constants, walk
+from headrace.runtime.planning.ir import Block, Call, Constants, Untraceable, walk
 from headrace.runtime.planning.knowledge import Knowledge
 from headrace.runtime.planning.lower import lower
 from headrace.runtime.planning.prune import prune
-from headrace.runtime.session.session import Session
 from headrace.runtime.state.cells import Cell
 from headrace.runtime.xla import fences
 from headrace.runtime.xla.namespace import Check, Status, is_concrete
@@ -30,7 +28,7 @@ _ADVICE = "Feed what they compute, or fetch what comes before them."
 
 
 def to_jax(
-    fetches: Any, feeds: Any = (), session: Session | None = None, platform: str | None = None
+    fetches: Any, feeds: Any = (), session: Any = None, platform: str | None = None
 ) -> tuple[Callable[..., tuple[Any, State]], State]:
     """`(function, state)`, where `function(state, *inputs)` gives `(outputs, new_state)`.
 
@@ -89,7 +87,7 @@ def to_jax(
 def _refuse_host_ops(block: Block, constants: Constants) -> None:
     knowledge = Knowledge(block.nodes, constants)
     offenders = [
-        (node.op, "is not among the feeds" if node.op.type == "Placeholder" else reason)
+        (node.op, "is not among the feeds" if node.op.definition.is_placeholder else reason)
         for node in walk(block.nodes)
         if isinstance(node, Call) and (reason := knowledge.host_reason(node))
     ]

@@ -14,10 +14,18 @@ import numpy as np
 from headrace.base import arithmetic, dtypes, errors
 from headrace.base.shapes import Dims
 from headrace.graph import dims, registry
-from headrace.graph.kernels import NUMPY
-from headrace.runtime.execution import calls
-from headrace.runtime.execution.segment import Untraceable
-from headrace.runtime.planning.ir import Call, Constants, If, Node, Read, Replicate, Value, While
+from headrace.graph.evaluation import Evaluator
+from headrace.runtime.planning.ir import (
+    Call,
+    Constants,
+    If,
+    Node,
+    Read,
+    Replicate,
+    Untraceable,
+    Value,
+    While,
+)
 from headrace.runtime.state.cells import Cell
 from headrace.runtime.xla import control, replicas
 from headrace.runtime.xla.namespace import TracedRef, TracingNamespace, is_concrete
@@ -114,22 +122,19 @@ class Tracer:
         for position in registry.static_positions(op):
             if not is_concrete(operands[position]):
                 raise Untraceable(f"needs the value of '{op.inputs[position].name}' to compile")
-        shapes = calls.check_shapes(node, operands)
-        known = _known_operands(node, operands, shapes)
-        if known is not None:
-            invoke = calls.Invocation(op, op.definition.numpy_kernel)
-            results = arithmetic.flushing(invoke)(NUMPY, known)
+        evaluator = Evaluator(op, xp, node.state and TracedRef(xp, node.state))
+        shapes = evaluator.check(operands)
+        if (known := _known_operands(node, operands, shapes)) is not None:
+            results = arithmetic.flushing(Evaluator(op).call)(known)
         else:
             xp.op = op
             elements = 0
             if not op.definition.reads and not op.definition.writes:
                 elements = max((dims.product(shape) or 0 for shape in shapes), default=0)
                 xp.sizes.note_array(elements)
-            extras = {"state": TracedRef(xp, node.state)} if node.state else {}
-            invoke = calls.Invocation(op, op.definition.xla_kernel)
-            results = invoke(xp, operands, **extras)
+            results = evaluator.call(operands)
             if self.watch is not None:
-                self.seconds += self._estimate(node, invoke.arguments(operands), elements)
+                self.seconds += self._estimate(node, evaluator.grouped(operands), elements)
         results = [_typed(r, value) for r, value in zip(results, node.outputs, strict=True)]
         if op.definition.cost_rule and node.is_pure and not is_concrete(results[0]):
             for cell in [self._read_from[v] for v in node.inputs if v in self._read_from]:

@@ -1,6 +1,5 @@
 """The top-level names for control flow, gradients and sessions."""
 
-import headrace.cluster as _cluster  # which lets a session take a grpc:// target
 from headrace.ops.control import (
     TensorArray,
     case,

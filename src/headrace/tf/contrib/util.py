@@ -1,7 +1,7 @@
 """`tf.contrib.util`."""
 
 from headrace.graph import constant_value
-from headrace.ops.exporting import make_ndarray, make_tensor_proto
+from headrace.graph.attrs import make_ndarray, make_tensor_proto
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from headrace.base import logging, nest
 from headrace.formats import protos
 from headrace.graph import GraphKeys
+from headrace.graph.attrs import make_tensor_proto
 from headrace.lib.estimator.engine.graphs import session_config_of, warn_if_endless
 from headrace.lib.estimator.spec import LOSS_METRIC_KEY
 from headrace.lib.metrics import mean
@@ -21,7 +22,6 @@ from headrace.lib.train.hooks import FinalOpsHook, SessionRunHook
 from headrace.lib.train.step_counter import get_global_step
 from headrace.lib.train.supervised import ChiefSessionCreator, MonitoredSession, Scaffold
 from headrace.ops import basics
-from headrace.ops.exporting import make_tensor_proto
 
 _PROGRESS_LINES = 10
 

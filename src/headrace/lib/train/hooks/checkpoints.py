@@ -14,18 +14,18 @@ from headrace.lib.summary.writer import FileWriterCache
 from headrace.lib.train.hooks.base import SessionRunContext, SessionRunValues
 from headrace.lib.train.hooks.stepping import GlobalStepHook
 from headrace.lib.train.hooks.timers import SecondOrStepTimer
-from headrace.ops import exporting as export
+from headrace.ops import exporting
 
 
 def record_graph(graph: Graph, folder: str | None, writer: Any, saver: Any) -> None:
     """Write the graph as `graph.pbtxt` in `folder`, and to `writer`; either may be None."""
     nodes = graph.as_graph_def(add_shapes=True)
     if folder:
-        export.write_graph(nodes, folder, "graph.pbtxt")
+        exporting.write_graph(nodes, folder, "graph.pbtxt")
     if writer is not None:
         saver_def = saver.saver_def if saver else None
         writer.add_graph(graph)
-        writer.add_meta_graph(export.meta_graph_def(graph, nodes, saver_def=saver_def))
+        writer.add_meta_graph(exporting.meta_graph_def(graph, nodes, saver_def=saver_def))
 
 
 class CheckpointSaverListener:

@@ -13,8 +13,7 @@ from headrace.graph import GraphKeys, Operation, Tensor, control_dependencies, g
 from headrace.lib import variables
 from headrace.lib.train.saved_model import constants, signature_constants, signatures, tag_constants
 from headrace.lib.train.saving.saver import Saver
-from headrace.ops import basics
-from headrace.ops import exporting as export
+from headrace.ops import basics, exporting
 
 _ASSET_TYPE_URL = "type.googleapis.com/tensorflow.AssetFileDef"
 
@@ -97,7 +96,7 @@ class SavedModelBuilder:
             constants.SAVED_MODEL_FILENAME_PBTXT if as_text else constants.SAVED_MODEL_FILENAME_PB
         )
         path = os.path.join(self._folder, name)
-        export.write_proto(self._model, path, as_text)
+        exporting.write_proto(self._model, path, as_text)
         logging.info("SavedModel written to: %s", path)
         return os.fsencode(path)
 

@@ -11,8 +11,7 @@ from headrace.lib.train.saved_model import loader
 from headrace.lib.train.saving.graph_util import convert_variables_to_constants
 from headrace.lib.train.saving.importing import import_meta_graph, read_meta_graph_file
 from headrace.lib.train.saving.saver import Saver
-from headrace.ops import exporting as export
-from headrace.ops import importing, state
+from headrace.ops import exporting, importing, state
 from headrace.runtime.session.session import Session
 
 
@@ -65,7 +64,7 @@ def freeze_graph_with_def_protos(
     for node in frozen.node if clear_devices else ():
         node.ClearField("device")
     if output_graph:
-        export.write_proto(frozen, output_graph, as_text=False)
+        exporting.write_proto(frozen, output_graph, as_text=False)
     return frozen
 
 

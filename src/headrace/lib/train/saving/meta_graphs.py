@@ -8,7 +8,7 @@ from headrace.base.files import AnyPath
 from headrace.formats import protos
 from headrace.graph import Graph, GraphKeys, get_default_graph
 from headrace.lib.variables.slices import without
-from headrace.ops import exporting as export
+from headrace.ops import exporting
 
 
 def export_meta_graph(
@@ -36,7 +36,7 @@ def export_meta_graph(
     ]:
         if value is not None and not isinstance(value, kind):
             raise TypeError(f"{name} must be of type {kind.__name__}, not {type(value).__name__}.")
-    result = export.meta_graph_def(
+    result = exporting.meta_graph_def(
         graph or get_default_graph(),
         graph_def,
         meta_info_def=meta_info_def,
@@ -49,7 +49,7 @@ def export_meta_graph(
         **kwargs,
     )
     if filename:
-        export.write_proto(result, filename, as_text)
+        exporting.write_proto(result, filename, as_text)
     return result
 
 

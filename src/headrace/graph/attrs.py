@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from headrace.base.dtypes import DType
 from headrace.base.shapes import TensorShape, as_shape
 from headrace.formats import protos, tensors
 from headrace.graph import values
-from headrace.graph.operation import Operation
 from headrace.graph.signature import Attr
+
+if TYPE_CHECKING:
+    from headrace.graph.operation import Operation
 
 #: The field of `AttrValue` that holds each kind of attribute.
 _FIELDS = {

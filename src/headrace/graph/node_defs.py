@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
 
 from headrace.formats import protos
-from headrace.graph.operation import Operation
-from headrace.graph.registry import Op
+from headrace.graph.attrs import stored_attr, to_attr_value
 from headrace.graph.signature import REQUIRED, Arg, Attr
-from headrace.graph.tensor import Tensor
-from headrace.ops.exporting.attrs import stored_attr, to_attr_value
-from headrace.ops.exporting.portable import OWN_ATTRS, OWN_PREFIX
+
+if TYPE_CHECKING:
+    from headrace.graph.operation import Operation
+    from headrace.graph.registry import Op
+    from headrace.graph.tensor import Tensor
+
+#: Stands before the name of an attribute that TensorFlow's op lacks, so that it passes over it.
+OWN_PREFIX = "_own_"
 
 
 def input_name(tensor: Tensor) -> str:
     return tensor.name if tensor.value_index else tensor.op.name
 
 
-def bare_node(op: Operation) -> protos.NodeDef:
+def bare_node(op: Operation, own: Collection[str] = ()) -> protos.NodeDef:
     """The op's message without its inputs."""
     node = protos.NodeDef(name=op.name, op=op.type, device=op.device)
-    own = OWN_ATTRS.get(op.type, ())
     for name in op.attrs:
         if (value := stored_attr(op, name)) is not None:
             node.attr[OWN_PREFIX * (name in own) + name].CopyFrom(value)
@@ -45,7 +49,7 @@ def op_def(definition: Op) -> protos.OpDef:
         input_arg=map(_arg_def, schema.inputs),
         output_arg=map(_arg_def, schema.outputs),
         attr=[_attr_def(attr) for attr in schema.attrs.values() if attr.kind != "object"],
-        is_stateful=definition.stateful and not by_reference and definition.name != "Placeholder",
+        is_stateful=definition.stateful and not by_reference and not definition.is_placeholder,
     )
 
 
