@@ -40,7 +40,8 @@ def page():
             count = sum(hasattr(module, item) for item in wanted)
             rows.append(f"| `{short(name)}` | {count} | {len(wanted)} |")
     repaired = [*table.REMOVED, *table.MOVED]
-    repaired += [f"{owner.partition(':')[2]}.{method}" for owner, method in old_methods()]
+    methods = table.METHODS | table.COMPILED_METHODS
+    repaired += [f"{kind}.{method}" for method, (_, kind) in methods.items()]
     return "\n".join(
         [
             INTRODUCTION,
@@ -54,11 +55,6 @@ def page():
             wrapped(table.CHANGED) + "\n",
         ]
     )
-
-
-def old_methods():
-    owners = [pair for package in table.METHODS.values() for pair in package.items()]
-    return [(owner, method) for owner, methods in owners for method in methods.split()]
 
 
 if __name__ == "__main__":

@@ -65,6 +65,79 @@ def test_an_old_program_runs(headrace, write):
     assert status == 0, errors
 
 
+ONE_NUMBER = """
+import math as m, multiprocessing, subprocess, sys, xml.etree.ElementTree as ET
+import numpy as np
+from math import log as ln
+from numpy import sqrt
+
+def check():
+    one, pixels = np.array([4.0]), np.uint8([200, 200])
+    assert (float(one), np.int(one), m.sqrt(one), ln(one, 2)) == (4.0, 4, 2.0, 2.0)
+    assert list(map(float, np.ones((2, 1)))) == [1.0, 1.0] and len(np.arange(one)) == 4
+    assert sqrt(one).shape == (one % one).shape == (1,) and m.fsum(one) == 4
+    form = "%.1f %d %s"
+    assert form % (one, one, one) == "4.0 4 [4.]" and "%(a)g" % {"a": one} == form[:0] + "4"
+    table, kept = np.zeros((2, 2)), [None]
+    table[0][0] = one
+    table[0, 0] += one
+    kept[0] = one
+    assert table[0, 0] == 8 and kept[0] is one
+    totals, pixel, two = {"all": 0}, pixels[0], 2
+    for each in pixels:
+        totals["all"] += each
+    pixel *= 2
+    assert totals["all"] == pixel == pixels[0] * len(pixels) == two * pixels[0] == 400
+    assert sum(each for each in pixels) == 400 and pow(pixels[0], two) == 40000
+    assert (pixels * two).dtype == (pixels[0] // pixels[1]).dtype == np.uint8
+    assert pixels.tostring() == b"\\xc8\\xc8" and ET.tostring(ET.Element("a")) == b"<a />"
+    assert len(ET.fromstring("<a><b/></a>").getchildren()) == 1
+    return "checked"
+"""
+EVERYWHERE = """
+if __name__ == "__main__":
+    import module
+    print(check(), module.check())
+    if len(sys.argv) == 1:
+        print(multiprocessing.get_context("spawn").Pool(1).apply(check))
+        sys.stdout.flush()
+        subprocess.check_call([sys.executable, __file__, "child"])
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["--python2"], ["--python3"]], ids=str)
+def test_single_numbers_are_as_before_in_scripts_modules_and_children(headrace, write, options):
+    write("module.py", ONE_NUMBER)
+    write("a.script", "from __future__ import print_function" + ONE_NUMBER + EVERYWHERE)
+    status, output, errors = headrace("run", *options, "a.script")
+    assert (status, output.split()) == (0, ["checked"] * 5), errors
+
+
+def test_repaired_and_plain_bytecode_are_kept_apart(python, headrace, write, tmp_path):
+    write("module.py", "import numpy\nprint(numpy.uint8(200) * 2)")
+    for _ in range(2):
+        assert python("-c", "import module", PYTHONDONTWRITEBYTECODE="")[1] == "144\n"
+        assert headrace("run", "-m", "module", PYTHONDONTWRITEBYTECODE="")[1] == "400\n"
+    assert len(list(tmp_path.glob("__pycache__/*"))) == 2
+
+
+def test_rewritten_code_fails_and_warns_as_written(python, headrace, write):
+    program = """
+        import numpy as np
+        def noisy(value):
+            print(value)
+            return value
+        counts = {1: 0}
+        counts[noisy(1)] += noisy(2) * noisy(3)
+        noisy(np.float32(3e38)) * noisy(np.float32(2))
+        print(counts, noisy(1) + noisy("a"))
+    """
+    write("wrong.py", program)
+    write("long.py", "x = 1\nprint(" + " + ".join("x" * 900) + ")")
+    for script in ("wrong.py", "long.py"):
+        assert headrace("run", script) == python(script)
+
+
 def test_each_repair_is_reported_once_and_one_flag_turns_them_off(headrace, write):
     write("old.py", "import numpy as np\nfor _ in 'ab':\n    np.float, np.array([[], [1]])")
     first, second = headrace("run", "old.py")[2].splitlines()

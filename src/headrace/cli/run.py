@@ -44,16 +44,13 @@ def run(arguments: list[str]) -> None:
         if flag[1] in _ISOLATING_FLAGS:
             _refuse(f"Python's {flag} would keep `import tensorflow` from giving Headrace.")
 
-    language = language or _choose(program)
-    if starting.is_python2(language):
-        arguments = [*flags, *starting.prepare_python2(program)]
-    os.environ[starting.LANGUAGE_VARIABLE] = language
-    os.environ[starting.SETTLED_VARIABLE] = "1"
+    repairs = not os.environ.get(children.NO_REPAIRS_VARIABLE)
+    started = starting.prepare(program, language or _choose(program), repairs)
     children.pass_on_alias()
     os.environ[children.RUN_VARIABLE] = "1"
     # Those of `python -u -m headrace run`.
     own_flags = [flag for flag in split(sys.orig_argv[1:])[0] if flag[1] not in _ISOLATING_FLAGS]
-    _become([sys.executable, *own_flags, *arguments])
+    _become([sys.executable, *own_flags, *(arguments if started == program else flags + started)])
 
 
 def _choose(program: list[str]) -> str:

@@ -35,5 +35,6 @@ def start_process() -> None:
     from headrace.legacy import imports
     from headrace.legacy.python2 import starting
 
-    starting.start()
-    imports.install(repairs=not os.environ.get(NO_REPAIRS_VARIABLE))
+    repairs = not os.environ.get(NO_REPAIRS_VARIABLE)
+    starting.start(repairs)
+    imports.install(repairs)

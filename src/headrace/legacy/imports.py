@@ -42,20 +42,13 @@ def install(repairs: bool) -> None:
 
     builtins.__import__ = import_module
     if repairs:
-        # A test case can inherit these without its file ever importing `unittest`.
+        after_import("threading", _restore_methods)
         after_import("unittest", _restore_methods)
         # `[0, 1]`, not `[np.int32(0), np.int32(1)]`. Printing has no hook to report this from.
         after_import("numpy", lambda numpy: numpy.set_printoptions(legacy="1.25"))
-        after_import("numpy", _restore_scalars)
-
-
-def _restore_scalars(numpy: Any) -> None:
-    from headrace.legacy.repairs.scalars import restore
-
-    restore(numpy)
 
 
 def _restore_methods(module: Any) -> None:
     from headrace.legacy.repairs.methods import restore
 
-    restore(module.__name__)
+    restore(module)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from headrace.legacy.own_code import is_own_path
 from headrace.legacy.python2 import table as python2_table
-from headrace.legacy.repairs import methods, report, table
+from headrace.legacy.repairs import report, table
 
 
 class _Tables(NamedTuple):
@@ -48,8 +48,6 @@ def import_view(name: str, fromlist: Any, repairs: bool, is_python2: bool) -> An
         _view(name, repairs, is_python2)
     else:
         plain = __import__(name, fromlist=fromlist)
-    if repairs:
-        methods.restore(package)
     given = name if fromlist else package
     if given in tables.parents or given in tables.moved:
         return _view(given, repairs, is_python2)

@@ -14,9 +14,8 @@ from headrace.legacy import views
 from headrace.legacy.repairs import methods, table
 
 _Verdict = tuple[Kind, str, str]
-_OLD_METHODS = {
-    name for owners in table.METHODS.values() for names in owners.values() for name in names.split()
-} - {"ptp", "newbyteorder", "getchildren"}  # other classes still have these
+# Other classes still have these three.
+_OLD_METHODS = {*table.METHODS, *table.COMPILED_METHODS} - {"ptp", "newbyteorder", "getchildren"}
 # These exist only to say so when they are called.
 _EAGER = {"enable_eager_execution", "enable_v2_behavior"}
 

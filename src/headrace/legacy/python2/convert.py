@@ -4,6 +4,7 @@ import ast
 import warnings
 from types import CodeType
 
+from headrace.legacy.loader import compile_tree
 from headrace.legacy.python2 import detect, semantics
 
 
@@ -16,7 +17,7 @@ def compile_source(
         tree, is_python2 = parse(source, path)
         if is_python2:
             tree = semantics.convert(tree, path, package, divides_truly)
-        return compile(tree, path, "exec", dont_inherit=True)
+        return compile_tree(tree, path)
 
 
 def compile_expression(source: bytes | str, divides_truly: bool) -> CodeType:

@@ -43,10 +43,6 @@ def futures(tree: ast.Module) -> set[str]:
     return {name.name for node in imports if node.module == "__future__" for name in node.names}
 
 
-def _is_name(node: ast.AST, name: str) -> bool:
-    return isinstance(node, ast.Name) and node.id == name
-
-
 def reads_differently(tree: ast.Module, text: str) -> bool:
     """Whether Python 2's grammar gives another tree for this, which Python 3 can parse."""
     statements = {"exec"} if "print_function" in futures(tree) else {"exec", "print"}

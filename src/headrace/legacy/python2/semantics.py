@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from headrace.legacy.python2 import DIVISION_NAME, RUNTIME_NAME, detect, old_builtins, runtime
+from headrace.legacy.repairs.rewriting import prepend
 
 _ORDERINGS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 _MATCHES = {ast.Eq: "equal", ast.NotEq: "unequal", ast.In: "is_in", ast.NotIn: "is_in"}
@@ -26,10 +27,7 @@ def convert(tree: ast.Module, path: str, package: str, divides_truly: bool = Fal
     preamble += f";{DIVISION_NAME} = True" * ("division" in futures)
     for name in sorted(used & old_builtins.NAMES.keys()):
         preamble += f";{name} = {RUNTIME_NAME}.BUILTINS[{name!r}]"
-    start = int(ast.get_docstring(tree, clean=False) is not None)
-    while start < len(tree.body) and getattr(tree.body[start], "module", "") == "__future__":
-        start += 1
-    tree.body[start:start] = ast.parse(preamble).body
+    prepend(tree, preamble)
     return ast.fix_missing_locations(tree)
 
 

@@ -1,4 +1,4 @@
-"""Gives each process under `headrace run` its language. Every one loads this as it starts."""
+"""Gives each process under `headrace run` its language and its loader, as it starts."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import atexit
 import os
 import sys
 
+from headrace.legacy import loader
 from headrace.legacy.command_line import split
 from headrace.legacy.own_code import is_own_path
 
@@ -15,7 +16,8 @@ GIVEN_2, GIVEN_3, FOUND_2, FOUND_3 = "2", "3", "found-2", "found-3"
 # Says that the language is this very process's, and so is not passed on.
 SETTLED_VARIABLE = "HEADRACE_PYTHON_SETTLED"
 
-_STARTER = "__import__('headrace.legacy.python2.main', fromlist=['main']).main()"
+_STARTER = "__import__('headrace.legacy.main', fromlist=['main']).main()"
+_PACKED = (".egg", ".pex", ".pyc", ".pyz", ".whl", ".zip")  # which Python runs too
 
 
 def is_python2(language: str) -> bool:
@@ -26,28 +28,32 @@ def announce(reason: object) -> None:
     print(f"headrace: running as Python 2, since {reason} (--python3 overrides)", file=sys.stderr)
 
 
-def prepare_python2(program: list[str]) -> list[str]:
-    """Set the environment for a Python 2 program, and give what follows the interpreter's flags."""
-    # A set of strings had one order in every run, and programs number their vocabulary by it.
-    os.environ.setdefault("PYTHONHASHSEED", "0")
-    is_compiled_by_python = program and (program[0] == "-c" or os.path.isfile(program[0]))
-    return ["-c", _STARTER, *program] if is_compiled_by_python else program
+def prepare(program: list[str], language: str, repairs: bool) -> list[str]:
+    """Set the environment for a program, and give what follows the interpreter's flags."""
+    os.environ[LANGUAGE_VARIABLE], os.environ[SETTLED_VARIABLE] = language, "1"
+    if is_python2(language):
+        # A set of strings had one order in every run, and programs number their vocabulary by it.
+        os.environ.setdefault("PYTHONHASHSEED", "0")
+    elif not repairs or not _may_be_own(program):
+        return program
+    first = program[0] if program else ""
+    is_script = os.access(first, os.R_OK) and os.path.isfile(first) and not first.endswith(_PACKED)
+    return ["-c", _STARTER, *program] if is_script or first == "-c" else program
 
 
-def start() -> None:
+def start(repairs: bool) -> None:
     language = os.environ.get(LANGUAGE_VARIABLE, FOUND_3)
     flags, program = split(sys.orig_argv[1:])
-    is_settled = os.environ.pop(SETTLED_VARIABLE, None) or language == GIVEN_3
-    if not is_settled and _may_be_own(program) and (own := _choose_for_child(program, language)):
-        os.environ[LANGUAGE_VARIABLE] = language = own
-        if is_python2(language) and os.name == "posix":
-            os.environ[SETTLED_VARIABLE] = "1"
-            os.execv(sys.executable, [sys.executable, *flags, *prepare_python2(program)])
-    if is_python2(language):
-        from headrace.legacy.python2 import loader
-
-        loader.install()
-    elif language == FOUND_3:
+    if SETTLED_VARIABLE not in os.environ and _may_be_own(program):
+        own = GIVEN_3 if language == GIVEN_3 else _choose_for_child(program, language)
+        if own:
+            language, started = own, prepare(program, own, repairs)
+            if (is_python2(language) or started != program) and os.name == "posix":
+                os.execv(sys.executable, [sys.executable, *flags, *started])
+    os.environ.pop(SETTLED_VARIABLE, None)
+    if repairs or is_python2(language):
+        loader.install(is_python2(language), repairs)
+    if language == FOUND_3:
         atexit.register(_explain_failure)
 
 

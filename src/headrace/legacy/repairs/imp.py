@@ -4,11 +4,9 @@ import importlib.util
 import os
 import sys
 from importlib import reload
-from importlib.machinery import PathFinder
+from importlib.machinery import PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
-
-from headrace.legacy.python2.loader import source_loader
 
 __all__ = ["find_module", "load_module", "load_source", "new_module", "reload"]
 
@@ -20,7 +18,7 @@ def new_module(name: str) -> ModuleType:
 
 
 def load_source(name: str, pathname: str, file: Any = None) -> ModuleType:
-    return _load(name, pathname, source_loader(name, pathname))
+    return _load(name, pathname, SourceFileLoader(name, pathname))
 
 
 def _load(name: str, path: str, loader: Any = None) -> ModuleType:

@@ -1,10 +1,9 @@
 """Gives classes back their removed methods, which only the program's own code can see."""
 
 import functools
-import gc
-import pkgutil
 import sys
 from collections.abc import Callable
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from headrace.legacy.own_code import is_own_namespace
@@ -46,12 +45,29 @@ _STAND_INS: dict[str, str | Callable[..., Any]] = {
     "failUnlessEqual": "assertEqual",
     "failUnlessRaises": "assertRaises",
 }
-_IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 
 
 def describe(name: str) -> str:
     stand_in = _STAND_INS[name]
     return "it was removed; using " + (stand_in if isinstance(stand_in, str) else "Headrace's own")
+
+
+def _bind(instance: Any, owner: type, name: str) -> Any:
+    report(f"{owner.__name__}.{name}", describe(name))
+    stand_in = _STAND_INS[name]
+    if isinstance(stand_in, str):
+        return getattr(instance, stand_in)
+    return functools.partial(stand_in, instance)
+
+
+def holder(instance: Any, name: str) -> Any:
+    """What has the attribute `name`, for a compiled class, to which nothing can be added."""
+    module, kind = table.COMPILED_METHODS[name]
+    owner: Any = getattr(sys.modules.get(module), kind, ())
+    # NumPy 2 keeps some as properties that only raise.
+    if isinstance(instance, owner) and not callable(getattr(type(instance), name, None)):
+        return SimpleNamespace(**{name: _bind(instance, owner, name)})
+    return instance
 
 
 class _OldMethod:
@@ -63,30 +79,10 @@ class _OldMethod:
             return self
         if not is_own_namespace(sys._getframe(1).f_globals):
             raise AttributeError(f"{kind.__name__!r} object has no attribute {self._name!r}")
-        report(f"{self._owner.__name__}.{self._name}", describe(self._name))
-        stand_in = _STAND_INS[self._name]
-        if isinstance(stand_in, str):
-            return getattr(instance, stand_in)
-        return functools.partial(stand_in, instance)
+        return _bind(instance, self._owner, self._name)
 
 
-@functools.cache
-def restore(package: str) -> None:
-    for path, names in table.METHODS.get(package, {}).items():
-        owner = pkgutil.resolve_name(path)
-        for name in names.split():
-            # NumPy 2 keeps some as properties that only raise.
-            if not callable(getattr(owner, name, None)):
-                _add(owner, name, _OldMethod(owner, name))
-
-
-def _add(owner: type, name: str, value: Any) -> None:
-    if not owner.__flags__ & _IMMUTABLE_TYPE:
-        setattr(owner, name, value)
-        return
-    # A compiled class refuses `setattr`, and `image.tostring()` is in most old record writers.
-    import ctypes
-
-    (attributes,) = gc.get_referents(vars(owner))
-    attributes[name] = value
-    ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))
+def restore(module: ModuleType) -> None:
+    for name, (home, kind) in table.METHODS.items():
+        if home == module.__name__ and not hasattr(owner := getattr(module, kind), name):
+            setattr(owner, name, _OldMethod(owner, name))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from headrace.legacy.repairs import report
+from headrace.legacy.repairs.scalars import argument
 
 NINF, NZERO, PZERO = -np.inf, -0.0, 0.0
 cast: dict[Any, Any] = {
@@ -137,6 +138,10 @@ def _linspace(today: _Function, error: Exception, *args: Any, **kwargs: Any) -> 
     return today(*args[:2], int(count), *args[3:], **kwargs)
 
 
+def _arange(today: _Function, error: Exception, *args: Any, **kwargs: Any) -> Any:
+    return today(*(argument(bound, float) for bound in args), **kwargs)
+
+
 def _fromstring(
     today: _Function,
     error: Exception,
@@ -169,6 +174,7 @@ def _saving(today: _Function) -> _Function:
     return save
 
 
+arange = _on_failure("arange", np.arange, _arange)
 array = _on_failure("array", np.array, _convert)
 asanyarray = _on_failure("asanyarray", np.asanyarray, _convert)
 asarray = _on_failure("asarray", np.asarray, _convert)

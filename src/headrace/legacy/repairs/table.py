@@ -71,7 +71,7 @@ CHANGED = {
     **names(
         "numpy",
         _NUMPY,
-        "array asanyarray asarray column_stack concatenate dstack fromstring hstack linspace"
+        "arange array asanyarray asarray column_stack concatenate dstack fromstring hstack linspace"
         " reshape save savez savez_compressed set_printoptions shape stack sum=sum_ vstack",
     ),
     "numpy.load": f"{_HERE}.loading:load",
@@ -100,21 +100,21 @@ MOVED = {
     "sklearn.datasets.samples_generator": "sklearn.datasets",
 }
 
-# The old methods of classes, by package. `methods` has what stands in for each.
-METHODS = {
-    "numpy": {"numpy:ndarray": "itemset newbyteorder ptp tostring"},
-    "threading": {"threading:Thread": "isAlive"},
-    "unittest": {
-        "unittest:TestCase": (
-            "assert_ assertAlmostEquals assertDictContainsSubset assertEquals assertItemsEqual"
-            " assertNotAlmostEquals assertNotEquals assertNotRegexpMatches assertRaisesRegexp"
-            " assertRegexpMatches failIf failIfEqual failUnless failUnlessEqual failUnlessRaises"
-        )
-    },
-    "xml": {"xml.etree.ElementTree:Element": "getchildren getiterator"},
+_ASSERTIONS = (
+    "assert_ assertAlmostEquals assertDictContainsSubset assertEquals assertItemsEqual"
+    " assertNotAlmostEquals assertNotEquals assertNotRegexpMatches assertRaisesRegexp"
+    " assertRegexpMatches failIf failIfEqual failUnless failUnlessEqual failUnlessRaises"
+)
+# The module and the class of each old method. `methods` has what stands in.
+METHODS = {"isAlive": ("threading", "Thread")} | dict.fromkeys(
+    _ASSERTIONS.split(), ("unittest", "TestCase")
+)
+COMPILED_METHODS = {
+    **dict.fromkeys(["itemset", "newbyteorder", "ptp", "tostring"], ("numpy", "ndarray")),
+    **dict.fromkeys(["getchildren", "getiterator"], ("xml.etree.ElementTree", "Element")),
 }
 
-PACKAGES = frozenset(name.partition(".")[0] for name in (*REMOVED, *CHANGED, *MOVED, *METHODS))
+PACKAGES = frozenset(name.partition(".")[0] for name in (*REMOVED, *CHANGED, *MOVED))
 
 
 def describe(name: str) -> str:

@@ -1,11 +1,12 @@
-"""Runs a Python 2 script as `__main__`, which the interpreter would compile by itself."""
+"""Runs a script as `__main__` through `loader`, which the interpreter would pass by."""
 
 from __future__ import annotations
 
 import os
 import sys
-from importlib.machinery import ModuleSpec
+from importlib.machinery import SourceFileLoader
 
+from headrace.legacy.loader import compile_own
 from headrace.legacy.own_code import is_own_path
 
 TYPE_CHECKING = False
@@ -14,23 +15,22 @@ if TYPE_CHECKING:
 
 
 def main() -> None:
-    from headrace.legacy.python2.convert import compile_source
-
     del sys.argv[0]
     namespace = vars(sys.modules["__main__"])
     if sys.argv[0] == "-c":
-        path, source = "<string>", sys.argv.pop(1).encode()
+        path, source = "<string>", os.fsencode(sys.argv.pop(1))
     else:
         path = os.path.abspath(sys.argv[0])
-        with open(path, "rb") as file:
-            source = file.read()
+        loader = SourceFileLoader("__main__", path)
+        source = loader.get_data(path)
         if not sys.flags.safe_path:
             sys.path[0] = os.path.dirname(os.path.realpath(path))
-        # With a spec, `multiprocessing` imports the script in a new process, and so converts it.
-        name = os.path.splitext(os.path.basename(path))[0]
-        namespace.update(__file__=path, __spec__=ModuleSpec(name, None, origin=path))
+        namespace.update(__file__=path, __loader__=loader, __cached__=None)
+    # From Python 3.13 on, these hold the starter's text, to show as that of any "<string>".
+    for name in ("cache", "_interactive_cache"):
+        getattr(sys.modules.get("linecache"), name, {}).clear()
     sys.excepthook = _show_from_script
-    exec(compile_source(source, path), namespace)
+    exec(compile_own(source, path), namespace)
 
 
 def _show_from_script(kind: Any, error: BaseException, traceback: Any) -> None:
