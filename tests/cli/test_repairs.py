@@ -60,7 +60,7 @@ unittest.TestCase().assertRaises(AssertionError, unittest.TestCase().assertEqual
 
 def test_an_old_program_runs(headrace, write):
     write("old.py", OLD_PROGRAM)
-    write("helper.py", "VALUE = 3")
+    write("helper.py", "import numpy\nVALUE = int(numpy.full(1, 3))")
     status, _, errors = headrace("run", "old.py")
     assert status == 0, errors
 

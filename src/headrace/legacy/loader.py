@@ -27,7 +27,8 @@ def install(is_python2: bool, repairs: bool) -> None:
     plain = SourceFileLoader.get_code
 
     def get_code(loader: Any, fullname: str) -> CodeType | None:
-        if type(loader) is not SourceFileLoader or not is_own_path(os.fspath(loader.path)):
+        is_plain = type(loader).source_to_code is SourceFileLoader.source_to_code
+        if not is_plain or not is_own_path(os.fspath(loader.path)):
             return plain(loader, fullname)
         if not is_python2:
             return plain(_RepairingLoader(loader.name, loader.path), fullname)

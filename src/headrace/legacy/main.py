@@ -1,17 +1,12 @@
 """Runs a script as `__main__` through `loader`, which the interpreter would pass by."""
 
-from __future__ import annotations
-
 import os
 import sys
 from importlib.machinery import SourceFileLoader
+from typing import Any
 
 from headrace.legacy.loader import compile_own
 from headrace.legacy.own_code import is_own_path
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ import importlib
 import importlib.util
 import sys
 from importlib.machinery import PathFinder
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -61,18 +62,10 @@ def _is_shadowed(package: str) -> bool:
     return spec is not None and spec.origin is not None and is_own_path(spec.origin)
 
 
-def resolve(target: str) -> Any:
-    """The object that a table names as `module` or `module:name`."""
-    module, _, path = target.partition(":")
-    return functools.reduce(
-        getattr, path.split(".") if path else (), importlib.import_module(module)
-    )
-
-
 def _load(name: str, tables: _Tables) -> ModuleType:
     if name not in tables.moved or is_still_there(name):
         return importlib.import_module(name)
-    module = resolve(tables.moved[name])
+    module = resolve_name(tables.moved[name])
     if name in table.MOVED:
         report(name, table.describe(name))
     return module
@@ -100,12 +93,12 @@ def _view(name: str, repairs: bool, is_python2: bool) -> ModuleType:
         if attribute == "__reduce_ex__":  # so a function takes its views to other processes
             return lambda protocol: (_view, (name, repairs, is_python2))
         if path in tables.changed:
-            return resolve(tables.changed[path])
+            return resolve_name(tables.changed[path])
         if path not in tables.removed:
             return _view(path, repairs, is_python2)
         if attribute in vars(module):
             return vars(module)[attribute]
-        value = resolve(tables.removed[path])
+        value = resolve_name(tables.removed[path])
         if path in table.REMOVED:
             report(path, table.describe(path))
         return value

@@ -97,10 +97,8 @@ def _judge_library(use: Use) -> Iterator[_Verdict]:
 
 def _judge_moved(module: str, inside: list[str]) -> _Verdict:
     target, name = table.MOVED[module], ".".join([module, *inside])
-    if inside and target.startswith("headrace.") and not hasattr(views.resolve(target), inside[0]):
-        return (
-            "unsupported",
-            name,
-            f"{name} was removed. {_nearest(inside[0], views.resolve(target))}",
-        )
+    if inside and target.startswith("headrace."):
+        stand_in = importlib.import_module(target)
+        if not hasattr(stand_in, inside[0]):
+            return "unsupported", name, f"{name} was removed. {_nearest(inside[0], stand_in)}"
     return "repaired", name, f"{name}: {table.describe(module)}."

@@ -4,17 +4,12 @@ Each gives a value back and leaves the operation to the program's own line, so t
 warnings name that line.
 """
 
-from __future__ import annotations
-
 import operator
 import sys
+from typing import Any
 
 from headrace.base.importing import after_import
 from headrace.legacy.repairs import report
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 __all__ = ["operator"]
 
