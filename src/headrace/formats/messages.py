@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import codecs
 from typing import Any
 
-from headrace.base import errors, files
+from headrace.base import decoding, errors, files
 
 
 def parse(content: bytes, message_type: Any, required: str) -> Any:
@@ -43,9 +42,8 @@ def _has(parsed: Any, name: str) -> bool:
 
 
 def _as_text(content: bytes) -> str | None:
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if is_wide else "utf-8-sig")
+        text = decoding.decode(content)
     except UnicodeDecodeError:
         return None
     return text if text and "".join(text[:1000].split()).isprintable() else None

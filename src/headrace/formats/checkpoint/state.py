@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import ntpath
 import os
 from collections.abc import Callable
 
-from headrace.base import errors, files
+from headrace.base import decoding, errors, files
 from headrace.formats import protos
 from headrace.formats.checkpoint.layout import bundle_exists
 from headrace.formats.checkpoint.v1 import shard_files
@@ -31,10 +30,8 @@ def read_state(folder: files.AnyPath, filename: str | None = None) -> protos.Che
         content = files.read_bytes(path)
     except errors.NotFoundError:
         return None
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # people edit it
     try:
-        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
-        state = text_format.Merge(text, protos.CheckpointState())
+        state = text_format.Merge(decoding.decode(content), protos.CheckpointState())
         if not state.model_checkpoint_path:
             raise ValueError("it names no checkpoint")
     except (text_format.ParseError, ValueError) as error:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import re
 from collections.abc import Sequence
 
-from headrace.base import dtypes
+from headrace.base import decoding, dtypes
 from headrace.formats.csv.layout import Column, Dialect
 
 _LONGEST_QUOTE = 200
@@ -37,7 +36,7 @@ def is_utf16(row: bytes) -> bool:
     """A line of UTF-16 has a byte-order mark, or a zero in every other byte."""
     if b"\0" not in row:
         return False
-    has_mark = row.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    has_mark = decoding.encoding_of(row) in ("utf-16", "utf-32")
     return has_mark or (b"\0\0" not in row.strip(b"\0") and row.count(0) * 2 + 1 >= len(row) > 3)
 
 
@@ -50,7 +49,7 @@ def explain(row: bytes, columns: Sequence[Column], dialect: Dialect, position: i
         )
     if row.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         return "This is a workbook or a compressed file, not text. Export or unpack it as CSV."
-    text = row.removeprefix(codecs.BOM_UTF8).decode(errors="replace").rstrip("\r\n")
+    text = row.decode("utf-8-sig", "replace").rstrip("\r\n")
     delimiter = dialect.delimiter.decode(errors="replace")
     if not text.strip():
         return (

@@ -8,17 +8,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from headrace.base import errors, files, limits
+from headrace.base import decoding, errors, files, limits
 from headrace.formats import compression as compressions
 from headrace.formats.csv.diagnosis import quoted
 from headrace.formats.csv.layout import Dialect
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's, which it starts with
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _END_OF_FILE = b"\x1a"  # which old Windows programs append
 
 
@@ -54,9 +48,8 @@ def read_rows(
 
 
 def _encoding(start: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
+    if not (marked := decoding.encoding_of(start)).startswith("utf-8"):
+        return marked
     # Without a mark, UTF-16 shows in the zeros that go with its digits and delimiters.
     even, odd = start[:1024:2].count(0), start[1:1024:2].count(0)
     if max(even, odd) > 4 * min(even, odd) + len(start[:1024]) // 8:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import codecs
-
 import numpy as np
 
-from headrace.base import errors, files
+from headrace.base import decoding, errors
 from headrace.base.dtypes import DType
 from headrace.ops.strings.elements import collect
 
@@ -18,15 +16,7 @@ _invalid = errors.InvalidArgumentError.of
 
 def read_lines(path: str, vocab_size: int) -> list[bytes]:
     """The first `vocab_size` lines, or with -1 all but the blank ones at the end."""
-    content = files.read_bytes(path)
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        try:
-            content = content.decode("utf-16").encode()
-        except UnicodeDecodeError as error:
-            raise _invalid(
-                f"{path} begins as UTF-16 but is not: {error}. Save it as UTF-8."
-            ) from None
-    content = content.removeprefix(codecs.BOM_UTF8)
+    content = decoding.read_utf8(path)
     content = content.replace(b"\r", b"" if b"\n" in content else b"\n").rstrip(b"\n")
     lines = content.split(b"\n") if content else []
     if len(lines) < vocab_size:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.base import errors, files
+from headrace.base import decoding, errors, files
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Ref, Tensor, dims
 from headrace.ops.common import check_indices
 from headrace.ops.random.class_distributions import (
@@ -210,8 +210,7 @@ def _tabulated(
 
 def _read_counts(path: str) -> list[float]:
     counts = []
-    content = files.read_bytes(path).removeprefix(b"\xef\xbb\xbf")
-    for number, line in enumerate(content.splitlines(), 1):
+    for number, line in enumerate(decoding.read_utf8(path).splitlines(), 1):
         try:
             if line.strip():
                 counts.append(float(line.rpartition(b",")[2]))

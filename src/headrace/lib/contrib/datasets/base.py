@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from headrace.base import files
+from headrace.base import decoding, files
 
 _TIMEOUT_SECONDS = 30  # of silence, not for the whole file
 
@@ -54,8 +54,8 @@ def download(url: str, path: str, check: Callable[[bytes], object] | None = None
 
 
 def is_web_page(content: bytes) -> bool:
-    start = content[:1024].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
-    return start.startswith((b"<!doctype html", b"<html", b"<head"))
+    start = decoding.decode(content[:1024], "replace").lstrip().lower()
+    return start.startswith(("<!doctype html", "<html", "<head"))
 
 
 def shown(path: str) -> str:

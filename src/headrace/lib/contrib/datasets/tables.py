@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
 from typing import Any
 
 import numpy as np
 
-from headrace.base import files
+from headrace.base import decoding, files
 from headrace.lib.contrib.datasets.base import Dataset, is_web_page
 
 Row = tuple[int, list[str]]
@@ -20,9 +19,7 @@ def _rows(filename: files.AnyPath) -> list[Row]:
     content, path = files.read_bytes(filename), files.as_path(filename)
     if is_web_page(content):
         raise ValueError(f"{path} is a web page, not a CSV file. Download the raw file again.")
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if is_wide else "utf-8-sig", "replace")
-    reader = csv.reader(io.StringIO(text, newline=None))
+    reader = csv.reader(io.StringIO(decoding.decode(content, "replace"), newline=None))
     rows = [(reader.line_num, row) for row in reader if any(field.strip() for field in row)]
     if not rows:
         raise ValueError(f"{path} has no rows.")

@@ -130,8 +130,7 @@ class HParams:
         return self.override_from_dict(found)
 
     def parse_json(self, values_json: str | bytes) -> Self:
-        text = as_text(values_json).removeprefix("\ufeff")
-        return self.override_from_dict(json.loads(text))
+        return self.override_from_dict(json.loads(as_bytes(values_json)))
 
     def override_from_dict(self, values_dict: Mapping[str, Any]) -> Self:
         checked = {name: self._checked(name, value) for name, value in values_dict.items()}

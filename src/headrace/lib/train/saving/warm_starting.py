@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.base import files
+from headrace.base import decoding, files
 from headrace.formats import checkpoint
 from headrace.graph import GraphKeys, get_default_graph, init_scope
 from headrace.lib.train.saving import initializing
@@ -91,7 +91,7 @@ def _grouped(selection: Any) -> dict[str, list[Variable]]:
 
 
 def _words(path: str, count: int) -> list[bytes]:
-    words = files.read_bytes(path).removeprefix(b"\xef\xbb\xbf").splitlines()
+    words = decoding.read_utf8(path).splitlines()
     if len(words) < count:
         raise ValueError(f"{path} has {len(words)} lines, but its size is given as {count}.")
     return words if count < 0 else words[:count]
