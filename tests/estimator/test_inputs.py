@@ -29,6 +29,21 @@ def test_each_shuffled_epoch_has_every_row_once_and_a_seed_repeats_it(rows, size
     assert order == [int(x) for batch, _ in drained(input_fn, seed=3) for x in batch]
 
 
+@pytest.mark.parametrize("module", [inputs, tf.contrib.learn.io])
+def test_shuffled_input_has_its_epochs_for_each_thread(module):
+    def rows(make, x, shuffle):
+        input_fn = make(x, num_epochs=2, shuffle=shuffle, num_threads=3)
+        return [int(row) for batch in drained(input_fn) for row in batch["x"]]
+
+    columns = {"x": np.arange(2)}
+    for make, x in (
+        (module.numpy_input_fn, columns),
+        (module.pandas_input_fn, pd.DataFrame(columns)),
+    ):
+        assert sorted(rows(make, x, True)) == [0] * 6 + [1] * 6  # as TensorFlow 1.15.5 gives
+        assert rows(make, x, False) == [0, 1, 0, 1]
+
+
 def test_the_data_stays_out_of_the_graph():
     inputs.numpy_input_fn(np.ones((1000, 100)), shuffle=False)()
     assert tf.get_default_graph().as_graph_def().ByteSize() < 1000

@@ -1,7 +1,6 @@
 """Input functions for NumPy arrays and pandas tables.
 
-Shuffling draws each epoch's order from all the rows, so `queue_capacity` and `num_threads`, which
-tune TensorFlow's queues, change nothing.
+Shuffling draws each epoch's order from all the rows, so `queue_capacity` changes nothing.
 """
 
 from __future__ import annotations
@@ -14,12 +13,14 @@ import numpy as np
 from headrace.lib.estimator.batches import as_column, batch_tensors
 
 
-def _check_shuffle(shuffle: Any) -> None:
+def _epochs(num_epochs: int | None, shuffle: Any, num_threads: int) -> int | None:
+    """Each of TensorFlow's threads reads every epoch. Rows in order, to predict, come once."""
     if not isinstance(shuffle, bool | np.bool):
         raise ValueError(
             f"shuffle must be provided and explicitly set as boolean, not {shuffle!r}. Shuffle for "
             "training, and not for evaluation or prediction."
         )
+    return num_epochs * num_threads if num_epochs and shuffle else num_epochs
 
 
 def _columns(part: Any, name: str) -> dict[Any, np.ndarray]:
@@ -66,7 +67,7 @@ def numpy_input_fn(
     num_threads: int = 1,
 ) -> Callable[[], Any]:
     """Batches of `x` and `y`, each an array or a dict of them. `num_epochs=None` never ends."""
-    _check_shuffle(shuffle)
+    num_epochs = _epochs(num_epochs, shuffle, num_threads)
     return _input_fn(x, y, batch_size, num_epochs, bool(shuffle))
 
 
@@ -81,7 +82,7 @@ def pandas_input_fn(
     target_column: str = "target",
 ) -> Callable[[], Any]:
     """Batches of the columns of the DataFrame `x`, and of the Series or DataFrame `y`."""
-    _check_shuffle(shuffle)
+    num_epochs = _epochs(num_epochs, shuffle, num_threads)
     if not hasattr(x, "columns"):
         raise TypeError(f"x must be a pandas DataFrame; got {type(x).__name__}.")
     if not isinstance(target_column, str):

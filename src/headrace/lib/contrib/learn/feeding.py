@@ -133,7 +133,7 @@ def numpy_input_fn(
     num_threads: int = 1,
 ) -> Callable[[], Any]:
     """`tf.estimator.inputs.numpy_input_fn`, which here shuffles by default."""
-    return inputs.numpy_input_fn(x, y, batch_size, num_epochs, shuffle)
+    return inputs.numpy_input_fn(x, y, batch_size, num_epochs, shuffle, queue_capacity, num_threads)
 
 
 def pandas_input_fn(
@@ -148,5 +148,5 @@ def pandas_input_fn(
 ) -> Callable[[], Any]:
     """`tf.estimator.inputs.pandas_input_fn`, which here shuffles by default."""
     return inputs.pandas_input_fn(
-        x, y, batch_size, num_epochs, shuffle, target_column=target_column
+        x, y, batch_size, num_epochs, shuffle, queue_capacity, num_threads, target_column
     )
