@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from headrace import tf
+from headrace.lib.contrib.learn import feeding
 
 inputs = tf.estimator.inputs
 
@@ -29,7 +30,7 @@ def test_each_shuffled_epoch_has_every_row_once_and_a_seed_repeats_it(rows, size
     assert order == [int(x) for batch, _ in drained(input_fn, seed=3) for x in batch]
 
 
-@pytest.mark.parametrize("module", [inputs, tf.contrib.learn.io])
+@pytest.mark.parametrize("module", [inputs, feeding])
 def test_shuffled_input_has_its_epochs_for_each_thread(module):
     def rows(make, x, shuffle):
         input_fn = make(x, num_epochs=2, shuffle=shuffle, num_threads=3)
