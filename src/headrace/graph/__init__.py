@@ -8,7 +8,7 @@ from headrace.graph.defaults import get_default_graph
 from headrace.graph.evaluation import Fact
 from headrace.graph.facts import as_dims, constant_value, value_of
 from headrace.graph.graph import Graph
-from headrace.graph.kernels import Array, Context, Namespace, Ref
+from headrace.graph.kernels import Array, Context, Namespace, Ref, lowerable
 from headrace.graph.keys import GraphKeys
 from headrace.graph.operation import Operation
 from headrace.graph.registry import Op
@@ -19,5 +19,5 @@ __all__ = [
     "Array", "Context", "Dims", "Fact", "Graph", "GraphKeys", "IndexedSlices", "Namespace", "Op",
     "Operation", "Ref", "SparseTensor", "Tensor", "as_dims", "colocate_with", "constant",
     "constant_value", "control_dependencies", "convert_to_tensor", "dims", "get_default_graph",
-    "init_scope", "is_tensor", "name_scope", "value_of",
+    "init_scope", "is_tensor", "lowerable", "name_scope", "value_of",
 ]  # fmt: skip

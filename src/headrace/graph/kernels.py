@@ -9,6 +9,7 @@ Besides attributes it may name the keywords `op` (its `Operation`), `state` and 
 from __future__ import annotations
 
 import contextvars
+import functools
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -27,10 +28,12 @@ _COMBINE = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maxi
 class Namespace:
     """`xp`: NumPy's functions and a few more. The tracer's subclass gives `jax.numpy`'s.
 
-    That one also has `xp.lax`, `xp.jax` and `xp.platform` ("cpu", "gpu" or "tpu").
+    That one also has `xp.lax` and `xp.jax`.
     """
 
     traced = False
+    #: "cpu", "gpu" or "tpu" while tracing. Kernels leave it to `lowerable` to look.
+    platform = "numpy"
     module: Any = np
     #: In a replicated computation, the number of this replica, as a traced scalar.
     replica: Array = None
@@ -98,6 +101,35 @@ def scatter_in_place(array: np.ndarray, index: Any, updates: Array, mode: str) -
 
 
 NUMPY = Namespace()
+
+
+class lowerable:
+    """Marks a kernel, or a part of one, for which a platform may have a faster form.
+
+    That takes the same arguments, and gives the same result, or NotImplemented to leave them to
+    the plain one.
+    """
+
+    def __init__(self, plain: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, plain)
+        self._plain = plain
+        self._lowerings: dict[str, list[Callable[..., Any]]] = {}
+
+    def on(self, *platforms: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+        """Registers a lowering. A platform's are tried in the order of their registration."""
+
+        def register(lowering: Callable[..., Any]) -> Callable[..., Any]:
+            for platform in platforms:
+                self._lowerings.setdefault(platform, []).append(lowering)
+            return lowering
+
+        return register
+
+    def __call__(self, xp: Namespace, *arguments: Any, **attrs: Any) -> Any:
+        for lowering in self._lowerings.get(xp.platform, ()):
+            if (result := lowering(xp, *arguments, **attrs)) is not NotImplemented:
+                return result
+        return self._plain(xp, *arguments, **attrs)
 
 
 class Ref(Protocol):

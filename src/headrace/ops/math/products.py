@@ -18,6 +18,7 @@ from headrace.graph import (
     Tensor,
     convert_to_tensor,
     dims,
+    lowerable,
     name_scope,
 )
 from headrace.graph.dims import Ranked
@@ -48,10 +49,7 @@ def _multiply(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b:
     b = xp.transposed(b) if transpose_b else b
     if xp.traced:
         xp.note_product(max(a.size * b.shape[-1], b.size * a.shape[-2]))
-        if transpose_a and xp.platform == "cpu" and a.ndim == b.ndim == 2 and a.dtype == "float32":
-            return _product_of_transposed(xp, a, b)
-        # Accelerators would otherwise round float32 operands to fewer bits.
-        return xp.matmul(a, b, precision=None if xp.platform == "cpu" else "highest")
+        return _traced_product(xp, a, b, transpose_a)
     a, b = widened(a), widened(b)
     if a.ndim > 2 and b.ndim == 2:  # one call to BLAS, not one for each matrix
         rows = a.reshape(prod(a.shape[:-1]), a.shape[-1])
@@ -59,12 +57,19 @@ def _multiply(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b:
     return a @ b
 
 
-def _product_of_transposed(xp: Namespace, a: Array, b: Array) -> Array:
-    """XLA's fast CPU product takes no transposed left side. With a narrow `b`, swap the sides."""
-    (rows, depth), columns, kept = a.shape, b.shape[1], xp.kept
-    if rows * depth * columns >= _WORTH_TRANSPOSING and columns * (depth + rows) < depth * rows:
-        return kept(xp.matmul(kept(b.T), a.T)).T
+@lowerable
+def _traced_product(xp: Namespace, a: Array, b: Array, a_is_transposed: bool) -> Array:
     return xp.matmul(a, b)
+
+
+@_traced_product.on("cpu")
+def _sides_swapped(xp: Namespace, a: Array, b: Array, a_is_transposed: bool) -> Array:
+    """XLA's fast CPU product takes no transposed left side. With a narrow `b`, swap the sides."""
+    if a_is_transposed and a.ndim == b.ndim == 2 and a.dtype == "float32":
+        (rows, depth), columns, kept = a.shape, b.shape[1], xp.kept
+        if rows * depth * columns >= _WORTH_TRANSPOSING and columns * (depth + rows) < depth * rows:
+            return kept(xp.matmul(kept(b.T), a.T)).T
+    return NotImplemented
 
 
 def _seconds(a: Array, b: Array, transpose_b: bool) -> float:

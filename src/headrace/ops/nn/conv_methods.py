@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from headrace.graph import Array, Namespace
+from headrace.graph import Array, Namespace, lowerable
 from headrace.ops.nn import conv_numpy, conv_xla
 from headrace.ops.nn.precision import total
 from headrace.ops.nn.windows import Window
@@ -88,40 +88,60 @@ def _joined(parts: list[Array]) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate(parts, -1)
 
 
+@lowerable
+def _depthwise(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
+    return Dense().forward(xp, x, filters.reshape(*filters.shape[:-2], 1, -1), window)
+
+
+@lowerable
+def _depthwise_input(xp: Namespace, filters: Array, grad: Array, window: Window) -> Array:
+    return Dense().input_gradient(xp, filters.reshape(*filters.shape[:-2], 1, -1), grad, window)
+
+
+@lowerable
+def _depthwise_filter(
+    xp: Namespace, x: Array, grad: Array, window: Window, shape: Sequence[int]
+) -> Array:
+    grouped = (*shape[:-2], 1, grad.shape[-1])
+    return Dense().filter_gradient(xp, x, grad, window, grouped).reshape(shape)
+
+
 class Depthwise(Dense):
     """A group for each input channel. A CPU does that best as a sum over the taps."""
 
     depthwise = True
+    forward, input_gradient, filter_gradient = _depthwise, _depthwise_input, _depthwise_filter
 
-    def _by_taps(self, xp: Namespace, window: Window) -> bool:
-        return not xp.traced or (xp.platform == "cpu" and window.count <= _MOST_UNROLLED_TAPS)
 
-    def forward(self, xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
-        if not self._by_taps(xp, window):
-            return super().forward(xp, x, filters.reshape(*filters.shape[:-2], 1, -1), window)
-        weights = filters.reshape(window.count, -1)
-        if filters.shape[-1] > 1:
-            x = xp.repeat(x, filters.shape[-1], -1)
-            window = dataclasses.replace(window, shape=x.shape)
-        terms = (seen * weights[tap] for tap, seen in enumerate(window.taps(xp, x)))
-        return functools.reduce(operator.iadd, terms)
+@_depthwise.on("numpy", "cpu")
+def _by_taps(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
+    if xp.traced and window.count > _MOST_UNROLLED_TAPS:
+        return NotImplemented
+    weights = filters.reshape(window.count, -1)
+    if filters.shape[-1] > 1:
+        x = xp.repeat(x, filters.shape[-1], -1)
+        window = dataclasses.replace(window, shape=x.shape)
+    terms = (seen * weights[tap] for tap, seen in enumerate(window.taps(xp, x)))
+    return functools.reduce(operator.iadd, terms)
 
-    def input_gradient(self, xp: Namespace, filters: Array, grad: Array, window: Window) -> Array:
-        if not self._by_taps(xp, window):
-            grouped = filters.reshape(*filters.shape[:-2], 1, -1)
-            return super().input_gradient(xp, grouped, grad, window)
-        weights = filters.reshape(window.count, -1)
-        wide = dataclasses.replace(window, shape=(*window.shape[:-1], grad.shape[-1]))
-        result = wide.spread(xp, lambda tap: grad * weights[tap], grad.dtype)
-        return result if wide == window else result.reshape(*window.shape, -1).sum(-1)
 
-    def filter_gradient(
-        self, xp: Namespace, x: Array, grad: Array, window: Window, shape: Sequence[int]
-    ) -> Array:
-        if not self._by_taps(xp, window):
-            grouped = (*shape[:-2], 1, grad.shape[-1])
-            return super().filter_gradient(xp, x, grad, window, grouped).reshape(shape)
-        places = tuple(range(x.ndim - 1))
-        grad = grad.reshape(*window.out, -1)
-        sums = [total(xp, seen[..., None] * grad, places) for seen in window.taps(xp, x)]
-        return xp.stack(sums).reshape(shape)
+@_depthwise_input.on("numpy", "cpu")
+def _input_by_taps(xp: Namespace, filters: Array, grad: Array, window: Window) -> Array:
+    if xp.traced and window.count > _MOST_UNROLLED_TAPS:
+        return NotImplemented
+    weights = filters.reshape(window.count, -1)
+    wide = dataclasses.replace(window, shape=(*window.shape[:-1], grad.shape[-1]))
+    result = wide.spread(xp, lambda tap: grad * weights[tap], grad.dtype)
+    return result if wide == window else result.reshape(*window.shape, -1).sum(-1)
+
+
+@_depthwise_filter.on("numpy", "cpu")
+def _filter_by_taps(
+    xp: Namespace, x: Array, grad: Array, window: Window, shape: Sequence[int]
+) -> Array:
+    if xp.traced and window.count > _MOST_UNROLLED_TAPS:
+        return NotImplemented
+    places = tuple(range(x.ndim - 1))
+    grad = grad.reshape(*window.out, -1)
+    sums = [total(xp, seen[..., None] * grad, places) for seen in window.taps(xp, x)]
+    return xp.stack(sums).reshape(shape)

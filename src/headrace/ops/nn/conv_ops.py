@@ -16,6 +16,7 @@ from headrace.graph import (
     Tensor,
     as_dims,
     dims,
+    lowerable,
 )
 from headrace.graph.dims import Ranked
 from headrace.ops import array
@@ -110,9 +111,13 @@ def _check_groups(channels: int, depth: int, made: int | None) -> None:
         )
 
 
+@lowerable
 def _prepared(xp: Namespace, *arrays: Array) -> list[Array]:
-    """An accelerator accumulates 16-bit products in float32 by itself."""
-    return list(arrays) if xp.traced and xp.platform != "cpu" else [widen(x) for x in arrays]
+    return [widen(x) for x in arrays]
+
+
+# An accelerator accumulates 16-bit products in float32 by itself.
+_prepared.on("gpu", "tpu")(lambda xp, *arrays: arrays)
 
 
 def _with_geometry(rule: Any) -> Any:

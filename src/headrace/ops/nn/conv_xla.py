@@ -1,4 +1,4 @@
-"""Convolution and its two gradients for XLA, in the forms that each platform runs fastest.
+"""Convolution and its two gradients for XLA, and the forms of them that a CPU runs faster.
 
 The arguments are those of `conv_numpy`. An input with more channels than the filter is grouped.
 """
@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from headrace.graph import Array, Namespace
+from headrace.graph import Array, Namespace, lowerable
 from headrace.ops.nn.windows import Window
 
 #: Up to this many input channels, a product with explicit patches beats the CPU's convolution.
@@ -23,14 +23,6 @@ def _convolve(xp: Namespace, x: Array, filters: Array, strides: object, **option
     return xp.lax.conv_general_dilated(x, filters, strides, dimension_numbers=layouts, **options)
 
 
-def forward(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
-    if not (_may_use_patches(xp, filters, window) and window.shape[-1] <= _FEW_CHANNELS):
-        return _direct(xp, x, filters, window)
-    matrix = filters.reshape(-1, filters.shape[-1])
-    patches = xp.concatenate(list(window.taps(xp, x)), -1).reshape(-1, len(matrix))
-    return (xp.kept(patches) @ matrix).reshape(*window.out[:-1], -1)
-
-
 def _direct(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
     return _convolve(
         xp,
@@ -43,16 +35,23 @@ def _direct(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
     )
 
 
+forward = lowerable(_direct)
+
+
+@forward.on("cpu")
+def _by_patches(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
+    if not (_may_use_patches(filters, window) and window.shape[-1] <= _FEW_CHANNELS):
+        return NotImplemented
+    matrix = filters.reshape(-1, filters.shape[-1])
+    patches = xp.concatenate(list(window.taps(xp, x)), -1).reshape(-1, len(matrix))
+    return (xp.kept(patches) @ matrix).reshape(*window.out[:-1], -1)
+
+
 def _transposed(
     xp: Namespace, linear: Callable[[Array], Array], shape: tuple[int, ...], grad: Array
 ) -> Array:
     primal = xp.jax.ShapeDtypeStruct(shape, grad.dtype)
     return xp.jax.linear_transpose(linear, primal)(xp.asarray(grad))[0]
-
-
-def _needs_plain_layout(xp: Namespace) -> bool:
-    """Within a cond or a loop, the CPU runs any layout but channels-last ten times slower."""
-    return xp.platform == "cpu" and xp.nested
 
 
 def _leftovers(window: Window) -> list[int]:
@@ -61,15 +60,27 @@ def _leftovers(window: Window) -> list[int]:
     return [(n - span) % stride for n, span, stride in axes][1:-1]
 
 
+@lowerable
 def input_gradient(xp: Namespace, filters: Array, grad: Array, window: Window) -> Array:
+    return _transposed(xp, lambda x: _direct(xp, x, filters, window), window.shape, grad)
+
+
+@input_gradient.on("cpu")
+def _input_by_patches(xp: Namespace, filters: Array, grad: Array, window: Window) -> Array:
     # A convolution visits every place of the input, however few the window stopped at.
     is_sparse = math.prod(window.shape) >= 2 * math.prod(window.out) and window.count <= 9
-    if _may_use_patches(xp, filters, window) and (is_sparse or window.shape[-1] <= _FEW_CHANNELS):
-        products = grad.reshape(-1, grad.shape[-1]) @ filters.reshape(-1, grad.shape[-1]).T
-        patches = xp.kept(products).reshape(*window.out[:-1], window.count, -1)
-        return xp.kept(window.spread(xp, lambda tap: patches[..., tap, :], grad.dtype))
-    if not _needs_plain_layout(xp) or filters.shape[-2] != window.shape[-1]:
-        return _transposed(xp, lambda x: _direct(xp, x, filters, window), window.shape, grad)
+    if not (_may_use_patches(filters, window) and (is_sparse or window.shape[-1] <= _FEW_CHANNELS)):
+        return NotImplemented
+    products = grad.reshape(-1, grad.shape[-1]) @ filters.reshape(-1, grad.shape[-1]).T
+    patches = xp.kept(products).reshape(*window.out[:-1], window.count, -1)
+    return xp.kept(window.spread(xp, lambda tap: patches[..., tap, :], grad.dtype))
+
+
+@input_gradient.on("cpu")
+def _input_channels_last(xp: Namespace, filters: Array, grad: Array, window: Window) -> Array:
+    """Within a cond or a loop, the CPU runs any other layout ten times slower."""
+    if not xp.nested or filters.shape[-2] != window.shape[-1]:
+        return NotImplemented
     space = tuple(range(filters.ndim - 2))
     axes = zip(window.spans[1:-1], window.pads[1:-1], _leftovers(window), strict=True)
     return _convolve(
@@ -83,10 +94,18 @@ def input_gradient(xp: Namespace, filters: Array, grad: Array, window: Window) -
     )
 
 
-def filter_gradient(xp: Namespace, x: Array, grad: Array, window: Window, groups: int = 1) -> Array:
+@lowerable
+def filter_gradient(xp: Namespace, x: Array, grad: Array, window: Window, groups: int) -> Array:
     shape = (*window.size[1:-1], x.shape[-1] // groups, grad.shape[-1])
-    if groups > 1 or not _needs_plain_layout(xp):
-        return _transposed(xp, lambda filters: _direct(xp, x, filters, window), shape, grad)
+    return _transposed(xp, lambda filters: _direct(xp, x, filters, window), shape, grad)
+
+
+@filter_gradient.on("cpu")
+def _filter_channels_last(
+    xp: Namespace, x: Array, grad: Array, window: Window, groups: int
+) -> Array:
+    if groups > 1 or not xp.nested:
+        return NotImplemented
     # Channels become the batch, and the batch the channels that are summed over.
     axes = zip(window.pads[1:-1], _leftovers(window), strict=True)
     result = _convolve(
@@ -100,10 +119,9 @@ def filter_gradient(xp: Namespace, x: Array, grad: Array, window: Window, groups
     return xp.moveaxis(result, 0, -2)
 
 
-def _may_use_patches(xp: Namespace, filters: Array, window: Window) -> bool:
+def _may_use_patches(filters: Array, window: Window) -> bool:
     return (
-        xp.platform == "cpu"
-        and filters.shape[-2] == window.shape[-1]
+        filters.shape[-2] == window.shape[-1]
         and window.count <= _MOST_PATCH_TAPS
         and window.count * math.prod(window.out) <= _MOST_PATCH_ELEMENTS
     )

@@ -17,6 +17,7 @@ from headrace.graph import (
     constant_value,
     convert_to_tensor,
     dims,
+    lowerable,
     name_scope,
 )
 from headrace.ops import array, basics, math
@@ -197,10 +198,12 @@ def _response_shape(*images: Fact, depth_radius: int) -> Dims:
 def _nearby_sum(xp: Namespace, x: Array, radius: int) -> Array:
     """The sum over each channel and those within `radius` of it."""
     size = (1, 1, 1, 2 * min(radius, x.shape[-1]) + 1)
-    window = Window.of(x.shape, size, (1, 1, 1, 1), "SAME")
-    if xp.traced and xp.platform == "cpu":  # shifted sums fuse and vectorise there
-        return sum(window.taps(xp, x))
-    return sum_pool(xp, x, window)
+    return _window_sums(xp, x, Window.of(x.shape, size, (1, 1, 1, 1), "SAME"))
+
+
+_window_sums = lowerable(sum_pool)
+# Shifted sums fuse and vectorise there.
+_window_sums.on("cpu")(lambda xp, x, window: sum(window.taps(xp, x)))
 
 
 def _inverse_power(xp: Namespace, x: Array, beta: float) -> Array:

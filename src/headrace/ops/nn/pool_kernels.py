@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.graph import Array, Namespace
+from headrace.graph import Array, Namespace, lowerable
 from headrace.ops.nn.precision import widen
 from headrace.ops.nn.windows import Window, lowest
 
@@ -59,11 +59,6 @@ def avg_pool(xp: Namespace, x: Array, window: Window) -> Array:
     return sums / _counts(window, sums.dtype)
 
 
-def _unrolls(xp: Namespace, window: Window) -> bool:
-    """Whether to go tap by tap: XLA's own pooling gradients are ten times slower on a CPU."""
-    return not xp.traced or (xp.platform == "cpu" and window.count <= _FEW_TAPS)
-
-
 def _pull_back(xp: Namespace, pool: Callable[[Array], Array], x: Array, grad: Array) -> Array:
     return xp.jax.vjp(pool, xp.asarray(x))[1](xp.asarray(grad))[0]
 
@@ -75,11 +70,23 @@ def avg_pool_gradient(xp: Namespace, grad: Array, window: Window) -> Array:
     share = grad / _counts(window, grad.dtype)
     if window.tiles:
         return window.join(xp, xp.expand_dims(share, window.tap_axes))
-    if _unrolls(xp, window):
+    return _spread(xp, share, window)
+
+
+@lowerable
+def _spread(xp: Namespace, share: Array, window: Window) -> Array:
+    if not xp.traced:
         return window.spread(xp, lambda tap: share, share.dtype)
-    return _pull_back(
-        xp, lambda x: sum_pool(xp, x, window), xp.zeros(window.shape, share.dtype), share
-    )
+    zeros = xp.zeros(window.shape, share.dtype)
+    return _pull_back(xp, lambda x: sum_pool(xp, x, window), zeros, share)
+
+
+@_spread.on("cpu")
+def _spread_by_taps(xp: Namespace, share: Array, window: Window) -> Array:
+    """XLA's own pooling gradients are ten times slower on a CPU."""
+    if window.count > _FEW_TAPS:
+        return NotImplemented
+    return window.spread(xp, lambda tap: share, share.dtype)
 
 
 def _tap_numbers(window: Window, dtype: Any) -> Array:
@@ -98,19 +105,34 @@ def winners(xp: Namespace, x: Array, window: Window) -> Array:
     return window.first_maximum(xp, window.taps(xp, x, lowest(x.dtype)))
 
 
+@lowerable
 def max_pool_gradient(xp: Namespace, x: Array, grad: Array, window: Window) -> Array:
     """Each window's gradient goes to the first of its maxima."""
     if not grad.size:
         return xp.zeros(window.shape, grad.dtype)
-    zero = grad.dtype.type(0)
-    if window.tiles and (window.count > _FEW_TAPS or (xp.traced and xp.platform == "cpu")):
-        winner = xp.expand_dims(winners(xp, x, window), window.tap_axes)
-        won = winner == _tap_numbers(window, winner.dtype)
-        return window.join(xp, xp.where(won, xp.expand_dims(grad, window.tap_axes), zero))
-    if _unrolls(xp, window) or x.dtype.kind in "iu":
-        winner = winners(xp, x, window)
-        return window.spread(xp, lambda tap: xp.where(winner == tap, grad, zero), grad.dtype)
+    if window.tiles and window.count > _FEW_TAPS:
+        return _to_winners_of_tiles(xp, x, grad, window)
+    if not xp.traced or x.dtype.kind in "iu":
+        return _to_winners_by_taps(xp, x, grad, window)
     return _pull_back(xp, lambda x: max_pool(xp, x, window), x, grad)
+
+
+@max_pool_gradient.on("cpu")
+def _without_pull_back(xp: Namespace, x: Array, grad: Array, window: Window) -> Array:
+    if not grad.size or window.count > _FEW_TAPS:
+        return NotImplemented
+    return (_to_winners_of_tiles if window.tiles else _to_winners_by_taps)(xp, x, grad, window)
+
+
+def _to_winners_of_tiles(xp: Namespace, x: Array, grad: Array, window: Window) -> Array:
+    winner, zero = xp.expand_dims(winners(xp, x, window), window.tap_axes), grad.dtype.type(0)
+    won = winner == _tap_numbers(window, winner.dtype)
+    return window.join(xp, xp.where(won, xp.expand_dims(grad, window.tap_axes), zero))
+
+
+def _to_winners_by_taps(xp: Namespace, x: Array, grad: Array, window: Window) -> Array:
+    winner, zero = winners(xp, x, window), grad.dtype.type(0)
+    return window.spread(xp, lambda tap: xp.where(winner == tap, grad, zero), grad.dtype)
 
 
 def tied_max_pool_gradient(xp: Namespace, x: Array, y: Array, grad: Array, window: Window) -> Array:

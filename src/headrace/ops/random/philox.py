@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from headrace.graph import Array, Namespace, Ref
+from headrace.graph import Array, Namespace, Ref, lowerable
 
 #: Four arrays of one shape, which hold the 32-bit words of as many blocks.
 Words = Sequence[Array]
@@ -76,15 +76,7 @@ class Stream:
 
     def words(self, count: int) -> Array:
         """The first `count` words."""
-        xp = self.xp
-        if not xp.traced or xp.platform != "cpu":
-            return self.fill(count, 4, self.blocks)
-        # Working out a whole block for each word vectorises, and is ten times faster than stacking.
-        places = xp.arange(count, dtype=np.uint64)
-        a, b, c, d = philox(self.key, self.start + (places >> np.uint64(2)), self.series)
-        is_odd, is_late = (places & np.uint64(bit) != 0 for bit in (1, 2))
-        chosen = xp.where(is_late, xp.where(is_odd, d, c), xp.where(is_odd, b, a))
-        return xp.kept(chosen.astype(np.uint32))
+        return _words(self.xp, self, count)
 
     def converted(self, count: int, width: int, convert: Callable[[Words], Words]) -> Array:
         """`count` values, of which `convert` makes `width` from each block."""
@@ -92,6 +84,21 @@ class Stream:
             return self.fill(count, width, lambda numbers: convert(self.blocks(numbers)))
         words = self.words(4 * -(-count // width)).reshape(-1, 4)
         return self.fill(count, width, lambda _: convert(list(words.T)))
+
+
+@lowerable
+def _words(xp: Namespace, stream: Stream, count: int) -> Array:
+    return stream.fill(count, 4, stream.blocks)
+
+
+@_words.on("cpu")
+def _block_for_each_word(xp: Namespace, stream: Stream, count: int) -> Array:
+    """It vectorises, and is ten times faster than stacking."""
+    places = xp.arange(count, dtype=np.uint64)
+    a, b, c, d = philox(stream.key, stream.start + (places >> np.uint64(2)), stream.series)
+    is_odd, is_late = (places & np.uint64(bit) != 0 for bit in (1, 2))
+    chosen = xp.where(is_late, xp.where(is_odd, d, c), xp.where(is_odd, b, a))
+    return xp.kept(chosen.astype(np.uint32))
 
 
 def initial_state(*, seed: int, seed2: int) -> np.ndarray:
