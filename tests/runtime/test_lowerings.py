@@ -51,11 +51,11 @@ def test_lowerings_agree_with_the_plain_forms(platform, monkeypatch):
     for part in parts:
         forms = list(map(watched, part._lowerings.get(platform, ())))
         monkeypatch.setattr(part, "_lowerings", {platform: forms})
-    fast, _ = function(state, normal(2, 8, 8, 3))
+    fast, _ = jax.jit(lambda x: function(state, x))(normal(2, 8, 8, 3))
     assert not untaken
     for part in parts:
         part._lowerings.clear()
-    plain, _ = function(state, normal(2, 8, 8, 3))
+    plain, _ = jax.jit(lambda x: function(state, x))(normal(2, 8, 8, 3))
     for ours, reference in zip(fast, plain, strict=True):
         np.testing.assert_allclose(ours, reference, atol=1e-5 * np.abs(reference).max())
 

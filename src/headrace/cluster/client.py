@@ -16,6 +16,7 @@ from headrace.cluster.placement import TaskPlacer
 from headrace.cluster.task import Piece, merged_config, task_name
 from headrace.formats.cluster_spec import ClusterSpec
 from headrace.graph import Graph, Operation, Tensor
+from headrace.graph.storage import Storage
 from headrace.runtime.execution.host_control import HostIf, HostWhile
 from headrace.runtime.execution.pipeline import Runtime, with_restores
 from headrace.runtime.execution.plan import Plan
@@ -179,9 +180,9 @@ class _StepPlanner:
         self._plans: dict[Block, Plan] = {}
         self._lock = threading.Lock()
 
-    def variable(self, op: Operation) -> Cell:
-        cell = self._engine.link(self.tasks[op], self._run).store.variable(op)
-        self._holders[cell] = self.tasks[op]
+    def variable(self, storage: Storage) -> Cell:
+        cell = self._engine.link(self.tasks[storage.op], self._run).store.variable(storage)
+        self._holders[cell] = self.tasks[storage.op]
         return cell
 
     def own_state(self, op: Operation) -> Cell | None:

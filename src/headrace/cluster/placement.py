@@ -9,10 +9,7 @@ from headrace.base.device_spec import DeviceSpec
 from headrace.cluster.task import task_name
 from headrace.formats.cluster_spec import ClusterSpec
 from headrace.graph import Operation, Tensor
-from headrace.graph.functions import variable_behind
-
-#: They take a few rows of a variable, or only its shape, so they go to it.
-_GATHERS = {"Gather", "GatherV2", "GatherNd", "Shape", "Size", "Rank"}
+from headrace.graph.storage import declared_by
 
 
 class TaskPlacer:
@@ -62,7 +59,7 @@ class TaskPlacer:
                 ).attach(op)
             for output in op.outputs:
                 is_state = output.dtype.is_ref or output.dtype is dtypes.resource
-                if is_state or variable_behind(output) or (anchored and op.type == "Identity"):
+                if is_state or declared_by(output) or (anchored and op.definition.defers_read):
                     anchors[output] = task
         return tasks
 
@@ -70,10 +67,10 @@ class TaskPlacer:
 def _draws(state: Tensor, user: Operation) -> bool:
     """Whether `user` must run where the variable or resource `state` is."""
     kind = user.definition
-    if state.dtype is dtypes.resource or user.type == "Identity":
+    if state.dtype is dtypes.resource or kind.defers_read:
         return True
     is_first = state is user.inputs[0]
-    return is_first and bool(kind.reads or kind.writes or user.type in _GATHERS)
+    return is_first and bool(kind.reads or kind.writes or kind.takes_little)
 
 
 def _matches(task: str, device: str) -> bool:

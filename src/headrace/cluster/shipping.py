@@ -18,6 +18,7 @@ from headrace.base import errors
 from headrace.cluster import functions
 from headrace.graph import Graph, GraphKeys, Op, Operation, Tensor, registry
 from headrace.graph.functions import FunctionGraph
+from headrace.graph.storage import Storage
 from headrace.runtime.state.cells import Cell, Store
 
 _SMALL = 4096  # elements of a constant that travels even when only its name is needed
@@ -159,7 +160,11 @@ class Catalogue:
                 return op.outputs[index]
             case "cell", (op, is_private, attrs):
                 op.attrs = attrs | op.attrs
-                return self._store.own_state(op) if is_private else self._store.variable(op)
+                return (
+                    self._store.own_state(op)
+                    if is_private
+                    else self._store.variable(Storage.of(op))
+                )
             case "op", (graph, name, definition, types):
                 if name not in graph._ops:
                     graph._ops[name] = _blank_op(graph, name, definition, types)

@@ -11,6 +11,7 @@ from headrace.graph.defaults import get_default_graph
 from headrace.graph.graph import Graph
 from headrace.graph.operation import Operation
 from headrace.graph.regions import Cond, Construct, Loop, LoopVariable, Region, Replicas, reach
+from headrace.graph.storage import declared_by
 from headrace.graph.tensor import Tensor
 
 
@@ -37,7 +38,8 @@ class FunctionGraph(Graph):
 
     def capture(self, tensor: Tensor) -> Tensor:
         op = tensor.op
-        if op.type == "Identity" and op.inputs[0].op.type == "VariableV2" and not op.control_inputs:
+        is_read = op.definition.defers_read and op.inputs[0].dtype.is_ref
+        if is_read and op.inputs[0].op.definition.holds_variable and not op.control_inputs:
             # Through the variable itself, so that a gradient taken in the body can find it.
             if tensor not in self._reads:
                 read = self._stand_in("Identity", op.name, [op.inputs[0]], T=tensor.dtype)
@@ -56,7 +58,7 @@ class FunctionGraph(Graph):
     @property
     def captured_values(self) -> list[Tensor]:
         """The captures that a kernel must pass to the body. It finds variables by itself."""
-        return [tensor for tensor in self.captures if variable_behind(tensor) is None]
+        return [tensor for tensor in self.captures if declared_by(tensor) is None]
 
     @property
     def effects(self) -> list[Operation]:
@@ -75,19 +77,6 @@ class FunctionGraph(Graph):
         given = {tensor.op for tensor in copier.tensors}.union(self._outer_ops)
         copier.copy([op for op in self.get_operations() if op not in given])
         return [copier.tensors[t] for t in self.results], [copier.ops[op] for op in self.effects]
-
-
-def uncaptured(tensor: Tensor) -> Tensor:
-    """The tensor from outside every function that `tensor` stands for, or else itself."""
-    while "_captures" in tensor.op.attrs:
-        tensor = tensor.op.attrs["_captures"]
-    return tensor
-
-
-def variable_behind(tensor: Tensor) -> Operation | None:
-    """The op that holds the variable, if `tensor` is its reference or handle, maybe captured."""
-    op = uncaptured(tensor).op
-    return op if op.definition.holds_variable else None
 
 
 def has_effect(op: Operation) -> bool:

@@ -108,6 +108,15 @@ def loops(region: Region | None) -> Iterator[Loop]:
     return (r.construct for r in outward(region) if isinstance(r.construct, Loop))
 
 
+def sources(op: Operation) -> Iterator[Tensor]:
+    """What the op's results are from: its inputs and, for a loop's variable, its next value."""
+    yield from op.inputs
+    if isinstance(op.construct, Loop) and op.region is op.construct.test:
+        following = op.construct.variable(op).next
+        if following is not None:
+            yield following
+
+
 def closed_loop(tensor: Tensor, region: Region | None) -> Loop | None:
     """The loop that `tensor` is in, if `region` is outside it."""
     if tensor.op.region is None or tensor.op.region is region:

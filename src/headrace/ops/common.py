@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from inspect import Parameter, Signature
 from typing import Any
 
 import numpy as np
 
-from headrace.graph import Array, Dims, Fact, Namespace, Tensor, dims
+from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor, dims
+from headrace.graph.signature import REQUIRED
 
 #: In a sparse gradient whose length must be fixed, the index of a row that is only padding.
 NO_ROW = -(2**31) + 2
@@ -65,3 +67,23 @@ def check_indices(xp: Namespace, indices: Array, limit: int, name: str = "indice
 
     xp.check(~outside[first], describe, first, flat[first])
     xp.note_within(indices, limit)
+
+
+def raw_function(op: Op) -> Callable[..., Any]:
+    """It takes the op's inputs, and then the attributes that do not follow from them."""
+    inputs = [arg.name for arg in op.schema.inputs]
+    implied = {name for a in op.schema.inputs for name in (a.type_attr, a.types_attr, a.count_attr)}
+    attrs = {a.name: a.default for a in op.schema.attrs.values() if a.name not in implied}
+    required = inputs + [name for name, default in attrs.items() if default is REQUIRED]
+    optional = {name: value for name, value in attrs.items() if name not in required}
+    defaults = {**dict.fromkeys(required, Parameter.empty), **optional, "name": None}
+    signature = Signature(
+        [Parameter(key, Parameter.POSITIONAL_OR_KEYWORD, default=d) for key, d in defaults.items()]
+    )
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        given = signature.bind(*args, **kwargs).arguments
+        return op(*[given.pop(key) for key in inputs], **given)
+
+    vars(function)["__signature__"] = signature
+    return function

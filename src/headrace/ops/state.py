@@ -1,17 +1,19 @@
 """The ops that hold, read and assign variables, both ref and resource.
 
-The planner resolves a reference or a handle to its variable, so neither exists at run time.
+A kernel is given the variable itself: the planner finds it from the reference or the handle.
 """
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from headrace.base import errors
+from headrace.base import dtypes, errors
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Ref, Tensor, dims
+from headrace.graph.storage import candidates
 
 _SHARING = "container: str = '', shared_name: str = ''"
 
@@ -21,30 +23,26 @@ VariableV2 = Op(
 VariableV2.shape(lambda *, shape: shape)
 
 VarHandleOp = Op(
-    f"VarHandleOp(*, shape: shape, dtype: type, {_SHARING}) -> resource: resource",
+    f"VarHandleOp(*, dtype: type, shape: shape, {_SHARING}) -> resource: resource",
     holds_variable=True,
 )
 VarHandleOp.shape(lambda: ())
 
 
-def handle_source(handle: Tensor) -> Tensor:
-    """The output of the VarHandleOp that a handle comes from, if it comes from one."""
-    while handle.op.type in ("Identity", "Placeholder"):
-        if handle.op.inputs:
-            handle = handle.op.inputs[0]
-        elif "_captures" in handle.op.attrs:
-            handle = handle.op.attrs["_captures"]
-        else:
-            break
-    return handle
-
-
 def variable_dims(variable: Fact) -> Dims:
     """For shape rules: the shape of the variable behind a reference or a handle."""
-    if isinstance(variable, Tensor) and variable.dtype.name == "resource":
-        source = handle_source(variable).op
-        return source.attrs["shape"] if source.type == "VarHandleOp" else None
+    if isinstance(variable, Tensor) and variable.dtype is dtypes.resource:
+        shapes = [storage.dims for storage in candidates(variable)]
+        return functools.reduce(dims.common, shapes) if shapes else None
     return variable.dims
+
+
+def read_handle(handle: Tensor) -> Tensor:
+    """The value of the variable behind a handle."""
+    types = {storage.dtype for storage in candidates(handle)}
+    if len(types) != 1:
+        raise TypeError(f"'{handle.name}' must be the handle of variables of one dtype.")
+    return ReadVariableOp(handle, dtype=types.pop())
 
 
 ReadVariableOp = Op(

@@ -2,6 +2,8 @@
 
 _CONTRIB = "tensorflow.contrib.layers.python.layers"
 
+_ON_HANDLES = "headrace.ops.handles:*_op resource_gather"
+
 PATHS = {
     "tensorflow.python.ops.variables": [
         "headrace.lib.variables:VariableV1=Variable",
@@ -19,7 +21,9 @@ PATHS = {
     "tensorflow.python.ops.resource_variable_ops": [
         "headrace.lib.variables:ResourceVariable BaseResourceVariable=ResourceVariable",
         "headrace.lib.variables.kinds:is_resource_variable",
+        _ON_HANDLES,
     ],
+    "tensorflow.python.ops.gen_resource_variable_ops": _ON_HANDLES,
     "tensorflow.python.ops.partitioned_variables": (
         "headrace.lib.variables:create_partitioned_variables *_partitioner"
     ),

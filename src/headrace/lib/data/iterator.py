@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from headrace.base import dtypes, logging
 from headrace.graph import Operation, Tensor, colocate_with, get_default_graph, name_scope
-from headrace.graph.functions import variable_behind
 from headrace.graph.scopes import graph_of
+from headrace.graph.storage import declared_by
 from headrace.lib.data import nest, structure
 from headrace.lib.data.ops import iterators
 
@@ -162,7 +162,7 @@ def _refuse_state(root: Operation) -> None:
                 f"Cannot capture a placeholder (name:{op.name}, type:Placeholder) by value. Use "
                 "make_initializable_iterator(), and feed it when running the initializer."
             )
-        if any(t.dtype is dtypes.resource or variable_behind(t) for t in op.outputs):
+        if any(t.dtype is dtypes.resource or declared_by(t) for t in op.outputs):
             raise ValueError(
                 "Failed to create a one-shot iterator for a dataset. "
                 "`Dataset.make_one_shot_iterator()` does not support datasets that capture "

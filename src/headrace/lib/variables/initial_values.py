@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 from headrace.graph import Operation, Tensor, get_default_graph
 from headrace.graph.building import copy_op
+from headrace.graph.storage import declared_by
 from headrace.lib.variables.store import default_store
+from headrace.ops.state import ReadVariableOp
 
 
 def _rebuild(
@@ -63,13 +65,15 @@ def lifted(value: Tensor, variable_name: str) -> Tensor:
 
 def guarded(value: Tensor, variable_name: str) -> Tensor:
     """`value`, computed from the initial values of those variables that are not yet set."""
-    variables = default_store().by_op
+    owners = default_store().owners
 
     def substitute(tensor: Tensor) -> Tensor | None:
         op = tensor.op
-        holder = op.inputs[0].op if op.type == "ReadVariableOp" else op
-        if holder in variables and op.type != "VarHandleOp":
-            return variables[holder].initialized_value()
+        is_read = op.definition is ReadVariableOp
+        if is_read or tensor.dtype.is_ref:
+            storage = declared_by(op.inputs[0] if is_read else tensor)
+            if storage and storage in owners:
+                return owners[storage].initialized_value()
         touches_state = op.definition.reads or op.definition.writes
         if touches_state or op.region or op.construct or op.type == "PlaceholderWithDefault":
             return tensor

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from headrace.graph import Graph, Operation, get_default_graph
+from headrace.graph import Graph, get_default_graph
+from headrace.graph.storage import Storage
 
 _KEY = ("__variable_store",)  # not a string, so that it is not exported
 
@@ -28,8 +29,8 @@ class Store:
     #: What `get_variable` made, by name.
     shared: dict[str, Any] = field(default_factory=dict)
     partitioned: dict[str, Any] = field(default_factory=dict)
-    #: Every variable, by the op that holds it.
-    by_op: dict[Operation, Any] = field(default_factory=dict)
+    #: Every variable, by the state that it owns.
+    owners: dict[Storage, Any] = field(default_factory=dict)
     scopes: OpenScopes = field(default_factory=OpenScopes)
     layer_names: Counter[str] = field(default_factory=Counter)
 

@@ -27,6 +27,7 @@ from headrace.graph import (
 from headrace.graph.convert import register_tensor_conversion_function
 from headrace.graph.defaults import session_for
 from headrace.graph.scopes import graph_of
+from headrace.graph.storage import Storage
 from headrace.graph.tensor import Operand
 from headrace.lib.variables import initial_values
 from headrace.lib.variables.slices import SaveSliceInfo, within, without
@@ -203,7 +204,7 @@ class Variable(Operand, metaclass=_ThroughCreators):
                 self._initial_value.shape.assert_is_compatible_with(expected_shape)
                 shape = None if shape is None else as_shape(shape)
                 self._build(scope, shape, validate_shape, caching_device)
-                default_store().by_op[self.op] = self
+                default_store().owners[self._storage] = self
                 self.graph.add_to_collections(keys, self)
 
     def _collection_keys(self, collections: Any) -> list[Any]:
@@ -246,7 +247,7 @@ class Variable(Operand, metaclass=_ThroughCreators):
             self._save_slice_info = SaveSliceInfo(
                 save_slice_info_def=proto.save_slice_info_def, import_scope=scope
             )
-        default_store().by_op.setdefault(self.op, self)
+        default_store().owners.setdefault(self._storage, self)
 
     # What each kind does in its own way
 
@@ -275,6 +276,10 @@ class Variable(Operand, metaclass=_ThroughCreators):
     @property
     def name(self) -> str:
         return self._variable.name
+
+    @functools.cached_property
+    def _storage(self) -> Storage:
+        return Storage.of(self._variable.op)
 
     @property
     def _shared_name(self) -> str:

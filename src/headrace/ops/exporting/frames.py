@@ -50,7 +50,7 @@ class FrameWriter:
         node, construct = bare_node(op, OWN_ATTRS.get(op.type, ())), op.construct
         shapes: list[Dims] = [output.dims for output in op.outputs]
         region = _home(op)
-        if op.type == "Snapshot" and op.attrs["T"] in (dtypes.string, dtypes.variant):
+        if op.type == "Snapshot" and op.attrs["T"].numpy.hasobject:
             node.op = "Identity"  # TensorFlow's Snapshot takes only numbers
         if isinstance(construct, Cond):
             node.input.extend(map(input_name, op.inputs))

@@ -22,14 +22,6 @@ from headrace.ops import basics
 from headrace.ops.gradients import sums, through_control
 
 
-def _sources(op: Operation) -> Iterator[Tensor]:
-    yield from op.inputs
-    if op.type == "Enter" and isinstance(op.construct, Loop):
-        following = op.construct.variable(op).next
-        if following is not None:
-            yield following
-
-
 class Backprop:
     """Holds the gradients that have reached each tensor, as the ops are visited last to first."""
 
@@ -63,7 +55,7 @@ class Backprop:
                 seen.add(op)
                 pending.append((op, True))
                 if op not in self._stops and op.construct not in self._open:
-                    for tensor in _sources(op):
+                    for tensor in regions.sources(op):
                         users[tensor].append(op)
                         pending.append((tensor.op, False))
         reached = list(xs)
@@ -137,7 +129,9 @@ class Backprop:
             with name_scope(op.name + "_grad"):
                 incoming = [
                     sums.zeros_for(output)
-                    if gradient is None and sums.carries_gradient(output)
+                    if gradient is None
+                    and output.dtype is not dtypes.resource
+                    and sums.carries_gradient(output)
                     else gradient
                     for gradient, output in zip(incoming, op.outputs, strict=True)
                 ]

@@ -7,6 +7,7 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.graph import IndexedSlices, Tensor, convert_to_tensor
+from headrace.graph.storage import candidates
 from headrace.ops import array, control, math, state
 
 Gradient = Tensor | IndexedSlices
@@ -14,7 +15,9 @@ Gradient = Tensor | IndexedSlices
 
 def carries_gradient(tensor: Tensor) -> bool:
     dtype = tensor.dtype.base_dtype
-    return dtype.is_floating or dtype.is_complex or dtype in (dtypes.resource, dtypes.variant)
+    if dtype is dtypes.resource:  # a function's argument may turn out to be a variable's handle
+        return tensor.graph.building_function or bool(candidates(tensor))
+    return dtype.is_floating or dtype.is_complex or dtype is dtypes.variant
 
 
 def total(parts: Sequence[Any]) -> Any:
@@ -34,9 +37,7 @@ def total(parts: Sequence[Any]) -> Any:
 
 def value_of_handle(tensor: Tensor) -> Tensor:
     """`tensor` or, for a handle, its variable's value: what its gradient is shaped like."""
-    if tensor.dtype is not dtypes.resource:
-        return tensor
-    return state.ReadVariableOp(tensor, dtype=state.handle_source(tensor).op.attrs["dtype"])
+    return state.read_handle(tensor) if tensor.dtype is dtypes.resource else tensor
 
 
 def zeros_for(tensor: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from headrace.graph import (
     regions,
 )
 from headrace.graph.regions import Cond, Construct, Loop, Region
-from headrace.ops import control, math
+from headrace.ops import control, math, state
 from headrace.ops.gradients import sums
 
 if TYPE_CHECKING:
@@ -92,7 +92,9 @@ def through_loop(
         for variable, gradient in zip(carried, leaving, strict=True):
             last = loops.leave(forward, variable)
             start = sums.zeros_for(last) if gradient is None else convert_to_tensor(gradient)
-            flows.append(loops.enter(backward, start, variable.enter.outputs[0].dims))
+            flows.append(
+                loops.enter(backward, start, state.variable_dims(variable.enter.outputs[0]))
+            )
         members = [op for op in ops if op.construct is not forward]
         with control.branching.inside(backward.body), backprop.apart() as parts:
             for variable, flow in zip(carried, flows, strict=True):

@@ -6,7 +6,6 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from headrace.base import dtypes
 from headrace.formats import protos
 from headrace.graph import Op, Operation, Tensor, constant, control_dependencies, get_default_graph
 from headrace.graph.functions import has_effect
@@ -55,7 +54,7 @@ class Library:
     def handles(self, node: Node) -> bool:
         return node.op in self._functions or node.op in (*_CALLS, *_CONTROL)
 
-    def convert(self, node: Node, name: str, inputs: list[Tensor]) -> Operation | list[Tensor]:
+    def convert(self, node: Node, name: str, inputs: list[Tensor]) -> Operation:
         effects: list[Operation] = []
         if node.op in _CONTROL:
             results = self._control(node, inputs)
@@ -67,14 +66,7 @@ class Library:
                 rule = functools.partial(self._stated_gradient, called, len(results))
                 results = gradients.with_gradient(results, inputs, rule)
         with control_dependencies(effects):
-            if not results:
-                return basics.no_op(name)
-            if results[0].dtype is dtypes.resource or not get_default_graph().scopes.region:
-                return basics.identity_n(results, name)[0].op
-            # In a branch or a loop, a handle cannot be the output of an op.
-            values = [tensor for tensor in results if tensor.dtype is not dtypes.resource]
-            copies = iter(basics.identity_n(values, name))
-            return [t if t.dtype is dtypes.resource else next(copies) for t in results]
+            return basics.identity_n(results, name)[0].op if results else basics.no_op(name)
 
     # Bodies
 
@@ -163,7 +155,7 @@ class Library:
         return self._loop(node, inputs)
 
     def _loop(self, node: Node, inputs: list[Tensor]) -> list[Tensor]:
-        """What the body only passes on, as it does the handles of variables, stays outside."""
+        """What the body only passes on stays outside."""
         called = node.attrs["body"].func
         bounds, inputs = (inputs[:3], inputs[3:]) if node.op == "For" else ([], inputs)
         body = self._body(called)
@@ -171,9 +163,8 @@ class Library:
         pairs = zip(body.arguments[len(bounds) // 3 :], body.results, inputs, strict=True)
         moving = [
             index
-            for index, (argument, result, tensor) in enumerate(pairs)
-            if tensor.dtype is not dtypes.resource
-            and passed.get(result.node, result).node != argument
+            for index, (argument, result, _) in enumerate(pairs)
+            if passed.get(result.node, result).node != argument
         ]
 
         def whole(values: Sequence[Tensor]) -> list[Tensor]:

@@ -14,7 +14,6 @@ from headrace.ops import array, basics, checkpoints, math, state
 from headrace.ops.exporting.portable import FUNCTION_ATTRS, OWN_OPS
 from headrace.ops.importing import definitions
 from headrace.ops.importing.converters import converts
-from headrace.ops.importing.definitions import Unsupported
 from headrace.ops.importing.nodes import Node, Port
 
 #: These differ from their successors only in the type of a handle, or in passing a reference.
@@ -124,10 +123,7 @@ def _with_rows(node: Node, name: str, x: Tensor, indices: Tensor, rows: Tensor) 
 
 @converts("VariableShape")
 def _variable_shape(node: Node, name: str, handle: Tensor) -> Tensor:
-    holder = state.handle_source(handle).op
-    if holder.type != "VarHandleOp":
-        raise Unsupported("of a variable that is chosen at run time")
-    value = state.ReadVariableOp(handle, dtype=holder.attrs["dtype"])
+    value = state.read_handle(handle)
     return array.shape(value, name=name, out_type=node.attr("out_type", dtypes.int32))
 
 

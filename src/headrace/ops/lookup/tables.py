@@ -9,8 +9,8 @@ import numpy as np
 
 from headrace.base import errors, files
 from headrace.graph import Array, Context, Dims, Fact, Namespace, Op, Operation, dims
-from headrace.graph.functions import uncaptured
 from headrace.graph.kernels import resource_key
+from headrace.graph.storage import uncaptured
 from headrace.ops.lookup import vocabulary_files
 from headrace.ops.lookup.stores import DenseStore, StaticStore, Store
 

@@ -57,7 +57,7 @@ class HostIf:
         predicate = values.get(node.predicate, self._constants.get(node.predicate))
         if predicate is None:
             return [None] * len(self.outputs)
-        taken = truth(predicate, node)
+        taken = truth(node.condition(predicate), node)
         results = self._branches[taken](values, run)
         given = dict(zip([*node.merged, *node.exports[taken]], results, strict=True))
         return [given.get(value) for value in self.outputs]

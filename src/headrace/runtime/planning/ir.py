@@ -1,7 +1,8 @@
 """What the planner hands to the executors: ordered nodes, with structured control flow.
 
 Values are named by the graph's tensors, or by a `Temporary`. At run time each is an array, a
-list (for dtype `variant`), or None: dead, because its branch was not taken.
+list (for dtype `variant`), or None: dead, because its branch was not taken. A variable's handle
+is an int64, its `Storage.number`.
 """
 
 from __future__ import annotations
@@ -108,6 +109,11 @@ class If(Node):
     exports: tuple[dict[Value, None], ...] = field(default_factory=lambda: ({}, {}))
     #: Whether an export is used where its branch may not have been taken.
     leaks: bool = False
+    #: If set, the predicate is a variable's handle, and holds if its number is at least this.
+    least: int | None = None
+
+    def condition(self, predicate: Any) -> Any:
+        return predicate if self.least is None else predicate >= self.least
 
     @property
     def blocks(self) -> tuple[Block, ...]:

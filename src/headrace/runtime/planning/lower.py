@@ -5,11 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Protocol
 
+import numpy as np
+
 from headrace.base import dtypes, errors
 from headrace.graph import Operation, Tensor, regions, registry
-from headrace.graph.functions import variable_behind
+from headrace.graph.convert import Const
 from headrace.graph.regions import Cond, Construct, Loop, Region, Replicas
+from headrace.graph.storage import Storage, candidates, declared_by
+from headrace.ops.control.history import History
+from headrace.ops.control.loops import Enter, Exit
+from headrace.ops.control.replicas import TPUReplicatedInput
 from headrace.runtime.planning import trip_counts
+from headrace.runtime.planning.binding import Choice, bind, chosen
 from headrace.runtime.planning.ir import (
     Block,
     Call,
@@ -33,7 +40,7 @@ Place = tuple[Region | None, Node]
 class Cells(Protocol):
     """Where ops keep their state: a session's `Store`, or those of a cluster's tasks."""
 
-    def variable(self, op: Operation) -> Cell: ...
+    def variable(self, storage: Storage) -> Cell: ...
     def own_state(self, op: Operation) -> Cell | None: ...
 
 
@@ -48,6 +55,12 @@ def lower(
 
     `is_remote` says whether an op runs on another task than the one that holds a variable.
     """
+    for tensor in fed:
+        if not tensor.graph.building_function and candidates(tensor):
+            raise errors.InvalidArgumentError.of(
+                f"'{tensor.name}' is the handle of a variable, and cannot be fed. To choose among "
+                "variables, return their handles from a tf.cond."
+            ).attach(tensor.op)
     lowering = _Lowering(fed, store, is_remote)
     for op in ops:
         lowering.add(op)
@@ -61,13 +74,15 @@ class _Lowering:
         self.fed, self.store, self.is_remote = fed, store, is_remote
         self.sent: dict[Tensor, Read] = {}
         self.constants: Constants = {}
-        #: Tensors that are a variable itself, and so are read where they are used.
+        #: Tensors that are a ref variable itself, and so are read where they are used.
         self.aliases: dict[Tensor, Cell] = {}
         self.renamed: dict[Tensor, Value] = {}
         self.blocks: dict[Region | None, Block] = {None: Block()}
         self.constructs: dict[Construct, Any] = {}
         self.places: dict[Operation, Place] = {}
         self.homes: dict[Value, Region | None] = {}
+        #: For each value that a loop's test and body begin with, the op that gives it.
+        self.entries: dict[Value, Operation] = {}
         self.gates: dict[Operation, Node] = {}
         self.waits: list[tuple[Place, Operation]] = []
 
@@ -77,11 +92,14 @@ class _Lowering:
             self._add_boundary(op, op.construct)
             return
         node = Node(op)
-        if op.type == "Const":
+        if op.definition is Const:
             if op.outputs[0] not in self.fed:
                 self.constants[op.outputs[0]] = op.attrs["value"]
-        elif op.outputs and (holder := variable_behind(op.outputs[0])):
-            self._alias(op.outputs[0], self.store.variable(holder))
+        elif op.outputs and (storage := declared_by(op.outputs[0])):
+            if op.outputs[0].dtype is dtypes.resource:
+                self.constants[self._define(op.outputs[0], None)] = np.asarray(storage.number)
+            else:
+                self._alias(op.outputs[0], self.store.variable(storage))
         elif op.definition.defers_read and op.inputs[0] in self.aliases:
             self._alias(op.outputs[0], self.aliases[op.inputs[0]])
             self._wait((op.region, node), op.inputs[0])
@@ -103,38 +121,49 @@ class _Lowering:
         if tensor not in self.fed:
             self.aliases[tensor] = cell
 
-    def _call(self, op: Operation) -> Call:
-        node = Call(op, state=self.store.own_state(op))
-        writes = registry.positions(op, op.definition.writes)
-        touched = writes + registry.positions(op, op.definition.reads)
+    def _call(self, op: Operation) -> Node:
+        touched = registry.positions(op, [*op.definition.reads, *op.definition.writes])
+        variables = {position: self._variables(op, position) for position in touched}
+        is_settled = all(len(cells) == 1 for cells in variables.values())
+        node = Call(op, state=self.store.own_state(op)) if is_settled else Node(op)
+        place, operands = (op.region, node), list[Any]()
         for position, tensor in enumerate(op.inputs):
-            if position not in touched:
-                value = self._use(tensor, (op.region, node), op)
-                node.inputs.append(value)
-                node.operands.append(value)
-                continue
-            if tensor not in self.aliases:
-                raise errors.InvalidArgumentError.of(
-                    f"Input {position} must be a variable, but '{tensor.name}' is fed, or has "
-                    "passed through a cond or a loop. Use the variable itself."
-                ).attach(op)
-            cell = self.aliases[tensor]
-            self._wait((op.region, node), tensor)
-            node.operands.append(cell)
-            node.cells[cell] = None
-            if position in writes:
-                node.written[cell] = None
+            if len(cells := variables.get(position, [])) == 1:
+                self._wait(place, tensor)
+                operands.append(cells[0][1])
+            else:
+                value = self._use(tensor, place, op)
+                operands.append(Choice(value, cells) if cells else value)
+        outputs = [self._define(t, op.region) for t in op.outputs if not t.dtype.is_ref]
+        if not isinstance(node, Call):
+            self._block(op.region).nodes.append(node)
+            choice = chosen(op, operands, outputs)
+            choice.after[node] = None
+            return choice
+        bind(node, operands).outputs = outputs
         for output in op.outputs:
             if output.dtype.is_ref:
                 self._alias(output, next(iter(node.written)))
-            else:
-                node.outputs.append(self._define(output, op.region))
-        if node.state:
-            node.cells[node.state] = node.written[node.state] = None
         return node
 
+    def _variables(self, op: Operation, position: int) -> list[tuple[int, Cell]]:
+        """Those that an input may be, with the numbers of their handles."""
+        tensor = op.inputs[position]
+        if tensor in self.aliases:
+            return [(0, self.aliases[tensor])]
+        if found := candidates(tensor):
+            return sorted((storage.number, self.store.variable(storage)) for storage in found)
+        raise errors.InvalidArgumentError.of(
+            f"Input {position} must be a variable, but '{tensor.name}' is fed, or is only the "
+            "value of one. Use the variable itself."
+        ).attach(op)
+
     def _define(self, tensor: Tensor, region: Region | None) -> Value:
-        value = Temporary(tensor.dtype, tensor.dims) if tensor in self.fed else tensor
+        value: Value = tensor
+        if tensor in self.fed:
+            value = Temporary(tensor.dtype, tensor.dims)
+        elif tensor.dtype is dtypes.resource and candidates(tensor):
+            value = self.renamed[tensor] = Temporary(dtypes.int64, tensor.dims)
         self.homes[value] = region
         return value
 
@@ -151,11 +180,6 @@ class _Lowering:
             self._export(value, region)
             return value
         cell = self.aliases[tensor]
-        if tensor.dtype is dtypes.resource:
-            raise errors.UnimplementedError.of(
-                f"The handle of '{cell.op.name}' cannot be used as a value. Read the variable, "
-                "or let the cond or loop use it directly."
-            ).attach(user)
         if self.is_remote(user, cell):
             return self._send(tensor, cell, place)
         value = Temporary(cell.dtype, tensor.dims)
@@ -248,26 +272,27 @@ class _Lowering:
             for branch, tensor in zip(construct.branches, op.inputs, strict=True):
                 self.blocks[branch].results.append(self._result(tensor, branch, op))
         elif isinstance(construct, Replicas):
-            if op.type == "TPUReplicatedInput":
+            if op.definition is TPUReplicatedInput:
                 node.given.append([self._use(tensor, (parent, node), op) for tensor in op.inputs])
                 node.current.append(self._define(op.outputs[0], construct.body))
             else:
                 node.body.results.append(self._result(op.inputs[0], construct.body, op))
                 node.outputs += [self._define(output, parent) for output in op.outputs]
-        elif op.type == "Enter":
+        elif op.definition is Enter:
             node.initial.append(self._use(op.inputs[0], (parent, node), op))
             node.current.append(self._define(op.outputs[0], construct.test))
-            node.final.append(Temporary(op.outputs[0].dtype, None))
-        elif op.type == "Exit":
-            node.op = op
-            node.final[node.current.index(op.inputs[0])] = self._define(op.outputs[0], parent)
+            node.final.append(Temporary(node.current[-1].dtype, None))
+            self.entries[node.current[-1]] = op
+        elif op.definition is Exit:
+            node.op, current = op, self.renamed.get(op.inputs[0], op.inputs[0])
+            node.final[node.current.index(current)] = self._define(op.outputs[0], parent)
         else:
             node.histories.append(self._define(op.outputs[0], parent))
 
     def _result(self, tensor: Tensor, region: Region, user: Operation) -> Value:
         end = Node(user)
         self.blocks[region].nodes.append(end)
-        if user.type == "History" and tensor not in self.aliases:
+        if user.definition is History and tensor not in self.aliases:
             self._wait((region, end), tensor)
             value = self.renamed.get(tensor, tensor)
             self._export(value, region, is_saved=True)
@@ -300,11 +325,10 @@ class _Lowering:
 
     def _close_loop(self, loop: Loop, node: While) -> None:
         assert loop.predicate is not None
-        for current in node.current:
-            assert isinstance(current, Tensor)
-            following = loop.variable(current.op).next
+        for enter in map(self.entries.__getitem__, node.current):
+            following = loop.variable(enter).next
             assert following is not None
-            node.body.results.append(self._result(following, loop.body, current.op))
+            node.body.results.append(self._result(following, loop.body, enter))
         for history in node.histories:
             assert isinstance(history, Tensor)
             node.body.results.append(self._result(history.op.inputs[0], loop.body, history.op))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from headrace.base import errors
 from headrace.graph import Operation, Tensor
-from headrace.graph.regions import Loop, outward
+from headrace.graph.regions import Loop, outward, sources
 
 
 def prune(
@@ -30,16 +30,14 @@ def _runnable(ops: Iterable[Operation], fed: Collection[Tensor]) -> Iterator[Ope
 
 
 def _tensors_needed(op: Operation) -> Iterator[Tensor]:
-    yield from op.inputs
+    yield from sources(op)
     if op.region or op.construct:
         for construct in (op.construct, *(r.construct for r in outward(op.region))):
             if construct and construct.predicate is not None:
                 yield construct.predicate
-    if op.type == "Enter" and isinstance(op.construct, Loop):
-        following = op.construct.variable(op).next
-        if following is None:
+        is_entry = isinstance(op.construct, Loop) and op.region is op.construct.test
+        if is_entry and op.construct.variable(op).next is None:  # type: ignore[union-attr]
             raise errors.InvalidArgumentError.of("The loop is still being built.").attach(op)
-        yield following
 
 
 def _inputs_first(needed: set[Operation], fed: Collection[Tensor]) -> list[Operation]:

@@ -17,6 +17,7 @@ from headrace.base import allocator, errors
 from headrace.base.dtypes import DType, as_dtype
 from headrace.graph import GraphKeys, Operation
 from headrace.graph.kernels import Array, SharedKey, scatter_in_place
+from headrace.graph.storage import Storage
 
 _creation_order, _epochs = itertools.count(), itertools.count(1)
 _acquire, _release = _thread.RLock.acquire, _thread.RLock.release
@@ -180,9 +181,9 @@ class Store:
                 self._resources[key] = create()
             return self._resources[key]
 
-    def variable(self, op: Operation) -> Cell:
-        dtype, name = op.attrs["dtype"], op.attrs["shared_name"] or op.name
-        key = SharedKey("variable", op.attrs["container"], name)
+    def variable(self, storage: Storage) -> Cell:
+        op, name, dtype = storage.op, storage.name, storage.dtype
+        key = SharedKey("variable", storage.container, name)
         cell = self.resource(key, lambda: Cell(self.shared, op, dtype))
         if cell.dtype is not dtype:
             raise errors.InvalidArgumentError.of(

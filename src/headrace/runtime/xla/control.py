@@ -115,6 +115,7 @@ def trace_if(tracer: Tracer, node: If) -> Sequence[Any]:
     predicate = tracer.get(node.predicate)
     if predicate is None:
         return [None] * len(node.outputs)
+    predicate = node.condition(predicate)
     if is_concrete(predicate) or predicate.size != 1:
         taken = truth(predicate, node)
         tracer.run(node.branches[taken].nodes)
