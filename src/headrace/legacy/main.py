@@ -21,9 +21,11 @@ def main() -> None:
         if not sys.flags.safe_path:
             sys.path[0] = os.path.dirname(os.path.realpath(path))
         namespace.update(__file__=path, __loader__=loader, __cached__=None)
-    # From Python 3.13 on, these hold the starter's text, to show as that of any "<string>".
-    for name in ("cache", "_interactive_cache"):
-        getattr(sys.modules.get("linecache"), name, {}).clear()
+    if sys.version_info >= (3, 13):  # which shows the text of `-c`, and has been given the starter
+        import linecache
+
+        lines = os.fsdecode(source).splitlines(keepends=True) if path == "<string>" else []
+        linecache.cache["<string>"] = (len(source), None, lines, "<string>")
     sys.excepthook = _show_from_script
     exec(compile_own(source, path), namespace)
 
