@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from headrace.lib.layers import arguments
+from headrace.lib.keras import arguments
 
 
 def convert_data_format(data_format: str, ndim: int) -> str:

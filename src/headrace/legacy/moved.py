@@ -18,6 +18,16 @@ _FORMER = (
     "columns", "contrib", "data", "distributions", "early", "estimator", "graph.composite",
     "graph.export", "keras", "layers", "lookup", "summary", "testing", "train", "variables",
 )  # fmt: skip
+#: Where likeness would mislead: the public module for a former one, or public name for a former.
+_TOLD = {
+    **{f"layers.{x}": "layers" for x in ("convolutional", "core", "normalization", "pooling")},
+    **{
+        f"layers.arguments:{kind}": f"keras.{kind}s:get"
+        for kind in ("activation", "constraint", "initializer", "regularizer")
+    },
+    "layers.arguments:describe": "keras.activations:serialize",
+    "layers.arguments:linear": "keras.activations",
+}
 
 
 class FormerModuleFinder:
@@ -33,6 +43,10 @@ def find(former_module: str, name: str) -> object:
     """Of the modules that have `name`, public or not, the one named most like its own gives it."""
     from difflib import SequenceMatcher
 
+    short = former_module.removeprefix("headrace.")
+    if told := _TOLD.get(f"{short}:{name}") or _TOLD.get(short):
+        public, _, renamed = told.partition(":")
+        return getattr(importlib.import_module(f"headrace.tf.{public}"), renamed or name)
     former = former_module.split(".")
     holders = [] if name.startswith("__") else [m for m in _modules() if name in vars(m)]
     if not holders:

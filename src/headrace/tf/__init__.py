@@ -36,6 +36,7 @@ _LAZY = {
     **dict.fromkeys(_PROTOS, "headrace.formats.protos"),
     **dict.fromkeys(["fft", "fft2d", "fft3d", "ifft", "ifft2d", "ifft3d"], "headrace.ops.signal"),
     **dict.fromkeys(["SparseTensorSpec", "TensorSpec", "TypeSpec"], "headrace.lib.data.specs"),
+    "Module": "headrace.lib.module",
     "tables_initializer": "headrace.lib.lookup",
     "initialize_all_tables": "headrace.lib.lookup:tables_initializer",
     "import_graph_def": "headrace.ops.importing",

@@ -1,25 +1,26 @@
 """Recurrent networks."""
 
 _CORE = "headrace.lib.layers.recurrent"
+_LOOPS = "headrace.lib.recurrence"
 _CONTRIB = "tensorflow.contrib.rnn.python.ops"
 _CELLS = [
     f"{_CORE}:*Cell *Wrapper LSTMStateTuple assert_like_rnncell",
-    f"{_CORE}.base:ASSERT_LIKE_RNNCELL_ERROR_REGEXP",
+    f"{_LOOPS}.sizes:ASSERT_LIKE_RNNCELL_ERROR_REGEXP",
 ]
 
 PATHS = {
     "tensorflow.python.ops.rnn": [
         f"{_CORE}:*_rnn",
-        f"{_CORE}.base:_concat=batch_shape",
-        f"{_CORE}.dynamic:_infer_state_dtype=state_dtype",
-        f"{_CORE}.steps:_transpose_batch_time=transpose_batch_time",
-        f"{_CORE}.steps:_best_effort_input_batch_size=best_effort_input_batch_size",
-        f"{_CORE}.unrolled:_reverse_seq=reversed_steps",
+        f"{_LOOPS}.sizes:_concat=batch_shape",
+        f"{_LOOPS}.dynamic:_infer_state_dtype=state_dtype",
+        f"{_LOOPS}.steps:_transpose_batch_time=transpose_batch_time",
+        f"{_LOOPS}.steps:_best_effort_input_batch_size=best_effort_input_batch_size",
+        f"{_LOOPS}.unrolled:_reverse_seq=reversed_steps",
     ],
     "tensorflow.python.ops.rnn_cell": _CELLS,
     "tensorflow.python.ops.rnn_cell_impl": [
         *_CELLS,
-        f"{_CORE}.base:_concat=batch_shape _zero_state_tensors=zeros_of_sizes",
+        f"{_LOOPS}.sizes:_concat=batch_shape _zero_state_tensors=zeros_of_sizes",
         f"{_CORE}.cells:_WEIGHTS_VARIABLE_NAME=KERNEL _BIAS_VARIABLE_NAME=BIAS",
     ],
     f"{_CONTRIB}.core_rnn_cell": [

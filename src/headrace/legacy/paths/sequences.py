@@ -22,12 +22,12 @@ PATHS = {
     f"{_SEQ2SEQ}.beam_search_ops": f"{_OURS}:gather_tree",
     f"{_SEQ2SEQ}.decoder": [
         f"{_OURS}:Decoder dynamic_decode",
-        "headrace.lib.layers.recurrent.steps:_transpose_batch_time=transpose_batch_time",
+        "headrace.lib.recurrence.steps:_transpose_batch_time=transpose_batch_time",
     ],
     f"{_SEQ2SEQ}.helper": [
         f"{_OURS}:*Helper",
         f"{_OURS}.helpers:_unstack_ta=unstacked",
-        "headrace.lib.layers.recurrent.steps:_transpose_batch_time=transpose_batch_time",
+        "headrace.lib.recurrence.steps:_transpose_batch_time=transpose_batch_time",
     ],
     f"{_SEQ2SEQ}.loss": f"{_OURS}:sequence_loss",
 }

@@ -40,14 +40,16 @@ PATHS = {
         " convolutional_orthogonal_3d=ConvolutionOrthogonal3D",
     ],
     "tensorflow.python.layers.base": "headrace.lib.layers:Layer InputSpec",
-    "tensorflow.python.layers.convolutional": "headrace.lib.layers.convolutional",
-    "tensorflow.python.layers.core": "headrace.lib.layers.core",
-    "tensorflow.python.layers.layers": "headrace.lib.layers",
-    "tensorflow.python.layers.normalization": "headrace.lib.layers.normalization",
-    "tensorflow.python.layers.pooling": "headrace.lib.layers.pooling",
+    "tensorflow.python.layers.convolutional": "headrace.lib.layers:*Conv* *conv*",
+    "tensorflow.python.layers.core": (
+        "headrace.lib.layers:Dense Dropout Flatten dense dropout flatten"
+    ),
+    "tensorflow.python.layers.layers": "headrace.tf.layers",
+    "tensorflow.python.layers.normalization": "headrace.lib.layers:Batch* batch_*",
+    "tensorflow.python.layers.pooling": "headrace.lib.layers:*Pooling* *_pooling*",
     "tensorflow.python.layers.utils": [
         "headrace.legacy.layer_utils",
-        "headrace.lib.layers.arguments:normalize_tuple=sizes normalize_data_format=data_format",
+        "headrace.lib.keras.arguments:normalize_tuple=sizes normalize_data_format=data_format",
         "headrace.ops.control:smart_cond constant_value=smart_constant_value",
     ],
     _CONTRIB: "headrace.tf.contrib.layers",

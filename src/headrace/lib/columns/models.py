@@ -18,8 +18,8 @@ from headrace.lib.columns.base import (
 )
 from headrace.lib.columns.dense import check_combiner
 from headrace.lib.columns.weights import column_scope, model_collections
-from headrace.lib.layers.base import parts
 from headrace.lib.variables import get_variable, initializers, variable_scope
+from headrace.lib.variables.partitioned import parts
 from headrace.ops import array, debugging, math, nn
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from headrace.base import dtypes
 from headrace.graph import Tensor, convert_to_tensor, name_scope
-from headrace.lib.layers.recurrent.steps import transpose_batch_time
+from headrace.lib.recurrence.steps import transpose_batch_time
 from headrace.lib.variables import get_variable
 from headrace.ops import array, control, math
 

@@ -9,7 +9,7 @@ from headrace.base.shapes import TensorShape
 from headrace.graph import Tensor
 from headrace.lib.distributions.base import Distribution, RegisterKL, as_parameters, checked
 from headrace.lib.distributions.positive import one_draw_covariance
-from headrace.lib.layers.arguments import with_defaults
+from headrace.lib.signatures import with_defaults
 from headrace.ops import array, debugging, math, nn, random
 
 

@@ -16,7 +16,7 @@ from headrace.lib.distributions.base import (
     positive,
 )
 from headrace.lib.distributions.standard_normal import HALF_LOG_TWO_PI, log_ndtr, ndtr, ndtri
-from headrace.lib.layers.arguments import with_defaults
+from headrace.lib.signatures import with_defaults
 from headrace.ops import array, debugging, math, nn, random
 
 

@@ -8,7 +8,7 @@ from headrace.graph import Tensor
 from headrace.lib.distributions.base import Distribution, as_parameters, positive
 from headrace.lib.distributions.discrete import logits_and_probs
 from headrace.lib.distributions.location_scale import Logistic, open_uniform
-from headrace.lib.layers.arguments import with_defaults
+from headrace.lib.signatures import with_defaults
 from headrace.ops import array, math, nn
 
 

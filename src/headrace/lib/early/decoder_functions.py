@@ -10,7 +10,7 @@ from typing import Any
 from headrace.base import dtypes, nest
 from headrace.graph import Tensor, convert_to_tensor, name_scope
 from headrace.lib.layers.recurrent import LSTMStateTuple, raw_rnn
-from headrace.lib.layers.recurrent.steps import transpose_batch_time
+from headrace.lib.recurrence.steps import transpose_batch_time
 from headrace.lib.variables import get_variable, variable_scope
 from headrace.ops import array, math, nn
 from headrace.ops.control import TensorArray, cond

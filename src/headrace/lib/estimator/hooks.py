@@ -20,7 +20,7 @@ from headrace.lib.train.hooks import (
     SessionRunHook,
     StopAtStepHook,
 )
-from headrace.lib.train.hooks.stepping import GlobalStepHook
+from headrace.lib.train.hooks.stepping import fetch_global_step, global_step_for
 from headrace.lib.train.supervised import Scaffold
 from headrace.ops import basics, state
 
@@ -32,14 +32,16 @@ def _stop_flag() -> Any:
         return variables.get_variable("STOP", [], dtypes.bool, zeros, trainable=False)
 
 
-class _DecidingHook(GlobalStepHook):
+class _DecidingHook(SessionRunHook):
     def __init__(self, should_stop_fn: Callable[[], bool], secs: Any, steps: Any) -> None:
         self._should_stop_fn, self._timer = should_stop_fn, SecondOrStepTimer(secs, steps)
 
     def begin(self) -> None:
-        super().begin()
+        self._global_step_tensor = global_step_for(self)
         flag = _stop_flag()
         self._raise, self._lower = state.assign(flag, True), state.assign(flag, False)
+
+    before_run = fetch_global_step
 
     def after_create_session(self, session: Any, coord: Any) -> None:
         session.run(self._lower)  # or an earlier run's decision would stop this one's workers
@@ -169,9 +171,14 @@ def stop_if_no_decrease_hook(
     return make_early_stopping_hook(estimator, should_stop, run_every_secs, run_every_steps)
 
 
-class _StopAtCheckpointStepHook(GlobalStepHook):
+class _StopAtCheckpointStepHook(SessionRunHook):
     def __init__(self, model_dir: str, last_step: int, pause_secs: float) -> None:
         self._model_dir, self._last_step, self._pause_secs = model_dir, last_step, pause_secs
+
+    def begin(self) -> None:
+        self._global_step_tensor = global_step_for(self)
+
+    before_run = fetch_global_step
 
     def after_run(self, run_context: Any, run_values: Any) -> None:
         if run_values.results < self._last_step:

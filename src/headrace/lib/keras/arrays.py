@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.lib.layers.arguments import choice
+from headrace.lib.keras.arguments import choice
 
 
 def to_categorical(y: Any, num_classes: int | None = None, dtype: Any = "float32") -> np.ndarray:

@@ -11,8 +11,8 @@ import numpy as np
 from headrace import graph
 from headrace.base import dtypes
 from headrace.graph import SparseTensor, Tensor, convert_to_tensor
+from headrace.lib.keras.arguments import training_flag
 from headrace.lib.keras.state import learning_phase, variable
-from headrace.lib.layers.arguments import training_flag
 from headrace.ops import array, basics, control, linalg, math, nn, random
 from headrace.ops import gradients as differentiation
 

@@ -11,8 +11,9 @@ import numpy as np
 from headrace.base import nest
 from headrace.graph import GraphKeys, Operation, Tensor
 from headrace.lib.keras import state
-from headrace.lib.keras.base import Call, Input, InputLayer, Layer, placeholders
-from headrace.lib.layers.base import BaseLayer
+from headrace.lib.keras.base import Layer, placeholders
+from headrace.lib.keras.inputs import Input, InputLayer
+from headrace.lib.keras.keeper import Call, telling
 from headrace.lib.variables import Variable
 
 __all__ = ["Model", "Sequential"]
@@ -71,7 +72,7 @@ class Model(Layer):
             self._connect(inputs, outputs)
             starts = [x._keras_call.layer for x in self.inputs if hasattr(x, "_keras_call")]
             called = [step.layer for step in self._steps if isinstance(step, Call)]
-            self._layers: list[BaseLayer] = [
+            self._layers: list[Layer] = [
                 *(layer for layer in starts if isinstance(layer, InputLayer)),
                 *called,
             ]
@@ -103,10 +104,10 @@ class Model(Layer):
         self.built = True
 
     @property
-    def layers(self) -> list[BaseLayer]:
-        return list(dict.fromkeys(self._inner_layers()))
+    def layers(self) -> list[Layer]:
+        return self._inner_layers()
 
-    def _layers_within(self, through: Any = None) -> list[BaseLayer]:
+    def _layers_within(self, through: Any = None) -> list[Layer]:
         layers = super()._layers_within(through)
         for layer in layers:
             if isinstance(layer, Model):  # its lists and dicts may have gained variables
@@ -119,7 +120,7 @@ class Model(Layer):
         inner = [weight for layer in self.layers for weight in layer.weights]
         return list(dict.fromkeys(inner + super().weights))
 
-    def get_layer(self, name: str | None = None, index: int | None = None) -> BaseLayer:
+    def get_layer(self, name: str | None = None, index: int | None = None) -> Layer:
         if index is not None:
             return self.layers[index]
         by_name = {layer.name: layer for layer in self.layers}
@@ -157,7 +158,8 @@ class Model(Layer):
         for step in self._steps:
             if isinstance(step, Call):
                 args, kwargs = nest.map_structure(current, step.arguments)
-                results = nest.flatten(step.layer(*args, **kwargs))
+                with telling(training):
+                    results = nest.flatten(step.layer(*args, **kwargs))
                 values.update(zip(nest.flatten(step.outputs), results, strict=True))
             elif any(x in values for x in step.inputs):
                 values.update(
@@ -170,7 +172,7 @@ class Model(Layer):
         return self.predict(x, batch_size=2**62)
 
     def predict(self, x: Any, batch_size: int | None = None, verbose: int = 0) -> Any:
-        """`predict_on_batch`, a batch at a time. It shows no progress, whatever `verbose` is."""
+        """`predict_on_batch`, a batch at a time. If `verbose`, it says when it is done."""
         if self.inputs is None:
             inputs = Input(np.shape(x)[1:], dtype=self.dtype)
             self._calls.insert(0, (inputs, outputs := self(inputs)))
@@ -190,6 +192,8 @@ class Model(Layer):
             )
             for start in range(0, len(arrays[0]) or 1, size)
         ]
+        if verbose:
+            print(f"{len(arrays[0])}/{len(arrays[0])} samples predicted")
         return nest.map_structure(lambda *parts: np.concatenate(parts), *batches)
 
     def reset_states(self) -> None:
@@ -242,7 +246,7 @@ class Sequential(Model):
     def add(self, layer: Any) -> None:
         if isinstance(layer, Tensor) and hasattr(layer, "_keras_call"):
             layer = layer._keras_call.layer
-        if not isinstance(layer, BaseLayer):
+        if not isinstance(layer, Layer):
             raise TypeError(f"The added layer must be an instance of class Layer. Found: {layer}")
         if isinstance(layer, InputLayer):
             self._connect(layer.output, layer.output)
@@ -270,14 +274,12 @@ class Sequential(Model):
             self._connect(self.input, self.output._keras_call.arguments[0][0])
 
     @property
-    def layers(self) -> list[BaseLayer]:
+    def layers(self) -> list[Layer]:
         return list(self._layers)
 
     def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:  # type: ignore[override]
         _masked(nest.flatten(inputs), mask)
         for layer in self._layers:
-            takes_it = (
-                not isinstance(layer, Layer) and "training" in signature(layer.call).parameters
-            )
+            takes_it = training is not None and "training" in signature(layer.call).parameters
             inputs = layer(inputs, training=training) if takes_it else layer(inputs)
         return inputs

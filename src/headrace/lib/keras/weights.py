@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from headrace.graph import Tensor, constant
-from headrace.lib.keras import backend
-from headrace.lib.layers.arguments import with_defaults
+from headrace.lib.keras import backend, configs
+from headrace.lib.signatures import with_defaults
 from headrace.lib.variables import initializers
 from headrace.ops import math
 
@@ -86,38 +88,32 @@ class NonNeg(Constraint):
         return math.maximum(w, 0)
 
 
-class _OfNorms(Constraint):
-    axis: Any
-
-    def _wanted(self, norms: Tensor) -> Any:
-        raise NotImplementedError
-
-    def __call__(self, w: Any) -> Tensor:
-        norms = math.sqrt(math.reduce_sum(math.square(w), self.axis, True))
-        return w * (self._wanted(norms) / (backend.epsilon() + norms))
+def _rescaled(w: Any, axis: Any, wanted: Callable[[Tensor], Any]) -> Tensor:
+    norms = math.sqrt(math.reduce_sum(math.square(w), axis, True))
+    return w * (wanted(norms) / (backend.epsilon() + norms))
 
 
-class UnitNorm(_OfNorms):
+class UnitNorm(Constraint):
     """Scales weights to norm one along an axis."""
 
     def __init__(self, axis: Any = 0) -> None:
         self.axis = axis
 
-    def _wanted(self, norms: Tensor) -> float:
-        return 1.0
+    def __call__(self, w: Any) -> Tensor:
+        return _rescaled(w, self.axis, lambda _: 1.0)
 
 
-class MaxNorm(_OfNorms):
+class MaxNorm(Constraint):
     """Scales down weights whose norm along an axis is over `max_value`."""
 
     def __init__(self, max_value: float = 2, axis: Any = 0) -> None:
         self.max_value, self.axis = max_value, axis
 
-    def _wanted(self, norms: Tensor) -> Tensor:
-        return math.minimum(norms, self.max_value)
+    def __call__(self, w: Any) -> Tensor:
+        return _rescaled(w, self.axis, lambda norms: math.minimum(norms, self.max_value))
 
 
-class MinMaxNorm(_OfNorms):
+class MinMaxNorm(Constraint):
     """Moves each norm the fraction `rate` of the way into its bounds."""
 
     def __init__(
@@ -125,5 +121,16 @@ class MinMaxNorm(_OfNorms):
     ) -> None:
         self.min_value, self.max_value, self.rate, self.axis = min_value, max_value, rate, axis
 
-    def _wanted(self, norms: Tensor) -> Tensor:
-        return norms + self.rate * (backend.clip(norms, self.min_value, self.max_value) - norms)
+    def __call__(self, w: Any) -> Tensor:
+        low, high = self.min_value, self.max_value
+        return _rescaled(w, self.axis, lambda n: n + self.rate * (backend.clip(n, low, high) - n))
+
+
+get_initializer = partial(configs.get, "initializer")
+get_regularizer = partial(configs.get, "regularizer")
+get_constraint = partial(configs.get, "constraint")
+
+configs.register("initializer", *initializers.NAMED, RandomNormal, RandomUniform, TruncatedNormal)
+configs.register("initializer", normal=RandomNormal, uniform=RandomUniform)
+configs.register("regularizer", L1L2, l1, l2, l1_l2)
+configs.register("constraint", MaxNorm, MinMaxNorm, NonNeg, UnitNorm)

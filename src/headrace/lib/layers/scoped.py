@@ -4,35 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
 from headrace.base import nest
-from headrace.graph import GraphKeys, Tensor, init_scope, name_scope
+from headrace.graph import GraphKeys, init_scope, name_scope
 from headrace.graph.scopes import graph_of
-from headrace.lib.layers.base import BaseLayer, parts, snake_case
+from headrace.lib.keras import base
+from headrace.lib.keras.keeper import Keeper, mask_of, pass_mask_on
+from headrace.lib.module import snake_case
 from headrace.lib.variables import VariableScope, get_variable, variable_scope
+from headrace.lib.variables.partitioned import parts
 from headrace.lib.variables.store import default_store, outermost_graph
-
-_keras_style = False
-
-
-def set_keras_style() -> None:
-    """Layers made from now on ignore variable scopes and collections, as Keras layers do."""
-    global _keras_style
-    _keras_style = True
-
-
-@contextlib.contextmanager
-def keras_style_scope() -> Iterator[None]:
-    """`set_keras_style`, for the layers made inside."""
-    global _keras_style
-    before, _keras_style = _keras_style, True
-    try:
-        yield
-    finally:
-        _keras_style = before
 
 
 def _collect(key: str, items: Iterable[Any]) -> None:
@@ -41,19 +25,67 @@ def _collect(key: str, items: Iterable[Any]) -> None:
             item.graph.add_to_collection(key, item)
 
 
-class Layer(BaseLayer):
-    """A layer whose weights come from `get_variable`, in a scope chosen when it is first used."""
+class _InScopes(Keeper):
+    """Takes variables from `get_variable`, and puts losses and updates in their collections."""
+
+    @contextlib.contextmanager
+    def _inside(self, layer: Any) -> Iterator[VariableScope]:
+        own, reuse = layer._set_scope(), layer.built or layer._reuse
+        with (
+            variable_scope(own, reuse=reuse, auxiliary_name_scope=False) as scope,
+            name_scope(own.original_name_scope),
+        ):
+            yield scope
+
+    def variable(self, layer: Any, name: str, **options: Any) -> tuple[Any, bool]:
+        older_ops = outermost_graph().version
+        with self._inside(layer):
+            variable = get_variable(name, **options)
+        return variable, parts(variable)[0].op._id > older_ops
+
+    def note_loss(self, layer: Any, loss: Any) -> None:
+        if callable(loss):
+            with init_scope(), name_scope(layer._set_scope().original_name_scope):
+                loss = loss()
+        _collect(GraphKeys.REGULARIZATION_LOSSES, [] if loss is None else [loss])
+
+    def call(self, layer: Any, inputs: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        with graph_of(nest.flatten(inputs)).as_default():
+            layer._set_scope(kwargs.pop("scope", None))
+            with self._inside(layer) as scope:
+                if "scope" in inspect.signature(layer.call).parameters:
+                    kwargs["scope"] = scope
+                outputs = layer._build_and_call(inputs, *args, **kwargs)
+                if (mask := mask_of(inputs)) is not None:
+                    pass_mask_on(layer, inputs, outputs, mask)
+        _collect(GraphKeys.UPDATE_OPS, layer.updates)
+        return outputs
+
+
+class _WithoutScopes(Keeper):
+    def call(self, layer: Any, inputs: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if kwargs.pop("scope", None) is not None:
+            raise ValueError("A Keras-style layer takes no `scope`.")
+        return super().call(layer, inputs, args, kwargs)
+
+
+class Layer(base.Layer):
+    """A layer whose weights come from `get_variable`, in a scope chosen when it is first used.
+
+    At the first call, `scope=` may name that scope. What its attributes hold is not its own.
+    """
 
     _scope: VariableScope | None = None
     _reuse: Any = None
-    _keras_style = False
+    #: That of the class is for new layers. Each keeps the one that it was made with.
+    _keeper: Keeper = _InScopes()
 
     def __init__(
         self, trainable: bool = True, name: Any = None, dtype: Any = None, **kwargs: Any
     ) -> None:
         scope, self._reuse = kwargs.pop("_scope", None), kwargs.pop("_reuse", None)
-        self._keras_style = _keras_style or self._keras_style
-        if self._keras_style and (scope is not None or self._reuse is not None):
+        self._keeper = Layer._keeper
+        if isinstance(self._keeper, _WithoutScopes) and (scope, self._reuse) != (None, None):
             raise ValueError("A Keras-style layer takes no scope or reuse: call it again to share.")
         if name:
             self._base_name = name.name if isinstance(name, VariableScope) else name
@@ -85,76 +117,32 @@ class Layer(BaseLayer):
                 pass
         return self._scope
 
-    def _naming_ops(self) -> contextlib.AbstractContextManager[Any]:
-        return name_scope(self._set_scope().original_name_scope)
+    def _track(self, variables: list[Any]) -> None:
+        """Its weights are those of `add_weight` alone."""
 
-    def _in_scope(self) -> variable_scope:
-        reuse = self.built or self._reuse
-        return variable_scope(self._set_scope(), reuse=reuse, auxiliary_name_scope=False)
+    def _inner_layers(self) -> list[base.Layer]:
+        return []
 
-    def _variable(self, name: str, **options: Any) -> tuple[Any, bool]:
-        if self._keras_style:
-            return super()._variable(name, **options)
-        older_ops = outermost_graph().version
-        with self._in_scope(), self._naming_ops():
-            variable = get_variable(name, **options)
-        return variable, parts(variable)[0].op._id > older_ops
+    def _build_within(self, owner: base.Layer, input_shape: Any) -> None:
+        """It waits for its first call, which chooses its scope."""
 
-    def _add_penalty(self, penalty: Callable[[], Tensor | None]) -> None:
-        super()._add_penalty(penalty)
-        if not self._keras_style:
-            with init_scope(), self._naming_ops():
-                if (loss := penalty()) is not None:
-                    _collect(GraphKeys.REGULARIZATION_LOSSES, [loss])
-
-    def add_loss(self, losses: Any, inputs: Any = None) -> None:
-        """Add losses, to the `REGULARIZATION_LOSSES` collection too."""
-        count = len(self._effects)
-        super().add_loss(losses, inputs)
-        if not self._keras_style:
-            _collect(GraphKeys.REGULARIZATION_LOSSES, list(self._effects)[count:])
-
-    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        """Call the layer. At the first call, `scope=` may name its variable scope."""
-        scope = kwargs.pop("scope", None)
-        if self._keras_style:
-            if scope is not None:
-                raise ValueError("A Keras-style layer takes no `scope`.")
-            return super().__call__(inputs, *args, **kwargs)
-        with graph_of(nest.flatten(inputs)).as_default():
-            self._set_scope(scope)
-            with self._in_scope() as scope, self._naming_ops():
-                if "scope" in inspect.signature(self.call).parameters:
-                    kwargs["scope"] = scope
-                outputs = self._build_and_call(inputs, *args, **kwargs)
-        _collect(GraphKeys.UPDATE_OPS, self.updates)
-        return outputs
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        if not self._keeps_shape:  # a trial call would take names in the variable scope
+            raise NotImplementedError(f"{type(self).__name__} must define compute_output_shape.")
+        return super().compute_output_shape(input_shape)
 
 
-def as_function(layer_class: type[Layer]) -> Callable[..., Any]:
-    """The function that makes a layer and calls it: `dense(inputs, ...)` for `Dense(...)`.
+def set_keras_style() -> None:
+    """Layers made from now on ignore variable scopes and collections, as Keras layers do."""
+    Layer._keeper = _WithoutScopes()
 
-    A layer with weights takes `reuse` too, and its `name` is then its scope.
-    """
-    *options, _ = inspect.signature(layer_class).parameters.values()
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    if any(option.name == "trainable" for option in options):
-        options.append(inspect.Parameter("reuse", kind, default=None))
-    signature = inspect.Signature([inspect.Parameter("inputs", kind), *options])
-    name = snake_case(layer_class.__name__)
 
-    def function(*args: Any, **kwargs: Any) -> Any:
-        try:
-            given = signature.bind(*args, **kwargs).arguments
-        except TypeError as error:
-            raise TypeError(f"{name}() {error}") from None
-        inputs = given.pop("inputs")
-        if "reuse" in signature.parameters:
-            given.update(_reuse=given.pop("reuse", None), _scope=given.get("name"))
-        with graph_of([inputs]).as_default():
-            return layer_class(**given)(inputs)
-
-    function.__name__ = function.__qualname__ = name
-    function.__module__, function.__doc__ = layer_class.__module__, layer_class.__doc__
-    function.__signature__ = signature  # type: ignore[attr-defined]
-    return function
+@contextlib.contextmanager
+def keras_style_scope() -> Iterator[None]:
+    """`set_keras_style`, for the layers made inside."""
+    before = Layer._keeper
+    set_keras_style()
+    try:
+        yield
+    finally:
+        Layer._keeper = before

@@ -112,22 +112,25 @@ class RandomUniform(Initializer):
         return random.random_uniform(shape, self.minval, self.maxval, dtype, self.seed)
 
 
-class _Normal(Initializer):
+class RandomNormal(Initializer):
+    """Normally distributed."""
+
     def __init__(
         self, mean: Any = 0.0, stddev: Any = 1.0, seed: Any = None, dtype: Any = dtypes.float32
     ) -> None:
         self.mean, self.stddev, self.seed, self.dtype = mean, stddev, seed, _floating(dtype)
 
-
-class RandomNormal(_Normal):
-    """Normally distributed."""
-
     def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:
         return random.random_normal(shape, self.mean, self.stddev, dtype or self.dtype, self.seed)
 
 
-class TruncatedNormal(_Normal):
+class TruncatedNormal(Initializer):
     """Normal, with values beyond two standard deviations drawn again."""
+
+    def __init__(
+        self, mean: Any = 0.0, stddev: Any = 1.0, seed: Any = None, dtype: Any = dtypes.float32
+    ) -> None:
+        self.mean, self.stddev, self.seed, self.dtype = mean, stddev, seed, _floating(dtype)
 
     def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:
         dtype = dtype or self.dtype
@@ -249,3 +252,11 @@ class Identity(Initializer):
         if partition_info is not None:
             matrix = array.slice(matrix, partition_info.var_offset, shape)
         return self.gain * matrix
+
+
+ZEROS, ONES = Zeros(), Ones()
+#: Those that Keras knows by name, and with these defaults.
+NAMED = (
+    Constant, GlorotNormal, GlorotUniform, Identity, Ones, Orthogonal, UniformUnitScaling,
+    VarianceScaling, Zeros, he_normal, he_uniform, lecun_normal, lecun_uniform,
+)  # fmt: skip

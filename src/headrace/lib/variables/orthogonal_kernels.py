@@ -7,12 +7,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from headrace.graph import Tensor
-from headrace.lib.variables.initializers import Orthogonal
+from headrace.lib.variables.initializers import Initializer, Orthogonal
 from headrace.ops import array, math, random
 
 
-class _OrthogonalKernel(Orthogonal):
+class _OrthogonalKernel(Initializer):
     _ranks: tuple[int, ...]
+    gain: Any
+    seed: Any
+    dtype: Any
+    __init__: Any = Orthogonal.__init__
 
     def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:
         sizes = [int(size) for size in shape]

@@ -168,3 +168,7 @@ def min_max_variable_partitioner(
         return min(max_partitions, int(-(-total // min_slice_size)))
 
     return _along(axis, count)
+
+
+def parts(variable: Any) -> list[Any]:
+    return list(variable) if isinstance(variable, PartitionedVariable) else [variable]

@@ -29,6 +29,7 @@ from headrace.graph.defaults import session_for
 from headrace.graph.scopes import graph_of
 from headrace.graph.storage import Storage
 from headrace.graph.tensor import Operand
+from headrace.lib.tracking import Trackable
 from headrace.lib.variables import initial_values
 from headrace.lib.variables.slices import SaveSliceInfo, within, without
 from headrace.lib.variables.store import default_store
@@ -148,7 +149,7 @@ def _scatter_nd(function: str) -> Callable[..., Any]:
     return method
 
 
-class Variable(Operand, metaclass=_ThroughCreators):
+class Variable(Operand, Trackable, metaclass=_ThroughCreators):
     """A tensor that keeps its value between runs, once its `initializer` has been run."""
 
     SaveSliceInfo = SaveSliceInfo

@@ -38,7 +38,7 @@ from headrace.lib.layers.recurrent import (
     static_rnn,
     static_state_saving_rnn,
 )
-from headrace.lib.layers.recurrent.steps import best_effort_input_batch_size, transpose_batch_time
+from headrace.lib.recurrence.steps import best_effort_input_batch_size, transpose_batch_time
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

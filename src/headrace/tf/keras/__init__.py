@@ -1,6 +1,6 @@
 """`tf.keras`."""
 
-from headrace.lib.keras.base import Input
+from headrace.lib.keras.inputs import Input
 from headrace.lib.keras.models import Model, Sequential
 from headrace.tf._lazy import public_module
 

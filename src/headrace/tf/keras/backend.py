@@ -1,9 +1,9 @@
 """`tf.keras.backend`."""
 
 from headrace.graph import name_scope
+from headrace.lib.keras.activations import hard_sigmoid
 from headrace.lib.keras.backend import *
 from headrace.lib.keras.state import *
-from headrace.lib.layers.arguments import hard_sigmoid
 from headrace.ops.array import (
     gather,
     ones_like,

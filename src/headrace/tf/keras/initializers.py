@@ -1,8 +1,8 @@
 """`tf.keras.initializers`."""
 
+from headrace.lib.keras.configs import serialize
 from headrace.lib.keras.weights import RandomNormal, RandomUniform, TruncatedNormal
-from headrace.lib.layers.arguments import describe as serialize
-from headrace.lib.layers.arguments import initializer as get
+from headrace.lib.keras.weights import get_initializer as get
 from headrace.lib.variables.initializers import (
     Constant,
     Identity,

@@ -1,43 +1,8 @@
 """`tf.layers`."""
 
-from headrace.lib.layers import (
-    AveragePooling1D,
-    AveragePooling2D,
-    AveragePooling3D,
-    BatchNormalization,
-    Conv1D,
-    Conv2D,
-    Conv2DTranspose,
-    Conv3D,
-    Conv3DTranspose,
-    Dense,
-    Dropout,
-    Flatten,
-    InputSpec,
-    Layer,
-    MaxPooling1D,
-    MaxPooling2D,
-    MaxPooling3D,
-    SeparableConv1D,
-    SeparableConv2D,
-    average_pooling1d,
-    average_pooling2d,
-    average_pooling3d,
-    batch_normalization,
-    conv1d,
-    conv2d,
-    conv2d_transpose,
-    conv3d,
-    conv3d_transpose,
-    dense,
-    dropout,
-    flatten,
-    max_pooling1d,
-    max_pooling2d,
-    max_pooling3d,
-    separable_conv1d,
-    separable_conv2d,
-)
+from headrace.lib.layers import InputSpec, Layer
+from headrace.lib.layers.classes import *
+from headrace.lib.layers.functions import *
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

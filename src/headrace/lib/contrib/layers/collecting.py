@@ -8,7 +8,7 @@ from typing import Any
 from headrace.graph import Tensor
 from headrace.graph.scopes import add_to_collection, add_to_collections, get_collection_ref
 from headrace.lib.contrib.framework.variables import model_variable
-from headrace.lib.layers.base import parts
+from headrace.lib.variables.partitioned import parts
 
 _MODEL_VARIABLE_OPTIONS = (
     "shape", "dtype", "initializer", "regularizer", "trainable", "collections", "caching_device",

@@ -19,8 +19,8 @@ from headrace.lib.contrib.layers.collecting import (
 )
 from headrace.lib.contrib.layers.initializers import xavier_initializer
 from headrace.lib.contrib.layers.utils import channel_dimension, layer_format
-from headrace.lib.layers.core import ZEROS
 from headrace.lib.variables import variable_scope
+from headrace.lib.variables.initializers import ZEROS
 from headrace.ops import nn
 
 XAVIER = xavier_initializer()

@@ -17,12 +17,10 @@ from headrace.lib.contrib.layers.collecting import (
     model_variable_getter,
 )
 from headrace.lib.contrib.layers.utils import layer_format
-from headrace.lib.layers.arguments import training_flag
-from headrace.lib.layers.core import ZEROS
-from headrace.lib.layers.normalization import ONES
-from headrace.lib.train.moving_averages import assign_moving_average
+from headrace.lib.keras.arguments import training_flag
 from headrace.lib.variables import get_variable_scope, variable_scope
-from headrace.ops import array, basics, control, math, nn
+from headrace.lib.variables.initializers import ONES, ZEROS
+from headrace.ops import array, basics, math, nn
 
 _INITIALIZERS = {"beta": ZEROS, "gamma": ONES, "moving_mean": ZEROS, "moving_variance": ONES}
 
@@ -144,87 +142,55 @@ def batch_norm(
                 "or zero_debias_moving_mean."
             )
         else:
-            norm = _BatchNorm(inputs, axis, given, center, scale, epsilon)
-            outputs = norm.apply(
-                training_flag(is_training),
-                norm.fused if can_fuse else lambda training: norm.plain(training, batch_weights),
-                decay,
-                zero_debias_moving_mean,
-                updates_collections,
-            )
+            norm = _BatchNorm(axis, decay, epsilon, center, scale, fused=can_fuse, name=opened.name)
+            norm.batch_weights, norm.debias = batch_weights, zero_debias_moving_mean
+            outputs = norm.run(inputs, given, training_flag(is_training))
+            if updates_collections is not None:
+                for update in norm.moves:
+                    scopes.add_to_collections(updates_collections, update)
+            elif norm.moves:
+                with control_dependencies(norm.moves):
+                    outputs = basics.identity(outputs)
         return finish(outputs, opened.name, outputs_collections, activation_fn)
 
 
-class _BatchNorm:
-    """What the core's layer lacks: weighted examples, debiasing, and updates made elsewhere."""
+class _BatchNorm(layers.BatchNormalization):
+    """The layer with weighted examples, debiasing, and updates that are left to its caller."""
 
-    def __init__(
-        self, inputs: Tensor, axis: int, given: _Parameters, center: bool, scale: bool, epsilon: Any
-    ) -> None:
-        self._inputs, self._axis, self._epsilon = inputs, axis, epsilon
-        shape, dtype = [_dims(inputs)[axis]], inputs.dtype.base_dtype
-        dtype = dtypes.float32 if dtype == dtypes.float16 else dtype
-        self._beta, self._gamma = given.affine(center, scale, shape, dtype)
+    batch_weights: Any
+    debias: bool
+
+    def run(self, inputs: Tensor, given: _Parameters, training: Any) -> Tensor:
+        dtype, is_matrix = inputs.dtype.base_dtype, self.fused and inputs.shape.rank == 2
+        self._given = given
+        self._dtype = "float32" if dtype == dtypes.float16 else dtype.name
+        self.moves: list[Tensor] = []
+        if is_matrix:  # as images, since the fused op averages the unbiased variance
+            inputs, self.axis = inputs[:, None, None], 3
+        self.build(inputs.shape)
+        outputs = self.call(inputs if self.fused else math.cast(inputs, self.dtype), training)
+        outputs.set_shape(inputs.shape)
+        return array.squeeze(outputs, [1, 2]) if is_matrix else math.cast(outputs, dtype)
+
+    def _add_weights(self, shape: list[int]) -> None:
+        self.beta, self.gamma = self._given.affine(self.center, self.scale, shape, self.dtype)
         with variable_scope(get_variable_scope(), auxiliary_name_scope=False) as unpartitioned:
             unpartitioned.set_partitioner(None)
-            self._averages = [
-                given.make(k, shape, dtype) for k in ("moving_mean", "moving_variance")
-            ]
+            self.moving_mean = self._given.make("moving_mean", shape, self.dtype)
+            self.moving_variance = self._given.make("moving_variance", shape, self.dtype)
 
-    def fused(self, training: bool) -> list[Tensor]:
-        """The outputs, the mean and the variance, which in training is the unbiased one."""
-        inputs, like = self._inputs, self._averages[0]
-        is_matrix = inputs.shape.rank == 2
-        outputs, mean, variance = nn.fused_batch_norm(
-            inputs[:, None, None] if is_matrix else inputs,
-            array.ones(like.shape, like.dtype) if self._gamma is None else self._gamma,
-            array.zeros(like.shape, like.dtype) if self._beta is None else self._beta,
-            None if training else self._averages[0],
-            None if training else self._averages[1],
-            self._epsilon,
-            "NCHW" if self._axis == 1 and not is_matrix else "NHWC",
-            training,
-        )
-        return [array.squeeze(outputs, [1, 2]) if is_matrix else outputs, mean, variance]
+    _update_fused = layers.BatchNormalization._update_averages
 
-    def plain(self, training: bool, weights: Any) -> list[Tensor]:
-        inputs, rank = self._inputs, len(self._inputs.shape)
-        others = [axis for axis in range(rank) if axis != self._axis]
-        wide = math.cast(inputs, self._averages[0].dtype.base_dtype)
-        if not training:
-            moments = [basics.identity(average) for average in self._averages]
-        elif weights is None:
-            moments = list(nn.moments(wide, others))
-        else:
-            moments = list(nn.weighted_moments(wide, others, *_along(0, rank, weights)))
-        vectors = _along(self._axis, rank, *moments, self._beta, self._gamma)
-        outputs = nn.batch_normalization(wide, *vectors, self._epsilon)  # type: ignore[call-arg]
-        return [math.cast(outputs, inputs.dtype.base_dtype), *moments]
+    def _batch_moments(self, inputs: Tensor, axes: list[int], keep_dims: bool) -> Any:
+        if self.batch_weights is None:
+            return super()._batch_moments(inputs, axes, keep_dims)
+        return nn.weighted_moments(inputs, axes, *_along(0, len(inputs.shape), self.batch_weights))
 
-    def apply(
-        self, training: Any, normalize: Any, decay: Any, debias: bool, collections: Any
-    ) -> Tensor:
-        outputs, mean, variance = control.smart_cond(
-            training, lambda: normalize(True), lambda: normalize(False)
-        )
-        outputs.set_shape(self._inputs.shape)
-        if training is False:
-            return outputs
-        moving_mean, moving_variance = self._averages
+    def _debiases(self, average: Any) -> bool:
+        return self.debias and average is self.moving_mean
 
-        def move() -> list[Any]:
-            return [
-                assign_moving_average(moving_mean, mean, decay, zero_debias=debias),
-                assign_moving_average(moving_variance, variance, decay, zero_debias=False),
-            ]
-
-        updates = control.smart_cond(training, move, lambda: [x.value() for x in self._averages])
-        if collections is None:
-            with control_dependencies(updates):
-                return basics.identity(outputs)
-        for update in updates:
-            scopes.add_to_collections(collections, update)
-        return outputs
+    def add_update(self, updates: Any, inputs: Any = None) -> None:
+        self.moves.append(updates)
 
 
 def _normalized(inputs: Tensor, axes: Any, beta: Any, gamma: Any, epsilon: float) -> Tensor:

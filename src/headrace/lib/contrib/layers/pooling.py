@@ -12,81 +12,35 @@ from headrace.lib.contrib.layers.utils import layer_format, n_positive_integers
 from headrace.ops import nn
 
 
-def _pooled(
-    layer_class: Any,
-    default_scope: str,
-    inputs: Any,
-    kernel_size: Any,
-    stride: Any,
-    padding: str,
-    data_format: str,
-    outputs_collections: Any,
-    scope: str | None,
-) -> Tensor:
-    formats = ("NCHW", "NHWC") if layer_class.rank == 2 else ("NCDHW", "NDHWC")
-    layout = layer_format(data_format, *formats)
-    with name_scope(scope, default_scope, [inputs]) as name:
-        layer = layer_class(kernel_size, stride, padding, layout)
-        # A pool has no variables, so it takes no variable scope, and its op is `name/MaxPool`.
-        inputs = convert_to_tensor(inputs)
-        inputs.shape.assert_has_rank(layer_class.rank + 2)
-        return collect_named_outputs(outputs_collections, name, layer.call(inputs))
+def _pooling(layer_class: Any, name: str, formats: tuple[str, str]) -> Any:
+    default_scope = name.title().replace("_", "")
+
+    def function(
+        inputs: Any,
+        kernel_size: Any,
+        stride: Any = 2,
+        padding: str = "VALID",
+        data_format: str = formats[1],
+        outputs_collections: Any = None,
+        scope: str | None = None,
+    ) -> Tensor:
+        layout = layer_format(data_format, *formats)
+        with name_scope(scope, default_scope, [inputs]) as opened:
+            layer = layer_class(kernel_size, stride, padding, layout)
+            # A pool has no variables, so it takes no variable scope, and its op is `name/MaxPool`.
+            inputs = convert_to_tensor(inputs)
+            inputs.shape.assert_has_rank(layer_class.rank + 2)
+            return collect_named_outputs(outputs_collections, opened, layer.call(inputs))
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = layer_class.__doc__
+    return add_arg_scope(function)
 
 
-@add_arg_scope
-def max_pool2d(
-    inputs: Any,
-    kernel_size: Any,
-    stride: Any = 2,
-    padding: str = "VALID",
-    data_format: str = "NHWC",
-    outputs_collections: Any = None,
-    scope: str | None = None,
-) -> Tensor:
-    """The maximum of each window of an image."""
-    return _pooled(layers.MaxPooling2D, "MaxPool2D", **locals())
-
-
-@add_arg_scope
-def max_pool3d(
-    inputs: Any,
-    kernel_size: Any,
-    stride: Any = 2,
-    padding: str = "VALID",
-    data_format: str = "NDHWC",
-    outputs_collections: Any = None,
-    scope: str | None = None,
-) -> Tensor:
-    """The maximum of each window of a volume."""
-    return _pooled(layers.MaxPooling3D, "MaxPool3D", **locals())
-
-
-@add_arg_scope
-def avg_pool2d(
-    inputs: Any,
-    kernel_size: Any,
-    stride: Any = 2,
-    padding: str = "VALID",
-    data_format: str = "NHWC",
-    outputs_collections: Any = None,
-    scope: str | None = None,
-) -> Tensor:
-    """The mean of each window of an image."""
-    return _pooled(layers.AveragePooling2D, "AvgPool2D", **locals())
-
-
-@add_arg_scope
-def avg_pool3d(
-    inputs: Any,
-    kernel_size: Any,
-    stride: Any = 2,
-    padding: str = "VALID",
-    data_format: str = "NDHWC",
-    outputs_collections: Any = None,
-    scope: str | None = None,
-) -> Tensor:
-    """The mean of each window of a volume."""
-    return _pooled(layers.AveragePooling3D, "AvgPool3D", **locals())
+max_pool2d = _pooling(layers.MaxPooling2D, "max_pool2d", ("NCHW", "NHWC"))
+max_pool3d = _pooling(layers.MaxPooling3D, "max_pool3d", ("NCDHW", "NDHWC"))
+avg_pool2d = _pooling(layers.AveragePooling2D, "avg_pool2d", ("NCHW", "NHWC"))
+avg_pool3d = _pooling(layers.AveragePooling3D, "avg_pool3d", ("NCDHW", "NDHWC"))
 
 
 @add_arg_scope

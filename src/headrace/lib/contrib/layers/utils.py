@@ -14,7 +14,7 @@ from headrace.lib.contrib.layers.collecting import (
     collect_named_outputs,
     get_variable_collections,
 )
-from headrace.lib.layers.arguments import sizes
+from headrace.lib.keras.arguments import sizes
 from headrace.lib.variables import Variable
 from headrace.ops import control
 

@@ -5,27 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from headrace.graph import Operation, Tensor, colocate_with, control_dependencies
-from headrace.lib.layers.arguments import with_defaults
-from headrace.lib.train.optimizers import AdamOptimizer, MomentumOptimizer
-from headrace.lib.train.optimizers.builtin import cast_like
-from headrace.ops import array, basics, linalg, math, state, updates
+from headrace.graph import Operation, Tensor, colocate_with, control_dependencies, convert_to_tensor
+from headrace.lib.signatures import with_defaults
+from headrace.lib.train.optimizers import AdamOptimizer, Optimizer
+from headrace.lib.train.optimizers.base import cast_like
+from headrace.ops import array, basics, linalg, math, state
 from headrace.ops.updates import formulas
-
-
-class _DistinctRows:
-    """For updates that read and write rows themselves, and so must see each row once."""
-
-    def _sum_duplicates(self, values: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
-        return updates.sum_duplicates(values, indices)
 
 
 def _set_rows(indices: Tensor, *pairs: tuple[Any, Tensor]) -> Operation:
     return basics.group(*(array.scatter_update(table, indices, rows) for table, rows in pairs))
 
 
-class LazyAdamOptimizer(_DistinctRows, AdamOptimizer):
+class LazyAdamOptimizer(AdamOptimizer):
     """Adam, except that a sparse gradient moves only its own rows and their moments."""
+
+    _takes_padding = False  # it writes rows itself
 
     def _update(self, grad: Tensor, var: Any, indices: Tensor | None) -> Operation:
         if indices is None:
@@ -39,14 +34,18 @@ class LazyAdamOptimizer(_DistinctRows, AdamOptimizer):
         return basics.group(step, _set_rows(indices, (first, m), (second, v)))
 
 
-class NadamOptimizer(_DistinctRows, AdamOptimizer):
+class NadamOptimizer(AdamOptimizer):
     """Adam with Nesterov's momentum (Dozat, 2016)."""
+
+    _takes_padding = False
 
     def _update(self, grad: Tensor, var: Any, indices: Tensor | None) -> Operation:
         settings = self._settings(var)
         if indices is None:
             inputs = [*settings, grad]
-            return self._step(formulas.adam, var, ["m", "v"], inputs, None, use_nesterov=True)
+            return self._apply_formula(
+                formulas.adam, var, ["m", "v"], inputs, None, use_nesterov=True
+            )
         beta1_power, beta2_power, rate, beta1, beta2, epsilon = settings
 
         def moment(name: str, decay: Tensor, rows: Tensor) -> Tensor:
@@ -60,23 +59,22 @@ class NadamOptimizer(_DistinctRows, AdamOptimizer):
         return basics.group(array.scatter_sub(var, indices, step))
 
 
-class AdaMaxOptimizer(_DistinctRows, AdamOptimizer):
+class AdaMaxOptimizer(AdamOptimizer):
     """Adam with the largest recent gradient in place of the root mean square."""
 
+    _takes_padding = False
     __init__ = with_defaults(AdamOptimizer.__init__, name="AdaMax")
 
     def _create_slots(self, var_list: Sequence[Any]) -> None:
         first = min(var_list, key=lambda var: var.name)
         self._power = self._create_non_slot_variable(self._beta1, "beta1_power", first)
-        for var in var_list:
-            self._zeros_slot(var, "m", self._name)
-            self._zeros_slot(var, "v", self._name)
+        Optimizer._create_slots(self, var_list)
 
     def _update(self, grad: Tensor, var: Any, indices: Tensor | None) -> Operation:
         given = self._power, self._lr_t, self._beta1_t, self._beta2_t, self._epsilon_t
         power, rate, beta1, beta2, epsilon = settings = cast_like(var, *given)
         if indices is None:
-            return self._step(formulas.ada_max, var, ["m", "v"], [*settings, grad], None)
+            return self._apply_formula(formulas.ada_max, var, ["m", "v"], [*settings, grad], None)
         first, second = self.get_slot(var, "m"), self.get_slot(var, "v")
         m = beta1 * array.gather(first, indices) + (1 - beta1) * grad
         v = math.maximum(beta2 * array.gather(second, indices), math.abs(grad))
@@ -89,11 +87,13 @@ class AdaMaxOptimizer(_DistinctRows, AdamOptimizer):
         return basics.group(*update_ops, advanced, name=name_scope)
 
 
-class LARSOptimizer(MomentumOptimizer):
+class LARSOptimizer(Optimizer):
     """Momentum, with each variable's rate scaled to its norm (You and others, 2017).
 
     Variables whose names hold any text of `skip_list` are neither scaled nor decayed.
     """
+
+    _zero_slots = ("momentum",)
 
     def __init__(
         self,
@@ -106,12 +106,14 @@ class LARSOptimizer(MomentumOptimizer):
         skip_list: Sequence[str] | None = None,
         use_nesterov: bool = False,
     ) -> None:
-        super().__init__(learning_rate, momentum, name=name, use_nesterov=use_nesterov)
+        super().__init__(False, name)
+        self._learning_rate, self._momentum = learning_rate, momentum
         self._weight_decay, self._eeta, self._epsilon = weight_decay, eeta, epsilon
-        self._skip_list = skip_list or ()
+        self._skip_list, self._use_nesterov = skip_list or (), use_nesterov
 
     def _update(self, grad: Tensor, var: Any, indices: Tensor | None) -> Operation:
-        rate, momentum = cast_like(var, self._learning_rate_tensor, self._momentum_tensor)
+        given = map(self._call_if_callable, (self._learning_rate, self._momentum))
+        rate, momentum = cast_like(var, *map(convert_to_tensor, given))
         if indices is None:
             if not any(text in var.name for text in self._skip_list):
                 size, slope = linalg.norm(var), linalg.norm(grad)
@@ -120,6 +122,6 @@ class LARSOptimizer(MomentumOptimizer):
                 grad += self._weight_decay * var
             grad, rate = grad * rate, array.ones_like(rate)
         inputs, nesterov = [rate, grad, momentum], self._use_nesterov
-        return self._step(
+        return self._apply_formula(
             formulas.momentum, var, ["momentum"], inputs, indices, use_nesterov=nesterov
         )

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 from headrace.graph import IndexedSlices, control_dependencies, convert_to_tensor
+from headrace.lib.signatures import parameter, taking, with_defaults
 from headrace.lib.train.optimizers import AdamOptimizer, MomentumOptimizer
 from headrace.ops import array, math, state
 
@@ -52,6 +54,14 @@ class DecoupledWeightDecayExtension:
         ]
 
 
+def _constructor(base_optimizer: Any, **defaults: Any) -> Any:
+    """That of `base_optimizer`, with `weight_decay` as its first argument."""
+    construct = with_defaults(base_optimizer.__init__, **defaults)
+    self, *others = inspect.signature(construct).parameters.values()
+    parameters = [self, parameter("weight_decay"), *others]
+    return taking(parameters, DecoupledWeightDecayExtension.__init__, "__init__")
+
+
 def extend_with_decoupled_weight_decay(base_optimizer: Any) -> type:
     """A subclass of an optimizer whose first argument is `weight_decay`."""
 
@@ -66,44 +76,10 @@ def extend_with_decoupled_weight_decay(base_optimizer: Any) -> type:
 class AdamWOptimizer(DecoupledWeightDecayExtension, AdamOptimizer):
     """Adam, with weight decay that is kept out of the gradient."""
 
-    def __init__(
-        self,
-        weight_decay: Any,
-        learning_rate: Any = 0.001,
-        beta1: Any = 0.9,
-        beta2: Any = 0.999,
-        epsilon: Any = 1e-8,
-        use_locking: bool = False,
-        name: str = "AdamW",
-    ) -> None:
-        super().__init__(
-            weight_decay,
-            learning_rate=learning_rate,
-            beta1=beta1,
-            beta2=beta2,
-            epsilon=epsilon,
-            use_locking=use_locking,
-            name=name,
-        )
+    __init__ = _constructor(AdamOptimizer, name="AdamW")
 
 
 class MomentumWOptimizer(DecoupledWeightDecayExtension, MomentumOptimizer):
     """Momentum, with weight decay that is kept out of the gradient."""
 
-    def __init__(
-        self,
-        weight_decay: Any,
-        learning_rate: Any,
-        momentum: Any,
-        use_locking: bool = False,
-        name: str = "MomentumW",
-        use_nesterov: bool = False,
-    ) -> None:
-        super().__init__(
-            weight_decay,
-            learning_rate=learning_rate,
-            momentum=momentum,
-            use_locking=use_locking,
-            name=name,
-            use_nesterov=use_nesterov,
-        )
+    __init__ = _constructor(MomentumOptimizer, name="MomentumW")

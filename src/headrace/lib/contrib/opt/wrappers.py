@@ -15,23 +15,16 @@ from headrace.lib.variables import global_variables
 from headrace.ops import array, basics, math
 
 
-class _Wrapper(Optimizer):
-    def __init__(self, opt: Optimizer, use_locking: bool, name: str) -> None:
-        super().__init__(use_locking, name)
-        self._opt = opt
-
-    def compute_gradients(self, *args: Any, **kwargs: Any) -> Any:
-        return self._opt.compute_gradients(*args, **kwargs)
-
-    def get_slot(self, var: Any, name: str) -> Any:
-        return self._opt.get_slot(var, name)
-
-    def get_slot_names(self) -> list[str]:
-        return self._opt.get_slot_names()
+def _inner(method: str) -> Any:
+    """A method that is left to the wrapped optimizer."""
+    return lambda self, *args, **kwargs: getattr(self._opt, method)(*args, **kwargs)
 
 
-class MovingAverageOptimizer(_Wrapper):
+class MovingAverageOptimizer(Optimizer):
     """Keeps a moving average of each variable that `opt` trains."""
+
+    compute_gradients = _inner("compute_gradients")
+    get_slot, get_slot_names = _inner("get_slot"), _inner("get_slot_names")
 
     def __init__(
         self,
@@ -40,8 +33,8 @@ class MovingAverageOptimizer(_Wrapper):
         num_updates: Any = None,
         sequential_update: bool = True,
     ) -> None:
-        super().__init__(opt, False, "MovingAverageOptimizer")
-        self._ema = ExponentialMovingAverage(average_decay, num_updates)
+        super().__init__(False, "MovingAverageOptimizer")
+        self._opt, self._ema = opt, ExponentialMovingAverage(average_decay, num_updates)
         self._sequential_update = sequential_update
         self._partners: dict[str, str] = {}
 
@@ -84,8 +77,11 @@ class MovingAverageOptimizer(_Wrapper):
         return Saver(saved, name=name, **kwargs)
 
 
-class VariableClippingOptimizer(_Wrapper):
+class VariableClippingOptimizer(Optimizer):
     """After each step, clips the norms of chosen variables along their listed axes."""
+
+    compute_gradients = _inner("compute_gradients")
+    get_slot, get_slot_names = _inner("get_slot"), _inner("get_slot_names")
 
     def __init__(
         self,
@@ -96,8 +92,8 @@ class VariableClippingOptimizer(_Wrapper):
         colocate_clip_ops_with_vars: bool = False,
         name: str = "VariableClipping",
     ) -> None:
-        super().__init__(opt, use_locking, name)
-        self._axes, self._max_norm = dict(vars_to_clip_dims), max_norm
+        super().__init__(use_locking, name)
+        self._opt, self._axes, self._max_norm = opt, dict(vars_to_clip_dims), max_norm
         self._colocate = colocate_clip_ops_with_vars
 
     def apply_gradients(

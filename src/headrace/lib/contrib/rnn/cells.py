@@ -5,21 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from headrace.base import logging
 from headrace.base.shapes import TensorShape
 from headrace.graph import Tensor
 from headrace.lib.contrib.rnn.linear import linear
-from headrace.lib.layers.recurrent import LSTMStateTuple, RNNCell
-from headrace.lib.layers.recurrent.cells import UnitsCell, memory_and_output
+from headrace.lib.layers.recurrent import LayerRNNCell, LSTMStateTuple, RNNCell
+from headrace.lib.layers.recurrent.cells import Units, memory_and_output
 from headrace.lib.variables import get_variable, variable_scope
 from headrace.lib.variables.initializers import Constant, Zeros
 from headrace.ops import array, math, nn
 
 
 class LayerNormBasicLSTMCell(RNNCell):
-    """An LSTM with layer normalisation, and dropout on what it adds to its memory.
-
-    `input_size` is only a hint.
-    """
+    """An LSTM with layer normalisation, and dropout on what it adds to its memory."""
 
     def __init__(
         self,
@@ -35,6 +33,8 @@ class LayerNormBasicLSTMCell(RNNCell):
         reuse: Any = None,
     ) -> None:
         super().__init__(_reuse=reuse)
+        if input_size is not None:
+            logging.warning("%s ignores input_size: its inputs tell it.", type(self).__name__)
         self._num_units, self._forget_bias, self._activation = num_units, forget_bias, activation
         self._layer_norm, self._norm_gain, self._norm_shift = layer_norm, norm_gain, norm_shift
         self._keep_prob, self._seed = dropout_keep_prob, dropout_prob_seed
@@ -71,7 +71,7 @@ class LayerNormBasicLSTMCell(RNNCell):
         return output, LSTMStateTuple(memory, output)
 
 
-class NASCell(UnitsCell):
+class NASCell(Units, LayerRNNCell):
     """The cell that Zoph and Le (2017) found by neural architecture search."""
 
     _options = ("num_units", "num_proj", "use_bias", "reuse")

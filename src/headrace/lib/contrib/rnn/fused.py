@@ -7,18 +7,21 @@ from typing import Any
 
 from headrace.base import nest
 from headrace.graph import Tensor
-from headrace.lib.layers.recurrent import GRUCell, LSTMStateTuple, dynamic_rnn, static_rnn, steps
-from headrace.lib.layers.recurrent.cells import BaseLSTMCell, memory_and_output
-from headrace.lib.layers.recurrent.dynamic import run_over_time
-from headrace.lib.layers.recurrent.unrolled import reversed_steps
-from headrace.lib.layers.recurrent.wrappers import CellWrapper
-from headrace.lib.layers.scoped import Layer
+from headrace.lib.layers.recurrent import (
+    LayerRNNCell,
+    LSTMStateTuple,
+    RNNCell,
+    dynamic_rnn,
+    static_rnn,
+)
+from headrace.lib.layers.recurrent.cells import GatedUnits, MemoryUnits, memory_and_output
+from headrace.lib.recurrence import steps
+from headrace.lib.recurrence.dynamic import run_over_time
+from headrace.lib.recurrence.unrolled import reversed_steps
 from headrace.ops import array, basics, math
 
 
-class LSTMBlockCell(BaseLSTMCell):
-    """An LSTM whose variables are named like those of `LSTMCell`."""
-
+class _BlockUnits(MemoryUnits):
     _options = ("num_units", "forget_bias", "cell_clip", "use_peephole", "reuse")
     _peephole_order = "ifo"
 
@@ -51,19 +54,26 @@ class LSTMBlockCell(BaseLSTMCell):
         memory, output = self._advance(inputs, state, self._clipped)
         return output, LSTMStateTuple(memory, output)
 
-    def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
-        return self._step(inputs, state)
+
+class LSTMBlockCell(_BlockUnits, LayerRNNCell):
+    """An LSTM whose variables are named like those of `LSTMCell`."""
+
+    call: Any = _BlockUnits._step
 
 
-class _OneStep(CellWrapper):
+class _OneStep(RNNCell):
+    def __init__(self, layer: _BlockUnits) -> None:
+        self.layer = layer
+
+    state_size = property(lambda self: self.layer.state_size)
+    output_size = property(lambda self: self.layer.output_size)
+
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
-        return self.cell._step(inputs, state)
+        return self.layer._step(inputs, state)
 
 
-class LSTMBlockFusedCell(LSTMBlockCell):
+class LSTMBlockFusedCell(_BlockUnits):
     """A layer that runs an LSTM over `[time, batch, features]` inputs, or a list of steps."""
-
-    __call__ = Layer.__call__
 
     def __init__(
         self,
@@ -91,16 +101,17 @@ class LSTMBlockFusedCell(LSTMBlockCell):
         sequence = array.stack(inputs) if isinstance(inputs, list) else inputs
         steps.check_features(sequence, 2, "[time, batch, features]")
         batch_size = steps.best_effort_input_batch_size([sequence])
-        state = steps.first_state(self, initial_state, batch_size, dtype)
+        state = steps.first_state(_OneStep(self), initial_state, batch_size, dtype)
         state = LSTMStateTuple(*memory_and_output(state))
         lengths = None if sequence_length is None else steps.lengths_of(sequence_length)
         outputs, state = run_over_time(_OneStep(self), sequence, state, lengths, dtype)
         return array.unstack(outputs) if isinstance(inputs, list) else outputs, state
 
 
-class GRUBlockCellV2(GRUCell):
-    """A GRU whose variables are named like those of `GRUCell`. `cell_size` is `num_units`."""
+class GRUBlockCell(GatedUnits, LayerRNNCell):
+    """A GRU with the earlier names for its variables. `cell_size` is `num_units`."""
 
+    _weight_names = ("w_ru", "b_ru", "w_c", "b_c")
     _options = ("num_units", "reuse")
 
     def __init__(
@@ -115,10 +126,10 @@ class GRUBlockCellV2(GRUCell):
         super().__init__(num_units or cell_size or 0, reuse=reuse, name=name)
 
 
-class GRUBlockCell(GRUBlockCellV2):
-    """A GRU with the earlier names for its variables."""
+class GRUBlockCellV2(GRUBlockCell):
+    """A GRU whose variables are named like those of `GRUCell`."""
 
-    _weight_names = ("w_ru", "b_ru", "w_c", "b_c")
+    _weight_names = GatedUnits._weight_names
 
 
 class FusedRNNCell(abc.ABC):

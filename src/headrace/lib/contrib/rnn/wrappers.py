@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from headrace.base import nest
-from headrace.graph import Tensor, get_default_graph, name_scope
+from headrace.base import logging, nest
+from headrace.graph import Tensor, get_default_graph
 from headrace.lib.contrib.rnn.linear import linear
 from headrace.lib.layers.recurrent import RNNCell, assert_like_rnncell
 from headrace.lib.layers.recurrent.wrappers import CellWrapper, combine_alike
@@ -16,25 +16,14 @@ from headrace.ops import array, math, nn
 Activation = Callable[[Tensor], Tensor] | None
 
 
-class _ScopedWrapper(RNNCell):
+class _ScopedWrapper(CellWrapper):
     """A cell around another, whose variables are named under the wrapper's scope."""
 
+    __call__ = RNNCell.__call__
+
     def __init__(self, cell: Any, reuse: Any) -> None:
-        super().__init__(_reuse=reuse)
-        assert_like_rnncell("cell", cell)
-        self._cell = cell
-
-    @property
-    def state_size(self) -> Any:
-        return self._cell.state_size
-
-    @property
-    def output_size(self) -> Any:
-        return self._cell.output_size
-
-    def zero_state(self, batch_size: Any, dtype: Any) -> Any:
-        with name_scope(f"{type(self).__name__}ZeroState", values=[batch_size]):
-            return self._cell.zero_state(batch_size, dtype)
+        super().__init__(cell)
+        self._reuse = reuse
 
 
 def _projected(x: Any, size: int, activation: Activation) -> Tensor:
@@ -63,7 +52,7 @@ class OutputProjectionWrapper(_ScopedWrapper):
 
 
 class InputProjectionWrapper(_ScopedWrapper):
-    """Passes a cell's input through a dense layer. `input_size` is only a hint."""
+    """Passes a cell's input through a dense layer."""
 
     def __init__(
         self,
@@ -74,6 +63,8 @@ class InputProjectionWrapper(_ScopedWrapper):
         reuse: Any = None,
     ) -> None:
         super().__init__(cell, reuse)
+        if input_size is not None:
+            logging.warning("%s ignores input_size: its inputs tell it.", type(self).__name__)
         self._num_proj, self._activation = num_proj, activation
 
     def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]

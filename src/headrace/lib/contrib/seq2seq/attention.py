@@ -14,7 +14,7 @@ from headrace.base import dtypes
 from headrace.graph import Tensor, control_dependencies, convert_to_tensor, name_scope
 from headrace.lib.contrib.seq2seq.weighting import monotonic_attention
 from headrace.lib.layers import Dense
-from headrace.lib.layers.recurrent.base import zeros_of_sizes
+from headrace.lib.recurrence.sizes import zeros_of_sizes
 from headrace.lib.variables import get_variable, variable_scope
 from headrace.lib.variables.initializers import Constant, Ones, Zeros
 from headrace.ops import array, debugging, math, nn, random

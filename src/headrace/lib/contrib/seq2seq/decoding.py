@@ -9,10 +9,10 @@ from headrace.base import dtypes, nest
 from headrace.base.shapes import TensorShape, as_shape
 from headrace.graph import Tensor, constant, convert_to_tensor, name_scope
 from headrace.lib.contrib.seq2seq.helpers import Helper
-from headrace.lib.layers.base import BaseLayer
+from headrace.lib.keras.base import Layer
 from headrace.lib.layers.recurrent import assert_like_rnncell
-from headrace.lib.layers.recurrent.base import known_shape
-from headrace.lib.layers.recurrent.steps import transpose_batch_time, unless_ended
+from headrace.lib.recurrence.sizes import known_shape
+from headrace.lib.recurrence.steps import transpose_batch_time, unless_ended
 from headrace.lib.variables import variable_scope
 from headrace.ops import array, math
 from headrace.ops.control import TensorArray, while_loop
@@ -57,7 +57,7 @@ class CellDecoder(Decoder):
 
     def __init__(self, cell: Any, initial_state: Any, output_layer: Any) -> None:
         assert_like_rnncell("cell", cell)
-        if output_layer is not None and not isinstance(output_layer, BaseLayer):
+        if output_layer is not None and not isinstance(output_layer, Layer):
             raise TypeError(f"output_layer must be a Layer, received: {type(output_layer)}")
         self._cell, self._initial_state, self._output_layer = cell, initial_state, output_layer
 

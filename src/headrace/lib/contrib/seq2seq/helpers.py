@@ -11,7 +11,7 @@ from headrace.base import dtypes, nest
 from headrace.base.dtypes import DType
 from headrace.base.shapes import TensorShape, as_shape
 from headrace.graph import Tensor, convert_to_tensor, name_scope
-from headrace.lib.layers.recurrent.steps import transpose_batch_time
+from headrace.lib.recurrence.steps import transpose_batch_time
 from headrace.ops import array, control, math, nn, random
 from headrace.ops.control import TensorArray
 

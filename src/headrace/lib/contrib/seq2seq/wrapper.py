@@ -11,7 +11,7 @@ from headrace.graph import Tensor, control_dependencies, name_scope
 from headrace.lib.contrib.seq2seq.attention import AttentionMechanism
 from headrace.lib.layers import Dense
 from headrace.lib.layers.recurrent import RNNCell, assert_like_rnncell
-from headrace.lib.layers.recurrent.base import zeros_of_sizes
+from headrace.lib.recurrence.sizes import zeros_of_sizes
 from headrace.ops import array, debugging, math
 from headrace.ops.basics import identity
 from headrace.ops.control import TensorArray

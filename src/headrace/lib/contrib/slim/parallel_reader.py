@@ -10,10 +10,11 @@ from headrace.graph import Tensor, name_scope
 from headrace.lib.train.input import QueueRunner, add_queue_runner, string_input_producer
 from headrace.lib.train.input.producers import report_fullness
 from headrace.ops import math
+from headrace.ops.io.readers import ReaderBase
 from headrace.ops.queues import FIFOQueue, RandomShuffleQueue
 
 
-class ParallelReader:
+class ParallelReader(ReaderBase):
     """Several readers that feed one queue, behind the interface of one reader."""
 
     def __init__(

@@ -40,9 +40,7 @@ def check_exports_to_keep(count: int | None) -> None:
         raise ValueError(f"`exports_to_keep`, if provided, must be a positive number. Got {count}")
 
 
-class LatestExporter(Exporter):
-    """Exports every time, and keeps the last `exports_to_keep`; with None, all."""
-
+class _SavedModelExporter(Exporter):
     def __init__(
         self,
         name: str,
@@ -80,7 +78,11 @@ class LatestExporter(Exporter):
         return True
 
 
-class FinalExporter(LatestExporter):
+class LatestExporter(_SavedModelExporter):
+    """Exports every time, and keeps the last `exports_to_keep`; with None, all."""
+
+
+class FinalExporter(_SavedModelExporter):
     """Exports once, when training is over."""
 
     def __init__(
@@ -123,7 +125,7 @@ class Record:
                 self.offer({**results, "global_step": step})
 
 
-class BestExporter(LatestExporter):
+class BestExporter(_SavedModelExporter):
     """Exports whenever `compare_fn` finds the results better than all before, by default in loss.
 
     Those of earlier runs are read from `event_file_pattern`, under the `model_dir`.

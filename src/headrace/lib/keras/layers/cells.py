@@ -10,17 +10,21 @@ from typing import Any
 from headrace.base import nest
 from headrace.base.shapes import as_shape
 from headrace.graph import Tensor
-from headrace.lib.keras import backend
+from headrace.lib.keras import backend, configs
 from headrace.lib.keras.base import Layer
-from headrace.lib.keras.layers.core import Configured
-from headrace.lib.layers.recurrent.base import RNNCell, zeros_of_sizes
+from headrace.lib.keras.configs import declared
+from headrace.lib.recurrence.sizes import zeros_of_sizes
 from headrace.ops import array, math
 
 __all__ = ["GRUCell", "LSTMCell", "SimpleRNNCell", "StackedRNNCells"]
 
 
-class Cell(Configured):
+class Cell(Layer):
     """`output, new_states = cell(inputs, states)`."""
+
+    @property
+    def state_size(self) -> Any:
+        raise NotImplementedError
 
     def get_initial_state(
         self, inputs: Any = None, batch_size: Any = None, dtype: Any = None
@@ -43,6 +47,11 @@ class Cell(Configured):
 
 
 class _GatedCell(Cell):
+    units: int
+    activation: Any
+    use_bias: bool
+    dropout: float
+    recurrent_dropout: float
     _gate_count = 1
     implementation = 1
 
@@ -97,61 +106,53 @@ class _GatedCell(Cell):
         return list(map(math.add, given, self._sums(output, self.recurrent_kernel, masks[1])))
 
 
+@declared
 class SimpleRNNCell(_GatedCell):
     """`activation(inputs @ kernel + state @ recurrent_kernel + bias)`."""
 
-    def __init__(
-        self,
-        units: int,
-        activation: Any = "tanh",
-        use_bias: bool = True,
-        kernel_initializer: Any = "glorot_uniform",
-        recurrent_initializer: Any = "orthogonal",
-        bias_initializer: Any = "zeros",
-        kernel_regularizer: Any = None,
-        recurrent_regularizer: Any = None,
-        bias_regularizer: Any = None,
-        kernel_constraint: Any = None,
-        recurrent_constraint: Any = None,
-        bias_constraint: Any = None,
-        dropout: float = 0.0,
-        recurrent_dropout: float = 0.0,
-        **kwargs: Any,
-    ) -> None:
-        self._start(locals())
+    units: int
+    activation: Any = "tanh"
+    use_bias: bool = True
+    kernel_initializer: Any = "glorot_uniform"
+    recurrent_initializer: Any = "orthogonal"
+    bias_initializer: Any = "zeros"
+    kernel_regularizer: Any = None
+    recurrent_regularizer: Any = None
+    bias_regularizer: Any = None
+    kernel_constraint: Any = None
+    recurrent_constraint: Any = None
+    bias_constraint: Any = None
+    dropout: float = 0.0
+    recurrent_dropout: float = 0.0
 
     def step(self, inputs: Any, states: Any, masks: Any) -> tuple[Any, Any]:
         output = self.activation(*self._gates(inputs, states[0], masks))
         return output, [output]
 
 
+@declared
 class GRUCell(_GatedCell):
     """A GRU. With `reset_after`, the reset gate acts after the recurrent product, as in cuDNN."""
 
     _gate_count = 3
 
-    def __init__(
-        self,
-        units: int,
-        activation: Any = "tanh",
-        recurrent_activation: Any = "hard_sigmoid",
-        use_bias: bool = True,
-        kernel_initializer: Any = "glorot_uniform",
-        recurrent_initializer: Any = "orthogonal",
-        bias_initializer: Any = "zeros",
-        kernel_regularizer: Any = None,
-        recurrent_regularizer: Any = None,
-        bias_regularizer: Any = None,
-        kernel_constraint: Any = None,
-        recurrent_constraint: Any = None,
-        bias_constraint: Any = None,
-        dropout: float = 0.0,
-        recurrent_dropout: float = 0.0,
-        implementation: int = 1,
-        reset_after: bool = False,
-        **kwargs: Any,
-    ) -> None:
-        self._start(locals())
+    units: int
+    activation: Any = "tanh"
+    recurrent_activation: Any = "hard_sigmoid"
+    use_bias: bool = True
+    kernel_initializer: Any = "glorot_uniform"
+    recurrent_initializer: Any = "orthogonal"
+    bias_initializer: Any = "zeros"
+    kernel_regularizer: Any = None
+    recurrent_regularizer: Any = None
+    bias_regularizer: Any = None
+    kernel_constraint: Any = None
+    recurrent_constraint: Any = None
+    bias_constraint: Any = None
+    dropout: float = 0.0
+    recurrent_dropout: float = 0.0
+    implementation: int = 1
+    reset_after: bool = False
 
     def _add_bias(self, width: int) -> Any:
         return self._add_configured("bias", [2, width] if self.reset_after else [width])
@@ -174,33 +175,29 @@ class GRUCell(_GatedCell):
         return output, [output]
 
 
+@declared
 class LSTMCell(_GatedCell):
     """An LSTM whose states are `[h, c]`. Its gates are: input, forget, candidate, output."""
 
     _gate_count = 4
 
-    def __init__(
-        self,
-        units: int,
-        activation: Any = "tanh",
-        recurrent_activation: Any = "hard_sigmoid",
-        use_bias: bool = True,
-        kernel_initializer: Any = "glorot_uniform",
-        recurrent_initializer: Any = "orthogonal",
-        bias_initializer: Any = "zeros",
-        unit_forget_bias: bool = True,
-        kernel_regularizer: Any = None,
-        recurrent_regularizer: Any = None,
-        bias_regularizer: Any = None,
-        kernel_constraint: Any = None,
-        recurrent_constraint: Any = None,
-        bias_constraint: Any = None,
-        dropout: float = 0.0,
-        recurrent_dropout: float = 0.0,
-        implementation: int = 1,
-        **kwargs: Any,
-    ) -> None:
-        self._start(locals())
+    units: int
+    activation: Any = "tanh"
+    recurrent_activation: Any = "hard_sigmoid"
+    use_bias: bool = True
+    kernel_initializer: Any = "glorot_uniform"
+    recurrent_initializer: Any = "orthogonal"
+    bias_initializer: Any = "zeros"
+    unit_forget_bias: bool = True
+    kernel_regularizer: Any = None
+    recurrent_regularizer: Any = None
+    bias_regularizer: Any = None
+    kernel_constraint: Any = None
+    recurrent_constraint: Any = None
+    bias_constraint: Any = None
+    dropout: float = 0.0
+    recurrent_dropout: float = 0.0
+    implementation: int = 1
 
     @property
     def state_size(self) -> Any:
@@ -241,17 +238,19 @@ def run_cell(cell: Any, inputs: Any, states: list[Any], masks: Any) -> tuple[Any
         return cell.step(inputs, states, masks)
     is_nested = nest.is_nested(cell.state_size)
     given = nest.pack_sequence_as(cell.state_size, states) if is_nested else states
-    output, following = cell(
-        inputs, given[0] if isinstance(cell, RNNCell) and not is_nested else given
-    )
+    takes_one = getattr(cell, "_is_tf_rnn_cell", False) and not is_nested
+    output, following = cell(inputs, given[0] if takes_one else given)
     return output, nest.flatten(following)
 
 
+@declared
 class StackedRNNCells(Cell):
     """Cells that each take the output of the one before."""
 
-    def __init__(self, cells: Any, **kwargs: Any) -> None:
-        self._start(locals())
+    cells: Any
+
+    def _settle(self) -> None:
+        self.cells = [configs.get("layer", cell) for cell in self.cells]
 
     @property
     def state_size(self) -> Any:

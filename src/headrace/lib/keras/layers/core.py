@@ -8,13 +8,14 @@ from __future__ import annotations
 import inspect
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from headrace.base import dtypes
 from headrace.base.shapes import as_shape
 from headrace.graph import Tensor
 from headrace.lib.keras import backend
 from headrace.lib.keras.base import Layer
+from headrace.lib.keras.configs import declared
 from headrace.lib.variables import variable_creator_scope
 from headrace.ops import array, math, nn, random
 
@@ -24,94 +25,78 @@ __all__ = [
 ]  # fmt: skip
 
 
-class Configured(Layer):
-    """A layer whose constructor's arguments are its attributes and its config."""
-
-    if TYPE_CHECKING:  # the attributes come from `_configure`
-
-        def __getattr__(self, name: str) -> Any: ...
-
-    def _start(self, given: dict[str, Any]) -> None:
-        super().__init__(**given["kwargs"])
-        self._configure(given)
-
-    def _add_configured(self, name: str, shape: Any, prefix: str = "") -> Any:
-        options = ("initializer", "regularizer", "constraint")
-        given = {option: getattr(self, f"{prefix or name}_{option}") for option in options}
-        return self.add_weight(name, shape, **given)
-
-
-class _KeepsShape(Configured):
-    supports_masking = True
-
-    def compute_output_shape(self, input_shape: Any) -> Any:
-        return as_shape(input_shape)
-
-
-class Activation(_KeepsShape):
+@declared
+class Activation(Layer):
     """Applies an activation, given as a function or by name."""
 
-    def __init__(self, activation: Any, **kwargs: Any) -> None:
-        self._start(locals())
+    activation: Any
+
+    supports_masking = _keeps_shape = True
 
     def call(self, inputs: Any) -> Tensor:
         return self.activation(inputs)
 
 
-class ReLU(_KeepsShape):
+@declared
+class ReLU(Layer):
     """A rectifier, optionally with a ceiling, a threshold and a slope below it."""
 
-    def __init__(
-        self, max_value: Any = None, negative_slope: float = 0, threshold: float = 0, **kwargs: Any
-    ) -> None:
-        self._start(locals())
+    max_value: Any = None
+    negative_slope: float = 0
+    threshold: float = 0
+
+    supports_masking = _keeps_shape = True
 
     def call(self, inputs: Any) -> Tensor:
         return backend.relu(inputs, self.negative_slope, self.max_value, self.threshold)
 
 
-class LeakyReLU(_KeepsShape):
+@declared
+class LeakyReLU(Layer):
     """`x` where it is positive, and `alpha * x` elsewhere."""
 
-    def __init__(self, alpha: float = 0.3, **kwargs: Any) -> None:
-        self._start(locals())
+    alpha: float = 0.3
+
+    supports_masking = _keeps_shape = True
 
     def call(self, inputs: Any) -> Tensor:
         return nn.leaky_relu(inputs, self.alpha)
 
 
-class ELU(_KeepsShape):
+@declared
+class ELU(Layer):
     """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
 
-    def __init__(self, alpha: float = 1.0, **kwargs: Any) -> None:
-        self._start(locals())
+    alpha: float = 1.0
+
+    supports_masking = _keeps_shape = True
 
     def call(self, inputs: Any) -> Tensor:
         return backend.elu(inputs, self.alpha)
 
 
-class Softmax(_KeepsShape):
+@declared
+class Softmax(Layer):
     """Probabilities along an axis, from logits."""
 
-    def __init__(self, axis: int = -1, **kwargs: Any) -> None:
-        self._start(locals())
+    axis: int = -1
+
+    supports_masking = _keeps_shape = True
 
     def call(self, inputs: Any) -> Tensor:
         return nn.softmax(inputs, self.axis)
 
 
-class PReLU(_KeepsShape):
+@declared
+class PReLU(Layer):
     """A leaky ReLU that learns its slopes, which are shared along `shared_axes`."""
 
-    def __init__(
-        self,
-        alpha_initializer: Any = "zeros",
-        alpha_regularizer: Any = None,
-        alpha_constraint: Any = None,
-        shared_axes: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        self._start(locals())
+    alpha_initializer: Any = "zeros"
+    alpha_regularizer: Any = None
+    alpha_constraint: Any = None
+    shared_axes: Any = None
+
+    supports_masking = _keeps_shape = True
 
     def build(self, input_shape: Any) -> None:
         shared = [self.shared_axes] if isinstance(self.shared_axes, int) else self.shared_axes or ()
@@ -122,11 +107,13 @@ class PReLU(_KeepsShape):
         return nn.relu(inputs) - self.alpha * nn.relu(-inputs)
 
 
-class GaussianNoise(_KeepsShape):
+@declared
+class GaussianNoise(Layer):
     """Adds noise, in training only."""
 
-    def __init__(self, stddev: float, **kwargs: Any) -> None:
-        self._start(locals())
+    stddev: float
+
+    supports_masking = _keeps_shape = True
 
     def call(self, inputs: Any, training: Any = None) -> Tensor:
         def noisy() -> Tensor:
@@ -135,24 +122,22 @@ class GaussianNoise(_KeepsShape):
         return backend.in_train_phase(noisy, inputs, training)
 
 
-class LayerNormalization(_KeepsShape):
+@declared
+class LayerNormalization(Layer):
     """Normalizes each example by its own mean and variance along `axis`."""
 
-    def __init__(
-        self,
-        axis: Any = -1,
-        epsilon: float = 1e-3,
-        center: bool = True,
-        scale: bool = True,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
-        beta_regularizer: Any = None,
-        gamma_regularizer: Any = None,
-        beta_constraint: Any = None,
-        gamma_constraint: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        self._start(locals())
+    axis: Any = -1
+    epsilon: float = 1e-3
+    center: bool = True
+    scale: bool = True
+    beta_initializer: Any = "zeros"
+    gamma_initializer: Any = "ones"
+    beta_regularizer: Any = None
+    gamma_regularizer: Any = None
+    beta_constraint: Any = None
+    gamma_constraint: Any = None
+
+    supports_masking = _keeps_shape = True
 
     def build(self, input_shape: Any) -> None:
         sizes = as_shape(input_shape).as_list()
@@ -171,11 +156,13 @@ class LayerNormalization(_KeepsShape):
         return nn.batch_normalization(inputs, mean, variance, beta, gamma, self.epsilon)
 
 
-class Masking(_KeepsShape):
+@declared
+class Masking(Layer):
     """Marks as padding, and zeroes, the steps whose features all equal `mask_value`."""
 
-    def __init__(self, mask_value: Any = 0.0, **kwargs: Any) -> None:
-        self._start(locals())
+    mask_value: Any = 0.0
+
+    supports_masking = _keeps_shape = True
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor:
         return math.reduce_any(math.not_equal(inputs, self.mask_value), -1)
@@ -184,23 +171,22 @@ class Masking(_KeepsShape):
         return inputs * math.cast(array.expand_dims(self.compute_mask(inputs), -1), inputs.dtype)
 
 
-class Embedding(Configured):
+@declared
+class Embedding(Layer):
     """A vector for each id. With `mask_zero`, id 0 is padding."""
 
-    def __init__(
-        self,
-        input_dim: int,
-        output_dim: int,
-        embeddings_initializer: Any = "uniform",
-        embeddings_regularizer: Any = None,
-        activity_regularizer: Any = None,
-        embeddings_constraint: Any = None,
-        mask_zero: bool = False,
-        input_length: int | None = None,
-        **kwargs: Any,
-    ) -> None:
-        kwargs = {"dtype": backend.floatx(), "input_shape": (input_length,)} | kwargs
-        self._start(locals())
+    input_dim: int
+    output_dim: int
+    embeddings_initializer: Any = "uniform"
+    embeddings_regularizer: Any = None
+    activity_regularizer: Any = None
+    embeddings_constraint: Any = None
+    mask_zero: bool = False
+    input_length: int | None = None
+
+    def _settle(self) -> None:
+        self._dtype = self._dtype or backend.floatx()
+        self._batch_input_shape = self._batch_input_shape or (self._batch_size, self.input_length)
 
     def build(self, input_shape: Any) -> None:
         self.embeddings = self._add_configured("embeddings", [self.input_dim, self.output_dim])
@@ -214,8 +200,10 @@ class Embedding(Configured):
         return nn.embedding_lookup(self.embeddings, inputs)
 
 
-class Lambda(Configured):
-    """A function as a layer. Shapes are inferred, so `output_shape` is only a hint."""
+class Lambda(Layer):
+    """A function as a layer. `output_shape` is an example's, or a function of the input shape."""
+
+    _config_names = ("function", "mask", "arguments")
 
     def __init__(
         self,
@@ -225,8 +213,18 @@ class Lambda(Configured):
         arguments: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
-        self._start({"function": function, "mask": mask, "arguments": arguments, "kwargs": kwargs})
+        super().__init__(**kwargs)
+        self.function, self.mask, self.arguments = function, mask, arguments
+        self._output_shape = output_shape
         self._made: dict[tuple[str, int], Any] = {}
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        if self._output_shape is None:
+            return super().compute_output_shape(input_shape)
+        if callable(self._output_shape):
+            return as_shape(self._output_shape(input_shape))
+        first = input_shape[0] if isinstance(input_shape, list) else input_shape
+        return as_shape(first)[:1].concatenate(self._output_shape)
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         return self.mask(inputs, mask) if callable(self.mask) else self.mask

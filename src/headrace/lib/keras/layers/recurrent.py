@@ -14,13 +14,14 @@ import numpy as np
 from headrace.base import nest
 from headrace.base.shapes import as_shape
 from headrace.graph import Tensor, control_dependencies, convert_to_tensor
-from headrace.lib.keras import state
+from headrace.lib.keras import configs, state
 from headrace.lib.keras.base import Layer
+from headrace.lib.keras.configs import declared
+from headrace.lib.keras.keeper import telling
 from headrace.lib.keras.layers import cells
-from headrace.lib.keras.layers.core import Configured
-from headrace.lib.layers.recurrent import steps
-from headrace.lib.layers.recurrent.base import known_shape, zeros_of_sizes
-from headrace.lib.layers.recurrent.dynamic import run_over_time
+from headrace.lib.recurrence import steps
+from headrace.lib.recurrence.dynamic import run_over_time
+from headrace.lib.recurrence.sizes import known_shape, zeros_of_sizes
 from headrace.ops import array, math
 
 __all__ = ["GRU", "LSTM", "RNN", "Bidirectional", "SimpleRNN", "TimeDistributed"]
@@ -50,13 +51,18 @@ def _sequence_and_states(inputs: Any, mask: Any, initial_state: Any) -> tuple[An
     return inputs, mask, initial_state
 
 
-class RNN(Configured):
+class RNN(Layer):
     """Runs a cell over `[batch, time, features]`. At padding, the last output is repeated.
 
     A `stateful` layer starts where it last ended, if its `updates` are run. `unroll` is a hint.
     """
 
     zero_output_for_mask = False
+    _untracked = (*Layer._untracked, "_states")
+    _config_names: tuple[str, ...] = (
+        "cell", "return_sequences", "return_state", "go_backwards", "stateful", "unroll",
+        "time_major",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -70,13 +76,18 @@ class RNN(Configured):
         **kwargs: Any,
     ) -> None:
         if isinstance(cell, list | tuple):
-            cell = cells.StackedRNNCells(cell)
+            cell = cells.StackedRNNCells(cell)  # type: ignore[arg-type]
+        elif isinstance(cell, dict):
+            cell = configs.get("layer", cell)
         if not hasattr(cell, "state_size"):
             raise ValueError(f"The RNN cell should have an attribute `state_size`: {cell}")
         length = kwargs.pop("input_length", None)
         if "input_dim" in kwargs:
             kwargs.setdefault("input_shape", (length, kwargs.pop("input_dim")))
-        self._start({name: value for name, value in locals().items() if name != "length"})
+        super().__init__(**kwargs)
+        self.cell, self.stateful, self.unroll, self.time_major = cell, stateful, unroll, time_major
+        self.return_sequences, self.return_state = return_sequences, return_state
+        self.go_backwards = go_backwards
 
     def build(self, input_shape: Any) -> None:
         shape = as_shape(input_shape[0] if isinstance(input_shape, list) else input_shape)
@@ -92,18 +103,11 @@ class RNN(Configured):
             if batch is None:
                 raise ValueError("If a RNN is stateful, it needs to know its batch size.")
             shapes = [known_shape(batch, size) for size in nest.flatten(self.cell.state_size)]
-            # Set past `__setattr__`, so that they do not count as weights.
-            vars(self)["_kept"] = {
-                "states": [state.variable(np.zeros(s.as_list()), self.dtype) for s in shapes]
-            }
+            self._states = [state.variable(np.zeros(s.as_list()), self.dtype) for s in shapes]
 
     @property
     def states(self) -> list[Any]:
-        return (
-            self._kept["states"]
-            if self.stateful
-            else [None] * len(nest.flatten(self.cell.state_size))
-        )
+        return self._states if self.stateful else [None] * len(nest.flatten(self.cell.state_size))
 
     def reset_states(self, states: Any = None) -> None:
         """Set a stateful layer's states, by default to zeros."""
@@ -160,12 +164,12 @@ class _OwnCell(RNN):
     """An `RNN` that makes its cell, and so takes the arguments of both."""
 
     _cell_class: Any
+    _config_names = RNN._config_names[1:]
 
     def __init__(self, units: int, *args: Any, **kwargs: Any) -> None:
         names = inspect.signature(self._cell_class).parameters
         options = {name: kwargs.pop(name) for name in names if name in kwargs}
         super().__init__(self._cell_class(units, *args, **options), **kwargs)
-        self._config_names = tuple(name for name in self._config_names if name != "cell")
 
     units = property(lambda self: self.cell.units)
 
@@ -191,7 +195,7 @@ class LSTM(_OwnCell):
     _cell_class = cells.LSTMCell
 
 
-class Bidirectional(Configured):
+class Bidirectional(Layer):
     """Runs a copy of an `RNN` in each direction, and merges their outputs."""
 
     def __init__(
@@ -204,7 +208,9 @@ class Bidirectional(Configured):
     ) -> None:
         if merge_mode not in (modes := ("sum", "mul", "ave", "concat", None)):
             raise ValueError(f"Invalid merge mode {merge_mode!r}. It is one of {modes}.")
-        self._start({"merge_mode": merge_mode, "kwargs": kwargs | {"weights": weights}})
+        super().__init__(weights=weights, **kwargs)
+        layer, backward_layer = (configs.get("layer", each) for each in (layer, backward_layer))
+        self.merge_mode, self._has_own_backward = merge_mode, backward_layer is not None
         self.forward_layer = copy.deepcopy(layer)
         self.backward_layer = backward_layer or copy.deepcopy(layer)
         if backward_layer is None:
@@ -216,9 +222,15 @@ class Bidirectional(Configured):
         self.stateful = layer.stateful
 
     def get_config(self) -> dict[str, Any]:
-        layer = self.forward_layer
-        config = layer.get_config() | {"name": layer.name.removeprefix("forward_")}
-        return super().get_config() | {"layer": layer.from_config(config)}
+        def given(layer: RNN) -> Any:
+            name = layer.name.partition("_")[2]
+            return configs.serialize(layer.from_config(layer.get_config() | {"name": name}))
+
+        return super().get_config() | {
+            "layer": given(self.forward_layer),
+            "merge_mode": self.merge_mode,
+            "backward_layer": given(self.backward_layer) if self._has_own_backward else None,
+        }
 
     def reset_states(self) -> None:
         self.forward_layer.reset_states()
@@ -250,13 +262,13 @@ class Bidirectional(Configured):
         return results if len(results) > 1 else results[0]
 
 
-class TimeDistributed(Configured):
+@declared
+class TimeDistributed(Layer):
     """Applies a layer to each step of `[batch, time, ...]`."""
 
     supports_masking = True
 
-    def __init__(self, layer: Layer, **kwargs: Any) -> None:
-        self._start(locals())
+    layer: Layer
 
     def build(self, input_shape: Any) -> None:
         shape = as_shape([None]).concatenate(as_shape(input_shape).with_rank_at_least(3)[2:])
@@ -271,4 +283,5 @@ class TimeDistributed(Configured):
         if mask is not None and len(mask.shape) > 2:
             vars(rows)["_keras_mask"] = reshaped(mask, 2, [-1])
         leading = [array.size_along(inputs, axis) for axis in range(2)]
-        return reshaped(self.layer(rows), 1, leading)
+        with telling(training):
+            return reshaped(self.layer(rows), 1, leading)

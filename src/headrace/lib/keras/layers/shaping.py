@@ -10,9 +10,9 @@ from typing import Any
 
 from headrace.base.shapes import TensorShape
 from headrace.graph import Tensor
-from headrace.lib.keras import backend
-from headrace.lib.keras.layers.core import Configured
-from headrace.lib.layers import arguments
+from headrace.lib.keras import arguments, backend
+from headrace.lib.keras.base import Layer
+from headrace.lib.keras.configs import declared
 from headrace.ops import array, math
 
 __all__ = [
@@ -25,11 +25,11 @@ __all__ = [
 ]  # fmt: skip
 
 
-class Reshape(Configured):
+@declared
+class Reshape(Layer):
     """Gives each example `target_shape`, in which one size may be -1."""
 
-    def __init__(self, target_shape: Any, **kwargs: Any) -> None:
-        self._start(locals())
+    target_shape: Any
 
     def call(self, inputs: Any) -> Tensor:
         sizes = list(self.target_shape)
@@ -39,21 +39,21 @@ class Reshape(Configured):
         return array.reshape(inputs, [array.size_along(inputs, 0), *sizes])
 
 
-class Permute(Configured):
+@declared
+class Permute(Layer):
     """Reorders the axes after the batch, which are numbered from 1."""
 
-    def __init__(self, dims: Any, **kwargs: Any) -> None:
-        self._start(locals())
+    dims: Any
 
     def call(self, inputs: Any) -> Tensor:
         return array.transpose(inputs, [0, *self.dims])
 
 
-class RepeatVector(Configured):
+@declared
+class RepeatVector(Layer):
     """Makes each vector a sequence of `n` copies."""
 
-    def __init__(self, n: int, **kwargs: Any) -> None:
-        self._start(locals())
+    n: int
 
     def call(self, inputs: Any) -> Tensor:
         return backend.repeat(inputs, self.n)
@@ -63,29 +63,29 @@ def _image_axes(data_format: str) -> list[int]:
     return [2, 3] if data_format == "channels_first" else [1, 2]
 
 
-class UpSampling1D(Configured):
+@declared
+class UpSampling1D(Layer):
     """Repeats each step of a sequence."""
 
-    def __init__(self, size: int = 2, **kwargs: Any) -> None:
-        self._start(locals())
+    size: int = 2
 
     def call(self, inputs: Any) -> Tensor:
         return backend.repeat_elements(inputs, self.size, 1)
 
 
-class UpSampling2D(Configured):
+@declared
+class UpSampling2D(Layer):
     """Enlarges an image by whole factors."""
 
-    def __init__(
-        self,
-        size: Any = (2, 2),
-        data_format: str | None = None,
-        interpolation: str = "nearest",
-        **kwargs: Any,
-    ) -> None:
-        size = arguments.sizes(size, 2, "size")
-        interpolation = arguments.choice(interpolation, "interpolation", "nearest", "bilinear")
-        self._start(locals())
+    size: Any = (2, 2)
+    data_format: Any = None
+    interpolation: str = "nearest"
+
+    def _settle(self) -> None:
+        self.size = arguments.sizes(self.size, 2, "size")
+        kinds = "nearest", "bilinear"
+        self.interpolation = arguments.choice(self.interpolation, "interpolation", *kinds)
+        self.data_format = arguments.data_format(self.data_format)
 
     def call(self, inputs: Any) -> Tensor:
         factors = dict(zip(_image_axes(self.data_format), self.size, strict=True))
@@ -102,23 +102,25 @@ class UpSampling2D(Configured):
         return array.transpose(images, [0, 3, 1, 2]) if is_first else images
 
 
-class ZeroPadding1D(Configured):
+@declared
+class ZeroPadding1D(Layer):
     """Adds zeros at the ends of a sequence."""
 
-    def __init__(self, padding: Any = 1, **kwargs: Any) -> None:
-        self._start(locals())
+    padding: Any = 1
 
     def call(self, inputs: Any) -> Tensor:
         return array.pad(inputs, [(0, 0), arguments.sizes(self.padding, 2, "padding"), (0, 0)])
 
 
-class ZeroPadding2D(Configured):
+@declared
+class ZeroPadding2D(Layer):
     """Adds zeros around an image."""
 
-    def __init__(
-        self, padding: Any = (1, 1), data_format: str | None = None, **kwargs: Any
-    ) -> None:
-        self._start(locals())
+    padding: Any = (1, 1)
+    data_format: Any = None
+
+    def _settle(self) -> None:
+        self.data_format = arguments.data_format(self.data_format)
 
     def call(self, inputs: Any) -> Tensor:
         both = [self.padding] * 2 if isinstance(self.padding, int) else self.padding
@@ -126,9 +128,12 @@ class ZeroPadding2D(Configured):
         return array.pad(inputs, [arguments.sizes(given.get(i, 0), 2, "padding") for i in range(4)])
 
 
-class _GlobalPooling(Configured):
-    def __init__(self, data_format: str | None = None, **kwargs: Any) -> None:
-        self._start(locals())
+@declared
+class _GlobalPooling(Layer):
+    data_format: Any = None
+
+    def _settle(self) -> None:
+        self.data_format = arguments.data_format(self.data_format)
 
 
 class GlobalMaxPooling1D(_GlobalPooling):
@@ -167,7 +172,7 @@ GlobalMaxPool1D, GlobalAvgPool1D = GlobalMaxPooling1D, GlobalAveragePooling1D
 GlobalMaxPool2D, GlobalAvgPool2D = GlobalMaxPooling2D, GlobalAveragePooling2D
 
 
-class _Merge(Configured):
+class _Merge(Layer):
     """Combines a list of tensors. A step is padding if it is so in any of them."""
 
     _combine: Any
@@ -225,18 +230,20 @@ class Minimum(_Merge):
     _combine = staticmethod(math.minimum)
 
 
-class Average(Add):
+class Average(_Merge):
     """The elementwise mean of a list of tensors."""
+
+    _combine = staticmethod(math.add)
 
     def call(self, inputs: Any) -> Tensor:
         return super().call(inputs) / len(inputs)
 
 
+@declared
 class Concatenate(_Merge):
     """Joins a list of tensors along an axis."""
 
-    def __init__(self, axis: int = -1, **kwargs: Any) -> None:
-        self._start(locals())
+    axis: int = -1
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         if mask is None or self.axis in (-1, len(inputs[0].shape) - 1):
@@ -249,11 +256,12 @@ class Concatenate(_Merge):
         return array.concat(list(inputs), self.axis)
 
 
+@declared
 class Dot(_Merge):
     """`backend.batch_dot` of two tensors. With `normalize` it is their cosine."""
 
-    def __init__(self, axes: Any, normalize: bool = False, **kwargs: Any) -> None:
-        self._start(locals())
+    axes: Any
+    normalize: bool = False
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> None:
         return None

@@ -12,9 +12,11 @@ from typing import Any
 from headrace.base import dtypes, nest
 from headrace.base.shapes import as_shape
 from headrace.graph import Tensor
-from headrace.lib.layers import arguments
-from headrace.lib.layers.input_spec import InputSpec
+from headrace.lib.keras import activations, configs
+from headrace.lib.keras.input_spec import InputSpec
+from headrace.lib.keras.weights import get_initializer
 from headrace.lib.layers.recurrent.base import LayerRNNCell, LSTMStateTuple
+from headrace.lib.layers.scoped import Layer
 from headrace.lib.variables import fixed_size_partitioner
 from headrace.lib.variables.initializers import Ones, Zeros
 from headrace.ops import array, math, nn
@@ -42,8 +44,8 @@ def _clipped(x: Tensor, limit: float | None) -> Tensor:
     return x if limit is None else math.clip_by_value(x, -limit, limit)
 
 
-class UnitsCell(LayerRNNCell):
-    """A cell of `num_units` units, whose inputs are a matrix of floats."""
+class Units(Layer):
+    """Mixed into a cell of `num_units` units, whose inputs are a matrix of floats."""
 
     #: The arguments that `get_config` gives, each kept as an attribute with a leading underscore.
     _options: tuple[str, ...] = ("num_units", "activation", "reuse")
@@ -61,7 +63,7 @@ class UnitsCell(LayerRNNCell):
         self._check_dtype()
         self.input_spec = InputSpec(ndim=2)
         self._num_units = num_units
-        self._activation = arguments.activation(activation or math.tanh)
+        self._activation = activations.get(activation or math.tanh)
 
     @property
     def state_size(self) -> Any:
@@ -90,11 +92,11 @@ class UnitsCell(LayerRNNCell):
         return depth
 
     def get_config(self) -> dict[str, Any]:
-        options = {name: arguments.describe(getattr(self, f"_{name}")) for name in self._options}
+        options = {name: configs.serialize(getattr(self, f"_{name}")) for name in self._options}
         return super().get_config() | options
 
 
-class BasicRNNCell(UnitsCell):
+class BasicRNNCell(Units, LayerRNNCell):
     """`output = new_state = activation([inputs, state] @ kernel + bias)`."""
 
     def build(self, inputs_shape: Any) -> None:
@@ -108,10 +110,10 @@ class BasicRNNCell(UnitsCell):
         return output, output
 
 
-class GRUCell(UnitsCell):
-    """The gated recurrent unit of Cho et al., 2014."""
+class GatedUnits(Units):
+    """What the GRUs share."""
 
-    _options = (*UnitsCell._options, "kernel_initializer", "bias_initializer")
+    _options = (*Units._options, "kernel_initializer", "bias_initializer")
     _weight_names = ("gates/kernel", "gates/bias", "candidate/kernel", "candidate/bias")
 
     def __init__(
@@ -126,8 +128,8 @@ class GRUCell(UnitsCell):
         **kwargs: Any,
     ) -> None:
         super().__init__(num_units, activation, reuse, name, dtype, **kwargs)
-        self._kernel_initializer = arguments.initializer(kernel_initializer)
-        self._bias_initializer = arguments.initializer(bias_initializer)
+        self._kernel_initializer = get_initializer(kernel_initializer)
+        self._bias_initializer = get_initializer(bias_initializer)
 
     def build(self, inputs_shape: Any) -> None:
         rows, names = self._depth(inputs_shape) + self._num_units, iter(self._weight_names)
@@ -152,7 +154,11 @@ class GRUCell(UnitsCell):
         return output, output
 
 
-class BaseLSTMCell(UnitsCell):
+class GRUCell(GatedUnits, LayerRNNCell):
+    """The gated recurrent unit of Cho et al., 2014."""
+
+
+class MemoryUnits(Units):
     """What the LSTMs share. The kernel's columns are: input gate, candidate, forget, output."""
 
     _forget_bias = 1.0
@@ -209,10 +215,10 @@ class BaseLSTMCell(UnitsCell):
         return memory, times(gate(show, "o"), self._activation(memory))
 
 
-class BasicLSTMCell(BaseLSTMCell):
+class BasicLSTMCell(MemoryUnits, LayerRNNCell):
     """An LSTM without peepholes, clipping or projection."""
 
-    _options = (*UnitsCell._options, "forget_bias", "state_is_tuple")
+    _options = (*Units._options, "forget_bias", "state_is_tuple")
     _add_name, _multiply_name = "Add", "Mul"  # frozen graphs are read by these names
 
     def __init__(
@@ -234,11 +240,11 @@ class BasicLSTMCell(BaseLSTMCell):
         self.built = True
 
     def call(self, inputs: Any, state: Any) -> Any:  # type: ignore[override]
-        memory, output = self._advance(inputs, state, arguments.linear)
+        memory, output = self._advance(inputs, state, activations.linear)
         return output, self._joined(memory, output)
 
 
-class LSTMCell(BaseLSTMCell):
+class LSTMCell(MemoryUnits, LayerRNNCell):
     """An LSTM with optional peepholes, clipping and a projection of its output (Sak et al., 2014).
 
     `num_unit_shards` and `num_proj_shards` partition the two kernels by rows.
@@ -269,7 +275,7 @@ class LSTMCell(BaseLSTMCell):
     ) -> None:
         super().__init__(num_units, activation, reuse, name, dtype, **kwargs)
         self._use_peepholes, self._cell_clip = use_peepholes, cell_clip
-        self._initializer = arguments.initializer(initializer)
+        self._initializer = get_initializer(initializer)
         self._num_proj, self._proj_clip = num_proj, proj_clip
         self._num_unit_shards, self._num_proj_shards = num_unit_shards, num_proj_shards
         self._forget_bias, self._state_is_tuple = forget_bias, state_is_tuple

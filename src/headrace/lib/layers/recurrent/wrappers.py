@@ -10,12 +10,8 @@ from typing import Any
 
 from headrace.base import nest
 from headrace.graph import Tensor, constant_value, convert_to_tensor, get_default_graph, name_scope
-from headrace.lib.layers.recurrent.base import (
-    LSTMStateTuple,
-    RNNCell,
-    assert_like_rnncell,
-    batch_shape,
-)
+from headrace.lib.layers.recurrent.base import LSTMStateTuple, RNNCell
+from headrace.lib.recurrence.sizes import assert_like_rnncell, batch_shape
 from headrace.lib.variables import variable_scope
 from headrace.ops import array, math, nn, random
 from headrace.ops.control import TensorArray

@@ -11,8 +11,8 @@ from headrace.base.files import AnyPath
 from headrace.formats import protos
 from headrace.graph import Graph, GraphKeys, get_default_graph
 from headrace.lib.summary.writer import FileWriterCache
-from headrace.lib.train.hooks.base import SessionRunContext, SessionRunValues
-from headrace.lib.train.hooks.stepping import GlobalStepHook
+from headrace.lib.train.hooks.base import SessionRunContext, SessionRunHook, SessionRunValues
+from headrace.lib.train.hooks.stepping import fetch_global_step, global_step_for
 from headrace.lib.train.hooks.timers import SecondOrStepTimer
 from headrace.ops import exporting
 
@@ -45,7 +45,7 @@ class CheckpointSaverListener:
         """Called after the last save."""
 
 
-class CheckpointSaverHook(GlobalStepHook):
+class CheckpointSaverHook(SessionRunHook):
     """Saves when a session starts, every `save_secs` or `save_steps`, and when it ends.
 
     It uses `saver`, the saver of `scaffold`, or the one in the SAVERS collection.
@@ -70,14 +70,16 @@ class CheckpointSaverHook(GlobalStepHook):
         self._listeners = listeners or []
 
     def begin(self) -> None:
-        super().begin()
+        self._global_step_tensor = global_step_for(self)
         self._graph = get_default_graph()
         self._summary_writer = FileWriterCache.get(self._checkpoint_dir)
         for listener in self._listeners:
             listener.begin()
 
+    before_run = fetch_global_step
+
     def after_create_session(self, session: Any, coord: Any) -> None:
-        step = self._read_step(session)
+        step = int(session.run(self._global_step_tensor))
         record_graph(self._graph, self._checkpoint_dir, self._summary_writer, self._get_saver())
         self._save(session, step)
         self._timer.update_last_triggered_step(step)
@@ -90,7 +92,7 @@ class CheckpointSaverHook(GlobalStepHook):
                 run_context.request_stop()
 
     def end(self, session: Any) -> None:
-        step = self._read_step(session)
+        step = int(session.run(self._global_step_tensor))
         if step != self._timer.last_triggered_step():
             self._save(session, step)
         for listener in self._listeners:

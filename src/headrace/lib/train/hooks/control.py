@@ -14,13 +14,13 @@ from headrace.lib.train.hooks.base import (
     SessionRunHook,
     SessionRunValues,
 )
-from headrace.lib.train.hooks.stepping import GlobalStepHook
+from headrace.lib.train.hooks.stepping import fetch_global_step, global_step_for
 from headrace.lib.train.patience import Patience
 
 _LONGEST_STEP_POLL_SECONDS = 0.5
 
 
-class StopAtStepHook(GlobalStepHook):
+class StopAtStepHook(SessionRunHook):
     """Stops at the global step `last_step`, or `num_steps` after the one that it finds."""
 
     def __init__(self, num_steps: int | None = None, last_step: int | None = None) -> None:
@@ -31,30 +31,37 @@ class StopAtStepHook(GlobalStepHook):
         self._num_steps: Any = num_steps
         self._last_step = last_step
 
+    def begin(self) -> None:
+        self._global_step_tensor = global_step_for(self)
+
+    before_run = fetch_global_step
+
     def after_create_session(self, session: Any, coord: Any) -> None:
         if self._last_step is None:
-            self._last_step = self._read_step(session) + self._num_steps
+            self._last_step = int(session.run(self._global_step_tensor)) + self._num_steps
 
     def after_run(self, run_context: SessionRunContext, run_values: SessionRunValues) -> None:
         if run_values.results >= self._last_step:
             run_context.request_stop()
 
 
-class GlobalStepWaiterHook(GlobalStepHook):
+class GlobalStepWaiterHook(SessionRunHook):
     """Holds back the first run until other workers have reached `wait_until_step`."""
 
     def __init__(self, wait_until_step: int) -> None:
         self._wait_until_step = wait_until_step
 
     def begin(self) -> None:
-        super().begin()
+        self._global_step_tensor = global_step_for(self)
         self._has_waited = self._wait_until_step <= 0
 
     def before_run(self, run_context: SessionRunContext) -> None:
         if self._has_waited:
             return
         patience = Patience(_LONGEST_STEP_POLL_SECONDS)
-        while (step := self._read_step(run_context.session)) < self._wait_until_step:
+        while (
+            step := int(run_context.session.run(self._global_step_tensor))
+        ) < self._wait_until_step:
             patience.pause(f"Waiting for global step {self._wait_until_step}; it is at {step}.")
         self._has_waited = True
 

@@ -20,7 +20,7 @@ from headrace.lib.train.hooks.base import (
     SessionRunHook,
     SessionRunValues,
 )
-from headrace.lib.train.hooks.stepping import GlobalStepHook
+from headrace.lib.train.hooks.stepping import fetch_global_step, global_step_for
 from headrace.lib.train.hooks.timers import NeverTriggerTimer, SecondOrStepTimer
 
 #: After so many runs in a row that leave the global step alone, it has probably been forgotten.
@@ -116,7 +116,7 @@ def _find(item: Any) -> Any:
     return outputs[0]
 
 
-class StepCounterHook(GlobalStepHook):
+class StepCounterHook(SessionRunHook):
     """Reports the global steps per second, every `every_n_steps` or `every_n_secs`."""
 
     def __init__(
@@ -137,9 +137,11 @@ class StepCounterHook(GlobalStepHook):
         self._idle_runs = 0
 
     def begin(self) -> None:
-        super().begin()
+        self._global_step_tensor = global_step_for(self)
         if self._summary_writer is None and self._output_dir:
             self._summary_writer = FileWriterCache.get(self._output_dir)
+
+    before_run = fetch_global_step
 
     def after_run(self, run_context: SessionRunContext, run_values: SessionRunValues) -> None:
         step, previous = int(run_values.results), self._last_global_step
@@ -165,7 +167,7 @@ class StepCounterHook(GlobalStepHook):
         report_step_rate(self._global_step_tensor, rate, global_step, self._summary_writer)
 
 
-class SummarySaverHook(GlobalStepHook):
+class SummarySaverHook(SessionRunHook):
     """Writes summaries with the first run, and then every `save_steps` or `save_secs`.
 
     They are `summary_op`, which is one tensor or a list, or those of `scaffold`.
@@ -187,7 +189,7 @@ class SummarySaverHook(GlobalStepHook):
         self._scaffold, self._summary_op = scaffold, summary_op
 
     def begin(self) -> None:
-        super().begin()
+        self._global_step_tensor = global_step_for(self)
         if self._summary_writer is None and self._output_dir:
             self._summary_writer = FileWriterCache.get(self._output_dir)
         self._next_step: int | None = None
@@ -227,7 +229,7 @@ class SummarySaverHook(GlobalStepHook):
         return list(given) if isinstance(given, list | tuple) else [given]
 
 
-class ProfilerHook(GlobalStepHook):
+class ProfilerHook(SessionRunHook):
     """Traces a run every `save_steps` or `save_secs`, into `timeline-STEP.json` and the events."""
 
     def __init__(
@@ -244,7 +246,7 @@ class ProfilerHook(GlobalStepHook):
         self._traced_steps: set[int] = set()
 
     def begin(self) -> None:
-        super().begin()
+        self._global_step_tensor = global_step_for(self)
         self._file_writer = FileWriterCache.get(self._output_dir)
         self._next_step: int | None = None
 

@@ -13,16 +13,18 @@ from headrace.graph import (
     get_default_graph,
     init_scope,
 )
-from headrace.lib.train.optimizers.builtin import BuiltinOptimizer, cast_like
+from headrace.lib.train.optimizers.base import Optimizer, cast_like
 from headrace.ops import array, basics, math, state
 from headrace.ops.updates import formulas
 
 
-class AdamOptimizer(BuiltinOptimizer):
+class AdamOptimizer(Optimizer):
     """Steps by the average gradient over the root of its average square, plus `epsilon`.
 
     A sparse gradient counts as zero for the rows that it lacks, so they keep moving.
     """
+
+    _zero_slots = ("m", "v")
 
     def __init__(
         self,
@@ -50,15 +52,13 @@ class AdamOptimizer(BuiltinOptimizer):
         first = min(var_list, key=lambda var: var.name)
         self._create_non_slot_variable(self._beta1, "beta1_power", first)
         self._create_non_slot_variable(self._beta2, "beta2_power", first)
-        for var in var_list:
-            self._zeros_slot(var, "m", self._name)
-            self._zeros_slot(var, "v", self._name)
+        super()._create_slots(var_list)
 
     def _prepare(self) -> None:
-        self._lr_t = self._tensor(self._lr, "learning_rate")
-        self._beta1_t = self._tensor(self._beta1, "beta1")
-        self._beta2_t = self._tensor(self._beta2, "beta2")
-        self._epsilon_t = self._tensor(self._epsilon, "epsilon")
+        self._lr_t = self._setting(self._lr, "learning_rate")
+        self._beta1_t = self._setting(self._beta1, "beta1")
+        self._beta2_t = self._setting(self._beta2, "beta2")
+        self._epsilon_t = self._setting(self._epsilon, "epsilon")
 
     def _settings(self, var: Any) -> list[Tensor]:
         powers = self._get_beta_accumulators()
@@ -66,7 +66,9 @@ class AdamOptimizer(BuiltinOptimizer):
 
     def _update(self, grad: Tensor, var: Any, indices: Tensor | None) -> Operation:
         if indices is None:
-            return self._step(formulas.adam, var, ["m", "v"], [*self._settings(var), grad], None)
+            return self._apply_formula(
+                formulas.adam, var, ["m", "v"], [*self._settings(var), grad], None
+            )
         return self._apply_sparse_shared(grad, var, indices, self._resource_scatter_add)
 
     def _resource_scatter_add(self, x: Any, i: Tensor, v: Tensor) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.graph import Operation, Tensor
-from headrace.lib.train.optimizers.builtin import BuiltinOptimizer, cast_like
+from headrace.lib.train.optimizers.base import Optimizer, cast_like
 from headrace.ops import math
 from headrace.ops.updates import formulas
 
@@ -24,7 +24,7 @@ def _not_negative(name: str, value: float) -> float:
     return value
 
 
-class AdagradOptimizer(BuiltinOptimizer):
+class AdagradOptimizer(Optimizer):
     """Divides the gradient by the root of the sum of its squares so far."""
 
     def __init__(
@@ -45,15 +45,19 @@ class AdagradOptimizer(BuiltinOptimizer):
             self._filled_slot(var, self._initial_accumulator_value, "accumulator", self._name)
 
     def _prepare(self) -> None:
-        self._learning_rate_tensor = self._tensor(self._learning_rate, "learning_rate")
+        self._learning_rate_tensor = self._setting(self._learning_rate, "learning_rate")
 
     def _update(self, grad: Tensor, var: Any, indices: Tensor | None) -> Operation:
         inputs = [*cast_like(var, self._learning_rate_tensor), grad]
-        return self._step(formulas.adagrad, var, ["accumulator"], inputs, indices)
+        return self._apply_formula(formulas.adagrad, var, ["accumulator"], inputs, indices)
 
 
-class ProximalAdagradOptimizer(AdagradOptimizer):
+class ProximalAdagradOptimizer(Optimizer):
     """Adagrad, each step followed by the shrinkage of L1 and L2 penalties."""
+
+    _create_slots: Any = AdagradOptimizer._create_slots
+    _prepare: Any = AdagradOptimizer._prepare
+    _learning_rate_tensor: Tensor
 
     def __init__(
         self,
@@ -64,17 +68,21 @@ class ProximalAdagradOptimizer(AdagradOptimizer):
         use_locking: bool = False,
         name: str = "ProximalAdagrad",
     ) -> None:
-        super().__init__(learning_rate, initial_accumulator_value, use_locking, name)
+        super().__init__(use_locking, name)
+        self._learning_rate = learning_rate
+        self._initial_accumulator_value = _positive(
+            "initial_accumulator_value", initial_accumulator_value
+        )
         self._l1_regularization_strength = l1_regularization_strength
         self._l2_regularization_strength = l2_regularization_strength
 
     def _update(self, grad: Tensor, var: Any, indices: Tensor | None) -> Operation:
         l1, l2 = self._l1_regularization_strength, self._l2_regularization_strength
         inputs = [*cast_like(var, self._learning_rate_tensor, l1, l2), grad]
-        return self._step(formulas.proximal_adagrad, var, ["accumulator"], inputs, indices)
+        return self._apply_formula(formulas.proximal_adagrad, var, ["accumulator"], inputs, indices)
 
 
-class AdagradDAOptimizer(BuiltinOptimizer):
+class AdagradDAOptimizer(Optimizer):
     """Adagrad by dual averaging, which makes linear models sparse."""
 
     def __init__(
@@ -103,7 +111,7 @@ class AdagradDAOptimizer(BuiltinOptimizer):
             self._filled_slot(var, squares, "gradient_squared_accumulator", self._name)
 
     def _prepare(self) -> None:
-        self._learning_rate_tensor = self._tensor(self._learning_rate, "learning_rate")
+        self._learning_rate_tensor = self._setting(self._learning_rate, "learning_rate")
         self._global_step_on_worker = math.cast(self._global_step, dtypes.int64) + 1
 
     def _update(self, grad: Tensor, var: Any, indices: Tensor | None) -> Operation:
@@ -111,11 +119,13 @@ class AdagradDAOptimizer(BuiltinOptimizer):
         settings = cast_like(var, self._learning_rate_tensor, l1, l2)
         names = ["gradient_accumulator", "gradient_squared_accumulator"]
         inputs = [grad, *settings, self._global_step_on_worker]
-        return self._step(formulas.adagrad_da, var, names, inputs, indices)
+        return self._apply_formula(formulas.adagrad_da, var, names, inputs, indices)
 
 
-class AdadeltaOptimizer(BuiltinOptimizer):
+class AdadeltaOptimizer(Optimizer):
     """Scales the gradient by the ratio of recent steps to recent gradients (Zeiler, 2012)."""
+
+    _zero_slots = ("accum", "accum_update")
 
     def __init__(
         self,
@@ -130,22 +140,19 @@ class AdadeltaOptimizer(BuiltinOptimizer):
         self._rho = rho
         self._epsilon = epsilon
 
-    def _create_slots(self, var_list: Sequence[Any]) -> None:
-        for var in var_list:
-            self._zeros_slot(var, "accum", self._name)
-            self._zeros_slot(var, "accum_update", self._name)
-
     def _prepare(self) -> None:
-        self._lr_t = self._tensor(self._lr, "lr")
-        self._rho_t = self._tensor(self._rho, "rho")
-        self._epsilon_t = self._tensor(self._epsilon, "epsilon")
+        self._lr_t = self._setting(self._lr, "lr")
+        self._rho_t = self._setting(self._rho, "rho")
+        self._epsilon_t = self._setting(self._epsilon, "epsilon")
 
     def _update(self, grad: Tensor, var: Any, indices: Tensor | None) -> Operation:
         inputs = [*cast_like(var, self._lr_t, self._rho_t, self._epsilon_t), grad]
-        return self._step(formulas.adadelta, var, ["accum", "accum_update"], inputs, indices)
+        return self._apply_formula(
+            formulas.adadelta, var, ["accum", "accum_update"], inputs, indices
+        )
 
 
-class RMSPropOptimizer(BuiltinOptimizer):
+class RMSPropOptimizer(Optimizer):
     """Divides the gradient by the root of its average square or, if `centered`, its variance."""
 
     def __init__(
@@ -173,21 +180,21 @@ class RMSPropOptimizer(BuiltinOptimizer):
             self._zeros_slot(var, "momentum", self._name)
 
     def _prepare(self) -> None:
-        self._learning_rate_tensor = self._tensor(self._learning_rate, "learning_rate")
-        self._decay_tensor = self._tensor(self._decay, "decay")
-        self._momentum_tensor = self._tensor(self._momentum, "momentum")
-        self._epsilon_tensor = self._tensor(self._epsilon, "epsilon")
+        self._learning_rate_tensor = self._setting(self._learning_rate, "learning_rate")
+        self._decay_tensor = self._setting(self._decay, "decay")
+        self._momentum_tensor = self._setting(self._momentum, "momentum")
+        self._epsilon_tensor = self._setting(self._epsilon, "epsilon")
 
     def _update(self, grad: Tensor, var: Any, indices: Tensor | None) -> Operation:
         rates = self._learning_rate_tensor, self._decay_tensor, self._momentum_tensor
         inputs = [*cast_like(var, *rates, self._epsilon_tensor), grad]
         if self._centered:
             names = ["mg", "rms", "momentum"]
-            return self._step(formulas.centered_rms_prop, var, names, inputs, indices)
-        return self._step(formulas.rms_prop, var, ["rms", "momentum"], inputs, indices)
+            return self._apply_formula(formulas.centered_rms_prop, var, names, inputs, indices)
+        return self._apply_formula(formulas.rms_prop, var, ["rms", "momentum"], inputs, indices)
 
 
-class FtrlOptimizer(BuiltinOptimizer):
+class FtrlOptimizer(Optimizer):
     """Follow the regularized leader (McMahan and others, 2013)."""
 
     def __init__(
@@ -232,7 +239,7 @@ class FtrlOptimizer(BuiltinOptimizer):
             self._zeros_slot(var, "linear", self._linear_name or self._name)
 
     def _prepare(self) -> None:
-        self._learning_rate_tensor = self._tensor(self._learning_rate, "learning_rate")
+        self._learning_rate_tensor = self._setting(self._learning_rate, "learning_rate")
 
     def _update(self, grad: Tensor, var: Any, indices: Tensor | None) -> Operation:
         update = formulas.ftrl
@@ -241,4 +248,4 @@ class FtrlOptimizer(BuiltinOptimizer):
             update = formulas.ftrl_v2
             penalties.append(self._l2_shrinkage_regularization_strength)
         settings = cast_like(var, self._learning_rate_tensor, *penalties, self._learning_rate_power)
-        return self._step(update, var, ["accum", "linear"], [grad, *settings], indices)
+        return self._apply_formula(update, var, ["accum", "linear"], [grad, *settings], indices)

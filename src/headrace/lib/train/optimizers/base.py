@@ -14,6 +14,7 @@ from headrace.graph import (
     Operation,
     Tensor,
     control_dependencies,
+    convert_to_tensor,
     get_default_graph,
     init_scope,
     name_scope,
@@ -21,34 +22,50 @@ from headrace.graph import (
 )
 from headrace.graph.composite import convert_to_tensor_or_indexed_slices
 from headrace.lib import variables
+from headrace.lib.tracking import Trackable
 from headrace.lib.train import slots
-from headrace.ops import basics, gradients, state, updates
+from headrace.lib.variables.store import default_store
+from headrace.ops import basics, gradients, math, state, updates
 
 Pairs = list[tuple[Any, Any]]
 
 
-def variable_key(var: Any) -> tuple[Graph, str]:
-    """What identifies a variable, whether it is given as itself or as its reference."""
-    return var.op.graph, var.op.name
+_SPARSE_HOOKS = ("_apply_sparse", "_resource_apply_sparse", "_apply_sparse_shared")
 
 
-class Optimizer:
+def variable_key(var: Any) -> Any:
+    """The variable itself, if `var` is its reference or was rebuilt from its proto."""
+    with var.graph.as_default():
+        return default_store().by_op.get(var.op, var)
+
+
+def cast_like(var: Any, *values: Any) -> list[Tensor]:
+    """Hyperparameters in the dtype of `var`."""
+    return [math.cast(value, var.dtype.base_dtype) for value in values]
+
+
+class Optimizer(Trackable):
     """Adds the ops that train a model.
 
     A subclass gives `_apply_dense` and `_apply_sparse`, and their `_resource_` twins for resource
-    variables; if it needs them, also `_create_slots`, `_prepare` and `_finish`.
+    variables; if it needs them, also `_create_slots`, `_prepare` and `_finish`. Headrace's own
+    give one `_update` for all four, and keep TensorFlow's private names, since programs read `_lr`.
     """
 
     GATE_NONE = 0
     GATE_OP = 1
     GATE_GRAPH = 2
 
+    #: Slots that start as zeros, and whether `_update` copes with rows that are only padding.
+    _zero_slots: tuple[str, ...] = ()
+    _takes_padding = True
+
     def __init__(self, use_locking: bool, name: str) -> None:
         if not name:
             raise ValueError("Must specify the optimizer name")
         self._use_locking = use_locking
         self._name = name
-        self._slots: dict[str, dict[tuple[Graph, str], Any]] = {}
+        self._slots: dict[str, dict[Any, Any]] = {}
         self._non_slot_dict: dict[tuple[str, Graph | None], Any] = {}
 
     def get_name(self) -> str:
@@ -168,6 +185,11 @@ class Optimizer:
         graph = get_default_graph()
         return sorted((var for var in owned if var.graph is graph), key=lambda var: var.name)
 
+    def _dependencies(self) -> dict[str, Any]:
+        """Slots belong to a variable and an optimizer both, so they are not among these."""
+        graph = get_default_graph()
+        return {name: var for (name, own), var in self._non_slot_dict.items() if own is graph}
+
     def _update_variable(self, grad: Any, var: Any) -> Any:
         by_handle = slots.is_resource_variable(var)
         constraint = getattr(var, "constraint", None)
@@ -190,22 +212,32 @@ class Optimizer:
 
     def _create_slots(self, var_list: Sequence[Any]) -> None:
         """Make the state that updating these variables needs."""
+        for var in var_list:
+            for name in self._zero_slots:
+                self._zeros_slot(var, name, self._name)
 
     def _prepare(self) -> None:
         """Make the tensors that all the updates share."""
 
+    def _update(self, grad: Tensor, var: Any, indices: Tensor | None) -> Operation:
+        """Step `var`: all of it, or the rows `indices`, of which none is repeated."""
+        kind, by_handle = "dense" if indices is None else "sparse", slots.is_resource_variable(var)
+        raise NotImplementedError(
+            f"{type(self).__name__} must define {'_resource' * by_handle}_apply_{kind} for {kind} "
+            f"gradients{' of resource variables' * by_handle}."
+        )
+
     def _apply_dense(self, grad: Tensor, var: Any) -> Any:
-        raise self._lacks("_apply_dense", "dense gradients")
+        return self._update(grad, var, None)
 
     def _resource_apply_dense(self, grad: Tensor, handle: Any) -> Any:
-        raise self._lacks("_resource_apply_dense", "dense gradients of resource variables")
+        return self._update(grad, handle, None)
 
     def _apply_sparse(self, grad: IndexedSlices, var: Any) -> Any:
-        """Update some rows. No index is repeated."""
-        raise self._lacks("_apply_sparse", "sparse gradients")
+        return self._update(grad.values, var, grad.indices)
 
     def _resource_apply_sparse(self, grad: Tensor, handle: Any, indices: Tensor) -> Any:
-        raise self._lacks("_resource_apply_sparse", "sparse gradients of resource variables")
+        return self._update(grad, handle, indices)
 
     def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Any) -> Any:
         values, indices = self._sum_duplicates(grad.values, grad.indices)
@@ -227,9 +259,33 @@ class Optimizer:
     # For subclasses to call
 
     def _sum_duplicates(self, values: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
-        return updates.sum_duplicates(values, indices)
+        # Padding lets the step compile, but a subclass's own sparse code must not see it.
+        hooks = [getattr(self, name) for name in _SPARSE_HOOKS if hasattr(self, name)]
+        ours = all(getattr(hook, "__module__", "").startswith(__package__) for hook in hooks)
+        return updates.sum_duplicates(values, indices, padded=ours and self._takes_padding)
 
-    def _slot_dict(self, slot_name: str) -> dict[tuple[Graph, str], Any]:
+    def _setting(self, value: Any, name: str) -> Tensor:
+        return convert_to_tensor(self._call_if_callable(value), name=name)
+
+    def _filled_slot(self, var: Any, value: float, slot_name: str, op_name: str) -> Any:
+        dtype = var.dtype.base_dtype
+        return self._get_or_make_slot_with_initializer(
+            var, slots.filler(var, value, dtype), var.shape, dtype, slot_name, op_name
+        )
+
+    def _apply_formula(
+        self,
+        update: updates.Update,
+        var: Any,
+        slot_names: list[str],
+        inputs: list[Any],
+        indices: Tensor | None,
+        **flags: bool,
+    ) -> Operation:
+        tables = [var, *(self.get_slot(var, name) for name in slot_names)]
+        return update(*tables, *inputs, indices=indices, use_locking=self._use_locking, **flags)
+
+    def _slot_dict(self, slot_name: str) -> dict[Any, Any]:
         return self._slots.setdefault(slot_name, {})
 
     def _slot(self, var: Any, slot_name: str, create: Callable[..., Any], *arguments: Any) -> Any:
@@ -282,9 +338,6 @@ class Optimizer:
                     f"Invalid type {tensor.dtype.base_dtype!r} for {tensor.name}, expected: "
                     f"{sorted(dtype.name for dtype in valid)}."
                 )
-
-    def _lacks(self, method: str, purpose: str) -> NotImplementedError:
-        return NotImplementedError(f"{type(self).__name__} must define {method} for {purpose}.")
 
 
 def _as_gradient(grad: Any) -> Any:

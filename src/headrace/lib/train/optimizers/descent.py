@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from headrace.graph import IndexedSlices, Operation, Tensor
-from headrace.lib.train.optimizers.builtin import BuiltinOptimizer, cast_like
+from headrace.lib.train.optimizers.base import Optimizer, cast_like
 from headrace.ops import array
 from headrace.ops.updates import formulas
 
 
-class GradientDescentOptimizer(BuiltinOptimizer):
+class GradientDescentOptimizer(Optimizer):
     """Subtracts the gradient, times the learning rate."""
 
     def __init__(
@@ -21,12 +20,12 @@ class GradientDescentOptimizer(BuiltinOptimizer):
         self._learning_rate = learning_rate
 
     def _prepare(self) -> None:
-        self._learning_rate_tensor = self._tensor(self._learning_rate, "learning_rate")
+        self._learning_rate_tensor = self._setting(self._learning_rate, "learning_rate")
 
     def _update(self, grad: Tensor, var: Any, indices: Tensor | None) -> Operation:
         [rate] = cast_like(var, self._learning_rate_tensor)
         if indices is None:
-            return self._step(formulas.gradient_descent, var, [], [rate, grad], None)
+            return self._apply_formula(formulas.gradient_descent, var, [], [rate, grad], None)
         return array.scatter_sub(var, indices, grad * rate, use_locking=self._use_locking).op
 
     # The step is linear in the gradient, so repeated rows need no merging.
@@ -40,7 +39,7 @@ class GradientDescentOptimizer(BuiltinOptimizer):
         return self._update(grad, handle, indices)
 
 
-class ProximalGradientDescentOptimizer(BuiltinOptimizer):
+class ProximalGradientDescentOptimizer(Optimizer):
     """Gradient descent, each step followed by the shrinkage of L1 and L2 penalties."""
 
     def __init__(
@@ -57,16 +56,20 @@ class ProximalGradientDescentOptimizer(BuiltinOptimizer):
         self._l2_regularization_strength = l2_regularization_strength
 
     def _prepare(self) -> None:
-        self._learning_rate_tensor = self._tensor(self._learning_rate, "learning_rate")
+        self._learning_rate_tensor = self._setting(self._learning_rate, "learning_rate")
 
     def _update(self, grad: Tensor, var: Any, indices: Tensor | None) -> Operation:
         l1, l2 = self._l1_regularization_strength, self._l2_regularization_strength
         settings = cast_like(var, self._learning_rate_tensor, l1, l2)
-        return self._step(formulas.proximal_gradient_descent, var, [], [*settings, grad], indices)
+        return self._apply_formula(
+            formulas.proximal_gradient_descent, var, [], [*settings, grad], indices
+        )
 
 
-class MomentumOptimizer(BuiltinOptimizer):
+class MomentumOptimizer(Optimizer):
     """Steps along a decaying sum of the gradients."""
+
+    _zero_slots = ("momentum",)
 
     def __init__(
         self,
@@ -81,17 +84,13 @@ class MomentumOptimizer(BuiltinOptimizer):
         self._momentum = momentum
         self._use_nesterov = use_nesterov
 
-    def _create_slots(self, var_list: Sequence[Any]) -> None:
-        for var in var_list:
-            self._zeros_slot(var, "momentum", self._name)
-
     def _prepare(self) -> None:
-        self._learning_rate_tensor = self._tensor(self._learning_rate, "learning_rate")
-        self._momentum_tensor = self._tensor(self._momentum, "momentum")
+        self._learning_rate_tensor = self._setting(self._learning_rate, "learning_rate")
+        self._momentum_tensor = self._setting(self._momentum, "momentum")
 
     def _update(self, grad: Tensor, var: Any, indices: Tensor | None) -> Operation:
         rate, momentum = cast_like(var, self._learning_rate_tensor, self._momentum_tensor)
         inputs = [rate, grad, momentum]
-        return self._step(
+        return self._apply_formula(
             formulas.momentum, var, ["momentum"], inputs, indices, use_nesterov=self._use_nesterov
         )

@@ -13,8 +13,8 @@ from headrace.lib.columns.base import CategoricalColumn, DenseColumn, Features, 
 from headrace.lib.contrib.layers.columns.base import ContribColumn
 from headrace.lib.contrib.layers.columns.dense import EncodingColumn
 from headrace.lib.contrib.layers.columns.real import BucketizedColumn
-from headrace.lib.layers.base import parts
 from headrace.lib.variables import get_variable, initializers, variable_scope
+from headrace.lib.variables.partitioned import parts
 from headrace.ops import array, math, nn, sparse
 
 _ZEROS = initializers.Zeros()

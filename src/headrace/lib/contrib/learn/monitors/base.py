@@ -8,7 +8,7 @@ from typing import Any
 from headrace.graph import get_default_graph
 from headrace.lib.estimator.calling import call_with
 from headrace.lib.train.hooks import SessionRunArgs, SessionRunHook
-from headrace.lib.train.hooks.stepping import GlobalStepHook
+from headrace.lib.train.hooks.stepping import global_step_for
 
 
 class BaseMonitor:
@@ -119,21 +119,21 @@ def element(item: Any) -> Any:
     return get_default_graph().as_graph_element(f"{item}:0" if is_op_name else item)
 
 
-class RunHookAdapterForMonitors(GlobalStepHook):
+class RunHookAdapterForMonitors(SessionRunHook):
     """Runs monitors as a hook. They are told the number of the step that is about to be made."""
 
     def __init__(self, monitors: Sequence[Any]) -> None:
         self._monitors = monitors
 
     def begin(self) -> None:
-        super().begin()
+        self._global_step_tensor = global_step_for(self)
         self._step: int | None = None
         for monitor in self._monitors:
             monitor.begin(max_steps=None)
 
     def before_run(self, run_context: Any) -> SessionRunArgs:
         if self._step is None:
-            self._step = self._read_step(run_context.session) + 1
+            self._step = int(run_context.session.run(self._global_step_tensor)) + 1
         wanted = []
         for monitor in self._monitors:
             own = monitor.step_begin(self._step) or []

@@ -9,8 +9,8 @@ from headrace.graph import Tensor
 from headrace.lib.contrib import layers
 from headrace.lib.contrib.framework import arg_scope
 from headrace.lib.contrib.layers import utils
-from headrace.lib.layers.core import ZEROS
 from headrace.lib.variables import variable_scope
+from headrace.lib.variables.initializers import ZEROS
 from headrace.ops import array, nn
 
 _WIDTHS = (64, 128, 256, 512, 512)

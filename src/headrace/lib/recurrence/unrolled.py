@@ -7,8 +7,8 @@ from typing import Any
 
 from headrace.base import nest
 from headrace.graph import control_dependencies, convert_to_tensor
-from headrace.lib.layers.recurrent import steps
-from headrace.lib.layers.recurrent.base import assert_like_rnncell
+from headrace.lib.recurrence import steps
+from headrace.lib.recurrence.sizes import assert_like_rnncell
 from headrace.lib.variables import variable_scope
 from headrace.ops import array, basics
 

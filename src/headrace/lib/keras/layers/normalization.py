@@ -10,21 +10,21 @@ from headrace.base import dtypes
 from headrace.base.shapes import TensorShape, as_shape
 from headrace.graph import (
     Tensor,
-    colocate_with,
     constant,
     control_dependencies,
     convert_to_tensor,
     name_scope,
 )
-from headrace.lib.layers.arguments import training_flag
-from headrace.lib.layers.core import ZEROS, WeightedLayer
-from headrace.lib.layers.input_spec import InputSpec
+from headrace.lib.keras import backend
+from headrace.lib.keras.base import Layer
+from headrace.lib.keras.configs import declared
+from headrace.lib.keras.input_spec import InputSpec, known_size
+from headrace.lib.train.moving_averages import assign_moving_average
 from headrace.lib.variables import VariableAggregation, VariableScope, VariableSynchronization
-from headrace.lib.variables.initializers import Ones
 from headrace.ops import array, control, math, nn, state
 from headrace.ops.basics import identity, stop_gradient
 
-ONES = Ones()
+__all__ = ["BatchNormalization"]
 
 #: A scale and an offset, either of which may be None.
 Affine = tuple[Any, Any]
@@ -46,64 +46,46 @@ def _only_in(training: Any, affine: Affine) -> Affine:
     )
 
 
-def _move_average(average: Any, value: Tensor, momentum: Any) -> Tensor:
-    with name_scope("AssignMovingAvg") as scope, colocate_with(average):
-        dtype = average.dtype.base_dtype
-        decay = math.cast(convert_to_tensor(1.0 - momentum, name="decay"), dtype)
-        return state.assign_sub(average, (average - math.cast(value, dtype)) * decay, name=scope)
-
-
-class BatchNormalization(WeightedLayer):
+@declared
+class BatchNormalization(Layer):
     """Normalizes by the batch's mean and variance in training, and by moving averages otherwise.
 
-    The averages move only when the ops in `UPDATE_OPS` are run.
+    The averages move only when its `updates` are run.
     """
 
-    axis: Any
-    momentum: Any
-    epsilon: Any
-    center: bool
-    scale: bool
-    moving_mean_initializer: Any
-    moving_variance_initializer: Any
-    renorm: bool
-    renorm_clipping: dict[str, Any] | None
-    renorm_momentum: Any
-    fused: bool | None
-    virtual_batch_size: int | None
-    adjustment: Callable[[Tensor], Affine] | None
+    axis: Any = -1
+    momentum: Any = 0.99
+    epsilon: Any = 1e-3
+    center: bool = True
+    scale: bool = True
+    beta_initializer: Any = "zeros"
+    gamma_initializer: Any = "ones"
+    moving_mean_initializer: Any = "zeros"
+    moving_variance_initializer: Any = "ones"
+    beta_regularizer: Any = None
+    gamma_regularizer: Any = None
+    beta_constraint: Any = None
+    gamma_constraint: Any = None
+    renorm: bool = False
+    renorm_clipping: dict[str, Any] | None = None
+    renorm_momentum: Any = 0.99
+    fused: bool | None = None
+    trainable: Any = True
+    virtual_batch_size: int | None = None
+    adjustment: Callable[[Tensor], Affine] | None = None
+    name: Any = None
 
-    def __init__(
-        self,
-        axis: Any = -1,
-        momentum: Any = 0.99,
-        epsilon: Any = 1e-3,
-        center: bool = True,
-        scale: bool = True,
-        beta_initializer: Any = ZEROS,
-        gamma_initializer: Any = ONES,
-        moving_mean_initializer: Any = ZEROS,
-        moving_variance_initializer: Any = ONES,
-        beta_regularizer: Any = None,
-        gamma_regularizer: Any = None,
-        beta_constraint: Any = None,
-        gamma_constraint: Any = None,
-        renorm: bool = False,
-        renorm_clipping: dict[str, Any] | None = None,
-        renorm_momentum: Any = 0.99,
-        fused: bool | None = None,
-        trainable: bool = True,
-        virtual_batch_size: int | None = None,
-        adjustment: Callable[[Tensor], Affine] | None = None,
-        name: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(trainable, name, **kwargs)
-        self._configure(locals())
-        if not isinstance(axis, int | list | tuple):
-            raise TypeError(f"axis must be int or list, type given: {type(axis)}")
-        if renorm and not set(renorm_clipping or ()) <= {"rmax", "rmin", "dmax"}:
-            raise ValueError(f"renorm_clipping {renorm_clipping} may hold only rmax, rmin and dmax")
+    supports_masking = _keeps_shape = True
+
+    def _settle(self) -> None:
+        if not isinstance(self.axis, int | list | tuple):
+            raise TypeError(f"axis must be int or list, type given: {type(self.axis)}")
+        if self.renorm and not set(limits := self.renorm_clipping or ()) <= {
+            "rmax",
+            "rmin",
+            "dmax",
+        }:
+            raise ValueError(f"renorm_clipping {limits} may hold only rmax, rmin and dmax")
 
     def _axes(self, rank: int) -> list[int]:
         given = [self.axis] if isinstance(self.axis, int) else self.axis
@@ -124,7 +106,7 @@ class BatchNormalization(WeightedLayer):
         if not shape.rank:
             raise ValueError(f"Input has undefined rank: {shape}. Give it one with set_shape.")
         self.axis = self._axes(shape.rank)
-        sizes = {axis: self._channels(shape, axis) for axis in self.axis}
+        sizes = {axis: known_size(shape, axis, self.name) for axis in self.axis}
         self.input_spec = InputSpec(ndim=shape.rank, axes=sizes)
         is_virtual = self.virtual_batch_size is not None
         self.fused = (
@@ -169,18 +151,15 @@ class BatchNormalization(WeightedLayer):
     @contextlib.contextmanager
     def _unpartitioned(self) -> Iterator[None]:
         """The statistics are assigned whole, so they ignore the scope's partitioner."""
-        scope = self._scope or VariableScope(False)
+        scope = getattr(self, "_scope", None) or VariableScope(False)
         partitioner, scope.partitioner = scope.partitioner, None
         try:
             yield
         finally:
             scope.partitioner = partitioner
 
-    def compute_output_shape(self, input_shape: Any) -> TensorShape:
-        return as_shape(input_shape)
-
-    def call(self, inputs: Any, training: Any = False) -> Tensor:  # type: ignore[override]
-        training = training_flag(training)
+    def call(self, inputs: Any, training: Any = None) -> Tensor:  # type: ignore[override]
+        training = backend.is_training(training)
         if self.fused:
             return self._fused(inputs, training)
         if self.virtual_batch_size is None:
@@ -211,10 +190,23 @@ class BatchNormalization(WeightedLayer):
             lambda: normalize(False, self.moving_mean, self.moving_variance),
         )
         if training is not False:
-            momentum = control.smart_cond(training, lambda: self.momentum, lambda: 1.0)
-            self.add_update(_move_average(self.moving_mean, mean, momentum), inputs)
-            self.add_update(_move_average(self.moving_variance, variance, momentum), inputs)
+            self._update_fused(mean, variance, training)
         return outputs
+
+    def _update_fused(self, mean: Tensor, variance: Tensor, training: Any) -> None:
+        momentum = control.smart_cond(training, lambda: self.momentum, lambda: 1.0)
+        self.add_update(self._move(self.moving_mean, mean, momentum), inputs=True)
+        self.add_update(self._move(self.moving_variance, variance, momentum), inputs=True)
+
+    def _move(self, average: Any, value: Tensor, momentum: Any) -> Tensor:
+        value = math.cast(value, average.dtype.base_dtype)
+        return assign_moving_average(average, value, momentum, self._debiases(average))
+
+    def _debiases(self, average: Any) -> bool:
+        return False
+
+    def _batch_moments(self, inputs: Tensor, axes: list[int], keep_dims: bool) -> Any:
+        return nn.moments(inputs, axes, keep_dims=keep_dims)
 
     def _broadcast(self, tensor: Any) -> Any:
         """A vector of statistics, shaped to lie along the normalized axis."""
@@ -246,7 +238,7 @@ class BatchNormalization(WeightedLayer):
         kept = self.axis
         if self.virtual_batch_size is not None:
             kept = [1, *(axis + 1 for axis in self.axis)]
-        mean, variance = nn.moments(
+        mean, variance = self._batch_moments(
             math.cast(inputs, self.moving_mean.dtype.base_dtype),
             [axis for axis in range(len(self._broadcast_shape)) if axis not in kept],
             keep_dims=len(kept) > 1,
@@ -259,15 +251,15 @@ class BatchNormalization(WeightedLayer):
     def _update_averages(self, mean: Tensor, variance: Tensor, training: Any) -> None:
         def update_variance() -> Tensor:
             if not self.renorm:
-                return _move_average(self.moving_variance, variance, self.momentum)
+                return self._move(self.moving_variance, variance, self.momentum)
             stddev = math.sqrt(variance + self.epsilon)
-            stddev = _move_average(self.moving_stddev, stddev, self.momentum)
+            stddev = self._move(self.moving_stddev, stddev, self.momentum)
             with name_scope("AssignNewValue") as scope:
                 value = nn.relu(stddev * stddev - self.epsilon)
                 return state.assign(self.moving_variance, value, name=scope)
 
         for average, update in (
-            (self.moving_mean, lambda: _move_average(self.moving_mean, mean, self.momentum)),
+            (self.moving_mean, lambda: self._move(self.moving_mean, mean, self.momentum)),
             (self.moving_variance, update_variance),
         ):
             self.add_update(control.smart_cond(training, update, average.value), inputs=True)
@@ -295,43 +287,11 @@ class BatchNormalization(WeightedLayer):
         def update() -> list[Tensor]:
             with control_dependencies([r, d]):
                 updates = [
-                    _move_average(self.renorm_mean, mean, self.renorm_momentum),
-                    _move_average(self.renorm_stddev, stddev, self.renorm_momentum),
+                    self._move(self.renorm_mean, mean, self.renorm_momentum),
+                    self._move(self.renorm_stddev, stddev, self.renorm_momentum),
                 ]
             with control_dependencies(updates):
                 return [identity(mean), identity(variance)]
 
         moments = control.smart_cond(training, update, lambda: [mean, variance])
         return (stop_gradient(r, "renorm_r"), stop_gradient(d, "renorm_d")), moments
-
-
-def batch_normalization(
-    inputs: Any,
-    axis: Any = -1,
-    momentum: Any = 0.99,
-    epsilon: Any = 1e-3,
-    center: bool = True,
-    scale: bool = True,
-    beta_initializer: Any = ZEROS,
-    gamma_initializer: Any = ONES,
-    moving_mean_initializer: Any = ZEROS,
-    moving_variance_initializer: Any = ONES,
-    beta_regularizer: Any = None,
-    gamma_regularizer: Any = None,
-    beta_constraint: Any = None,
-    gamma_constraint: Any = None,
-    training: Any = False,
-    trainable: bool = True,
-    name: Any = None,
-    reuse: Any = None,
-    renorm: bool = False,
-    renorm_clipping: dict[str, Any] | None = None,
-    renorm_momentum: Any = 0.99,
-    fused: bool | None = None,
-    virtual_batch_size: int | None = None,
-    adjustment: Callable[[Tensor], Affine] | None = None,
-) -> Tensor:
-    """Applies a new `BatchNormalization`. Run `UPDATE_OPS` with each training step."""
-    options = dict(locals())
-    del options["inputs"], options["training"], options["reuse"]
-    return BatchNormalization(**options, _reuse=reuse, _scope=name)(inputs, training=training)

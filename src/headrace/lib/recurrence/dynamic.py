@@ -8,8 +8,8 @@ from typing import Any
 from headrace.base import dtypes, nest
 from headrace.base.dtypes import DType
 from headrace.graph import Tensor, constant, control_dependencies, convert_to_tensor
-from headrace.lib.layers.recurrent import steps
-from headrace.lib.layers.recurrent.base import assert_like_rnncell, batch_shape, known_shape
+from headrace.lib.recurrence import steps
+from headrace.lib.recurrence.sizes import assert_like_rnncell, batch_shape, known_shape
 from headrace.lib.variables import variable_scope
 from headrace.ops import array, basics, debugging, math
 from headrace.ops.control import TensorArray, while_loop

@@ -5,27 +5,26 @@ from __future__ import annotations
 from typing import Any
 
 from headrace.graph import Tensor
-from headrace.lib.layers.scoped import as_function
-from headrace.lib.layers.spatial import SpatialLayer
+from headrace.lib.keras.configs import declared
+from headrace.lib.keras.layers.spatial import SpatialLayer
 from headrace.ops import array, nn
 
+__all__ = [
+    "AveragePooling1D", "AveragePooling2D", "AveragePooling3D", "AvgPool1D", "AvgPool2D",
+    "AvgPool3D", "MaxPool1D", "MaxPool2D", "MaxPool3D", "MaxPooling1D", "MaxPooling2D",
+    "MaxPooling3D",
+]  # fmt: skip
 
+
+@declared
 class _Pooling(SpatialLayer):
-    pool_size: tuple[int, ...]
     #: The name of the `tf.nn` function.
     _pool: str
 
-    def __init__(
-        self,
-        pool_size: Any,
-        strides: Any,
-        padding: str = "valid",
-        data_format: str = "channels_last",
-        name: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(name=name, **kwargs)
-        self._configure(locals())
+    pool_size: Any = 2
+    strides: Any = None
+    padding: str = "valid"
+    data_format: Any = None
 
     def _output_length(self, length: int, index: int) -> int:
         return self._windows(length, index, self.pool_size[index])
@@ -79,9 +78,5 @@ class AveragePooling3D(_Pooling):
     rank, _pool = 3, "avg_pool3d"
 
 
-max_pooling1d = as_function(MaxPooling1D)
-max_pooling2d = as_function(MaxPooling2D)
-max_pooling3d = as_function(MaxPooling3D)
-average_pooling1d = as_function(AveragePooling1D)
-average_pooling2d = as_function(AveragePooling2D)
-average_pooling3d = as_function(AveragePooling3D)
+MaxPool1D, MaxPool2D, MaxPool3D = MaxPooling1D, MaxPooling2D, MaxPooling3D
+AvgPool1D, AvgPool2D, AvgPool3D = AveragePooling1D, AveragePooling2D, AveragePooling3D

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from headrace.base import dtypes, nest
-from headrace.base.shapes import as_shape, dimension_value
+from headrace.base.shapes import TensorShape, as_shape, dimension_value
 
 
 class InputSpec:
@@ -73,3 +73,15 @@ def check_inputs(input_spec: Any, inputs: Any, layer_name: str) -> None:
                 f"Input {index} of layer {layer_name} is incompatible with the layer: {problem}. "
                 f"Full shape received: {tensor.shape}"
             )
+
+
+def known_size(
+    shape: TensorShape, axis: int, layer_name: str, which: str = "channel dimension of the inputs"
+) -> int:
+    """The size along an axis, which a layer needs for its weights."""
+    if (size := shape[axis].value) is None:
+        raise ValueError(
+            f"The {which} should be defined. Found `None`. Layer {layer_name} got shape "
+            f"{shape}: give that size with set_shape or tf.reshape."
+        )
+    return size

@@ -6,32 +6,42 @@ from typing import Any
 
 from headrace.base.shapes import as_shape
 from headrace.graph import Tensor
-from headrace.lib.layers.arguments import with_defaults
-from headrace.lib.layers.core import ZEROS, WeightedLayer
-from headrace.lib.layers.input_spec import InputSpec
-from headrace.lib.layers.scoped import as_function
-from headrace.lib.layers.spatial import SpatialLayer
+from headrace.lib.keras.configs import declared
+from headrace.lib.keras.input_spec import InputSpec, known_size
+from headrace.lib.keras.layers.spatial import SpatialLayer
+from headrace.lib.signatures import with_defaults
 from headrace.ops import array, nn
 from headrace.ops.nn.dilated import named_as_dilated
 
+__all__ = [
+    "Conv1D", "Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "Convolution1D",
+    "Convolution2D", "Convolution2DTranspose", "Convolution3D", "SeparableConv1D",
+    "SeparableConv2D",
+]  # fmt: skip
 
-class _Filtering(SpatialLayer, WeightedLayer):
-    """A convolution of some kind, then a bias and an activation."""
 
-    filters: int
-    kernel_size: tuple[int, ...]
-    dilation_rate: tuple[int, ...]
-    use_bias: bool
-    activation: Any
+@declared
+class _Conv(SpatialLayer):
+    """A convolution, then a bias and an activation."""
 
-    def _add_kernels(self, channels: int) -> None:
-        raise NotImplementedError
-
-    def _convolve(self, inputs: Tensor) -> Tensor:
-        raise NotImplementedError
+    filters: Any
+    kernel_size: Any
+    strides: Any = 1
+    padding: str = "valid"
+    data_format: Any = None
+    dilation_rate: Any = 1
+    activation: Any = None
+    use_bias: bool = True
+    kernel_initializer: Any = "glorot_uniform"
+    bias_initializer: Any = "zeros"
+    kernel_regularizer: Any = None
+    bias_regularizer: Any = None
+    activity_regularizer: Any = None
+    kernel_constraint: Any = None
+    bias_constraint: Any = None
 
     def build(self, input_shape: Any) -> None:
-        channels = self._channels(as_shape(input_shape), self._channel_axis)
+        channels = known_size(as_shape(input_shape), self._channel_axis, self.name)
         self.input_spec = InputSpec(ndim=self.rank + 2, axes={self._channel_axis: channels})
         self.filters = int(self.filters)
         self._add_kernels(channels)
@@ -60,32 +70,6 @@ class _Filtering(SpatialLayer, WeightedLayer):
     def call(self, inputs: Any) -> Tensor:  # type: ignore[override]
         outputs = self._convolve(inputs)
         return self.activation(outputs) if self.activation else outputs
-
-
-class _Conv(_Filtering):
-    def __init__(
-        self,
-        filters: Any,
-        kernel_size: Any,
-        strides: Any = 1,
-        padding: str = "valid",
-        data_format: str = "channels_last",
-        dilation_rate: Any = 1,
-        activation: Any = None,
-        use_bias: bool = True,
-        kernel_initializer: Any = None,
-        bias_initializer: Any = ZEROS,
-        kernel_regularizer: Any = None,
-        bias_regularizer: Any = None,
-        activity_regularizer: Any = None,
-        kernel_constraint: Any = None,
-        bias_constraint: Any = None,
-        trainable: bool = True,
-        name: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(trainable, name, **kwargs)
-        self._configure(locals())
 
     def _add_kernels(self, channels: int) -> None:
         self.kernel = self._add_configured("kernel", [*self.kernel_size, channels, self.filters])
@@ -124,29 +108,11 @@ class Conv3D(_Conv):
     __init__ = with_defaults(_Conv.__init__, strides=(1, 1, 1), dilation_rate=(1, 1, 1))
 
 
-class _ConvTranspose(_Filtering):
-    def __init__(
-        self,
-        filters: Any,
-        kernel_size: Any,
-        strides: Any = (1, 1),
-        padding: str = "valid",
-        data_format: str = "channels_last",
-        activation: Any = None,
-        use_bias: bool = True,
-        kernel_initializer: Any = None,
-        bias_initializer: Any = ZEROS,
-        kernel_regularizer: Any = None,
-        bias_regularizer: Any = None,
-        activity_regularizer: Any = None,
-        kernel_constraint: Any = None,
-        bias_constraint: Any = None,
-        trainable: bool = True,
-        name: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(trainable, name, **kwargs)
-        self._configure(locals())
+class _ConvTranspose(_Conv):
+    def _settle(self) -> None:
+        super()._settle()
+        if max(self.dilation_rate) > 1:
+            raise NotImplementedError("A transposed convolution takes no `dilation_rate` above 1.")
 
     def _add_kernels(self, channels: int) -> None:
         self.kernel = self._add_configured("kernel", [*self.kernel_size, self.filters, channels])
@@ -172,49 +138,39 @@ class _ConvTranspose(_Filtering):
         return self._biased(outputs)
 
 
-class Conv2DTranspose(_ConvTranspose):
+class Conv2DTranspose(_ConvTranspose, Conv2D):
     """The transpose of a convolution over an image, which enlarges it by `strides`."""
 
-    rank = 2
+    __init__ = with_defaults(Conv2D.__init__, "dilation_rate")
 
 
-class Conv3DTranspose(_ConvTranspose):
+class Conv3DTranspose(_ConvTranspose, Conv3D):
     """The transpose of a convolution through a volume, which enlarges it by `strides`."""
 
-    rank = 3
-    __init__ = with_defaults(_ConvTranspose.__init__, strides=(1, 1, 1))
+    __init__ = with_defaults(Conv3D.__init__, "dilation_rate")
 
 
-class _SeparableConv(_Filtering):
-    depth_multiplier: int
-
-    def __init__(
-        self,
-        filters: Any,
-        kernel_size: Any,
-        strides: Any = 1,
-        padding: str = "valid",
-        data_format: str = "channels_last",
-        dilation_rate: Any = 1,
-        depth_multiplier: int = 1,
-        activation: Any = None,
-        use_bias: bool = True,
-        depthwise_initializer: Any = None,
-        pointwise_initializer: Any = None,
-        bias_initializer: Any = ZEROS,
-        depthwise_regularizer: Any = None,
-        pointwise_regularizer: Any = None,
-        bias_regularizer: Any = None,
-        activity_regularizer: Any = None,
-        depthwise_constraint: Any = None,
-        pointwise_constraint: Any = None,
-        bias_constraint: Any = None,
-        trainable: bool = True,
-        name: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(trainable, name, **kwargs)
-        self._configure(locals())
+@declared
+class _SeparableConv(_Conv):
+    filters: Any
+    kernel_size: Any
+    strides: Any = 1
+    padding: str = "valid"
+    data_format: Any = None
+    dilation_rate: Any = 1
+    depth_multiplier: int = 1
+    activation: Any = None
+    use_bias: bool = True
+    depthwise_initializer: Any = "glorot_uniform"
+    pointwise_initializer: Any = "glorot_uniform"
+    bias_initializer: Any = "zeros"
+    depthwise_regularizer: Any = None
+    pointwise_regularizer: Any = None
+    bias_regularizer: Any = None
+    activity_regularizer: Any = None
+    depthwise_constraint: Any = None
+    pointwise_constraint: Any = None
+    bias_constraint: Any = None
 
     def _add_kernels(self, channels: int) -> None:
         depthwise = [*self.kernel_size, channels, self.depth_multiplier]
@@ -260,10 +216,5 @@ class SeparableConv2D(_SeparableConv):
         return self._separable(*self._padded(inputs), kernels, self.strides, self.dilation_rate)
 
 
-conv1d = as_function(Conv1D)
-conv2d = as_function(Conv2D)
-conv3d = as_function(Conv3D)
-conv2d_transpose = as_function(Conv2DTranspose)
-conv3d_transpose = as_function(Conv3DTranspose)
-separable_conv1d = as_function(SeparableConv1D)
-separable_conv2d = as_function(SeparableConv2D)
+Convolution1D, Convolution2D, Convolution3D = Conv1D, Conv2D, Conv3D
+Convolution2DTranspose = Conv2DTranspose

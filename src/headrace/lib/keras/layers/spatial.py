@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from headrace.base.shapes import TensorShape, as_shape
-from headrace.lib.layers import arguments
-from headrace.lib.layers.input_spec import InputSpec
-from headrace.lib.layers.scoped import Layer
+from headrace.lib.keras import arguments
+from headrace.lib.keras.base import Layer
+from headrace.lib.keras.input_spec import InputSpec
 
 
 class SpatialLayer(Layer):
@@ -16,19 +16,20 @@ class SpatialLayer(Layer):
 
     #: The number of spatial axes.
     rank: int
-    strides: tuple[int, ...]
+    strides: Any
     padding: str
-    data_format: str
+    data_format: Any
     _paddings: tuple[str, ...] = ("valid", "same")
 
-    def _configure(self, given: dict[str, Any]) -> None:
-        given = dict(given)
-        if given["strides"] is None:
-            given["strides"] = given.get("pool_size")
-        for name in given.keys() & {"kernel_size", "pool_size", "strides", "dilation_rate"}:
-            given[name] = arguments.sizes(given[name], self.rank, name)
-        given["padding"] = arguments.choice(given["padding"], "padding", *self._paddings)
-        super()._configure(given)
+    def _settle(self) -> None:
+        if self.strides is None:
+            self.strides = getattr(self, "pool_size", None)
+        for name in {"kernel_size", "pool_size", "strides", "dilation_rate"} & {
+            *self._config_names
+        }:
+            setattr(self, name, arguments.sizes(getattr(self, name), self.rank, name))
+        self.padding = arguments.choice(self.padding, "padding", *self._paddings)
+        self.data_format = arguments.data_format(self.data_format)
         self.input_spec = InputSpec(ndim=self.rank + 2)
 
     @property

@@ -1,0 +1,1 @@
+"""The loops that run a recurrent cell, of any library, over sequences."""
