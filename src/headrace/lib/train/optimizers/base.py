@@ -21,6 +21,7 @@ from headrace.graph import (
     scopes,
 )
 from headrace.graph.composite import convert_to_tensor_or_indexed_slices
+from headrace.graph.storage import declared_by
 from headrace.lib import variables
 from headrace.lib.tracking import Trackable
 from headrace.lib.train import slots
@@ -35,8 +36,9 @@ _SPARSE_HOOKS = ("_apply_sparse", "_resource_apply_sparse", "_apply_sparse_share
 
 def variable_key(var: Any) -> Any:
     """The variable itself, if `var` is its reference or was rebuilt from its proto."""
+    storage = var._storage if isinstance(var, variables.Variable) else declared_by(var)
     with var.graph.as_default():
-        return default_store().by_op.get(var.op, var)
+        return default_store().owners.get(storage, var) if storage else var
 
 
 def cast_like(var: Any, *values: Any) -> list[Tensor]:
