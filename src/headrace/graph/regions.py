@@ -6,11 +6,12 @@ directly. The planner forms structured control flow after it has pruned.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from headrace.base import limits
+from headrace.base.walking import reachable
 
 if TYPE_CHECKING:
     from headrace.graph.operation import Operation
@@ -115,6 +116,29 @@ def sources(op: Operation) -> Iterator[Tensor]:
         following = op.construct.variable(op).next
         if following is not None:
             yield following
+
+
+def needs(op: Operation) -> Iterator[Tensor]:
+    """Its sources, and the predicates that decide whether it runs."""
+    yield from sources(op)
+    if op.region or op.construct:
+        for construct in (op.construct, *(r.construct for r in outward(op.region))):
+            if construct and construct.predicate is not None:
+                yield construct.predicate
+
+
+def upstream(ops: Iterable[Operation], given: Container[Tensor] = ()) -> Iterator[Operation]:
+    """These ops, and those that they need or wait for when some tensors are given."""
+
+    def earlier(op: Operation) -> list[Operation]:
+        return [t.op for t in needs(op) if t not in given] + runnable(op.control_inputs, given)
+
+    return reachable(ops, earlier)
+
+
+def runnable(ops: Iterable[Operation], given: Container[Tensor]) -> list[Operation]:
+    """To wait for a placeholder is to wait for its feed. Any other op runs even when fed."""
+    return [op for op in ops if not (op.definition.is_placeholder and op.outputs[0] in given)]
 
 
 def closed_loop(tensor: Tensor, region: Region | None) -> Loop | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from headrace.base import dtypes
 from headrace.base.dtypes import DType
 from headrace.base.shapes import Dims
+from headrace.base.walking import reachable
 from headrace.graph.operation import Operation
 from headrace.graph.regions import sources
 from headrace.graph.tensor import Tensor
@@ -53,19 +54,13 @@ def declared_by(tensor: Tensor) -> Storage | None:
 
 def candidates(handle: Tensor) -> list[Storage]:
     """The variables that a handle may stand for, through whatever it has passed."""
-    found: dict[Storage, None] = {}
-    pending, seen = [handle] * (handle.dtype is dtypes.resource), {handle}
-    while pending:
-        tensor = uncaptured(pending.pop())
-        if storage := declared_by(tensor):
-            found[storage] = None
-        carriers = [source for source in _carriers(tensor) if source not in seen]
-        seen.update(carriers)
-        pending += carriers
-    return list(found)
+    if handle.dtype is not dtypes.resource:
+        return []
+    return list(dict.fromkeys(filter(None, map(declared_by, reachable([handle], _carriers)))))
 
 
 def _carriers(tensor: Tensor) -> Iterator[Tensor]:
+    tensor = uncaptured(tensor)
     op = tensor.op
     if op.definition.passes_on:
         yield op.inputs[tensor.value_index]

@@ -44,16 +44,3 @@ from headrace.lib.variables.variable import (
     resource_variables_enabled,
     variable_creator_scope,
 )
-
-__all__ = [
-    "AUTO_REUSE", "PartitionedVariable", "RefVariable", "ResourceVariable", "Template", "Variable",
-    "VariableAggregation", "VariableScope", "VariableSynchronization", "all_variables",
-    "assert_variables_initialized", "create_partitioned_variables", "disable_resource_variables",
-    "enable_resource_variables", "fixed_size_partitioner", "get_local_variable", "get_variable",
-    "get_variable_scope", "global_variables", "global_variables_initializer", "initializers",
-    "is_variable_initialized", "local_variables", "local_variables_initializer", "make_template",
-    "min_max_variable_partitioner", "model_variables", "moving_average_variables", "no_regularizer",
-    "report_uninitialized_variables", "resource_variables_enabled", "tables_initializer",
-    "trainable_variables", "variable_axis_size_partitioner", "variable_creator_scope",
-    "variable_op_scope", "variable_scope", "variables_initializer",
-]  # fmt: skip

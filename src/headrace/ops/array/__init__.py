@@ -79,21 +79,3 @@ from headrace.ops.array.updates import (
     scatter_sub,
     scatter_update,
 )
-
-__all__ = [
-    "Rank", "ResourceGather", "ResourceGatherNd", "Shape", "argsort", "batch_gather",
-    "batch_scatter_update", "batch_to_space", "batch_to_space_nd", "bitcast", "boolean_mask",
-    "broadcast_dynamic_shape", "broadcast_static_shape", "broadcast_to", "concat", "conversions",
-    "depth_to_space", "dynamic_partition", "dynamic_stitch", "ensure_shape", "expand_dims",
-    "extract_image_patches", "extract_volume_patches", "fill", "gather", "gather_nd",
-    "invert_permutation", "meshgrid", "newaxis", "one_hot", "ones", "ones_like", "pad",
-    "parallel_stack", "rank", "repeat", "required_space_to_batch_paddings", "reshape", "reverse",
-    "reverse_sequence", "roll", "scatter_add", "scatter_div", "scatter_max", "scatter_min",
-    "scatter_mul", "scatter_nd", "scatter_nd_add", "scatter_nd_sub", "scatter_nd_update",
-    "scatter_sub", "scatter_update", "searchsorted", "sequence_mask", "setdiff1d", "shape",
-    "shape_n", "size", "size_along", "slice", "sort", "space_to_batch", "space_to_batch_nd",
-    "space_to_depth", "sparse_placeholder", "sparse_tensor_to_dense", "sparse_to_dense", "split",
-    "squeeze", "stack", "strided_slice", "tensor_scatter_add", "tensor_scatter_sub",
-    "tensor_scatter_update", "tile", "transpose", "unique", "unique_with_counts", "unravel_index",
-    "unstack", "where", "where_v2", "zeros", "zeros_like",
-]  # fmt: skip

@@ -2,5 +2,3 @@
 
 from headrace.ops.batching.columns import Column
 from headrace.ops.batching.function import BatchedFunction
-
-__all__ = ["BatchedFunction", "Column"]

@@ -6,7 +6,7 @@ pipelines static shapes seldom tell whether the records of a batch will agree in
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from headrace.graph import Operation, Tensor, registry
 from headrace.graph.batching import Shared, Site
 from headrace.graph.convert import Const
 from headrace.graph.evaluation import SMALL, Evaluator
+from headrace.graph.regions import runnable, upstream
 from headrace.ops.batching import columns
 from headrace.ops.batching.columns import Column
 
@@ -55,7 +56,8 @@ class BatchedFunction:
         `arguments` differ from record to record and `shared` do not. `targets` run as well.
         """
         given = {*arguments, *shared}
-        ops = _needed([*(t.op for t in results if t not in given), *targets], given)
+        roots = [*(t.op for t in results if t not in given), *runnable(targets, given)]
+        ops = sorted(upstream(roots, given), key=lambda op: op._id)
         return cls(arguments, shared, results, ops) if all(map(_is_batchable, ops)) else None
 
     def __call__(
@@ -78,19 +80,6 @@ class BatchedFunction:
         varying = (value for value in values.values() if not isinstance(value, Shared))
         self.bytes_per_record = columns.size_in_bytes(varying) // size
         return [_column(values[tensor], size) for tensor in self._results]
-
-
-def _needed(roots: Iterable[Operation], given: Collection[Tensor]) -> list[Operation]:
-    seen = {tensor.op for tensor in given if len(tensor.op.outputs) == 1}
-    needed, pending = [], list(roots)
-    while pending:
-        op = pending.pop()
-        if op not in seen:
-            seen.add(op)
-            needed.append(op)
-            pending += [tensor.op for tensor in op.inputs if tensor not in given]
-            pending += op.control_inputs
-    return sorted(needed, key=lambda op: op._id)
 
 
 def _is_batchable(op: Operation) -> bool:

@@ -2,5 +2,3 @@
 
 from headrace.ops.exporting.graphs import write_graph, write_proto
 from headrace.ops.exporting.meta_graphs import meta_graph_def
-
-__all__ = ["meta_graph_def", "write_graph", "write_proto"]

@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from headrace.base.shapes import TensorShape
+from headrace.base.walking import reachable
 from headrace.graph import registry
 from headrace.graph.functions import FunctionGraph
 from headrace.graph.operation import Operation
-from headrace.graph.regions import Loop, outward
+from headrace.graph.regions import Loop, needs, outward
 from headrace.graph.tensor import Tensor
 
 #: The names of the outputs of the ops that only an export has, or that TensorFlow gives more.
@@ -103,17 +104,11 @@ def _output_names(node: Any) -> list[str]:
 
 
 def _ancestors(tensors: Sequence[Tensor]) -> list[Operation]:
-    found: set[Operation] = set()
-    pending = [tensor.op for tensor in tensors]
-    while pending:
-        if (op := pending.pop()) not in found:
-            found.add(op)
-            needed = [*op.inputs, *(t for f in functions_of(op).values() for t in _captured(f))]
-            for construct in filter(
-                None, (op.construct, *(r.construct for r in outward(op.region)))
-            ):
-                needed += [] if construct.predicate is None else [construct.predicate]
-                for variable in construct.variables if isinstance(construct, Loop) else ():
-                    needed += [variable.enter.outputs[0], variable.next]  # type: ignore[list-item]
-            pending += [tensor.op for tensor in needed] + op.control_inputs
-    return sorted(found, key=lambda op: op._id)
+    def earlier(op: Operation) -> list[Operation]:
+        needed = [*needs(op), *(t for f in functions_of(op).values() for t in _captured(f))]
+        for construct in (op.construct, *(r.construct for r in outward(op.region))):
+            if isinstance(construct, Loop):  # which is written whole
+                needed += [variable.enter.outputs[0] for variable in construct.variables]
+        return [tensor.op for tensor in needed] + op.control_inputs
+
+    return sorted(reachable([tensor.op for tensor in tensors], earlier), key=lambda op: op._id)

@@ -10,9 +10,3 @@ from headrace.ops.functions.defun import (
     get_extra_vars,
 )
 from headrace.ops.functions.traced import function
-
-__all__ = [
-    "DefinedFunction", "Defun", "For", "Gradient", "If", "OverloadedFunction", "While",
-    "function", "get_extra_args", "get_extra_inputs", "get_extra_vars", "partitioned_call",
-    "remote_call",
-]  # fmt: skip

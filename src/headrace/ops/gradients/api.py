@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from headrace.base import dtypes, nest
+from headrace.base.walking import reachable
 from headrace.graph import (
     GraphKeys,
     IndexedSlices,
@@ -188,14 +189,9 @@ def with_gradient(
 
 
 def _variables_between(inputs: list[Tensor], outputs: list[Tensor]) -> list[Any]:
-    seen = set(inputs)
-    pending = list(outputs)
-    while pending:
-        tensor = pending.pop()
-        if tensor not in seen:
-            seen.add(tensor)
-            pending += tensor.op.inputs
-    ops = {tensor.op for tensor in seen.difference(inputs)}
+    given = set(inputs)
+    reached = reachable(outputs, lambda tensor: () if tensor in given else tensor.op.inputs)
+    ops = {tensor.op for tensor in reached if tensor not in given}
     trainable = get_default_graph().get_collection(GraphKeys.TRAINABLE_VARIABLES)
     return [variable for variable in trainable if variable.op in ops]
 

@@ -13,8 +13,6 @@ from headrace.ops.importing.definitions import describe, lacking
 from headrace.ops.importing.importer import Importer
 from headrace.ops.importing.nodes import Port
 
-__all__ = ["Importer", "import_graph_def", "import_under", "lacking", "requested"]
-
 
 def import_graph_def(
     graph_def: Any,

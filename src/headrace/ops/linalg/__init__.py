@@ -24,12 +24,3 @@ from headrace.ops.linalg.solves import (
 )
 from headrace.ops.linalg.transposes import adjoint, matrix_transpose
 from headrace.ops.linalg.tridiagonal import tridiagonal_matmul, tridiagonal_solve
-
-__all__ = [
-    "adjoint", "cholesky", "cholesky_solve", "diag", "diag_part", "einsum", "expm", "eye", "logdet",
-    "logm", "lu", "matrix_band_part", "matrix_determinant", "matrix_diag", "matrix_diag_part",
-    "matrix_inverse", "matrix_rank", "matrix_set_diag", "matrix_solve", "matrix_solve_ls",
-    "matrix_square_root", "matrix_transpose", "matrix_triangular_solve", "norm", "normalize",
-    "pinv", "qr", "self_adjoint_eig", "self_adjoint_eigvals", "slogdet", "svd", "trace",
-    "tridiagonal_matmul", "tridiagonal_solve",
-]  # fmt: skip

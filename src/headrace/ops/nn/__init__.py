@@ -1,6 +1,6 @@
 """Neural-network ops: activations, losses, embeddings, convolution, pooling, normalisation."""
 
-from headrace.ops.nn import conv_portable  # noqa: F401
+from headrace.ops.nn import conv_portable
 from headrace.ops.nn.activations import (
     crelu,
     elu,
@@ -84,24 +84,3 @@ from headrace.ops.nn.transposed import (
     conv3d_transpose,
     conv_transpose,
 )
-
-__all__ = [
-    "atrous_conv2d", "atrous_conv2d_transpose", "avg_pool", "avg_pool1d", "avg_pool2d",
-    "avg_pool3d", "avg_pool_v2", "batch_norm_with_global_normalization", "batch_normalization",
-    "bias_add", "compute_average_loss", "conv1d", "conv1d_transpose", "conv2d",
-    "conv2d_backprop_filter", "conv2d_backprop_input", "conv2d_transpose", "conv3d",
-    "conv3d_backprop_filter", "conv3d_backprop_filter_v2", "conv3d_transpose", "conv_transpose",
-    "convolution", "crelu", "depthwise_conv2d", "depthwise_conv2d_backprop_filter",
-    "depthwise_conv2d_backprop_input", "depthwise_conv2d_native",
-    "depthwise_conv2d_native_backprop_filter", "depthwise_conv2d_native_backprop_input",
-    "dilation2d", "dropout", "elu", "embedding_lookup", "erosion2d", "fractional_avg_pool",
-    "fractional_max_pool", "fused_batch_norm", "in_top_k",
-    "l2_loss", "leaky_relu", "local_response_normalization", "log_poisson_loss", "log_softmax",
-    "lrn", "max_pool", "max_pool1d", "max_pool2d", "max_pool3d", "max_pool_v2",
-    "max_pool_with_argmax", "moments", "normalize_moments", "nth_element", "pool", "relu", "relu6",
-    "relu_layer", "scale_regularization_loss", "selu", "separable_conv2d",
-    "sigmoid_cross_entropy_with_logits", "softmax", "softmax_cross_entropy_with_logits",
-    "softmax_cross_entropy_with_logits_v2", "softplus", "softsign",
-    "sparse_softmax_cross_entropy_with_logits", "sufficient_statistics", "swish", "top_k",
-    "weighted_cross_entropy_with_logits", "weighted_moments", "with_space_to_batch", "xw_plus_b",
-]  # fmt: skip

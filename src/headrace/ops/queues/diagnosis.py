@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from headrace.base import errors, logging
+from headrace.base.walking import reachable
 from headrace.graph import GraphKeys, Operation
 
 QUEUE_TYPES = {"FIFOQueueV2", "PaddingFIFOQueueV2", "PriorityQueueV2", "RandomShuffleQueueV2"}
@@ -13,16 +14,13 @@ _ENQUEUES = {"QueueEnqueueV2", "QueueEnqueueManyV2"}
 
 def upstream(ops: Iterable[Operation], through_queues: bool = False) -> Iterator[Operation]:
     """These ops and all that they need: optionally, what fills the queues among them as well."""
-    pending = list(ops)
-    seen = set(pending)
-    while pending:
-        op = pending.pop()
-        yield op
-        needed = [*(tensor.op for tensor in op.inputs), *op.control_inputs]
-        if through_queues and op.type in QUEUE_TYPES:
-            needed += [user for user in op.outputs[0].consumers() if user.type in _ENQUEUES]
-        pending += [other for other in dict.fromkeys(needed) if other not in seen]
-        seen.update(needed)
+
+    def earlier(op: Operation) -> list[Operation]:
+        users = op.outputs[0].consumers() if through_queues and op.type in QUEUE_TYPES else ()
+        fillers = (user for user in users if user.type in _ENQUEUES)
+        return [*(tensor.op for tensor in op.inputs), *op.control_inputs, *fillers]
+
+    return reachable(ops, earlier)
 
 
 def queues_closed_by(close_op: Operation) -> list[Operation]:

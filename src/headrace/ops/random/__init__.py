@@ -23,13 +23,3 @@ from headrace.ops.random.distributions import (
 from headrace.ops.random.gamma_poisson import random_gamma, random_poisson
 from headrace.ops.random.seeds import get_seed, set_random_seed
 from headrace.ops.random.selection import random_crop, random_shuffle
-
-__all__ = [
-    "all_candidate_sampler", "categorical", "compute_accidental_hits",
-    "fixed_unigram_candidate_sampler", "get_seed", "learned_unigram_candidate_sampler",
-    "log_uniform_candidate_sampler", "multinomial", "random_crop", "random_gamma", "random_normal",
-    "random_poisson", "random_shuffle", "random_uniform", "set_random_seed",
-    "stateless_categorical", "stateless_multinomial", "stateless_normal",
-    "stateless_truncated_normal", "stateless_uniform", "truncated_normal",
-    "uniform_candidate_sampler",
-]  # fmt: skip

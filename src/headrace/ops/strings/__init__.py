@@ -33,12 +33,3 @@ from headrace.ops.strings.unicode import (
     unicode_split,
     unicode_transcode,
 )
-
-__all__ = [
-    "as_string", "bytes_split", "decode_base64", "encode_base64", "fingerprint", "ngrams",
-    "reduce_join", "regex_full_match", "regex_replace", "sparse_cross", "sparse_cross_hashed",
-    "split", "string_format", "string_join", "string_length", "string_lower", "string_split",
-    "string_strip", "string_to_hash_bucket", "string_to_hash_bucket_fast",
-    "string_to_hash_bucket_strong", "string_to_number", "string_upper", "substr", "unicode_decode",
-    "unicode_encode", "unicode_split", "unicode_transcode", "unsorted_segment_join",
-]  # fmt: skip

@@ -3,5 +3,3 @@
 from headrace.ops.updates import formulas
 from headrace.ops.updates.duplicates import sum_duplicates
 from headrace.ops.updates.forms import Update
-
-__all__ = ["Update", "formulas", "sum_duplicates"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 
 from headrace.base import dtypes
+from headrace.base.walking import reachable
 from headrace.graph import dims, registry
 from headrace.graph.evaluation import SMALL
 from headrace.ops.control.history import HistoryAt
@@ -50,19 +51,14 @@ class Knowledge:
 
     def data_demanded(self, node: Node) -> list[Value]:
         """The values, not known, that must be computed before `node` is traced."""
-        demanded = []
-        pending, seen = _static_inputs(node), set()
-        while pending:
-            value = pending.pop()
-            if value in seen or self.is_known(value):
-                continue
-            seen.add(value)
-            sources = self._sources.get(value)
-            if sources is not None and all(self.is_known(v) or _is_small(v) for v in sources):
-                pending += sources
-            else:
-                demanded.append(value)
-        return demanded
+
+        def followed(value: Value) -> list[Value] | None:
+            sources = [] if self.is_known(value) else self._sources.get(value)
+            is_cheap = all(self.is_known(v) or _is_small(v) for v in sources or ())
+            return sources if is_cheap else None
+
+        reached = reachable(_static_inputs(node), lambda value: followed(value) or ())
+        return [value for value in reached if followed(value) is None]
 
     def specialising(self, nodes: Sequence[Node], inputs: Collection[Value]) -> set[Value]:
         """The inputs of a segment on whose values, and not only shapes, its code depends."""
@@ -78,16 +74,9 @@ class Knowledge:
         return chosen
 
     def _roots(self, values: list[Value], inputs: Collection[Value]) -> set[Value]:
-        roots, seen = set(), set()
-        while values:
-            value = values.pop()
-            if value not in seen and value not in self.constants:
-                seen.add(value)
-                if value in inputs or value not in self._sources:
-                    roots.add(value)
-                else:
-                    values += self._sources[value]
-        return roots
+        reached = reachable(values, lambda v: () if v in inputs else self._sources.get(v, ()))
+        ends = (value for value in reached if value in inputs or value not in self._sources)
+        return {value for value in ends if value not in self.constants}
 
 
 def _derivations(node: Node) -> Iterator[tuple[Value, list[Value]]]:

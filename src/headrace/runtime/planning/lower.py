@@ -254,8 +254,8 @@ class _Lowering:
             if isinstance(construct, Cond):
                 node = If(construct.predicate.op)
             elif isinstance(construct, Loop):
-                assert construct.predicate is not None
-                node = While(construct.predicate.op, finite=construct.forward is not None)
+                op = self.adding if construct.predicate is None else construct.predicate.op
+                node = While(op, finite=construct.forward is not None)
             else:
                 node = Replicate(self.adding, count=construct.count)
             self.blocks.update(zip(construct.regions, node.blocks, strict=True))
@@ -324,14 +324,14 @@ class _Lowering:
         return top
 
     def _close_loop(self, loop: Loop, node: While) -> None:
-        assert loop.predicate is not None
         for enter in map(self.entries.__getitem__, node.current):
-            following = loop.variable(enter).next
-            assert following is not None
+            if (following := loop.variable(enter).next) is None:
+                raise errors.InvalidArgumentError.of("The loop is still being built.").attach(enter)
             node.body.results.append(self._result(following, loop.body, enter))
         for history in node.histories:
             assert isinstance(history, Tensor)
             node.body.results.append(self._result(history.op.inputs[0], loop.body, history.op))
+        assert loop.predicate is not None
         node.test.results.append(self._result(loop.predicate, loop.test, loop.predicate.op))
 
     def _link(self, user: Place, needed: Place) -> None:

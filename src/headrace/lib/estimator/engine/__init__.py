@@ -13,9 +13,3 @@ from headrace.lib.estimator.engine.graphs import (
 )
 from headrace.lib.estimator.engine.prediction import predict, select
 from headrace.lib.estimator.engine.training import is_trained, saved_step, stop_hooks, train
-
-__all__ = [
-    "Evaluation", "device_setter", "eval_dir", "evaluate", "is_trained", "new_graph", "predict",
-    "read_input", "resolve_model_dir", "saved_step", "select", "session_config_of", "stop_hooks",
-    "train", "with_loss",
-]  # fmt: skip

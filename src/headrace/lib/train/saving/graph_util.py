@@ -7,6 +7,7 @@ from typing import Any
 
 from headrace.base import dtypes, logging
 from headrace.base.shapes import TensorShape
+from headrace.base.walking import reachable
 from headrace.formats import protos, tensors
 from headrace.graph import Graph
 
@@ -29,20 +30,19 @@ def extract_sub_graph(graph_def: Any, dest_nodes: Iterable[str]) -> protos.Graph
         raise TypeError("graph_def must be a graph_pb2.GraphDef proto. Use graph.as_graph_def().")
     if isinstance(dest_nodes, str):
         raise TypeError(f"dest_nodes must be a list, such as [{dest_nodes!r}].")
-    nodes, pending = {node.name: node for node in graph_def.node}, list(dest_nodes)
-    for name in pending:
+    nodes, wanted = {node.name: node for node in graph_def.node}, list(dest_nodes)
+    for name in wanted:
         if name not in nodes:
             hint = f" Name the node, {_source(name)}, not its tensor." * (_source(name) in nodes)
             raise AssertionError(f"{name} is not in graph{hint and '.' + hint}")
-    needed: set[str] = set()
-    while pending:
-        if (name := pending.pop()) not in needed and name in nodes:
-            needed.add(name)
-            pending += map(_source, nodes[name].input)
-            if "_class" in nodes[name].attr:
-                pending += (
-                    g.decode().removeprefix("loc:@") for g in nodes[name].attr["_class"].list.s
-                )
+
+    def earlier(name: str) -> list[str]:
+        node = nodes[name]
+        groups = node.attr["_class"].list.s if "_class" in node.attr else ()
+        names = [*map(_source, node.input), *(g.decode().removeprefix("loc:@") for g in groups)]
+        return [name for name in names if name in nodes]
+
+    needed = set(reachable(wanted, earlier))
     return _like(graph_def, (node for node in graph_def.node if node.name in needed))
 
 
