@@ -3,7 +3,7 @@ import collections
 import pytest
 
 from headrace.base import nest
-from headrace.graph.composite import IndexedSlices
+from headrace.graph.sparse import IndexedSlices
 
 Pair = collections.namedtuple("Pair", "left right")
 TREE = {"b": [1, Pair(2, None)], "a": ("text",)}

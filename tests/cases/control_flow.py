@@ -300,3 +300,28 @@ case(
 def _(tf):
     tf.while_loop(lambda i: i < 3, lambda i: tf.add(i, 1, name="step"), [0])
     return tf.get_default_graph().get_tensor_by_name("while/step:0").op.type
+
+
+@freeform("type_specs")
+def _(tf):
+    scalar = tf.TensorSpec([])
+    specs = [
+        tf.TensorSpec([None, 2], tf.int32, "x"),
+        tf.SparseTensorSpec([2, 3]),
+        tf.IndexedSlicesSpec([5, 3], tf.float64, tf.int32, tf.int32, [2]),
+        tf.TensorArraySpec([2], dynamic_size=True),
+        tf.data.experimental.TensorArrayStructure(tf.int32, [2], False, True),
+        tf.data.DatasetSpec(scalar),
+        tf.OptionalSpec(scalar),
+    ]
+    pairs = [
+        (tf.TensorSpec([1], name="a"), tf.TensorSpec([1], name="b")),
+        (tf.SparseTensorSpec([2, 3]), tf.SparseTensorSpec([2, None])),
+        (tf.IndexedSlicesSpec([5, 3]), tf.IndexedSlicesSpec([6, 3])),
+        (tf.data.DatasetSpec(tf.TensorSpec([1])), tf.data.DatasetSpec(tf.TensorSpec([2]))),
+        (tf.OptionalSpec({"a": scalar}), tf.OptionalSpec({"a": scalar})),
+    ]
+    return [repr(spec) for spec in specs], [
+        [a == b, a.is_compatible_with(b), repr(a.most_specific_compatible_type(b))]
+        for a, b in pairs
+    ]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from headrace import tf
-from headrace.runtime.session import conversions
+from headrace.runtime.session.fetches import register_session_run_conversion_functions
 
 
 def started():
@@ -43,7 +43,7 @@ def test_a_programs_own_class_can_be_fetched_and_fed():
     class Halved:
         twice = tf.constant(8.0)
 
-    conversions.register_session_run_conversion_functions(
+    register_session_run_conversion_functions(
         Halved,
         lambda x: ([x.twice], lambda values: values[0] / 2),
         lambda x, value: [(x.twice, value * 2)],

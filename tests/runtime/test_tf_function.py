@@ -67,3 +67,8 @@ def test_a_method_with_a_signature_makes_its_variables_once_and_has_gradients():
 def test_a_python_branch_on_a_tensor_names_the_fix():
     with pytest.raises(TypeError, match=r"tf\.cond"):
         tf.function(lambda x: x if x > 0 else -x)(tf.constant(1))
+
+
+def test_control_flow_that_needs_autograph_names_it():
+    with pytest.raises(TypeError, match="autograph=True is not supported"):
+        tf.function(lambda x: x if x > 0 else -x)(tf.constant(1))

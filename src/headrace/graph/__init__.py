@@ -2,7 +2,6 @@
 
 from headrace.base.shapes import Dims
 from headrace.graph import dims
-from headrace.graph.composite import IndexedSlices, SparseTensor
 from headrace.graph.convert import constant, convert_to_tensor, is_tensor
 from headrace.graph.defaults import get_default_graph
 from headrace.graph.evaluation import Fact
@@ -13,6 +12,7 @@ from headrace.graph.keys import GraphKeys
 from headrace.graph.operation import Operation
 from headrace.graph.registry import Op
 from headrace.graph.scopes import colocate_with, control_dependencies, init_scope, name_scope
+from headrace.graph.sparse import IndexedSlices, SparseTensor
 from headrace.graph.tensor import Tensor
 
 __all__ = [

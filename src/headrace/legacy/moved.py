@@ -63,6 +63,6 @@ def find(former_module: str, name: str) -> object:
 def _modules() -> list[ModuleType]:
     import pkgutil
 
-    packages = [importlib.import_module(f"headrace.{name}") for name in ("tf", "lib", "ops")]
+    packages = [importlib.import_module(f"headrace.{n}") for n in ("tf", "lib", "ops", "graph")]
     found = (m for p in packages for m in pkgutil.walk_packages(p.__path__, f"{p.__name__}."))
     return [importlib.import_module(module.name) for module in found]

@@ -22,7 +22,8 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.graph.batching import unchanged
-from headrace.graph.composite import Composite, convert_to_tensor_or_indexed_slices
+from headrace.graph.sparse import convert_to_tensor_or_indexed_slices
+from headrace.graph.specs import Composite
 from headrace.ops.common import same_shape
 
 Placeholder = Op(
@@ -152,9 +153,7 @@ def with_dependencies(
         value = convert_to_tensor_or_indexed_slices(output_tensor)
         with colocate_with(value), control_dependencies(dependencies):
             if isinstance(value, IndexedSlices):
-                return IndexedSlices(
-                    identity(value.values, scope), value.indices, value.dense_shape
-                )
+                return value.with_values(identity(value.values, scope))
             return identity(value, scope)
 
 

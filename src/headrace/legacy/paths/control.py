@@ -14,7 +14,7 @@ _TPU_MODULES = {
 
 PATHS: dict[str, str | list[str]] = {
     "tensorflow.python.client.device_lib": "headrace.runtime.session.discovery:list_local_devices",
-    "tensorflow.python.client.session": "headrace.runtime.session.conversions:register_*",
+    "tensorflow.python.client.session": "headrace.runtime.session.fetches:register_*",
     "tensorflow.python.compiler.xla.jit": _JIT,
     "tensorflow.python.compiler.xla.xla": "headrace.lib.replicas.xla:compile",
     "tensorflow.python.framework.function": (
@@ -40,7 +40,7 @@ PATHS: dict[str, str | list[str]] = {
     f"{_OPS}.map_fn": f"{_CONTROL}:map_fn",
     f"{_OPS}.state_ops": "headrace.ops.state:assign assign_add assign_sub count_up_to",
     f"{_OPS}.tensor_array_grad": [],
-    f"{_OPS}.tensor_array_ops": f"{_CONTROL}:TensorArray",
+    f"{_OPS}.tensor_array_ops": f"{_CONTROL}:TensorArray*",
     f"{_OPS}.unconnected_gradients": f"{_GRADIENTS}:UnconnectedGradients",
     "tensorflow.python.tpu.ops.tpu_ops": f"{_TPU}:cross_replica_sum",
     "tensorflow.contrib.tpu.python.ops.tpu_ops": f"{_TPU}:cross_replica_sum",

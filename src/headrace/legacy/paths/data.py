@@ -61,9 +61,7 @@ PATHS: dict[str, str | list[str]] = {
     f"{_DATA}.util.nest": "headrace.lib.data.nest",
     f"{_DATA}.util.structure": [
         "headrace.lib.data.structure:normalize_element convert_legacy_structure *_tensor_list",
-        "headrace.lib.data.specs:are_compatible type_spec_from_value=spec_of",
+        "headrace.lib.data.structure:type_spec_from_value=spec_of",
+        "headrace.graph.specs:are_compatible",
     ],
-    "tensorflow.python.framework.sparse_tensor": "headrace.lib.data.specs:SparseTensorSpec",
-    "tensorflow.python.framework.tensor_spec": "headrace.lib.data.specs:TensorSpec",
-    "tensorflow.python.framework.type_spec": "headrace.lib.data.specs:TypeSpec",
 }

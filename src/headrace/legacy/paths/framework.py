@@ -23,6 +23,7 @@ PATHS: dict[str, str | list[str]] = {
     "tensorflow.python.eager.def_function": "headrace.ops.functions:function",
     "tensorflow.python.eager.function": "headrace.ops.functions:defun=function",
     f"{_FRAMEWORK}.common_shapes": "headrace.lib.early.shape_functions:*_shape",
+    f"{_FRAMEWORK}.composite_tensor": "headrace.graph.specs:CompositeTensor=Composite",
     f"{_FRAMEWORK}.constant_op": "headrace.graph.convert:constant constant_v1=constant",
     f"{_FRAMEWORK}.device": "headrace.base.device_spec:DeviceSpec canonical_name",
     f"{_FRAMEWORK}.graph_io": "headrace.ops.exporting:write_graph",
@@ -33,16 +34,16 @@ PATHS: dict[str, str | list[str]] = {
         " register_tensor_conversion_function",
         "headrace.graph.convert:convert_n_to_tensor internal_convert_n_to_tensor="
         "convert_n_to_tensor convert_to_tensor_v2=convert_to_tensor",
-        "headrace.graph.composite:IndexedSlicesValue",
+        "headrace.graph.sparse:IndexedSlices*",
         "headrace.graph.registry:get_gradient_function",
         "headrace.graph.scopes:_get_graph_from_inputs=graph_of",
         "headrace.graph.modes:executing_eagerly_outside_functions=executing_eagerly"
         " disable_eager_execution=keep_v1_behavior",
         "headrace.lib.early.shape_functions:RegisterShape set_shapes_for_outputs",
     ],
-    f"{_FRAMEWORK}.sparse_tensor": (
-        "headrace.graph.composite:SparseTensor SparseTensorValue convert_to_tensor_or_sparse_tensor"
-    ),
+    f"{_FRAMEWORK}.sparse_tensor": "headrace.graph.sparse:SparseTensor* convert_to_tensor_or_*",
+    f"{_FRAMEWORK}.tensor_spec": "headrace.graph.specs:TensorSpec",
+    f"{_FRAMEWORK}.type_spec": "headrace.graph.specs:*TypeSpec type_spec_from_value=spec_of",
     f"{_FRAMEWORK}.tensor_util": [
         "headrace.graph.facts:constant_value constant_value_as_shape",
         "headrace.graph.convert:is_tensor",

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from headrace.base import dtypes
 from headrace.base.shapes import TensorShape
 from headrace.graph import SparseTensor, Tensor
-from headrace.graph.composite import convert_to_tensor_or_sparse_tensor
+from headrace.graph.sparse import convert_to_tensor_or_sparse_tensor
 from headrace.lib.columns.bags import Bags, Listed
 from headrace.ops import array, math, sparse
 
@@ -171,11 +171,10 @@ def _batch_of(key: str, feature: Tensor | SparseTensor) -> Tensor | SparseTensor
         return feature
     if isinstance(feature, Tensor) and rank == 1:
         return array.expand_dims(feature, -1)
-    is_sparse = isinstance(feature, SparseTensor)
-    shape = feature.dense_shape if isinstance(feature, SparseTensor) else array.shape(feature)
+    shape = array.shape(feature, out_type=dtypes.int64)
     added = 1 if rank else math.cast(math.equal(array.size(shape), 1), dtypes.int32)
     shape = array.concat([shape, array.ones([added], shape.dtype)], 0)
-    return sparse.sparse_reshape(feature, shape) if is_sparse else array.reshape(feature, shape)
+    return (array.reshape if isinstance(feature, Tensor) else sparse.sparse_reshape)(feature, shape)
 
 
 @contextlib.contextmanager

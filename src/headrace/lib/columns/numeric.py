@@ -13,11 +13,13 @@ import numpy as np
 from headrace.base import dtypes
 from headrace.base.dtypes import DType
 from headrace.base.shapes import TensorShape
-from headrace.graph import SparseTensor, Tensor
+from headrace.graph import Tensor
+from headrace.graph.sparse import as_sparse
 from headrace.lib.columns.bags import Bags, Grid, Listed, joined
 from headrace.lib.columns.base import (
     CategoricalColumn,
     DenseColumn,
+    FeatureColumn,
     Features,
     SequenceDenseColumn,
     TensorSequenceLengthPair,
@@ -41,7 +43,7 @@ def as_floats(key: str, feature: Any, normalizer: Normalizer) -> Any:
 
 def dense_floats(key: str, inputs: Features, normalizer: Normalizer) -> Tensor:
     feature = inputs.get(key)
-    if isinstance(feature, SparseTensor):
+    if not isinstance(feature, Tensor):
         raise ValueError(
             "The corresponding Tensor of numerical column must be a Tensor. SparseTensor is not "
             f"supported. key: {key}"
@@ -50,7 +52,7 @@ def dense_floats(key: str, inputs: Features, normalizer: Normalizer) -> Tensor:
 
 
 @dataclass(frozen=True)
-class NumericColumn(DenseColumn):
+class _OfNumbers(FeatureColumn):
     key: str
     shape: tuple[int, ...]
     default_value: Any
@@ -62,12 +64,14 @@ class NumericColumn(DenseColumn):
         return self.key
 
     @property
-    def parse_example_spec(self) -> dict[str, Any]:
-        return {self.key: FixedLenFeature(self.shape, self.dtype, self.default_value)}
-
-    @property
     def variable_shape(self) -> TensorShape:
         return TensorShape(self.shape)
+
+
+class NumericColumn(_OfNumbers, DenseColumn):
+    @property
+    def parse_example_spec(self) -> dict[str, Any]:
+        return {self.key: FixedLenFeature(self.shape, self.dtype, self.default_value)}
 
     def transform(self, inputs: Features) -> Tensor:
         return dense_floats(self.key, inputs, self.normalizer_fn)
@@ -111,30 +115,14 @@ class BucketizedColumn(DenseColumn, CategoricalColumn):
         return Grid(buckets + starts if len(starts) > 1 else buckets)
 
 
-@dataclass(frozen=True)
-class SequenceNumericColumn(SequenceDenseColumn):
-    key: str
-    shape: tuple[int, ...]
-    default_value: Any
-    dtype: DType
-    normalizer_fn: Normalizer
-
-    @property
-    def name(self) -> str:
-        return self.key
-
+class SequenceNumericColumn(_OfNumbers, SequenceDenseColumn):
     @property
     def parse_example_spec(self) -> dict[str, Any]:
         return {self.key: VarLenFeature(self.dtype)}
 
-    @property
-    def variable_shape(self) -> TensorShape:
-        return TensorShape(self.shape)
-
     def transform(self, inputs: Features) -> Any:
-        feature = inputs.get(self.key)
-        if not isinstance(feature, SparseTensor):
-            raise TypeError(f"Input must be a SparseTensor, but the feature {self.key!r} is dense.")
+        complaint = f"Input must be a SparseTensor, but the feature {self.key!r} is dense."
+        feature = as_sparse(inputs.get(self.key), complaint)
         return feature if self.normalizer_fn is None else self.normalizer_fn(feature)
 
     def sequence(

@@ -14,9 +14,9 @@ from headrace.base.dtypes import DType
 from headrace.base.shapes import TensorShape, as_shape, dimension_value
 from headrace.graph import Tensor, constant, constant_value, convert_to_tensor, dims, is_tensor
 from headrace.graph.facts import constant_value_as_shape
+from headrace.graph.specs import TensorSpec
 from headrace.graph.values import to_strings
 from headrace.lib.data import nest
-from headrace.lib.data.specs import TensorSpec
 from headrace.ops import math
 from headrace.ops.random.seeds import get_seed
 
@@ -48,8 +48,8 @@ def static_batch_size(batch_size: Tensor, drop_remainder: Tensor) -> int | None:
     return None if size is None or size.ndim or size < 0 else int(size)
 
 
-def padding(spec: TensorSpec, shape: Any, value: Any) -> tuple[Tensor, Tensor, TensorShape]:
-    """The padded shape and the filler of one component, and what is known of that shape."""
+def padding(spec: TensorSpec, shape: Any, value: Any) -> tuple[Tensor, Tensor, TensorSpec]:
+    """The padded shape and the filler of one component, and its spec once padded."""
     if not isinstance(spec, TensorSpec):
         raise TypeError(
             "Batching of padded sparse tensors is not currently supported: batch() needs no "
@@ -63,7 +63,7 @@ def padding(spec: TensorSpec, shape: Any, value: Any) -> tuple[Tensor, Tensor, T
             f"The padded shape {known} is not compatible with the corresponding input component "
             f"shape {spec.shape}."
         )
-    return wanted, _filler(value, spec.dtype), known
+    return wanted, _filler(value, spec.dtype), TensorSpec(known, spec.dtype)
 
 
 def partial_shape(shape: Any) -> tuple[Tensor, TensorShape]:

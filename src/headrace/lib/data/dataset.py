@@ -8,9 +8,18 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from headrace.base import dtypes
-from headrace.base.shapes import TensorShape
+from headrace.base.shapes import as_shape
 from headrace.graph import Op, SparseTensor, Tensor, convert_to_tensor
 from headrace.graph.scopes import graph_of
+from headrace.graph.sparse import as_sparse
+from headrace.graph.specs import (
+    BatchableTypeSpec,
+    Composite,
+    TensorSpec,
+    batched,
+    stored_specs,
+    unbatched,
+)
 from headrace.lib.data import arguments, functions, iterator, nest, structure
 from headrace.lib.data.arguments import file_names, int64, size_and_drop
 from headrace.lib.data.iterator import Iterator
@@ -28,17 +37,16 @@ from headrace.lib.data.ops import (
 )
 from headrace.lib.data.ops.mapping import AUTOTUNE
 from headrace.lib.data.options import Options
-from headrace.lib.data.specs import TensorSpec, TypeSpec, VariantSpec, spec_of
 
 Function = Callable[..., Any]
 _LARGEST_INT64 = 2**63 - 1
 
 
-class DatasetSpec(VariantSpec):
+class DatasetSpec(BatchableTypeSpec):
     """Of a dataset that is itself an element, as those of `window` are."""
 
     def __init__(self, element_spec: Any, dataset_shape: Any = ()) -> None:
-        super().__init__(element_spec, dataset_shape)
+        self._inner, self._shape = element_spec, as_shape(dataset_shape)
 
     @property
     def value_type(self) -> type:
@@ -48,14 +56,24 @@ class DatasetSpec(VariantSpec):
     def from_value(value: Dataset) -> DatasetSpec:
         return value._type_spec
 
-    def _with_shape(self, shape: TensorShape) -> TypeSpec:
-        return DatasetSpec(self._inner, shape)
+    def _serialize(self) -> tuple[Any, ...]:
+        return self._inner, self._shape
 
-    def _from_tensors(self, tensors: Sequence[Tensor]) -> Dataset:
-        return Dataset(tensors[0], self._inner)
+    @property
+    def _component_specs(self) -> TensorSpec:
+        return TensorSpec(self._shape, dtypes.variant)
 
-    def __repr__(self) -> str:
-        return f"DatasetSpec({self._inner!r}, {self._shape!r})"
+    def _to_components(self, value: Dataset) -> Tensor:
+        return value._variant_tensor
+
+    def _from_components(self, components: Tensor) -> Dataset:
+        return Dataset(components, self._inner)
+
+    def _batch(self, batch_size: int | None) -> DatasetSpec:
+        return DatasetSpec(self._inner, self._component_specs._batch(batch_size).shape)
+
+    def _unbatch(self) -> DatasetSpec:
+        return DatasetSpec(self._inner, self._component_specs._unbatch().shape)
 
 
 def build(op: Op, inputs: Sequence[Any], element_spec: Any, **attrs: Any) -> Dataset:
@@ -86,7 +104,7 @@ def _in_own_graph(method: Function) -> Any:
     return wrapper
 
 
-class Dataset(structure.HasElements):
+class Dataset(structure.HasElements, Composite):
     """A sequence of elements, each a tensor or a nest of tuples and dicts of them.
 
     Make one with a `from_*` method or a reader, transform it, and read it through an iterator.
@@ -127,41 +145,32 @@ class Dataset(structure.HasElements):
     @staticmethod
     def from_tensors(tensors: Any) -> Dataset:
         """One element."""
-        element = structure.normalize_element(tensors)
-        spec = spec_of(element)
-        return build(sources.TensorDataset, [structure.to_tensor_list(spec, element)], spec)
+        components, spec = structure.flattened(tensors)
+        return build(sources.TensorDataset, [components], spec)
 
     @staticmethod
     def from_tensor_slices(tensors: Any) -> Dataset:
         """An element for each index along the first axis, which all the tensors share."""
-        element = structure.normalize_element(tensors)
-        spec = spec_of(element)
-        for value, leaf in builtins.zip(nest.flatten(element), nest.flatten(spec), strict=True):
-            if leaf._shape.ndims == 0:
+        components, spec = structure.flattened(tensors)
+        for leaf in stored_specs(spec):
+            if leaf.shape.ndims == 0:
                 raise ValueError(
-                    f"Value {value} has insufficient rank for batching: it is a scalar."
+                    f"Value {leaf} has insufficient rank for batching: it is a scalar."
                 )
         if len(sizes := structure.first_sizes(spec)) > 1:
             raise ValueError(
                 f"Dimensions {sizes[0]} and {sizes[1]} are not compatible: all tensors need the "
                 "same number of rows."
             )
-        components, sparse = (
-            structure.to_tensor_list(spec, element),
-            structure.sparse_positions(spec),
-        )
-        return build(
-            sources.TensorSliceDataset, [components], structure.unbatched(spec), sparse=sparse
-        )
+        sparse = structure.sparse_positions(spec)
+        return build(sources.TensorSliceDataset, [components], unbatched(spec), sparse=sparse)
 
     @staticmethod
     def from_sparse_tensor_slices(sparse_tensor: SparseTensor) -> Dataset:
         """The indices, values and dense shape of each row."""
-        if not isinstance(sparse_tensor, SparseTensor):
-            raise TypeError(f"`sparse_tensor` must be a `tf.SparseTensor`, not {sparse_tensor!r}.")
-        carriers = structure.unbatched(spec_of(sparse_tensor))._carriers()
-        spec = tuple(TensorSpec(shape, dtype) for dtype, shape in carriers)
-        return build(sources.SparseTensorSliceDataset, [sparse_tensor.parts()], spec)
+        whole = as_sparse(sparse_tensor, "`sparse_tensor` must be a `tf.SparseTensor` object.")
+        spec = tuple(whole._type_spec._unbatch()._component_specs)
+        return build(sources.SparseTensorSliceDataset, [whole.parts()], spec)
 
     @staticmethod
     def from_generator(
@@ -267,7 +276,7 @@ class Dataset(structure.HasElements):
     def batch(self, batch_size: Any, drop_remainder: Any = False) -> Dataset:
         """Consecutive elements, stacked. The last batch may be smaller unless it is dropped."""
         size, drop = size_and_drop(batch_size, drop_remainder)
-        spec = structure.batched(self.element_spec, arguments.static_batch_size(size, drop))
+        spec = batched(self.element_spec, arguments.static_batch_size(size, drop))
         sparse = structure.sparse_positions(spec)
         return build(batches.BatchDataset, [self, size, drop], spec, sparse=sparse)
 
@@ -288,16 +297,16 @@ class Dataset(structure.HasElements):
             else nest.flatten_up_to(like, padding_values)
         )
         parts = map(arguments.padding, specs, nest.flatten_up_to(like, padded_shapes), given)
-        shapes, fillers, known = builtins.zip(*parts, strict=True)
-        padded = nest.pack_sequence_as(like, list(map(TensorSpec._with_shape, specs, known)))
-        spec = structure.batched(padded, arguments.static_batch_size(size, drop))
+        shapes, fillers, padded_specs = builtins.zip(*parts, strict=True)
+        padded = nest.pack_sequence_as(like, list(padded_specs))
+        spec = batched(padded, arguments.static_batch_size(size, drop))
         return build(batches.PaddedBatchDataset, [self, size, shapes, fillers, drop], spec)
 
     def unbatch(self) -> Dataset:
         """The rows of each element."""
         if len(structure.first_sizes(self.element_spec)) > 1:
             raise ValueError("Cannot unbatch an input whose components have different batch sizes.")
-        spec = structure.unbatched(self.element_spec)
+        spec = unbatched(self.element_spec)
         return build(batches.UnbatchDataset, [self], spec, sparse=structure.sparse_positions(spec))
 
     @_in_own_graph
@@ -307,10 +316,8 @@ class Dataset(structure.HasElements):
         """For every `shift` elements, small datasets of `size` that lie `stride` apart."""
         size, drop = size_and_drop(size, drop_remainder)
         steps = size if shift is None else int64(shift, "shift"), int64(stride, "stride")
-        spec, widths = (
-            nest.map_structure(DatasetSpec, self.element_spec),
-            structure.widths(self.element_spec),
-        )
+        spec = nest.map_structure(DatasetSpec, self.element_spec)
+        widths = [len(structure.tensor_specs(leaf)) for leaf in nest.flatten(self.element_spec)]
         return build(nesting.WindowDataset, [self, size, *steps, drop], spec, widths=widths)
 
     # Functions
@@ -364,11 +371,9 @@ class Dataset(structure.HasElements):
     @_in_own_graph
     def reduce(self, initial_state: Any, reduce_func: Function) -> Any:
         """The state after `reduce_func(state, element)` has replaced it for every element."""
-        initial, variant = structure.normalize_element(initial_state), self._variant_tensor
-        f, spec = functions.trace_fold(
-            reduce_func, spec_of(initial), self.element_spec, "reduce()", variant
-        )
-        state, attrs = structure.to_tensor_list(spec, initial), structure.element_attrs(spec)
+        (state, spec), variant = structure.flattened(initial_state), self._variant_tensor
+        f, spec = functions.trace_fold(reduce_func, spec, self.element_spec, "reduce()", variant)
+        attrs = structure.element_attrs(spec)
         results = iterators.ReduceDataset(variant, state, f.captured, f=f.body, **attrs)
         return structure.from_tensor_list(spec, results)
 

@@ -9,9 +9,9 @@ from headrace.base import dtypes
 from headrace.graph import Tensor
 from headrace.graph.convert import convert
 from headrace.graph.scopes import graph_of
+from headrace.graph.specs import TensorSpec, are_compatible
 from headrace.lib.data import nest, structure
 from headrace.lib.data.ops.calls import Body
-from headrace.lib.data.specs import TensorSpec, spec_of
 from headrace.ops import basics
 
 SCALAR_INT64 = TensorSpec([], dtypes.int64)
@@ -34,13 +34,12 @@ def trace(func: Callable[..., Any], argument_spec: Any, user: str, beside: Tenso
     with graph_of([beside]).as_default():
         body = Body()
     with body.as_default():
-        attrs = structure.element_attrs(argument_spec)
-        for dtype, shape in zip(attrs["output_types"], attrs["output_shapes"], strict=True):
-            body.arguments.append(basics.placeholder(dtype, shape, f"args_{len(body.arguments)}"))
+        for index, part in enumerate(structure.tensor_specs(argument_spec)):
+            body.arguments.append(basics.placeholder(part.dtype, part.shape, f"args_{index}"))
         argument = structure.from_tensor_list(argument_spec, body.arguments)
         returned = func(*argument) if type(argument) is tuple else func(argument)
         try:
-            result = structure.normalize_element(
+            tensors, spec = structure.flattened(
                 tuple(returned) if isinstance(returned, list) else returned
             )
         except (TypeError, ValueError) as error:
@@ -48,15 +47,13 @@ def trace(func: Callable[..., Any], argument_spec: Any, user: str, beside: Tenso
                 f"Unsupported return value from function passed to {user}: {returned}. It must "
                 f"return tensors, alone or in tuples and dicts. ({error})"
             ) from None
-        spec = spec_of(result)
-        for tensor in structure.to_tensor_list(spec, result):
-            body.results.append(tensor if tensor.graph is body else body.capture(tensor))
+        body.results += [t if t.graph is body else body.capture(t) for t in tensors]
     return Traced(body, spec)
 
 
 def trace_predicate(func: Callable[..., Any], spec: Any, user: str, beside: Tensor) -> Traced:
     traced = trace(func, spec, user, beside)
-    if not _is(traced.result, TensorSpec([], dtypes.bool)):
+    if not are_compatible(TensorSpec([], dtypes.bool), traced.result):
         raise ValueError(
             "`predicate` return type must be convertible to a scalar boolean tensor. Was "
             f"{traced.result}. Note that == compares Python objects: use tf.equal."
@@ -67,15 +64,11 @@ def trace_predicate(func: Callable[..., Any], spec: Any, user: str, beside: Tens
 def trace_count(func: Callable[..., Any], spec: Any, what: str, beside: Tensor) -> Traced:
     """A function that gives a key or a size."""
     traced = trace(lambda *args: convert(func(*args), preferred=dtypes.int64), spec, what, beside)
-    if not _is(traced.result, SCALAR_INT64):
+    if not are_compatible(SCALAR_INT64, traced.result):
         raise ValueError(
             f"`{what}` must return a single tf.int64 scalar tensor. Got {traced.result}."
         )
     return traced
-
-
-def _is(result: Any, wanted: TensorSpec) -> bool:
-    return isinstance(result, TensorSpec) and wanted.is_compatible_with(result)
 
 
 def trace_fold(
@@ -90,22 +83,13 @@ def trace_fold(
     while True:
         traced = trace(func, (state_spec, element_spec), user, beside)
         following = new_state(traced.result)
-        for which, noun in ((2, "classes"), (0, "types")):
-            old, new = (structure.legacy(spec, which) for spec in (state_spec, following))
-            if not _agree(nest.flatten(old), nest.flatten(new)):
-                raise TypeError(
-                    f"The element {noun} for the new state must match the initial state. "
-                    f"Expected {old}; got {new}."
-                )
+        if found := structure.difference(state_spec, following):
+            raise TypeError(
+                f"The element {found[0]} for the new state must match the initial state. "
+                f"Expected {found[1]}; got {found[2]}."
+            )
         pairs = zip(nest.flatten(state_spec), nest.flatten(following), strict=True)
         widened = [old.most_specific_compatible_type(new) for old, new in pairs]
         if widened == nest.flatten(state_spec):
             return traced, state_spec
         state_spec = nest.pack_sequence_as(state_spec, widened)
-
-
-def _agree(olds: list[Any], news: list[Any]) -> bool:
-    return len(olds) == len(news) and all(
-        old == new or (hasattr(old, "_carriers") and old.is_compatible_with(new))
-        for old, new in zip(olds, news, strict=True)
-    )

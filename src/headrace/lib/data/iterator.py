@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from headrace.base import dtypes, logging
 from headrace.graph import Operation, Tensor, colocate_with, get_default_graph, name_scope
 from headrace.graph.scopes import graph_of
+from headrace.graph.specs import are_compatible
 from headrace.graph.storage import declared_by
 from headrace.lib.data import nest, structure
 from headrace.lib.data.ops import iterators
@@ -81,20 +82,12 @@ class Iterator(structure.HasElements):
         """An op that starts this iterator on `dataset`."""
         structure.get_structure(dataset)
         nest.assert_same_structure(self.element_spec, dataset.element_spec)
-        pairs = list(
-            zip(*map(nest.flatten, (self.element_spec, dataset.element_spec)), strict=True)
-        )
-        if not all(type(own) is type(other) for own, other in pairs):
+        if found := structure.difference(self.element_spec, dataset.element_spec):
+            noun, own, other = found
             raise TypeError(
-                f"Expected output classes {self.output_classes!r} but got dataset with output "
-                f"classes {dataset.output_classes!r}."
+                f"Expected output {noun} {own!r} but got dataset with output {noun} {other!r}."
             )
-        if not all(own._is_like(other) for own, other in pairs):
-            raise TypeError(
-                f"Expected output types {self.output_types!r} but got dataset with output types "
-                f"{dataset.output_types!r}."
-            )
-        if not all(own.is_compatible_with(other) for own, other in pairs):
+        if not are_compatible(self.element_spec, dataset.element_spec):
             raise TypeError(
                 f"Expected output shapes compatible with {self.output_shapes!r} but got dataset "
                 f"with output shapes {dataset.output_shapes!r}."

@@ -7,11 +7,11 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.graph import Tensor, constant_value, convert_to_tensor
+from headrace.graph.specs import TensorSpec
 from headrace.lib.data.arguments import file_names, int64
 from headrace.lib.data.dataset import Dataset, build
 from headrace.lib.data.ops import files
 from headrace.lib.data.ops.mapping import AUTOTUNE
-from headrace.lib.data.specs import TensorSpec
 from headrace.ops import array
 
 _STRING = TensorSpec([], dtypes.string)

@@ -4,7 +4,7 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.base.shapes import TensorShape
-from headrace.graph.composite import SparseTensor, SparseTensorValue
+from headrace.graph.sparse import SparseTensor, SparseTensorValue
 from headrace.lib.early.calls import also_takes
 from headrace.lib.variables import initializers
 from headrace.ops.control import TensorArray

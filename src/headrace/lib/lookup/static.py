@@ -9,7 +9,6 @@ from headrace.base.shapes import TensorShape
 from headrace.graph import (
     GraphKeys,
     Operation,
-    SparseTensor,
     Tensor,
     convert_to_tensor,
     get_default_graph,
@@ -17,6 +16,7 @@ from headrace.graph import (
     is_tensor,
     name_scope,
 )
+from headrace.graph.sparse import values_of, with_values
 from headrace.ops import basics
 from headrace.ops.lookup import tables, vocabulary_files
 
@@ -49,18 +49,12 @@ class LookupInterface:
 
     def _key_tensor(self, keys: Any) -> Tensor:
         """`keys`, or a sparse tensor's values, which must be of the table's type."""
-        keys = keys.values if isinstance(keys, SparseTensor) else keys
+        keys = values_of(keys)
         if is_tensor(keys) and keys.dtype.base_dtype is not self.key_dtype:
             raise TypeError(
                 f"Signature mismatch. Keys must be dtype {self.key_dtype}, got {keys.dtype}."
             )
         return convert_to_tensor(keys, self.key_dtype, name="keys")
-
-
-def shaped_like(keys: Any, values: Tensor) -> Any:
-    if isinstance(keys, SparseTensor):
-        return SparseTensor(keys.indices, values, keys.dense_shape)
-    return values
 
 
 def check_table_dtypes(table: LookupInterface, key_dtype: Any, value_dtype: Any) -> None:
@@ -226,7 +220,7 @@ class InitializableLookupTableBase(LookupInterface):
             wanted = self._key_tensor(keys)
             values = tables.Find(self.resource_handle, wanted, self.default_value)
         values.set_shape(wanted.shape)
-        return shaped_like(keys, values)
+        return with_values(keys, values)
 
 
 class StaticHashTable(InitializableLookupTableBase):

@@ -7,6 +7,7 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.graph import Operation, Tensor, constant, convert_to_tensor, is_tensor, name_scope
+from headrace.graph.sparse import with_values
 from headrace.lib.lookup.static import (
     KeyValueTensorInitializer,
     LookupInterface,
@@ -15,7 +16,6 @@ from headrace.lib.lookup.static import (
     TextFileIdTableInitializer,
     TextFileIndex,
     TextFileStringTableInitializer,
-    shaped_like,
 )
 from headrace.ops import array, basics, math, strings
 
@@ -103,14 +103,14 @@ class IdTableWithHashBuckets(LookupInterface):
             wanted = math.cast(wanted, dtypes.int64)
             words = strings.as_string(wanted)
         if not self._buckets:
-            return shaped_like(keys, self._table.lookup(wanted, name))
+            return with_values(keys, self._table.lookup(wanted, name))
         with name_scope(name, f"{self.name}_Lookup"):
             ids = self._bucket(words, "hash_bucket")
             if self._table is not None:
                 known = self._table.lookup(wanted)
                 is_known = math.not_equal(known, self._table.default_value)
                 ids = array.where_v2(is_known, known, ids + self._known_count())
-        return shaped_like(keys, ids)
+        return with_values(keys, ids)
 
 
 def _check_id_table(table: Any, key_dtype: Any) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.graph import SparseTensor, Tensor, control_dependencies, dims, name_scope
-from headrace.graph.composite import convert_to_tensor_or_sparse_tensor
+from headrace.graph.sparse import convert_to_tensor_or_sparse_tensor
 from headrace.lib.losses.weights import broadcast_weights
 from headrace.lib.metrics.tallies import Metric, Tally, publish, tally
 from headrace.ops import array, debugging, math, nn

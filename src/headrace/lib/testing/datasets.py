@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from headrace.base import dtypes, errors
-from headrace.graph.composite import SparseTensor, SparseTensorValue
-from headrace.lib.data import nest, specs
+from headrace.graph import specs
+from headrace.graph.sparse import SparseTensorValue, is_sparse
+from headrace.lib.data import nest
 from headrace.lib.data.dataset import Dataset
 from headrace.lib.testing import combinations
 from headrace.lib.testing.case import TestCase
@@ -26,7 +27,7 @@ class DatasetTestBase(TestCase):
 
     def assertValuesEqual(self, expected: Any, actual: Any) -> None:
         """Compares two dense or two sparse values."""
-        if not isinstance(expected, SparseTensor | SparseTensorValue):
+        if not is_sparse(expected):
             self.assertAllEqual(expected, actual)
             return
         for part in SparseTensorValue._fields:

@@ -16,7 +16,6 @@ from headrace.graph import (
     Fact,
     Namespace,
     Op,
-    SparseTensor,
     Tensor,
     as_dims,
     constant,
@@ -25,8 +24,8 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.graph.batching import Shared
-from headrace.graph.composite import SparseTensorValue
 from headrace.graph.facts import UNKNOWN
+from headrace.graph.sparse import is_sparse
 from headrace.ops import math
 
 _OUT_TYPE = "out_type: indices = int32"
@@ -70,13 +69,11 @@ Rank.fold(lambda x: None if x.dims is None else len(x.dims))
 Rank.kernel(lambda xp, x: np.array(len(x.shape), np.int32))
 Rank.batched(lambda site, x: Shared(np.array(x.ndim - 1)))
 
-_SPARSE = (SparseTensor, SparseTensorValue)
-
 
 def shape(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
     """The sizes of `input` as a vector; a constant if they are all known already."""
     with name_scope(name, "Shape", [input]) as scope:
-        if isinstance(input, _SPARSE):
+        if is_sparse(input):
             return math.cast(input.dense_shape, out_type)
         input = convert_to_tensor(input)
         if dims.is_full(input.dims):
@@ -94,7 +91,7 @@ def shape_n(
 def size(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
     """The number of elements."""
     with name_scope(name, "Size", [input]) as scope:
-        if isinstance(input, _SPARSE):
+        if is_sparse(input):
             return math.reduce_prod(math.cast(input.dense_shape, out_type), 0, name=scope)
         input = convert_to_tensor(input)
         if dims.is_full(input.dims):
@@ -105,7 +102,7 @@ def size(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> T
 def rank(input: Any, name: str | None = None) -> Tensor:
     """The number of axes."""
     with name_scope(name, "Rank", [input]) as scope:
-        if isinstance(input, _SPARSE):
+        if is_sparse(input):
             return Size(input.dense_shape, name=scope)
         input = convert_to_tensor(input)
         if input.dims is not None:

@@ -22,7 +22,7 @@ from headrace.graph import (
     is_tensor,
 )
 from headrace.graph.batching import Site, led_by
-from headrace.graph.composite import SparseTensorValue
+from headrace.graph.sparse import as_sparse
 from headrace.ops import basics, math
 from headrace.ops.array import filling, gathering, reshaping, scattering, shapes
 
@@ -129,10 +129,7 @@ def sparse_tensor_to_dense(
     sp_input: Any, default_value: Any = None, validate_indices: bool = True, name: str | None = None
 ) -> Tensor:
     """A `SparseTensor` with `default_value`, or zero, in its gaps."""
-    if isinstance(sp_input, SparseTensorValue):
-        sp_input = SparseTensor.from_value(sp_input)
-    if not isinstance(sp_input, SparseTensor):
-        raise TypeError("Input must be a SparseTensor.")
+    sp_input = as_sparse(sp_input)
     if default_value is None:
         default_value = filling.zeros([], sp_input.dtype)
     parts = sp_input.indices, sp_input.dense_shape, sp_input.values

@@ -12,7 +12,6 @@ import numpy as np
 
 from headrace.base import dtypes, nest
 from headrace.graph import (
-    IndexedSlices,
     Op,
     Operation,
     Tensor,
@@ -25,8 +24,8 @@ from headrace.graph import (
     name_scope,
     regions,
 )
-from headrace.graph.composite import Composite, convert_to_tensor_or_indexed_slices
 from headrace.graph.regions import Cond, Region
+from headrace.graph.specs import as_value, has_spec, spec_of
 from headrace.ops import array, basics, debugging, math
 
 Merge = Op("Merge(inputs: N * T) -> output: T")
@@ -51,7 +50,7 @@ def open_cond(predicate: Tensor) -> Cond:
 
 def merge(construct: Cond, if_false: Any, if_true: Any) -> Any:
     """The result of whichever branch is taken."""
-    if isinstance(if_false, Composite) or isinstance(if_true, Composite):
+    if has_spec(if_false) or has_spec(if_true):
         return _merge_composites(construct, if_false, if_true)
     if if_false.dtype.base_dtype is not if_true.dtype.base_dtype:
         raise ValueError(
@@ -69,44 +68,45 @@ def merge(construct: Cond, if_false: Any, if_true: Any) -> Any:
 
 
 def _merge_composites(construct: Cond, *pair: Any) -> Any:
-    if type(pair[0]) is not type(pair[1]):
-        if not all(isinstance(value, IndexedSlices | Tensor) for value in pair):
+    other, spec = map(spec_of, pair)
+    if type(other) is not type(spec):
+        try:
+            dense = _in_branches(construct, convert_to_tensor, pair)
+        except TypeError:
             raise ValueError(
-                "One branch of the cond returns a sparse tensor where the other does not."
-            )
-        dense = []
-        for region, value in zip(construct.branches, pair, strict=True):
-            with inside(region):
-                dense.append(convert_to_tensor(value))
+                f"One branch of the cond returns a {spec.value_type.__name__} where the other "
+                f"returns a {other.value_type.__name__}."
+            ) from None
         return merge(construct, *dense)
-    parts = [value.parts() for value in pair]
-    for region, own, other in zip(construct.branches, parts, parts[::-1], strict=True):
-        for index in range(1, min(len(own), len(other))):
-            if own[index].dtype is dtypes.int32 and other[index].dtype is dtypes.int64:
-                with inside(region):
-                    own[index] = math.cast(own[index], dtypes.int64)
-    return pair[1].with_parts([merge(construct, *both) for both in zip(*parts, strict=False)])
+    merged = []
+    for index, both in enumerate(zip(other._parts(pair[0]), spec._parts(pair[1]), strict=False)):
+        if index in spec._index_parts and both[0].dtype is not both[1].dtype:
+            both = _in_branches(construct, lambda part: math.cast(part, dtypes.int64), both)
+        merged.append(merge(construct, *both))
+    return spec._or(other)._rebuilt(pair[1], merged)
+
+
+def _in_branches(construct: Cond, function: Callable[[Any], Any], pair: Any) -> Any:
+    results = []
+    for region, value in zip(construct.branches, pair, strict=True):
+        with inside(region):
+            results.append(function(value))
+    return results
 
 
 def _build_branch(construct: Cond, taken: bool, function: Branch) -> tuple[Any, list[Any]]:
-    """What the function returns, and the tensors of that."""
+    """What the function returns, and its leaves as values that can be merged."""
 
     def flowing(item: Any) -> Any:
         if isinstance(item, Operation):
             return basics.with_dependencies([item], constant(taken))
-        if item is None:
-            return None
-        return item.flow if is_tensor_array(item) else convert_to_tensor_or_indexed_slices(item)
+        return None if item is None else as_value(item)
 
     with inside(construct.branches[taken]):
         result = function()
         if result is None:
             raise ValueError(f"{'true' if taken else 'false'}_fn must have a return value.")
         return result, [flowing(item) for item in nest.flatten(result)]
-
-
-def is_tensor_array(value: Any) -> bool:
-    return hasattr(value, "with_flow")
 
 
 def cond(
@@ -149,11 +149,10 @@ def cond(
                 f"Incompatible return values of true_fn and false_fn: {error}"
             ) from None
         merged = []
-        for item, false, true in zip(nest.flatten(result), if_false, if_true, strict=True):
+        for false, true in zip(if_false, if_true, strict=True):
             if (false is None) != (true is None):
                 raise ValueError("One branch of the cond returns None where the other does not.")
-            value = None if true is None else merge(construct, false, true)
-            merged.append(item.with_flow(value) if is_tensor_array(item) else value)
+            merged.append(None if true is None else merge(construct, false, true))
         return nest.pack_sequence_as(result, merged)
 
 

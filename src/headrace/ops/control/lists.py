@@ -291,3 +291,11 @@ ListSum = Op("ListSum(inputs: N * variant) -> sum: variant")
 ListSum.shape(_scalar)
 ListSum.kernel(lambda xp, inputs: functools.reduce(lambda a, b: a.plus(xp, b), inputs))
 ListSum.gradient(lambda op, grad: [grad] * len(op.inputs))
+
+#: A list inside a scalar, as a dataset holds it.
+ListBox = Op("ListBox(input_handle: variant) -> box: variant").no_gradient()
+ListBox.shape(_scalar)
+ListBox.numpy(lambda xp, values: np.fromiter([values], object).reshape(()))
+ListUnbox = Op("ListUnbox(box: variant) -> output_handle: variant").no_gradient()
+ListUnbox.shape(_scalar)
+ListUnbox.numpy(lambda xp, box: box.item())

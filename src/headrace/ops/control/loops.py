@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from headrace.base import dtypes, nest
 from headrace.base.shapes import TensorShape
 from headrace.graph import (
     Dims,
-    IndexedSlices,
     Op,
     Tensor,
     constant,
@@ -19,11 +18,11 @@ from headrace.graph import (
     name_scope,
     regions,
 )
-from headrace.graph.composite import Composite, convert_to_tensor_or_indexed_slices
 from headrace.graph.regions import Loop, LoopVariable, Region
+from headrace.graph.specs import TypeSpec, as_value, spec_of, with_parts
 from headrace.ops import basics, math
 from headrace.ops.common import same_shape
-from headrace.ops.control.branching import inside, is_tensor_array
+from headrace.ops.control.branching import inside
 from headrace.ops.control.history import History
 
 Enter = Op("Enter(data: T) -> output: T")
@@ -92,7 +91,7 @@ def while_loop(
     """Replace `loop_vars` with `body(*loop_vars)` for as long as `cond(*loop_vars)` holds.
 
     Each function is called once, now. A variable keeps its static shape unless `shape_invariants`
-    gives it a looser one. `parallel_iterations` and `swap_memory` are only hints.
+    gives it a looser shape or spec. `parallel_iterations` and `swap_memory` are only hints.
     """
     if not callable(cond) or not callable(body):
         raise TypeError(f"{'body' if callable(cond) else 'cond'} must be callable.")
@@ -106,13 +105,13 @@ def while_loop(
         graph = get_default_graph()
         loop = Loop(graph.scopes.name, graph.scopes.region, back_prop)
         within_limit = None if maximum_iterations is None else _limit(loop, maximum_iterations)
-        items = [_converted(item) for item in nest.flatten(loop_vars)]
-        invariants = _invariants(loop_vars, items, shape_invariants)
-        variables = [enter(loop, *pair) for pair in zip(_tensors(items), invariants, strict=True)]
+        items = [as_value(item) for item in nest.flatten(loop_vars)]
+        specs = _invariants(loop_vars, items, shape_invariants)
+        variables = [enter(loop, *pair) for pair in _shaped_parts(specs, items)]
         current = [variable.enter.outputs[0] for variable in variables]
 
-        def packed(like: Any, templates: list[Any], tensors: list[Tensor]) -> Any:
-            return nest.pack_sequence_as(like, _rebuilt(templates, tensors))
+        def packed(structure: Any, likes: list[Any], tensors: list[Tensor]) -> Any:
+            return nest.pack_sequence_as(structure, with_parts(specs, likes, tensors))
 
         with inside(loop.test):
             predicate = _predicate(cond(*packed(loop_vars, items, current)))
@@ -124,8 +123,9 @@ def while_loop(
             result = body(*arguments)
             if not isinstance(result, list | tuple):
                 result = [result]
-            results = _checked_results(loop_vars, result, items)
-            for variable, following in zip(variables, _tensors(results), strict=True):
+            results = _checked_results(loop_vars, result, specs)
+            nexts = [tensor for tensor, _ in _shaped_parts(specs, results)]
+            for variable, following in zip(variables, nexts, strict=True):
                 _check_invariant(variable, following)
                 variable.next = basics.Snapshot(following, name="NextIteration")
         final = packed(result, results, [leave(loop, variable) for variable in variables])
@@ -154,87 +154,64 @@ def _predicate(value: Any) -> Tensor:
     return predicate
 
 
-def _converted(item: Any) -> Any:
-    return item if is_tensor_array(item) else convert_to_tensor_or_indexed_slices(item)
+def _shaped_parts(specs: list[TypeSpec], items: list[Any]) -> list[tuple[Tensor, Dims]]:
+    """Each tensor of the loop's variables, with the static shape that it must keep."""
+    return [
+        (tensor, part.shape.as_tuple())
+        for spec, item in zip(specs, items, strict=True)
+        for tensor, part in zip(spec._parts(item), spec._part_specs(), strict=True)
+    ]
 
 
-def _parts(item: Any) -> list[Tensor]:
-    if isinstance(item, Composite):
-        return item.parts()
-    return [item.flow if is_tensor_array(item) else item]
-
-
-def _tensors(items: Sequence[Any]) -> list[Tensor]:
-    return [tensor for item in items for tensor in _parts(item)]
-
-
-def _rebuilt(items: Sequence[Any], tensors: Sequence[Tensor]) -> list[Any]:
-    remaining = iter(tensors)
-
-    def rebuilt(item: Any) -> Any:
-        parts = [next(remaining) for _ in _parts(item)]
-        if isinstance(item, Composite):
-            return item.with_parts(parts)
-        return item.with_flow(parts[0]) if is_tensor_array(item) else parts[0]
-
-    return [rebuilt(item) for item in items]
-
-
-def _invariants(loop_vars: Any, items: list[Any], given: Any) -> list[Dims]:
-    """The static shape of each tensor of the loop's variables."""
+def _invariants(loop_vars: Any, items: list[Any], given: Any) -> list[TypeSpec]:
     if given is None:
-        return [shape for item in items for shape in _shapes_of_parts(item, None)]
+        return [spec_of(item)._invariant(None) for item in items]
     shapes = nest.flatten(given)
-    if not all(isinstance(shape, TensorShape) for shape in shapes):
+    if not all(isinstance(shape, TensorShape | TypeSpec) for shape in shapes):
         raise ValueError("`shapes` must be a (possibly nested) list of tf.TensorShape objects.")
     nest.assert_same_structure(list(loop_vars), list(given), check_types=False)
-    invariants = [
-        shape for pair in zip(items, shapes, strict=True) for shape in _shapes_of_parts(*pair)
+    specs = [
+        shape if isinstance(shape, TypeSpec) else spec_of(item)._invariant(shape)
+        for item, shape in zip(items, shapes, strict=True)
     ]
-    for tensor, invariant in zip(_tensors(items), invariants, strict=True):
+    _check_kinds(specs, items, "it starts as")
+    for tensor, invariant in _shaped_parts(specs, items):
         if not _conforms(tensor.dims, invariant):
             raise ValueError(
                 f"The shape invariant specified for {tensor.name} is not compatible with the "
                 f"initial shape of the loop variable: {dims.show(tensor.dims)} is not a case of "
                 f"{dims.show(invariant)}."
             )
-    return invariants
-
-
-def _shapes_of_parts(item: Any, invariant: TensorShape | None) -> list[Dims]:
-    if is_tensor_array(item):
-        return [()]
-    if not isinstance(item, Composite):
-        return [item.dims if invariant is None else invariant.as_tuple()]
-    if isinstance(item, IndexedSlices):
-        values = item.values.dims if invariant is None else invariant.as_tuple()
-        rest = [part.dims for part in item.parts()[2:]]
-        return [values, (values[0] if values else None,), *rest]
-    rank = item.dense_shape.dims if invariant is None else invariant.as_tuple()
-    return [(None, rank[0] if rank else None), (None,), rank]
+    return specs
 
 
 def _conforms(shape: Dims, invariant: Dims) -> bool:
     return invariant is None or dims.common(shape, invariant) == invariant
 
 
-def _checked_results(loop_vars: Any, result: Any, items: list[Any]) -> list[Any]:
+def _checked_results(loop_vars: Any, result: Any, specs: list[TypeSpec]) -> list[Any]:
     try:
         nest.assert_same_structure(list(loop_vars), list(result), check_types=False)
     except ValueError as error:
         raise ValueError(
             f"{error}\nThe loop's body must return one value for each loop variable, nested alike."
         ) from None
-    results = [_converted(item) for item in nest.flatten(result)]
-    for before, after in zip(items, results, strict=True):
-        if is_tensor_array(before) != is_tensor_array(after) or (
-            len(_parts(before)) != len(_parts(after))
-        ):
-            raise TypeError(
-                f"A loop variable is a {type(before).__name__}, but the body returns a "
-                f"{type(after).__name__} for it."
-            )
+    results = [as_value(item) for item in nest.flatten(result)]
+    _check_kinds(specs, results, "the body returns")
     return results
+
+
+def _check_kinds(specs: list[TypeSpec], items: list[Any], source: str) -> None:
+    """What a spec says beyond its parts, such as the shapes of a dataset's elements, must hold."""
+    for spec, found in zip(specs, map(spec_of, items), strict=True):
+        if type(found) is not type(spec) or len(found._part_specs()) != len(spec._part_specs()):
+            kind, other = spec.value_type.__name__, found.value_type.__name__
+            raise TypeError(f"A loop variable is a {kind}, but {source} a {other}.")
+        if spec._or(found) != spec:
+            raise ValueError(
+                f"A loop variable is a {spec}, but {source} a {found}. Give it a spec that covers "
+                "both in `shape_invariants`."
+            )
 
 
 def _check_invariant(variable: LoopVariable, following: Tensor) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from headrace.graph import (
     name_scope,
     value_of,
 )
+from headrace.graph.specs import TensorSpec, TypeSpec
 from headrace.ops import array, basics, math
 from headrace.ops.control import lists
 
@@ -90,7 +92,11 @@ class TensorArray:
     def element_shape(self) -> TensorShape:
         return TensorShape.of(self._element_dims[0])
 
-    def with_flow(self, flow: Tensor) -> TensorArray:
+    @property
+    def _type_spec(self) -> TensorArraySpec:
+        return TensorArraySpec(self.element_shape, self.dtype, self.dynamic_size, self._infer_shape)
+
+    def _with_flow(self, flow: Tensor) -> TensorArray:
         """An array like this one, whose elements are those of `flow`."""
         result = copy.copy(self)
         result._flow = flow
@@ -129,7 +135,7 @@ class TensorArray:
 
     def identity(self) -> TensorArray:
         """The same elements, under the current control dependencies."""
-        return self.with_flow(basics.identity(self._flow))
+        return self._with_flow(basics.identity(self._flow))
 
     def size(self, name: str | None = None) -> Tensor:
         if self._size is None:
@@ -147,7 +153,7 @@ class TensorArray:
         with name_scope(name, "TensorArrayWrite", [self._flow, index, value]):
             value = self._value(value)
             self._learn(value.dims)
-            return self.with_flow(lists.TensorListSetItem(self._flow, index, value))
+            return self._with_flow(lists.TensorListSetItem(self._flow, index, value))
 
     def gather(self, indices: Any, name: str | None = None) -> Tensor:
         """The chosen elements, stacked."""
@@ -161,7 +167,7 @@ class TensorArray:
         with name_scope(name, "TensorArrayScatter", [self._flow, indices, value]):
             value = self._value(value)
             self._learn(value.dims[1:] if value.dims else None)
-            return self.with_flow(lists.TensorListScatter(self._flow, value, indices))
+            return self._with_flow(lists.TensorListScatter(self._flow, value, indices))
 
     def stack(self, name: str | None = None) -> Tensor:
         with name_scope(name, "TensorArrayStack", [self._flow]):
@@ -199,8 +205,57 @@ class TensorArray:
             known = value_of(lengths)
             if value.dims and known is not None and len(np.unique(known)) == 1:
                 self._learn((int(known.flat[0]), *value.dims[1:]))
-            return self.with_flow(lists.ListSplit(self._flow, value, lengths))
+            return self._with_flow(lists.ListSplit(self._flow, value, lengths))
 
     def close(self, name: str | None = None) -> Operation:
         """An op with nothing to do: elements are freed after their last use."""
         return basics.no_op(name or "TensorArrayCloseV3")
+
+
+class TensorArraySpec(TypeSpec):
+    """The type and shape of a `TensorArray`'s elements, and how it behaves."""
+
+    value_type = TensorArray
+    _component_specs = (TensorSpec([], dtypes.variant),)
+
+    def __init__(
+        self,
+        element_shape: Any = None,
+        dtype: Any = dtypes.float32,
+        dynamic_size: bool = False,
+        infer_shape: bool = True,
+    ) -> None:
+        self._arguments = as_shape(element_shape), dtypes.as_dtype(dtype), dynamic_size, infer_shape
+
+    @staticmethod
+    def from_value(value: TensorArray) -> TensorArraySpec:
+        return value._type_spec
+
+    def _serialize(self) -> tuple[Any, ...]:
+        return self._arguments
+
+    def _to_components(self, value: TensorArray) -> list[Tensor]:
+        return [value.flow]
+
+    def _from_components(self, components: Sequence[Tensor]) -> TensorArray:
+        (shape, dtype, dynamic, infers), (flow,) = self._arguments, components
+        return TensorArray(
+            dtype, None, dynamic, handle=flow, flow=flow, infer_shape=infers, element_shape=shape
+        )
+
+    def _rebuilt(self, like: TensorArray, parts: Sequence[Tensor]) -> TensorArray:
+        """Within a graph, the arrays of one line share what they know."""
+        is_near = like.flow.graph is parts[0].graph
+        return like._with_flow(parts[0]) if is_near else like._type_spec._from_components(parts)
+
+    def _or(self, other: TypeSpec) -> TypeSpec:
+        return self
+
+    def _invariant(self, shape: TensorShape | None) -> TypeSpec:
+        return self
+
+    def _to_stored(self, value: TensorArray) -> list[Tensor]:
+        return [lists.ListBox(value.flow)]
+
+    def _from_stored(self, stored: Iterator[Tensor]) -> TensorArray:
+        return self._from_components([lists.ListUnbox(next(stored))])

@@ -9,7 +9,8 @@ import numpy as np
 
 from headrace.base import dtypes
 from headrace.base.dtypes import DType
-from headrace.graph import Operation, SparseTensor, Tensor, convert_to_tensor, name_scope
+from headrace.graph import Operation, Tensor, convert_to_tensor, name_scope
+from headrace.graph.specs import Composite
 from headrace.ops.basics import no_op
 
 _NUMERIC = {
@@ -73,7 +74,7 @@ def assert_same_float_dtype(tensors: Iterable[Any] | None = None, dtype: Any = N
 
 def assert_proper_iterable(values: Any) -> None:
     """TypeError unless `values` is a collection, and not a single tensor, array or string."""
-    if isinstance(values, Tensor | SparseTensor | np.ndarray | str | bytes):
+    if isinstance(values, Tensor | Composite | np.ndarray | str | bytes):
         raise TypeError(
             f'Expected argument "values" to be a "proper" iterable.  Found: {type(values)}'
         )

@@ -21,7 +21,10 @@ from headrace.graph import (
 )
 from headrace.graph.functions import FunctionGraph
 from headrace.graph.regions import outward
+from headrace.graph.specs import TensorSpec, TypeSpec, as_value, has_spec, spec_of, with_parts
 from headrace.ops import basics
+
+_NEEDS_AUTOGRAPH = "Using a `tf.Tensor` as a Python `bool`", "Tensor objects are only iterable"
 
 
 class _OrderedBody(FunctionGraph):
@@ -61,15 +64,17 @@ class _Trace(NamedTuple):
 class Function:
     """Calling it adds the function's ops to the default graph."""
 
-    def __init__(self, func: Callable[..., Any], input_signature: Sequence[Any] | None) -> None:
+    def __init__(self, func: Callable[..., Any], input_signature: Any, autograph: bool) -> None:
         functools.update_wrapper(self, func, updated=())
         self.python_function, self.input_signature = func, input_signature
+        self._autograph = autograph
         self._name = getattr(func, "__name__", "").strip("<>_") or "function"
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         if instance is None:
             return self
-        bound = Function(types.MethodType(self.python_function, instance), self.input_signature)
+        method = types.MethodType(self.python_function, instance)
+        bound = Function(method, self.input_signature, self._autograph)
         return vars(instance).setdefault(f"_traced_{id(self)}", bound)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -78,22 +83,20 @@ class Function:
         arguments = self._conformed(given.args), given.kwargs
         leaves = [
             convert_to_tensor(leaf) if isinstance(leaf, np.ndarray) else leaf
-            for leaf in nest.flatten(arguments, expand_composites=True)
+            for leaf in nest.flatten(arguments)
         ]
-        tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
-        shapes = [tensor.dims for tensor in tensors]
-        if self.input_signature is not None:
-            shapes[: len(self._specs)] = [spec.shape.as_tuple() for spec in self._specs]
-        paths = tuple(nest.yield_flat_paths(arguments, expand_composites=True))
-        key = paths, tuple(map(_identity, leaves)), tuple(shapes)
+        values = list(filter(_is_passed, leaves))
+        specs = nest.flatten(self.input_signature or [])
+        shapes = [part.shape.as_tuple() for spec in specs for part in spec._part_specs()]
+        specs += [spec_of(value)._invariant(None) for value in values[len(specs) :]]
+        tensors = _parts(values)
+        shapes += [tensor.dims for tensor in tensors[len(shapes) :]]
+        paths = tuple(nest.yield_flat_paths(arguments))
+        key = paths, tuple(map(_identity, leaves)), tuple(specs), tuple(shapes)
         traces = get_default_graph().traces.setdefault(self, {})
         if key not in traces:
-            traces[key] = self._trace(arguments, leaves, shapes)
+            traces[key] = self._trace(arguments, leaves, specs, shapes)
         return self._call(traces[key], tensors)
-
-    @property
-    def _specs(self) -> list[Any]:
-        return nest.flatten(self.input_signature)
 
     def _conformed(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         if self.input_signature is None:
@@ -102,21 +105,22 @@ class Function:
         fitted = nest.map_structure_up_to(specs, _fitted, specs, args[: len(specs)])
         return *fitted, *args[len(specs) :]
 
-    def _trace(self, arguments: Any, leaves: list[Any], shapes: list[Any]) -> _Trace:
-        body, remaining = _OrderedBody(), iter(shapes)
-
-        def stand_in(leaf: Any) -> Any:
-            if not isinstance(leaf, Tensor):
-                return leaf
-            body.arguments.append(basics.placeholder(leaf.dtype.base_dtype, next(remaining), "arg"))
-            return body.arguments[-1]
-
+    def _trace(
+        self, arguments: Any, leaves: list[Any], specs: list[TypeSpec], shapes: list[Any]
+    ) -> _Trace:
+        body = _OrderedBody()
         with body.as_default():
-            args, kwargs = nest.pack_sequence_as(arguments, list(map(stand_in, leaves)), True)
-            returned = self.python_function(*args, **kwargs)
-            body.results += [
-                basics.identity(leaf) for leaf in nest.flatten(returned, True) if _is_value(leaf)
-            ]
+            for tensor, shape in zip(_parts(leaves), shapes, strict=True):
+                body.arguments.append(basics.placeholder(tensor.dtype.base_dtype, shape, "arg"))
+            leaves = _replaced(leaves, specs, body.arguments)
+            args, kwargs = nest.pack_sequence_as(arguments, leaves)
+            try:
+                returned = nest.map_structure(_result, self.python_function(*args, **kwargs))
+            except TypeError as error:
+                if self._autograph and str(error).startswith(_NEEDS_AUTOGRAPH):
+                    error.add_note("autograph=True is not supported: use tf.cond or tf.while_loop.")
+                raise
+            body.results += map(basics.identity, _parts(nest.flatten(returned)))
         return _Trace(body, returned)
 
     def _call(self, trace: _Trace, tensors: list[Tensor]) -> Any:
@@ -126,30 +130,40 @@ class Function:
                 op = basics.identity_n(results, scope)[0].op if results else basics.no_op(scope)
         if not results:
             return op
-        outputs = iter(op.outputs)
-        leaves = [
-            next(outputs) if _is_value(x) else None for x in nest.flatten(trace.returned, True)
-        ]
-        return nest.pack_sequence_as(trace.returned, leaves, True)
+        leaves = nest.flatten(trace.returned)
+        specs = [spec_of(leaf) for leaf in leaves if leaf is not None]
+        return nest.pack_sequence_as(trace.returned, _replaced(leaves, specs, op.outputs))
 
 
-def _is_value(leaf: Any) -> bool:
-    return leaf is not None and not isinstance(leaf, Operation)
+def _is_passed(leaf: Any) -> bool:
+    """Whether it goes in as tensors. Anything else is part of the trace."""
+    return isinstance(leaf, Tensor) or has_spec(leaf)
+
+
+def _parts(leaves: list[Any]) -> list[Tensor]:
+    return [part for leaf in filter(_is_passed, leaves) for part in spec_of(leaf)._parts(leaf)]
+
+
+def _replaced(leaves: list[Any], specs: list[TypeSpec], parts: Sequence[Tensor]) -> list[Any]:
+    values = iter(with_parts(specs, list(filter(_is_passed, leaves)), parts))
+    return [next(values) if _is_passed(leaf) else leaf for leaf in leaves]
+
+
+def _result(leaf: Any) -> Any:
+    return None if leaf is None or isinstance(leaf, Operation) else as_value(leaf)
 
 
 def _identity(leaf: Any) -> Any:
-    if isinstance(leaf, Tensor):
-        return leaf.dtype.base_dtype
+    if _is_passed(leaf):
+        return None
     return type(leaf), leaf if isinstance(leaf, Hashable) else id(leaf)
 
 
-def _fitted(spec: Any, value: Any) -> Tensor:
-    tensor = convert_to_tensor(value, spec.dtype)
-    if not spec.shape.is_compatible_with(tensor.shape):
-        raise ValueError(
-            f"Python inputs incompatible with input_signature: {tensor} is not {spec}."
-        )
-    return tensor
+def _fitted(spec: TypeSpec, value: Any) -> Any:
+    value = as_value(value, spec.dtype if isinstance(spec, TensorSpec) else None)
+    if not spec.is_compatible_with(value):
+        raise ValueError(f"Python inputs incompatible with input_signature: {value} is not {spec}.")
+    return value
 
 
 def function(
@@ -162,11 +176,11 @@ def function(
 ) -> Any:
     """A decorator for code whose effects all happen, in the order in which they are written.
 
-    Python's `if` and `while` are not rewritten: on a tensor they raise, whatever `autograph` is.
+    Python's `if` and `while` are not rewritten: on a tensor they raise, and name `autograph`.
     The last two arguments are hints on speed.
     """
     if experimental_autograph_options is not None:
         raise ValueError("experimental_autograph_options is not supported: there is no AutoGraph.")
     if func is None:
-        return functools.partial(Function, input_signature=input_signature)
-    return Function(func, input_signature)
+        return functools.partial(Function, input_signature=input_signature, autograph=autograph)
+    return Function(func, input_signature, autograph)

@@ -19,8 +19,8 @@ from headrace.graph import (
     get_default_graph,
     name_scope,
 )
-from headrace.graph.composite import convert_to_tensor_or_indexed_slices
 from headrace.graph.convert import convert
+from headrace.graph.sparse import convert_to_tensor_or_indexed_slices
 from headrace.ops import array, basics
 from headrace.ops.gradients import sums
 from headrace.ops.gradients.backprop import Backprop

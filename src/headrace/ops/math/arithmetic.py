@@ -33,7 +33,6 @@ from headrace.ops.math.elementwise import (
     binary_op,
     broadcast_shape,
     is_integer,
-    map_values,
 )
 from headrace.ops.math.unary import log, square
 
@@ -71,7 +70,7 @@ def scalar_mul(scalar: Any, x: Any, name: str | None = None) -> Any:
     if scalar.dims != ():
         raise ValueError(f"Only scalar multiply works, got shape {scalar.shape}. Use tf.multiply.")
     if isinstance(x, IndexedSlices):
-        return map_values(x, Mul(scalar, x.values, name=name))
+        return x.with_values(Mul(scalar, x.values, name=name))
     return Mul(scalar, x, name=name)
 
 

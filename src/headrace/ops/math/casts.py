@@ -10,10 +10,10 @@ import numpy as np
 from headrace.base import dtypes, errors
 from headrace.base.dtypes import DType
 from headrace.graph import Array, Namespace, Op, Operation, Tensor, convert_to_tensor, name_scope
-from headrace.graph.composite import Composite
+from headrace.graph.sparse import Entries
 from headrace.ops import math
 from headrace.ops.common import same_shape
-from headrace.ops.math.elementwise import Unary, map_values, published, widened
+from headrace.ops.math.elementwise import Unary, published, widened
 
 Cast = Op(
     "Cast(x: SrcT, *, DstT: type, Truncate: bool = False) -> y: DstT",
@@ -72,8 +72,8 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
     if isinstance(x, Tensor) and x.dtype is dtype:
         return x
     with name_scope(name, "Cast", [x]) as scope:
-        if isinstance(x, Composite):
-            return map_values(x, cast(x.values, dtype, scope))
+        if isinstance(x, Entries):
+            return x.with_values(cast(x.values, dtype, scope))
         x = convert_to_tensor(x, name="x")
         return x if x.dtype.base_dtype is dtype else Cast(x, DstT=dtype, name=scope)
 

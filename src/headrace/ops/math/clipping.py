@@ -22,7 +22,6 @@ from headrace.ops.math.arithmetic import add_n, masked, maximum, minimum, multip
 from headrace.ops.math.broadcasting import unbroadcast
 from headrace.ops.math.casts import cast
 from headrace.ops.math.division import realdiv
-from headrace.ops.math.elementwise import map_values
 from headrace.ops.math.reductions import reduce_sum
 from headrace.ops.math.unary import rsqrt, sqrt, square
 
@@ -54,7 +53,7 @@ def _values(t: Any, name: str) -> Tensor:
 
 
 def _like(t: Any, values: Tensor) -> Any:
-    return map_values(t, values) if isinstance(t, IndexedSlices) else values
+    return t.with_values(values) if isinstance(t, IndexedSlices) else values
 
 
 def _same_shape(clipped: Tensor, values: Tensor) -> Tensor:

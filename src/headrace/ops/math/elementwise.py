@@ -8,7 +8,6 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from headrace.graph import Array, Dims, Fact, Namespace, Op, SparseTensor, Tensor, dims, name_scope
-from headrace.graph.composite import Composite
 from headrace.ops.common import same_shape
 
 #: A kernel, or the name of the function of `xp` that is one.
@@ -80,18 +79,11 @@ def published(function: Function, name: str, doc: str) -> Function:
     return function
 
 
-def map_values(composite: Composite, values: Tensor) -> Any:
-    """`composite` with other values at the same positions."""
-    if isinstance(composite, SparseTensor):
-        return SparseTensor(composite.indices, values, composite.dense_shape)
-    return composite.with_parts([values, *composite.parts()[1:]])
-
-
 def on_values(function: Unary, x: SparseTensor, name: str | None, default_name: str) -> Any:
     """Apply a function that keeps zeros to the values of a sparse tensor."""
     with name_scope(None, default_name, [x]):
         pass  # TensorFlow spends a name here, so the op is `Sqrt_1`
-    return map_values(x, function(x.values, name))
+    return x.with_values(function(x.values, name))
 
 
 def unary_function(op: Op, public_name: str, doc: str, sparse: bool = False) -> Unary:

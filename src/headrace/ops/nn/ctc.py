@@ -22,6 +22,7 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.graph.regions import COMPILE_ATTR
+from headrace.graph.sparse import as_sparse
 from headrace.ops import array, basics, math
 from headrace.ops.common import check_indices, either
 from headrace.ops.math.segments import combine_rows
@@ -233,11 +234,11 @@ def ctc_loss(
     logits: Any = None,
 ) -> Tensor:
     """For each example, the negative log probability of all the alignments of its labels."""
-    if not isinstance(labels, SparseTensor):
-        raise TypeError(
-            "Expected labels (first argument) to be a SparseTensor. For dense labels use "
-            "tf.nn.ctc_loss_v2."
-        )
+    labels = as_sparse(
+        labels,
+        "Expected labels (first argument) to be a SparseTensor. For dense labels use "
+        "tf.nn.ctc_loss_v2.",
+    )
     inputs = either("logits", logits, "inputs", inputs)
     return CTCLoss(
         inputs if time_major else array.transpose(inputs, [1, 0, 2]),
@@ -299,7 +300,7 @@ def ctc_loss_v2(
         values = math.cast(labels.values if is_sparse else labels, dtypes.int32)
         values -= math.cast(values > blank, dtypes.int32)
         if is_sparse:
-            labels = SparseTensor(labels.indices, values, labels.dense_shape)
+            labels = labels.with_values(values)
         else:
             labels = _with_blank_padding(values, label_length, classes - 1)
         lengths = math.cast(logit_length, dtypes.int32)

@@ -9,6 +9,7 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.graph import SparseTensor, Tensor, convert_to_tensor, dims, name_scope
+from headrace.graph.sparse import as_sparse
 from headrace.ops import array, basics, math
 from headrace.ops.nn.embeddings import embedding_lookup
 from headrace.ops.updates.duplicates import padded_unique
@@ -23,11 +24,9 @@ _UNWEIGHTED = {
 def _checked(combiner: str | None, ids: Any, weights: Any) -> str:
     if combiner is not None and combiner not in _UNWEIGHTED:
         raise ValueError(f"combiner must be one of 'mean', 'sqrtn' or 'sum', not {combiner!r}")
-    if not isinstance(ids, SparseTensor):
-        raise TypeError("sp_ids must be SparseTensor. For dense ids use tf.nn.embedding_lookup.")
+    ids = as_sparse(ids, "sp_ids must be SparseTensor. For dense ids use tf.nn.embedding_lookup.")
     if weights is not None:
-        if not isinstance(weights, SparseTensor):
-            raise TypeError("sp_weights must be either None or SparseTensor")
+        weights = as_sparse(weights, "sp_weights must be either None or SparseTensor")
         for own, other in zip(ids.parts(), weights.parts(), strict=True):
             dims.merge(own.dims, other.dims)
     return combiner or "mean"

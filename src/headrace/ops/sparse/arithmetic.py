@@ -22,6 +22,7 @@ from headrace.graph import (
     dims,
     name_scope,
 )
+from headrace.graph.sparse import as_sparse, is_sparse
 from headrace.ops import array, math
 from headrace.ops.common import either
 from headrace.ops.sparse import parts
@@ -112,14 +113,14 @@ def _add_to_dense_gradient(op: Operation, grad: Tensor) -> list[Tensor | None]:
 def sparse_add(a: Any, b: Any, threshold: Any = None, thresh: Any = None) -> Any:
     """`a + b`: dense if either is. A sparse sum drops what cancels to below `threshold`."""
     threshold = either("threshold", threshold, "thresh", thresh)
-    if not parts.is_sparse(a):
+    if not is_sparse(a):
         a, b = b, a
-    if not parts.is_sparse(a):
+    if not is_sparse(a):
         raise TypeError("At least one input should be SparseTensor; do you mean to use tf.add()?")
-    a = parts.as_sparse(a)
-    if not parts.is_sparse(b):
+    a = as_sparse(a)
+    if not is_sparse(b):
         return SparseTensorDenseAdd(*a.parts(), b)
-    b = parts.as_sparse(b)
+    b = as_sparse(b)
     threshold = convert_to_tensor(
         0 if threshold is None else threshold, a.dtype.real_dtype.base_dtype, name="thresh"
     )

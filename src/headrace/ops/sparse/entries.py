@@ -22,6 +22,7 @@ from headrace.graph import (
     dims,
     name_scope,
 )
+from headrace.graph.sparse import as_sparse, is_sparse
 from headrace.ops import array, basics, math
 from headrace.ops.common import check_indices
 from headrace.ops.sparse import parts
@@ -129,7 +130,7 @@ def sparse_merge(
     already_sorted: bool = False,
 ) -> SparseTensor:
     """`sp_values`, with the last index of each replaced by its id, or by its ids from a list."""
-    is_several = not parts.is_sparse(sp_ids)
+    is_several = not is_sparse(sp_ids)
     if is_several and not isinstance(sp_ids, list | tuple):
         raise TypeError(f"sp_ids has to be a SparseTensor or list thereof. Found {type(sp_ids)}")
     sizes = vocab_size if is_several else [vocab_size]
@@ -138,7 +139,7 @@ def sparse_merge(
     for size in sizes:
         if not isinstance(size, Tensor | int | np.integer):
             raise TypeError(f"vocab_size has to be a Tensor or Python int. Found {type(size)}")
-    all_ids = [parts.as_sparse(ids) for ids in (sp_ids if is_several else [sp_ids])]
+    all_ids = [as_sparse(ids) for ids in (sp_ids if is_several else [sp_ids])]
     if len(all_ids) != len(sizes):
         raise ValueError("sp_ids and vocab_size have to have equal lengths.")
     with name_scope(name, "SparseMerge", all_ids[0].parts()):
@@ -146,13 +147,13 @@ def sparse_merge(
         indices = array.concat([all_ids[0].indices[:, :-1], *columns], 1)
         last = [math.cast(size, dtypes.int64) for size in sizes]
         shape = array.concat([all_ids[0].dense_shape[:-1], last], 0)
-        merged = SparseTensor(indices, parts.as_sparse(sp_values).values, shape)
+        merged = SparseTensor(indices, as_sparse(sp_values).values, shape)
         return merged if already_sorted else sparse_reorder(merged)
 
 
 def sparse_to_indicator(sp_input: Any, vocab_size: Any, name: str | None = None) -> Tensor:
     """A dense mask, `vocab_size` wide, that is true at the ids in each row."""
-    ids = parts.as_sparse(sp_input)
+    ids = as_sparse(sp_input)
     with name_scope(name, "SparseToIndicator", ids.parts()) as scope:
         present = SparseTensor(ids.indices, array.ones_like(ids.values, bool), ids.dense_shape)
         merged = sparse_merge(ids, present, vocab_size, already_sorted=True)

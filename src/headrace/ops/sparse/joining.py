@@ -22,6 +22,7 @@ from headrace.graph import (
     dims,
     name_scope,
 )
+from headrace.graph.sparse import as_sparse, is_sparse
 from headrace.ops import array, math
 from headrace.ops.common import either
 from headrace.ops.sparse import parts
@@ -93,10 +94,10 @@ def sparse_concat(
 ) -> SparseTensor:
     """The tensors joined along `axis`. `expand_nonconcat_dim` lets their other sizes differ."""
     axis = either("axis", axis, "concat_dim", concat_dim)
-    if not isinstance(sp_inputs, list | tuple) or parts.is_sparse(sp_inputs):
+    if not isinstance(sp_inputs, list | tuple) or is_sparse(sp_inputs):
         raise TypeError("Inputs must be a list or tuple of SparseTensors.")
     if len(sp_inputs) == 1:
-        return parts.as_sparse(sp_inputs[0])
+        return as_sparse(sp_inputs[0])
     indices, values, shapes = map(list, zip(*map(parts.parts, sp_inputs), strict=True))
     if expand_nonconcat_dim or expand_nonconcat_dims:
         largest = math.reduce_max(array.stack(shapes), 0)

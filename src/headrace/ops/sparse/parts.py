@@ -9,23 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from headrace.graph import Array, Dims, Fact, Namespace, SparseTensor, Tensor, dims
-from headrace.graph.composite import SparseTensorValue
-
-
-def as_sparse(value: Any) -> SparseTensor:
-    if isinstance(value, SparseTensorValue):
-        return SparseTensor.from_value(value)
-    if not isinstance(value, SparseTensor):
-        raise TypeError(
-            f"Input must be a SparseTensor. Convert this {type(value).__name__} with "
-            "tf.sparse.from_dense, or use the dense op."
-        )
-    return value
-
-
-def is_sparse(value: Any) -> bool:
-    return isinstance(value, SparseTensor | SparseTensorValue)
+from headrace.graph import Array, Dims, Fact, Namespace, Tensor, dims
+from headrace.graph.sparse import as_sparse
 
 
 def parts(value: Any) -> list[Tensor]:

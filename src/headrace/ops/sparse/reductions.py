@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import prod
 from typing import Any
 
@@ -106,62 +107,39 @@ def _sum_gradient(op: Operation, grad: Tensor) -> list[Tensor | None]:
     return [None, spread, None, None]
 
 
-def _reduce(
-    op: Op, sp_input: Any, axis: Any, keepdims: Any, reduction_axes: Any, keep_dims: Any
-) -> Any:
-    axis = either("axis", axis, "reduction_axes", reduction_axes)
-    keepdims = either("keepdims", keepdims, "keep_dims", keep_dims)
-    entries = parts.parts(sp_input)
-    if axis is None:
-        axis = math.range(array.size(entries[2]))
-    return op(*entries, math.cast(axis, dtypes.int32), keep_dims=bool(keepdims))
+def _reducer(op: Op, name: str, doc: str) -> Callable[..., Any]:
+    def reduce(
+        sp_input: Any,
+        axis: Any = None,
+        keepdims: bool | None = None,
+        reduction_axes: Any = None,
+        keep_dims: bool | None = None,
+    ) -> Any:
+        axis = either("axis", axis, "reduction_axes", reduction_axes)
+        keepdims = either("keepdims", keepdims, "keep_dims", keep_dims)
+        entries = parts.parts(sp_input)
+        if axis is None:
+            axis = math.range(array.size(entries[2]))
+        result = op(*entries, math.cast(axis, dtypes.int32), keep_dims=bool(keepdims))
+        return result if isinstance(result, Tensor) else SparseTensor(*result)
+
+    reduce.__name__ = reduce.__qualname__ = name
+    reduce.__doc__ = doc
+    return reduce
 
 
-def sparse_reduce_sum(
-    sp_input: Any,
-    axis: Any = None,
-    keepdims: bool | None = None,
-    reduction_axes: Any = None,
-    keep_dims: bool | None = None,
-) -> Tensor:
-    """The sums over `axis`, or over all axes, as a dense tensor."""
-    return _reduce(SparseReduceSum, sp_input, axis, keepdims, reduction_axes, keep_dims)
-
-
-def sparse_reduce_max(
-    sp_input: Any,
-    axis: Any = None,
-    keepdims: bool | None = None,
-    reduction_axes: Any = None,
-    keep_dims: bool | None = None,
-) -> Tensor:
-    """The greatest of the entries along `axis`, as a dense tensor; zero where there is none."""
-    return _reduce(SparseReduceMax, sp_input, axis, keepdims, reduction_axes, keep_dims)
-
-
-def sparse_reduce_sum_sparse(
-    sp_input: Any,
-    axis: Any = None,
-    keepdims: bool | None = None,
-    reduction_axes: Any = None,
-    keep_dims: bool | None = None,
-) -> SparseTensor:
-    """`sparse_reduce_sum`, with a sparse result."""
-    options = axis, keepdims, reduction_axes, keep_dims
-    return SparseTensor(*_reduce(SparseReduceSumSparse, sp_input, *options))
-
-
-def sparse_reduce_max_sparse(
-    sp_input: Any,
-    axis: Any = None,
-    keepdims: bool | None = None,
-    reduction_axes: Any = None,
-    keep_dims: bool | None = None,
-) -> SparseTensor:
-    """`sparse_reduce_max`, with a sparse result."""
-    options = axis, keepdims, reduction_axes, keep_dims
-    return SparseTensor(*_reduce(SparseReduceMaxSparse, sp_input, *options))
-
+sparse_reduce_sum = _reducer(
+    SparseReduceSum, "sparse_reduce_sum", "The sums over `axis`, or all axes, as a dense tensor."
+)
+sparse_reduce_max = _reducer(
+    SparseReduceMax, "sparse_reduce_max", "The greatest entries along `axis`; zero where none is."
+)
+sparse_reduce_sum_sparse = _reducer(
+    SparseReduceSumSparse, "sparse_reduce_sum_sparse", "`sparse_reduce_sum`, with a sparse result."
+)
+sparse_reduce_max_sparse = _reducer(
+    SparseReduceMaxSparse, "sparse_reduce_max_sparse", "`sparse_reduce_max`, with a sparse result."
+)
 
 SparseSoftmax = Op(f"SparseSoftmax({parts.inputs('sp_')}, *, T: float32 | float64) -> output: T")
 SparseSoftmax.shape(lambda *entries: parts.measure(*entries)[:1])

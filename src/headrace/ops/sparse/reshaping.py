@@ -25,6 +25,7 @@ from headrace.graph import (
     name_scope,
     value_of,
 )
+from headrace.graph.sparse import as_sparse, is_sparse
 from headrace.ops import array, basics, debugging, math
 from headrace.ops.sparse import parts
 
@@ -113,7 +114,7 @@ def _reshape(xp: Namespace, indices: Array, shape: Array, new_shape: Array) -> t
 
 def sparse_reshape(sp_input: Any, shape: Any, name: str | None = None) -> SparseTensor:
     """The sparse form of the reshaped dense tensor. One size may be -1."""
-    sp_input = parts.as_sparse(sp_input)
+    sp_input = as_sparse(sp_input)
     shape = math.cast(shape, dtypes.int64)
     with name_scope(name, "SparseReshape", sp_input.parts()) as scope:
         indices, new_shape = SparseReshape(
@@ -143,7 +144,7 @@ def sparse_transpose(sp_input: Any, perm: Any = None, name: str | None = None) -
 
 def sparse_expand_dims(sp_input: Any, axis: Any = None, name: str | None = None) -> SparseTensor:
     """The tensor with a new axis of size 1, by default the last."""
-    if not parts.is_sparse(sp_input):
+    if not is_sparse(sp_input):
         raise TypeError("Input must be a SparseTensor. For a dense one use tf.expand_dims.")
     indices, values, shape = parts.parts(sp_input)
     with name_scope(name, "expand_dims", [indices]):

@@ -20,6 +20,7 @@ from headrace.graph import (
     convert_to_tensor,
     dims,
 )
+from headrace.graph.sparse import is_sparse
 from headrace.ops.sparse import parts
 
 #: The values along the last axis, by the index of the other axes.
@@ -99,13 +100,11 @@ SparseToSparseSetOperation = _set_operation(
 
 
 def _combine(a: Any, b: Any, operation: str, validate_indices: bool) -> SparseTensor:
-    if parts.is_sparse(a) and not parts.is_sparse(b):
+    if is_sparse(a) and not is_sparse(b):
         a, b, operation = b, a, {"a-b": "b-a", "b-a": "a-b"}.get(operation, operation)
-    first, second = (
-        parts.parts(x) if parts.is_sparse(x) else [convert_to_tensor(x)] for x in (a, b)
-    )
+    first, second = (parts.parts(x) if is_sparse(x) else [convert_to_tensor(x)] for x in (a, b))
     op = [DenseToDenseSetOperation, DenseToSparseSetOperation, SparseToSparseSetOperation][
-        parts.is_sparse(a) + parts.is_sparse(b)
+        is_sparse(a) + is_sparse(b)
     ]
     result = op(*first, *second, set_operation=operation, validate_indices=validate_indices)
     return SparseTensor(*result)
@@ -200,7 +199,7 @@ def edit_distance(
 ) -> Tensor:
     """Levenshtein distances along the last axis; `normalize` divides by the truth's length."""
     for role, value in ("Hypothesis", hypothesis), ("Truth", truth):
-        if not parts.is_sparse(value):
+        if not is_sparse(value):
             raise TypeError(f"{role} must be a SparseTensor.")
     return EditDistance(
         *parts.parts(hypothesis), *parts.parts(truth), normalize=normalize, name=name

@@ -20,6 +20,7 @@ from headrace.graph import (
     dims,
     is_tensor,
 )
+from headrace.graph.sparse import as_sparse, is_sparse
 from headrace.ops import math
 from headrace.ops.common import either
 from headrace.ops.sparse import parts
@@ -160,15 +161,15 @@ def _cross(
 def _crossed(inputs: Any, name: str | None, op: Op = SparseCross, **hashing: Any) -> SparseTensor:
     if not isinstance(inputs, list | tuple):
         raise TypeError("Inputs must be a list")
-    if not inputs or not all(parts.is_sparse(x) or is_tensor(x) for x in inputs):
+    if not inputs or not all(is_sparse(x) or is_tensor(x) for x in inputs):
         raise TypeError("All inputs must be SparseTensors or Tensors, and there must be some")
 
     def widened(x: Tensor) -> Tensor:
         return x if x.dtype is dtypes.string else math.cast(x, dtypes.int64)
 
-    sparse = [parts.as_sparse(x) for x in inputs if parts.is_sparse(x)]
+    sparse = [as_sparse(x) for x in inputs if is_sparse(x)]
     values = [widened(x.values) for x in sparse]
-    dense = [widened(convert_to_tensor(x)) for x in inputs if not parts.is_sparse(x)]
+    dense = [widened(convert_to_tensor(x)) for x in inputs if not is_sparse(x)]
     is_all_text = all(x.dtype is dtypes.string for x in values + dense)
     key = {} if op is SparseFeatureCross else {"hash_key": hashing.get("hash_key") or hashes.SEED}
     entries = op(

@@ -11,8 +11,7 @@ import numpy as np
 
 from headrace.base import dtypes, nest
 from headrace.graph import Graph, Tensor, dims, is_tensor, values
-from headrace.graph.composite import Composite
-from headrace.runtime.session import conversions
+from headrace.runtime.session.fetches import exchange
 
 #: Takes a fed value to the values of the tensors that its key stands for.
 Splitter = Callable[[Any], Sequence[Any]]
@@ -28,10 +27,8 @@ class Feeds:
         self._converters = [_converter(tensor) for tensor in self.tensors]
 
     def _add(self, key: Any) -> Splitter | None:
-        if isinstance(key, Composite):
-            return self._add_composite(key.parts())
-        if conversion := conversions.find(key):
-            return self._add_converted(conversion, key)
+        if found := exchange(key, is_fed=True):
+            return self._add_parts(*found)
         if nest.is_sequence(key):
             return self._add_nested(key)
         try:
@@ -48,31 +45,27 @@ class Feeds:
         self.tensors.append(tensor)
         return None
 
-    def _add_composite(self, parts: Sequence[Tensor]) -> Splitter:
-        """A sparse tensor's constant shape comes with every feed of it, and must only agree."""
-        is_fixed = [p.folded is not None and not self._graph.is_feedable(p) for p in parts]
-        for part, fixed in zip(parts, is_fixed, strict=True):
-            if not fixed:
-                self._add(part)
+    def _add_parts(self, parts: Sequence[Any], take_apart: Splitter) -> Splitter:
+        """A constant part, such as a sparse tensor's shape, comes with each feed and must agree."""
+        is_fixed = [
+            getattr(part, "folded", None) is not None and not self._graph.is_feedable(part)
+            for part in parts
+        ]
+        inner = [self._add(part) for part, fixed in zip(parts, is_fixed, strict=True) if not fixed]
+        is_nested = any(inner)
 
         def split(value: Any) -> list[Any]:
-            items = list(zip(parts, is_fixed, value, strict=False))
-            for part, fixed, item in items:
-                if fixed and not np.array_equal(item, np.asarray(part.folded)):
+            free = []
+            for part, fixed, item in zip(parts, is_fixed, take_apart(value), strict=False):
+                if not fixed:
+                    free.append(item)
+                elif not np.array_equal(item, np.asarray(part.folded)):
                     raise ValueError(
                         f"Tensor {part} may not be fed {item}: it was built for {part.folded}."
                     )
-            return [item for _, fixed, item in items if not fixed]
+            return _split(inner, free) if is_nested else free
 
         return split
-
-    def _add_converted(self, conversion: conversions.Conversion, key: Any) -> Splitter:
-        if conversion.feed is None or conversion.fed_tensors is None:
-            raise TypeError(f"A {type(key).__name__} was registered without both feed functions.")
-        feed, tensors = conversion.feed, list(conversion.fed_tensors(key))
-        for tensor in tensors:
-            self._add(tensor)
-        return lambda value: [dict(feed(key, value))[tensor] for tensor in tensors]
 
     def _add_nested(self, key: Any) -> Splitter:
         splitters = [self._add(item) for item in key]

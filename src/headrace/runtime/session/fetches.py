@@ -10,10 +10,44 @@ import numpy as np
 
 from headrace.base import dtypes, errors
 from headrace.graph import Graph, Operation, Tensor
-from headrace.graph.composite import Composite
-from headrace.runtime.session import conversions
+from headrace.graph.specs import Composite, Exchange
 
 Builder = Callable[[list[Any]], Any]
+#: For each class of a program's own, what does the work of a spec's `_fetch` and `_feed`.
+_REGISTERED: dict[type, tuple[Callable[[Any], Exchange], Callable[[Any], Exchange]]] = {}
+
+
+def register_session_run_conversion_functions(
+    tensor_type: type,
+    fetch_function: Callable[..., Any],
+    feed_function: Callable[..., Any] | None = None,
+    feed_function_for_partial_run: Callable[..., Any] | None = None,
+) -> None:
+    """`fetch_function(x)` gives a list of tensors, and a function of their values.
+
+    `feed_function(x, value)` gives pairs of a tensor and its value, and the last function just
+    those tensors.
+    """
+
+    def feed(key: Any) -> Exchange:
+        if feed_function is None or feed_function_for_partial_run is None:
+            raise TypeError(f"A {type(key).__name__} was registered without both feed functions.")
+        tensors = list(feed_function_for_partial_run(key))
+        return tensors, lambda value: [dict(feed_function(key, value))[t] for t in tensors]
+
+    if issubclass(tensor_type, tuple(_REGISTERED)):
+        raise ValueError(f"{tensor_type} has already been registered.")
+    _REGISTERED[tensor_type] = fetch_function, feed
+
+
+def exchange(value: Any, is_fed: bool) -> Exchange | None:
+    """How a session feeds or fetches `value` in parts, if it does. No variant can leave it."""
+    for kind, (fetch, feed) in _REGISTERED.items():
+        if isinstance(value, kind):
+            return feed(value) if is_fed else fetch(value)
+    if not isinstance(value, Composite) or all(t.dtype is dtypes.variant for t in value.parts()):
+        return None
+    return value._type_spec._feed(value) if is_fed else value._type_spec._fetch(value)
 
 
 def cache_key(fetches: Any) -> Any:
@@ -28,7 +62,7 @@ def cache_key(fetches: Any) -> Any:
         return (kind, factory, tuple(fetches), *map(cache_key, fetches.values()))
     if hasattr(kind, "__attrs_attrs__"):
         return (kind, *map(cache_key, _attrs_values(fetches)))
-    return fetches if kind.__hash__ is not None else kind
+    return fetches if kind.__hash__ is not None else (kind, id(fetches))
 
 
 def _attrs_values(instance: Any) -> list[Any]:
@@ -39,6 +73,7 @@ class Fetches:
     def __init__(self, graph: Graph, fetches: Any) -> None:
         self._graph = graph
         self._positions: dict[Tensor, int] = {}
+        self._taken_apart: list[Any] = []  # kept, since a cache key may hold the id of one
         self.targets: dict[Operation, None] = {}
         #: Takes the values of `tensors` to what the caller gets.
         self.build = self._builder(fetches)
@@ -46,10 +81,9 @@ class Fetches:
 
     def _builder(self, fetch: Any) -> Builder:
         kind: Any = type(fetch)
-        if isinstance(fetch, Composite):
-            return self._from_parts(fetch.parts(), lambda parts: fetch.value_type(*parts))
-        if conversion := conversions.find(fetch):
-            return self._from_parts(*conversion.fetch(fetch))
+        if found := exchange(fetch, is_fed=False):
+            self._taken_apart.append(fetch)
+            return self._from_parts(*found)
         if isinstance(fetch, Mapping):
             keys = list(fetch)
             first = (fetch.default_factory,) if isinstance(fetch, defaultdict) else ()

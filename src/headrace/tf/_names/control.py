@@ -2,6 +2,7 @@
 
 from headrace.ops.control import (
     TensorArray,
+    TensorArraySpec,
     case,
     cond,
     foldl,

@@ -32,13 +32,6 @@ from headrace.base.dtypes import (
 )
 from headrace.base.errors import OpError
 from headrace.base.shapes import Dimension, TensorShape, dimension_at_index, dimension_value
-from headrace.graph.composite import (
-    IndexedSlices,
-    SparseTensor,
-    SparseTensorValue,
-    convert_to_tensor_or_indexed_slices,
-    convert_to_tensor_or_sparse_tensor,
-)
 from headrace.graph.convert import (
     constant,
     convert_to_tensor,
@@ -66,6 +59,16 @@ from headrace.graph.scopes import (
     name_scope,
     op_scope,
 )
+from headrace.graph.sparse import (
+    IndexedSlices,
+    IndexedSlicesSpec,
+    SparseTensor,
+    SparseTensorSpec,
+    SparseTensorValue,
+    convert_to_tensor_or_indexed_slices,
+    convert_to_tensor_or_sparse_tensor,
+)
+from headrace.graph.specs import TensorSpec, TypeSpec
 from headrace.graph.tensor import Tensor
 from headrace.ops.basics import (
     group,

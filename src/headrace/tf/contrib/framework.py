@@ -2,7 +2,8 @@
 
 from headrace.base import nest
 from headrace.graph import is_tensor
-from headrace.graph.composite import convert_to_tensor_or_sparse_tensor
+from headrace.graph.sparse import convert_to_tensor_or_sparse_tensor
+from headrace.graph.specs import TensorSpec
 from headrace.lib.contrib.framework import *
 from headrace.ops.array import argsort, sort
 from headrace.ops.control import smart_cond, smart_constant_value
@@ -11,7 +12,6 @@ from headrace.tf._lazy import public_module
 
 _KERNELS = "headrace.lib.variables.orthogonal_kernels"
 _LAZY = {
-    "TensorSpec": "headrace.lib.data.specs",
     "convolutional_delta_orthogonal": f"{_KERNELS}:ConvolutionDeltaOrthogonal",
     **{
         f"convolutional_orthogonal_{n}d": f"{_KERNELS}:ConvolutionOrthogonal{n}D" for n in (1, 2, 3)

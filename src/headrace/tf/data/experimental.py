@@ -1,5 +1,6 @@
 """`tf.data.experimental`."""
 
+from headrace.graph.specs import TypeSpec as Structure
 from headrace.lib.data.dataset import DatasetSpec as DatasetStructure
 from headrace.lib.data.experimental.grouping import (
     Reducer,
@@ -54,9 +55,12 @@ from headrace.lib.data.options import (
     OptimizationOptions,
     ThreadingOptions,
 )
-from headrace.lib.data.specs import SparseTensorStructure, TensorStructure
-from headrace.lib.data.specs import TypeSpec as Structure
-from headrace.lib.data.structure import get_structure
+from headrace.lib.data.structure import (
+    SparseTensorStructure,
+    TensorArrayStructure,
+    TensorStructure,
+    get_structure,
+)
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

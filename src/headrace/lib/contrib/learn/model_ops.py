@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import namedtuple
 from typing import Any, Self
 
-from headrace.graph import Operation, SparseTensor, convert_to_tensor
+from headrace.graph import Operation, convert_to_tensor
+from headrace.graph.specs import as_value
 from headrace.lib.contrib.learn.keys import MetricKey
 from headrace.lib.contrib.learn.signatures import DEFAULT_KEY, export_output
 from headrace.lib.estimator import EstimatorSpec
@@ -24,10 +25,6 @@ class ModeKeys:
     def validate(cls, key: str) -> None:
         if key not in (cls.TRAIN, cls.EVAL, cls.INFER):
             raise ValueError(f"Invalid mode {key}.")
-
-
-def _tensor(value: Any) -> Any:
-    return value if isinstance(value, SparseTensor) else convert_to_tensor(value)
 
 
 class ModelFnOps(
@@ -73,9 +70,9 @@ class ModelFnOps(
                 raise ValueError(f"Loss must be scalar: {loss}. Use tf.reduce_mean.")
             loss = loss if loss.shape.is_compatible_with([]) else array.reshape(loss, [])
         if isinstance(predictions, dict):
-            predictions = {key: _tensor(value) for key, value in predictions.items()}
+            predictions = {key: as_value(value) for key, value in predictions.items()}
         elif predictions is not None:
-            predictions = _tensor(predictions)
+            predictions = as_value(predictions)
         if not isinstance(eval_metric_ops, dict | None):
             raise ValueError(f"eval_metric_ops must be a dict, not {eval_metric_ops!r}.")
         hooks = list(checked_hooks(training_chief_hooks)), list(checked_hooks(training_hooks))

@@ -8,14 +8,11 @@ from typing import Any
 
 from headrace import graph
 from headrace.base import dtypes
+from headrace.graph.sparse import values_of
 from headrace.lib.contrib.slim.providers import DataDecoder
 from headrace.ops import array, control, image, io, math, sparse
 
 Features = dict[str, Any]
-
-
-def _values(feature: Any) -> Any:
-    return feature.values if isinstance(feature, graph.SparseTensor) else feature
 
 
 class ItemHandler(abc.ABC):
@@ -54,7 +51,7 @@ class BoundingBox(ItemHandler):
         super().__init__([prefix + key for key in keys])
 
     def tensors_to_item(self, keys_to_tensors: Features) -> Any:
-        return array.stack([_values(keys_to_tensors[key]) for key in self.keys], 1)
+        return array.stack([values_of(keys_to_tensors[key]) for key in self.keys], 1)
 
 
 class Tensor(ItemHandler):
@@ -73,7 +70,7 @@ class Tensor(ItemHandler):
     def tensors_to_item(self, keys_to_tensors: Features) -> Any:
         tensor, shape = keys_to_tensors[self._tensor_key], self._shape
         if self._shape_keys:
-            sizes = [_values(keys_to_tensors[key]) for key in self._shape_keys]
+            sizes = [values_of(keys_to_tensors[key]) for key in self._shape_keys]
             shape = array.reshape(array.stack(sizes), [-1])
         if not isinstance(tensor, graph.SparseTensor):
             return tensor if shape is None else array.reshape(tensor, shape)
@@ -136,7 +133,7 @@ class SparseTensor(ItemHandler):
 
     def tensors_to_item(self, keys_to_tensors: Features) -> Any:
         places, values, *stored = (keys_to_tensors[key] for key in self.keys)
-        shape = _values(stored[0]) if stored else self._shape or places.dense_shape
+        shape = values_of(stored[0]) if stored else self._shape or places.dense_shape
         columns = math.cast(places.values, dtypes.int64)[:, None]
         indices = array.concat([places.indices[:, :-1], columns], 1)
         tensor = graph.SparseTensor(indices, values.values, shape)

@@ -27,7 +27,7 @@ def is_default(argument: Any) -> bool:
 
 def _changed(grad: Any, change: Callable[[Tensor], Tensor]) -> Any:
     if isinstance(grad, IndexedSlices):
-        return IndexedSlices(change(grad.values), grad.indices, grad.dense_shape)
+        return grad.with_values(change(grad.values))
     return None if grad is None else change(grad)
 
 

@@ -10,13 +10,14 @@ import numpy as np
 from headrace.base import dtypes
 from headrace.base.shapes import as_shape
 from headrace.graph import Tensor, constant
+from headrace.graph.sparse import SparseTensorSpec
+from headrace.graph.specs import TensorSpec, batched
 from headrace.lib.data import arguments, functions, nest, structure
 from headrace.lib.data.arguments import int64
 from headrace.lib.data.dataset import Dataset, DatasetSpec, Function, build
 from headrace.lib.data.experimental.transformations import Transformation, get_single_element
 from headrace.lib.data.functions import SCALAR_INT64
 from headrace.lib.data.ops import batches, nesting
-from headrace.lib.data.specs import SparseTensorSpec, TensorSpec
 from headrace.ops import array, debugging, math
 from headrace.ops.basics import with_dependencies
 
@@ -81,7 +82,7 @@ def sliding_window_batch(
     def apply(dataset: Dataset) -> Dataset:
         shift = int64(window_shift if stride is None else stride, "window_shift", 1)
         inputs = [dataset, int64(window_size, "size"), shift, int64(window_stride, "stride")]
-        spec = structure.batched(dataset.element_spec, None)
+        spec = batched(dataset.element_spec, None)
         sparse = structure.sparse_positions(spec)
         return build(nesting.SlidingWindowDataset, inputs, spec, sparse=sparse)
 
@@ -153,8 +154,7 @@ def group_by_reducer(key_func: Function, reducer: Reducer) -> Transformation:
 
 def reduce_dataset(dataset: Dataset, reducer: Reducer) -> Any:
     """The fold of a whole dataset, as tensors."""
-    if not isinstance(dataset, Dataset):
-        raise TypeError("`dataset` must be a `tf.data.Dataset` object.")
+    structure.get_structure(dataset)
     state = dataset.reduce(reducer.init_func(constant(0, dtypes.int64)), reducer.reduce_func)
     return get_single_element(Dataset.from_tensors(state).map(reducer.finalize_func))
 

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
-from headrace.base.shapes import TensorShape
+from headrace.base import dtypes
 from headrace.graph import Tensor
+from headrace.graph.specs import Composite, TensorSpec, TypeSpec
 from headrace.lib.data import structure
 from headrace.lib.data.iterator import Iterator
 from headrace.lib.data.ops import iterators
-from headrace.lib.data.specs import TypeSpec, VariantSpec, spec_of
 
 
-class Optional:
+class Optional(Composite):
     """Test `has_value()` before running `get_value()`, as with `tf.cond`."""
 
     def __init__(self, variant_tensor: Tensor, value_structure: Any) -> None:
@@ -21,9 +20,8 @@ class Optional:
 
     @staticmethod
     def from_value(value: Any) -> Optional:
-        element = structure.normalize_element(value)
-        spec = spec_of(element)
-        return Optional(iterators.OptionalFromValue(structure.to_tensor_list(spec, element)), spec)
+        tensors, spec = structure.flattened(value)
+        return Optional(iterators.OptionalFromValue(tensors), spec)
 
     @staticmethod
     def none_from_structure(value_structure: Any) -> Optional:
@@ -42,24 +40,27 @@ class Optional:
         return structure.from_tensor_list(self.value_structure, tensors)
 
 
-class OptionalSpec(VariantSpec):
+class OptionalSpec(TypeSpec):
     """Of an `Optional` whose value has these specs."""
 
     value_type = Optional
+    _component_specs = TensorSpec([], dtypes.variant)
 
     def __init__(self, value_structure: Any) -> None:
-        super().__init__(value_structure)
+        self._inner = value_structure
 
-    def _with_shape(self, shape: TensorShape) -> TypeSpec:
-        if shape.ndims:
-            raise TypeError("Optionals cannot be batched.")
-        return self
+    @staticmethod
+    def from_value(value: Optional) -> OptionalSpec:
+        return value._type_spec
 
-    def _from_tensors(self, tensors: Sequence[Tensor]) -> Optional:
-        return Optional(tensors[0], self._inner)
+    def _serialize(self) -> tuple[Any, ...]:
+        return (self._inner,)
 
-    def __repr__(self) -> str:
-        return f"OptionalSpec({self._inner!r})"
+    def _to_components(self, value: Optional) -> Tensor:
+        return value._variant_tensor
+
+    def _from_components(self, components: Tensor) -> Optional:
+        return Optional(components, self._inner)
 
 
 def get_next_as_optional(iterator: Iterator) -> Optional:

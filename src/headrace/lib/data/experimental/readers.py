@@ -11,6 +11,7 @@ from headrace.base.compat import as_bytes, as_text
 from headrace.base.dtypes import DType
 from headrace.formats.csv import Dialect
 from headrace.graph import Operation, constant, convert_to_tensor
+from headrace.graph.specs import TensorSpec, are_compatible
 from headrace.lib.data import structure
 from headrace.lib.data.arguments import file_names, int64
 from headrace.lib.data.dataset import Dataset, build
@@ -20,7 +21,6 @@ from headrace.lib.data.nest import map_structure
 from headrace.lib.data.ops import files as file_ops
 from headrace.lib.data.ops import iterators, tables
 from headrace.lib.data.readers import TFRecordDataset, compression
-from headrace.lib.data.specs import TensorSpec
 from headrace.ops.io import parse_example
 
 _STRING = TensorSpec([], dtypes.string)
@@ -79,19 +79,13 @@ class TFRecordWriter:
         self._settings = file_names(filename, "filename"), compression(compression_type)
 
     def write(self, dataset: Dataset) -> Operation:
-        if not isinstance(dataset, Dataset):
-            raise TypeError("`dataset` must be a `tf.data.Dataset` object.")
-        if not _is_of_strings(dataset, _STRING):
+        variant = transformations.to_variant(dataset)
+        if not are_compatible(_STRING, dataset.element_spec):
             raise TypeError(
                 "`dataset` must produce scalar `DT_STRING` tensors whereas it produces shape "
                 f"{dataset.output_shapes} and types {dataset.output_types}"
             )
-        return iterators.DatasetToTFRecord(dataset._variant_tensor, *self._settings)
-
-
-def _is_of_strings(dataset: Dataset, wanted: TensorSpec) -> bool:
-    spec = structure.get_structure(dataset)
-    return isinstance(spec, TensorSpec) and wanted.is_compatible_with(spec)
+        return iterators.DatasetToTFRecord(variant, *self._settings)
 
 
 def parse_example_dataset(
@@ -102,7 +96,7 @@ def parse_example_dataset(
         raise ValueError("Missing: features was None.")
 
     def apply(dataset: Dataset) -> Dataset:
-        if not _is_of_strings(dataset, TensorSpec([None], dtypes.string)):
+        if not are_compatible(TensorSpec([None], dtypes.string), structure.get_structure(dataset)):
             raise TypeError("Input dataset should be a dataset of vectors of strings: batch it.")
         return dataset.map(lambda batch: parse_example(batch, features), num_parallel_calls)
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.graph import Tensor, convert_to_tensor, is_tensor
+from headrace.graph.specs import are_compatible
 from headrace.lib.data import arguments
 from headrace.lib.data.dataset import Dataset, Function, build
 from headrace.lib.data.experimental.transformations import Transformation, scan
 from headrace.lib.data.functions import SCALAR_INT64
 from headrace.lib.data.ops import sequences, sources
-from headrace.lib.data.specs import are_compatible
 from headrace.lib.data.structure import common_spec
 from headrace.ops import array, math
 from headrace.ops.random import distributions

@@ -12,7 +12,6 @@ from headrace.lib.data import arguments, functions, nest, structure
 from headrace.lib.data.arguments import int64
 from headrace.lib.data.dataset import Dataset, Function, build
 from headrace.lib.data.ops import iterators, mapping, sequences, shuffling
-from headrace.lib.data.specs import spec_of
 from headrace.ops import array
 
 Transformation = Callable[[Dataset], Dataset]
@@ -75,11 +74,11 @@ def scan(initial_state: Any, scan_func: Function) -> Transformation:
         return result[0]
 
     def apply(dataset: Dataset) -> Dataset:
-        initial, beside = structure.normalize_element(initial_state), dataset._variant_tensor
+        (state, spec), beside = structure.flattened(initial_state), dataset._variant_tensor
         f, spec = functions.trace_fold(
-            scan_func, spec_of(initial), dataset.element_spec, "scan()", beside, new_state
+            scan_func, spec, dataset.element_spec, "scan()", beside, new_state
         )
-        inputs = [dataset, structure.to_tensor_list(spec, initial), f.captured]
+        inputs = [dataset, state, f.captured]
         return build(mapping.ScanDataset, inputs, f.result[1], f=f.body)
 
     return apply
@@ -130,7 +129,8 @@ def assert_element_shape(expected_shapes: Any) -> Transformation:
     return apply
 
 
-def _variant_of(dataset: Dataset) -> Tensor:
+def to_variant(dataset: Dataset) -> Tensor:
+    """The tensor that stands for a dataset."""
     if not isinstance(dataset, Dataset):
         raise TypeError("`dataset` must be a `tf.data.Dataset` object.")
     return dataset._variant_tensor
@@ -138,19 +138,14 @@ def _variant_of(dataset: Dataset) -> Tensor:
 
 def cardinality(dataset: Dataset) -> Tensor:
     """The number of elements, INFINITE_CARDINALITY, or UNKNOWN_CARDINALITY."""
-    return iterators.DatasetCardinality(_variant_of(dataset))
+    return iterators.DatasetCardinality(to_variant(dataset))
 
 
 def get_single_element(dataset: Dataset) -> Any:
     """The one element of a dataset, as tensors, with no iterator."""
-    variant, spec = _variant_of(dataset), dataset.element_spec
+    variant, spec = to_variant(dataset), dataset.element_spec
     tensors = iterators.DatasetToSingleElement(variant, **structure.element_attrs(spec))
     return structure.from_tensor_list(spec, tensors)
-
-
-def to_variant(dataset: Dataset) -> Tensor:
-    """The tensor that stands for a dataset."""
-    return _variant_of(dataset)
 
 
 def from_variant(variant: Tensor, structure: Any) -> Dataset:

@@ -7,7 +7,7 @@ from typing import Any
 
 from headrace.base import nest
 from headrace.base.files import AnyPath
-from headrace.graph import SparseTensor, Tensor
+from headrace.graph import Tensor
 from headrace.lib.estimator.canned import networks
 from headrace.lib.estimator.canned.heads.classes import classifier_head
 from headrace.lib.estimator.canned.heads.regression import RegressionHead
@@ -25,8 +25,7 @@ _LEARNING_RATE = 0.3
 def _model(head: Any, optimizer: Any) -> Callable[..., EstimatorSpec]:
     def model_fn(features: Any, labels: Any, mode: str) -> EstimatorSpec:
         feature = nest.flatten(features)[0]
-        is_sparse = isinstance(feature, SparseTensor)
-        count = (feature.dense_shape if is_sparse else array.shape(feature))[0]
+        count = array.shape(feature)[0]
         with variable_scope("baseline"):
             bias = get_variable("bias", [head.logits_dimension], initializer=initializers.Zeros())
             logits = bias * array.ones([count, 1])

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from headrace.graph import name_scope
@@ -63,28 +64,6 @@ def _batch(
         return components.restored(take(settings.batch_size, name=scope))
 
 
-def batch(
-    tensors: Any,
-    batch_size: Any,
-    num_threads: int = 1,
-    capacity: int = 32,
-    enqueue_many: bool = False,
-    shapes: Any = None,
-    dynamic_pad: bool = False,
-    allow_smaller_final_batch: bool = False,
-    shared_name: str | None = None,
-    name: str | None = None,
-) -> Any:
-    """Batches of `tensors`, a list or dictionary that gives one example on each run.
-
-    The input ends with OutOfRangeError. A last batch that is not full is dropped, unless
-    `allow_smaller_final_batch`.
-    """
-    layout = batch_size, capacity, enqueue_many, shapes, allow_smaller_final_batch, shared_name
-    settings = _Settings(*layout, num_threads=num_threads, dynamic_pad=dynamic_pad)
-    return _batch([tensors], True, settings, name, "batch")
-
-
 def maybe_batch(
     tensors: Any,
     keep_input: Any,
@@ -98,27 +77,14 @@ def maybe_batch(
     shared_name: str | None = None,
     name: str | None = None,
 ) -> Any:
-    """`batch`, of the examples for which `keep_input` holds."""
+    """Batches of `tensors`, a list or dictionary that gives one example on each run.
+
+    The input ends with OutOfRangeError. A last batch that is not full is dropped, unless
+    `allow_smaller_final_batch`. Examples for which `keep_input` is false are left out.
+    """
     layout = batch_size, capacity, enqueue_many, shapes, allow_smaller_final_batch, shared_name
     settings = _Settings(*layout, num_threads=num_threads, dynamic_pad=dynamic_pad)
     return _batch([tensors], keep_input, settings, name, "batch")
-
-
-def batch_join(
-    tensors_list: Sequence[Any],
-    batch_size: Any,
-    capacity: int = 32,
-    enqueue_many: bool = False,
-    shapes: Any = None,
-    dynamic_pad: bool = False,
-    allow_smaller_final_batch: bool = False,
-    shared_name: str | None = None,
-    name: str | None = None,
-) -> Any:
-    """`batch`, from several sources, each with its own thread."""
-    layout = batch_size, capacity, enqueue_many, shapes, allow_smaller_final_batch, shared_name
-    settings = _Settings(*layout, dynamic_pad=dynamic_pad)
-    return _batch(tensors_list, True, settings, name, "batch_join")
 
 
 def maybe_batch_join(
@@ -133,31 +99,10 @@ def maybe_batch_join(
     shared_name: str | None = None,
     name: str | None = None,
 ) -> Any:
-    """`batch_join`, of the examples for which `keep_input` holds."""
+    """`maybe_batch`, from several sources, each with its own thread."""
     layout = batch_size, capacity, enqueue_many, shapes, allow_smaller_final_batch, shared_name
     settings = _Settings(*layout, dynamic_pad=dynamic_pad)
     return _batch(tensors_list, keep_input, settings, name, "batch_join")
-
-
-def shuffle_batch(
-    tensors: Any,
-    batch_size: Any,
-    capacity: int,
-    min_after_dequeue: int,
-    num_threads: int = 1,
-    seed: int | None = None,
-    enqueue_many: bool = False,
-    shapes: Any = None,
-    allow_smaller_final_batch: bool = False,
-    shared_name: str | None = None,
-    name: str | None = None,
-) -> Any:
-    """`batch`, drawn at random from among at least `min_after_dequeue` examples."""
-    layout = batch_size, capacity, enqueue_many, shapes, allow_smaller_final_batch, shared_name
-    settings = _Settings(
-        *layout, num_threads=num_threads, min_after_dequeue=min_after_dequeue, seed=seed
-    )
-    return _batch([tensors], True, settings, name, "shuffle_batch")
 
 
 def maybe_shuffle_batch(
@@ -174,30 +119,12 @@ def maybe_shuffle_batch(
     shared_name: str | None = None,
     name: str | None = None,
 ) -> Any:
-    """`shuffle_batch`, of the examples for which `keep_input` holds."""
+    """`maybe_batch`, drawn at random from among at least `min_after_dequeue` examples."""
     layout = batch_size, capacity, enqueue_many, shapes, allow_smaller_final_batch, shared_name
     settings = _Settings(
         *layout, num_threads=num_threads, min_after_dequeue=min_after_dequeue, seed=seed
     )
     return _batch([tensors], keep_input, settings, name, "shuffle_batch")
-
-
-def shuffle_batch_join(
-    tensors_list: Sequence[Any],
-    batch_size: Any,
-    capacity: int,
-    min_after_dequeue: int,
-    seed: int | None = None,
-    enqueue_many: bool = False,
-    shapes: Any = None,
-    allow_smaller_final_batch: bool = False,
-    shared_name: str | None = None,
-    name: str | None = None,
-) -> Any:
-    """`shuffle_batch`, from several sources, each with its own thread."""
-    layout = batch_size, capacity, enqueue_many, shapes, allow_smaller_final_batch, shared_name
-    settings = _Settings(*layout, min_after_dequeue=min_after_dequeue, seed=seed)
-    return _batch(tensors_list, True, settings, name, "shuffle_batch_join")
 
 
 def maybe_shuffle_batch_join(
@@ -213,7 +140,25 @@ def maybe_shuffle_batch_join(
     shared_name: str | None = None,
     name: str | None = None,
 ) -> Any:
-    """`shuffle_batch_join`, of the examples for which `keep_input` holds."""
+    """`maybe_shuffle_batch`, from several sources, each with its own thread."""
     layout = batch_size, capacity, enqueue_many, shapes, allow_smaller_final_batch, shared_name
     settings = _Settings(*layout, min_after_dequeue=min_after_dequeue, seed=seed)
     return _batch(tensors_list, keep_input, settings, name, "shuffle_batch_join")
+
+
+def _keeping_all(maybe: Callable[..., Any]) -> Callable[..., Any]:
+    kept = [p for p in inspect.signature(maybe).parameters.values() if p.name != "keep_input"]
+    signature = inspect.Signature(kept)
+
+    def always(*args: Any, **kwargs: Any) -> Any:
+        return maybe(**signature.bind(*args, **kwargs).arguments, keep_input=True)
+
+    always.__name__ = always.__qualname__ = maybe.__name__.removeprefix("maybe_")
+    always.__doc__ = f"`{maybe.__name__}` with no `keep_input`: every example is kept."
+    always.__signature__ = signature  # type: ignore[attr-defined]
+    return always
+
+
+batch, batch_join = _keeping_all(maybe_batch), _keeping_all(maybe_batch_join)
+shuffle_batch = _keeping_all(maybe_shuffle_batch)
+shuffle_batch_join = _keeping_all(maybe_shuffle_batch_join)

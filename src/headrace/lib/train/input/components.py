@@ -8,8 +8,8 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.base.shapes import TensorShape
-from headrace.graph import SparseTensor, Tensor, convert_to_tensor, dims
-from headrace.graph.composite import convert_to_tensor_or_sparse_tensor
+from headrace.graph import Tensor, convert_to_tensor, dims, specs
+from headrace.graph.specs import TensorSpec
 from headrace.ops import array, basics, control, sparse
 from headrace.ops.queues import QueueBase
 
@@ -47,29 +47,32 @@ class Components:
             raise ValueError("All dictionaries in tensors_list must have the same keys")
         if any(isinstance(source, Tensor) for source in sources):
             raise TypeError("The tensors to batch come in a list or dictionary: pass [tensor].")
-        lists = [list(map(convert_to_tensor_or_sparse_tensor, as_tensor_list(s))) for s in sources]
+        lists = [list(map(specs.as_batchable, as_tensor_list(s))) for s in sources]
         if not all(lists):
             raise ValueError("Expected at least one tensor in batch().")
-        kinds = [[(isinstance(t, SparseTensor), t.dtype.base_dtype) for t in ts] for ts in lists]
+        found = [list(map(specs.spec_of, values)) for values in lists]
+        stored = list(map(specs.stored_specs, found))
+        kinds = [[(spec.value_type.__name__, spec.dtype) for spec in each] for each in stored]
         if any(other != kinds[0] for other in kinds):
             raise TypeError(f"Expected types to be consistent in all sources, not {kinds}.")
-        self._examples = lists[0]
-        self.sources = [list(map(self._dense, tensors)) for tensors in lists]
+        self._specs = specs.unbatched(found[0]) if enqueue_many else found[0]
+        self._stored = specs.stored_specs(self._specs)
+        self.sources = [list(map(self._dense, each)) for each in map(specs.to_stored, found, lists)]
         self.dtypes = [tensor.dtype.base_dtype for tensor in self.sources[0]]
         self.shapes = self._inferred_shapes(pads) if shapes is None else self._given_shapes(shapes)
 
     def _dense(self, tensor: Any) -> Tensor:
-        if not isinstance(tensor, SparseTensor):
+        if isinstance(tensor, Tensor):
             return tensor
         return (sparse.serialize_many_sparse if self._enqueue_many else sparse.serialize_sparse)(
             tensor
         )
 
     def _given_shapes(self, shapes: Any) -> Any:
-        if not any(isinstance(example, SparseTensor) for example in self._examples):
+        if all(isinstance(spec, TensorSpec) for spec in self._stored):
             return shapes
-        pairs = zip(self._examples, shapes, strict=True)
-        return [[3] if isinstance(example, SparseTensor) else shape for example, shape in pairs]
+        pairs = zip(self._stored, shapes, strict=True)
+        return [shape if isinstance(spec, TensorSpec) else [3] for spec, shape in pairs]
 
     def _inferred_shapes(self, pads: bool) -> list[TensorShape]:
         shapes = []
@@ -91,12 +94,11 @@ class Components:
     def restored(self, batch: Any) -> Any:
         """A dequeued batch in the form of the sources: one tensor alone, a list or a dictionary."""
         parts = batch if isinstance(batch, list) else [batch]
-        values = list(map(self._restored, self._examples, parts))
+        stored = map(self._restored, self._stored, parts)
+        values = specs.from_stored(specs.batched(self._specs, None), stored)
         return as_original_type(self._original, values[0] if len(values) == 1 else values)
 
-    def _restored(self, example: Any, batch: Tensor) -> Any:
-        if not isinstance(example, SparseTensor):
+    def _restored(self, spec: specs.StoredSpec, batch: Tensor) -> Any:
+        if isinstance(spec, TensorSpec):
             return batch
-        rank = example.dense_shape.dims and example.dense_shape.dims[0]
-        rank = None if rank is None else rank + (not self._enqueue_many)
-        return sparse.deserialize_many_sparse(batch, example.dtype, rank)
+        return sparse.deserialize_many_sparse(batch, spec.dtype, spec._batch(None).shape.ndims)

@@ -20,7 +20,7 @@ from headrace.graph import (
     name_scope,
     scopes,
 )
-from headrace.graph.composite import convert_to_tensor_or_indexed_slices
+from headrace.graph.sparse import convert_to_tensor_or_indexed_slices
 from headrace.graph.storage import declared_by
 from headrace.lib import variables
 from headrace.lib.tracking import Trackable

@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 from headrace.base import dtypes
 from headrace.graph import (
     GraphKeys,
-    SparseTensor,
     Tensor,
     control_dependencies,
     convert_to_tensor,
     name_scope,
 )
-from headrace.graph.composite import convert_to_tensor_or_sparse_tensor
 from headrace.graph.scopes import get_collection
+from headrace.graph.sparse import convert_to_tensor_or_sparse_tensor
 from headrace.lib import metrics
 from headrace.lib.columns.base import Features, naming
 from headrace.lib.columns.numeric import NumericColumn, numeric_column
@@ -134,7 +133,7 @@ class Head(abc.ABC):
                 f"This model takes one tensor of labels, not a dict of {list(labels)}."
             )
         labels = convert_to_tensor_or_sparse_tensor(labels)
-        if isinstance(labels, SparseTensor):
+        if not isinstance(labels, Tensor):
             raise ValueError("SparseTensor labels are not supported. Use tf.sparse.to_dense.")
         labels = _beside(labels, logits)
         wanted = logits.shape[:-1].concatenate([width])
