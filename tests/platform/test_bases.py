@@ -53,9 +53,7 @@ def test_every_class_has_tensorflows_public_ancestors(classes):
         for name, (kind, _, ancestors) in classes.items()
         if (missing := set(resolved(ancestors, classes)) - {None, *kind.__mro__})
     }
-    # Linear operators are among the ops, which are below `tf.Module`.
-    operators = [name for name in classes if name.startswith("linalg.LinearOperator")]
-    assert lacking == {name: {tf.Module} for name in operators}
+    assert not lacking
 
 
 def test_no_class_has_a_public_ancestor_that_tensorflows_lacks(classes):

@@ -1,5 +1,11 @@
 """Linear algebra."""
 
+from headrace.lib.linear_operators import (
+    LinearOperator,
+    LinearOperatorDiag,
+    LinearOperatorFullMatrix,
+    LinearOperatorLowerTriangular,
+)
 from headrace.ops import linalg as _linalg
 from headrace.ops.linalg import (
     adjoint,
@@ -22,12 +28,6 @@ from headrace.ops.linalg import (
     trace,
     tridiagonal_matmul,
     tridiagonal_solve,
-)
-from headrace.ops.linalg.operators import (
-    LinearOperator,
-    LinearOperatorDiag,
-    LinearOperatorFullMatrix,
-    LinearOperatorLowerTriangular,
 )
 from headrace.ops.math import cross, global_norm, l2_normalize, matmul, matvec, tensordot
 from headrace.tf._lazy import public_module

@@ -31,7 +31,7 @@ _CONTRIB = {
     "relaxed_bernoulli": "RelaxedBernoulli",
     "relaxed_onehot_categorical": "*RelaxedOneHotCategorical",
 }
-_OPERATORS = "headrace.ops.linalg.operators"
+_OPERATORS = "headrace.lib.linear_operators"
 _LINEAR_OPERATOR = "tensorflow.python.ops.linalg.linear_operator"
 
 PATHS = {

@@ -7,12 +7,12 @@ from typing import Any
 from headrace.graph import Tensor
 from headrace.lib.distributions.base import Distribution, RegisterKL, as_parameters, checked
 from headrace.lib.distributions.standard_normal import HALF_LOG_TWO_PI
-from headrace.ops import array, debugging, linalg, math, random
-from headrace.ops.linalg.operators import (
+from headrace.lib.linear_operators import (
     LinearOperator,
     LinearOperatorDiag,
     LinearOperatorLowerTriangular,
 )
+from headrace.ops import array, debugging, linalg, math, random
 
 
 def _given(*values: Any) -> list[Any]:

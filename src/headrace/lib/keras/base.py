@@ -12,6 +12,7 @@ import numpy as np
 
 from headrace.base import dtypes, nest
 from headrace.base.shapes import TensorShape, as_shape
+from headrace.base.walking import reachable
 from headrace.graph import Operation, Tensor, convert_to_tensor, is_tensor, name_scope
 from headrace.lib.keras import activations, backend, configs, state  # noqa: F401, for its names
 from headrace.lib.keras.input_spec import check_inputs
@@ -43,15 +44,8 @@ def _penalty(name: str, regularizer: Callable[[Any], Any], weight: Any) -> Tenso
 
 
 def _uses(effect: Any, inputs: Any) -> bool:
-    op = getattr(effect, "op", effect)
-    targets, seen, pending = set(nest.flatten(inputs)), {op}, [op]
-    while pending:
-        sources = pending.pop().inputs
-        if not targets.isdisjoint(sources):
-            return True
-        pending += {source.op for source in sources} - seen
-        seen.update(pending)
-    return False
+    ops = reachable([getattr(effect, "op", effect)], lambda op: (t.op for t in op.inputs))
+    return not set(nest.flatten(inputs)).isdisjoint(t for op in ops for t in op.inputs)
 
 
 class Layer(Module):

@@ -7,6 +7,7 @@ from typing import Any
 from headrace.base.dtypes import DType
 from headrace.base.shapes import TensorShape
 from headrace.graph import Tensor, convert_to_tensor, name_scope
+from headrace.lib.module import Module
 from headrace.ops import array, linalg, math
 
 
@@ -20,7 +21,7 @@ def with_common_batch(*matrices: Any) -> list[Tensor]:
     ]
 
 
-class LinearOperator:
+class LinearOperator(Module):
     """A subclass gives `_shape`, `_shape_tensor` and `_matmul`. The `is_*` hints are unchecked."""
 
     def __init__(
@@ -39,7 +40,7 @@ class LinearOperator:
         self.is_non_singular = is_positive_definite or is_non_singular
         self.is_self_adjoint, self.is_positive_definite = is_self_adjoint, is_positive_definite
         self._is_square = self.is_non_singular or is_self_adjoint or is_square
-        self.name = name or type(self).__name__
+        self._name = name or type(self).__name__
 
     def _shape(self) -> TensorShape:
         raise NotImplementedError(f"{type(self).__name__} must define _shape.")
