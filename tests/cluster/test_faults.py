@@ -138,11 +138,15 @@ class LeavesATrace:
 def test_bad_calls_are_refused_and_the_server_keeps_serving(make_cluster, monkeypatch, tmp_path):
     cluster = make_cluster(ps=1)
     cluster.spawn("ps")
-    right = [(security.TOKEN_HEADER, security.token_digest())]
-    trace = wire.encode(LeavesATrace(str(tmp_path / "unpickled")))
+    right = [(security.TOKEN_HEADER, security.token_digest()), (wire.VERSION_HEADER, wire.VERSION)]
+    pickled = pickle.dumps(LeavesATrace(str(tmp_path / "unpickled")))
+    trace = wire.encode({None: ["pickle", pickled]})
     calls = [
         (trace, [], grpc.StatusCode.UNAUTHENTICATED),
         (trace, [(security.TOKEN_HEADER, "0" * 64)], grpc.StatusCode.UNAUTHENTICATED),
+        (trace, right[:1], grpc.StatusCode.INVALID_ARGUMENT),
+        (trace, right, grpc.StatusCode.INVALID_ARGUMENT),
+        (wire.encode("not a config"), right, grpc.StatusCode.INVALID_ARGUMENT),
         (b"", right, grpc.StatusCode.INVALID_ARGUMENT),
         (b"w\xff\xff\xff\xffnonsense", right, grpc.StatusCode.INVALID_ARGUMENT),
         (pickle.dumps(None), right, grpc.StatusCode.INVALID_ARGUMENT),

@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError
 from fuzzing.mutation import mutate_bytes, mutating
 from headrace import tf
 from headrace.cluster import wire
+from headrace.cluster.records import Malformed
 from headrace.formats import table
 
 Target = namedtuple("Target", "run seeds mutate")
@@ -202,10 +203,16 @@ def graph_def(data, folder):
         or_error(tf.import_graph_def, tf.GraphDef.FromString(data))
 
 
-@target(lambda: [wire.encode([np.arange(3), np.ones(20), "text"]), b"w" + struct.pack("<I", 0)])
+def cluster_messages():
+    yield wire.encode(["run", 0, [np.arange(3), np.ones((2, 9)).T, np.array([b"a"], object)], True])
+    yield wire.encode([(tf.int32, np.float32(1)), tf.ConfigProto(), {"text": None}])
+    yield b"w" + struct.pack("<I", 0)
+
+
+@target(cluster_messages)
 def cluster_message(data, folder):
-    """Only the framing is ours. What is inside is a pickle, which only a trusted peer may send."""
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(Malformed):
         parts = wire.split(data)
         assert parts
         assert sum(map(len, parts)) < len(data)
+        wire.decode(data)

@@ -76,7 +76,7 @@ class ClusterEngine:
         )
         identity = first.get(run).identity
         config = self.config = merged_config(identity.config, self.config)
-        cluster, home = identity.cluster, identity.name
+        cluster, home = ClusterSpec(identity.cluster), identity.name
         if config and config.cluster_def.job:
             cluster = ClusterSpec(config.cluster_def)
             home = self._own_name_in(cluster)

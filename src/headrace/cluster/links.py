@@ -12,7 +12,7 @@ from typing import Any
 import grpc
 
 from headrace.base import errors, logging
-from headrace.cluster import addresses, functions, security, shipping, wire
+from headrace.cluster import addresses, records, security, shipping, wire
 from headrace.cluster.lines import Line
 from headrace.cluster.service import SESSION_HEADER, Failure
 from headrace.cluster.task import Identity, Piece, Task
@@ -33,10 +33,12 @@ _OPTIONS = [
 _FIRST_NOTICE_SECONDS, _NOTICE_SECONDS = 2, 20
 #: How long a run that seems to have timed out waits to hear whether a task was only compiling.
 _ASKING_MS = 1000
+#: How a task of `wire.FIRST_VERSION` ends its answer to a message that is not a pickle.
+_FIRST_REFUSAL = "run the same version of Headrace?"
 
 
 class DirectLink:
-    """Nothing is pickled, so a py_func shares its closure with the program."""
+    """Nothing is copied, so a py_func shares its closure with the program."""
 
     def __init__(self, task: Task, config: Any) -> None:
         self._task, self._session = task, task.open(config)
@@ -79,6 +81,7 @@ class RemoteLink:
         else:
             self._channel = grpc.insecure_channel(target, options)
         self._headers = [(security.TOKEN_HEADER, security.token_digest())]
+        self._headers.append((wire.VERSION_HEADER, wire.VERSION))
         self._lines: list[Line] = []
         self._numbers, self._unused = itertools.count(), list[int]()
         self.close = weakref.finalize(self, _hang_up, self._channel, self._lines)
@@ -102,7 +105,7 @@ class RemoteLink:
         with answered:
             run.wait(answered, lambda: outcome)
         if isinstance(outcome[0], bytes):
-            session, self.identity = wire.decode(outcome[0])
+            session, self.identity = self._decoded(outcome[0])
             self._headers.append((SESSION_HEADER, session))
             self._stream = stream  # the task keeps the session for as long as this lasts
             return None
@@ -115,41 +118,42 @@ class RemoteLink:
         packed = packer.pack(piece, (node.op for node in nodes if not node.is_inert))
         ops, writes = packer.ops, any(node.writes_variables for node in nodes)
         may_last = any(strands.may_stall(node) or isinstance(node, While) for node in nodes)
-        flags = (
-            functions.parsed_flags()
-            if any(op.definition.calls_python for op in ops.values())
-            else {}
-        )
         unused, self._unused[:] = self._unused[:], []
-        self._request(("register", number, packed, flags, unused), run, ops)
+        self._request(["register", number, packed, packer.buffers, unused], run, ops)
 
         def call(arguments: list[Any], run: Run) -> list[Any]:
             if run.is_timed:
                 run.compile_times |= {self._compile_time}
             if writes:
                 run.signals.is_writing = True
-            return self._request(("run", number, arguments, run.is_timed), run, ops, may_last)
+            return self._request(["run", number, arguments, run.is_timed], run, ops, may_last)
 
         weakref.finalize(call, self._unused.append, number)
         return call
 
     def reset(self, containers: Sequence[str], run: Run) -> None:
-        self._request(("reset", list(containers)), run, {})
+        self._request(["reset", list(containers)], run, {})
 
     def _compile_time(self, seconds: float, run: Run) -> float:
         try:
-            return self._request(("compile_time", seconds), Run(run.runtime, _ASKING_MS), {})
+            return self._request(["compile_time", seconds], Run(run.runtime, _ASKING_MS), {})
         except errors.OpError:
             return 0.0
 
     def _request(
         self, request: Any, run: Run, ops: dict[Any, Operation], may_last: bool = False
     ) -> Any:
-        result = wire.decode(self._exchange(wire.parts_of(request), run, may_last))
+        result = self._decoded(self._exchange(wire.parts_of(request), run, may_last))
         if type(result) is Failure:
             kind = errors.exception_type_from_error_code(result.code)
             raise kind.of(f"{result.message}\nFrom {self._name}.").attach(ops.get(result.op))
         return result
+
+    def _decoded(self, reply: Any) -> Any:
+        try:
+            return wire.decode(reply)
+        except records.Malformed as error:
+            raise errors.DataLossError.of(f"{wire.malformed(error)}\nFrom {self._name}.") from None
 
     def _exchange(self, parts: wire.Parts, run: Run, may_last: bool) -> Any:
         run.stall()
@@ -174,7 +178,7 @@ class RemoteLink:
             return Line(self._channel, tuple(self._headers))
 
     def _translated(self, error: Any) -> errors.OpError:
-        code, details = error.code(), error.details()
+        code, details = error.code(), error.details() or ""
         if code is grpc.StatusCode.UNAUTHENTICATED:
             message = f"{self._name} has another cluster token. {security.mismatch_advice()}"
         elif code is grpc.StatusCode.ABORTED:
@@ -184,6 +188,9 @@ class RemoteLink:
             )
         elif code is grpc.StatusCode.UNIMPLEMENTED:
             message = f"{self._name} is not a Headrace server. Start it with `headrace run`."
+        elif details.endswith(_FIRST_REFUSAL):
+            message = f"{self._name} refused the call: "
+            message += wire.mismatch(wire.VERSION, wire.FIRST_VERSION)
         elif code in (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.RESOURCE_EXHAUSTED):
             message = f"{self._name} refused the call: {details}"
         else:

@@ -1,8 +1,9 @@
-"""A task's gRPC service. No request is read, let alone unpickled, before its token is checked."""
+"""A task's gRPC service. No request is read before its token and its version are checked."""
 
 from __future__ import annotations
 
 import hmac
+import reprlib
 import secrets
 import threading
 import traceback
@@ -13,8 +14,9 @@ import grpc
 import numpy as np
 
 from headrace.base import dtypes, errors
-from headrace.cluster import functions, security, shipping, windows, wire
+from headrace.cluster import records, security, shipping, windows, wire
 from headrace.cluster.task import Task, TaskSession
+from headrace.formats import protos
 from headrace.graph.evaluation import out_of_memory
 from headrace.runtime.execution.plan import Plan
 from headrace.runtime.execution.restoring import Checked
@@ -39,44 +41,40 @@ class Failure(NamedTuple):
 
 
 class _Client:
-    """One open session. Its methods without an underscore are what a client may call."""
+    """One open session."""
 
     def __init__(self, task: Task, session: TaskSession) -> None:
         self._task, self.session = task, session
-        self._catalogue = shipping.Catalogue(session.runtime.store)
+        self._catalogue = shipping.Catalogue(task.identity.name, session.runtime.store)
         self._registering = threading.Lock()
         self._plans: dict[int, Plan] = {}
         self._resources: dict[int, Any] = {}
 
-    def register(
-        self, run: Run, number: int, packed: bytes, flags: dict[str, Any], unused: list[int]
-    ) -> None:
-        with self._registering:
-            for old in unused:
-                self._plans.pop(old, None)
-            try:
-                functions.adopt_flags(flags)
-                piece = self._catalogue.unpack(packed)
-            except (ImportError, AttributeError) as error:
-                raise errors.FailedPreconditionError.of(
-                    f"{self._task.identity.name} cannot load its part of the step: {error}. Every "
-                    "task needs the packages that its py_funcs use, and the same Python."
-                ) from None
-            self._plans[number] = self.session.plan(piece)
+    def answer(self, request: Any, run: Run) -> Any:
+        match request:
+            case "run", int(number), list(arguments), bool(is_timed) if number in self._plans:
+                run.is_timed = is_timed
+                return self._run(self._plans[number], arguments, run)
+            case "register", int(number), list(packed), list(buffers), list(unused):
+                with self._registering:
+                    for old in unused:
+                        self._plans.pop(old, None)
+                    self._plans[number] = self.session.plan(self._catalogue.unpack(packed, buffers))
+            case "reset", list(containers):
+                self._task.reset(containers)
+            case "compile_time", float(seconds) | int(seconds):
+                return compile_time.within(seconds)
+            case _:
+                raise records.Malformed(f"there is no request like {reprlib.repr(request)}")
 
-    def run(self, run: Run, number: int, arguments: list[Any], is_timed: bool) -> list[Any]:
-        plan, run.is_timed = self._plans[number], is_timed
+    def _run(self, plan: Plan, arguments: list[Any], run: Run) -> list[Any]:
+        if len(arguments) != len(plan.inputs):
+            raise records.Malformed(f"it has {len(arguments)} inputs, not {len(plan.inputs)}")
         results = run.execute(plan, list(map(self._resolved, arguments)))
         return [
             self._handle(result, value) if value.dtype is dtypes.resource else result
             for value, result in zip(plan.outputs, results, strict=True)
         ]
-
-    def reset(self, run: Run, containers: list[str]) -> None:
-        self._task.reset(containers)
-
-    def compile_time(self, run: Run, seconds: float) -> float:
-        return compile_time.within(seconds)
 
     def _handle(self, resource: np.ndarray | None, value: Value) -> Handle | None:
         if resource is None:
@@ -90,9 +88,6 @@ class _Client:
         return self._resources[argument.number] if type(argument) is Handle else argument
 
 
-_METHODS = {name: method for name, method in vars(_Client).items() if not name.startswith("_")}
-
-
 class TaskService(grpc.GenericRpcHandler):
     def __init__(self, task: Task) -> None:
         self._task, self._token = task, security.token_digest().encode()
@@ -104,19 +99,26 @@ class TaskService(grpc.GenericRpcHandler):
 
     def service(self, handler_call_details: Any) -> Any:
         handler = self._handlers.get(handler_call_details.method)
-        given = dict(handler_call_details.invocation_metadata).get(security.TOKEN_HEADER, "")
-        if handler is None or hmac.compare_digest(given.encode(), self._token):
-            return handler
-        return refusal(grpc.StatusCode.UNAUTHENTICATED, "The cluster token does not match.")
+        headers = dict(handler_call_details.invocation_metadata)
+        if handler is None:
+            return None
+        if not hmac.compare_digest(headers.get(security.TOKEN_HEADER, "").encode(), self._token):
+            return refusal(grpc.StatusCode.UNAUTHENTICATED, "The cluster token does not match.")
+        if (version := headers.get(wire.VERSION_HEADER, wire.FIRST_VERSION)) != wire.VERSION:
+            # A client of any version shows the reason for this code, and does not try again.
+            return refusal(grpc.StatusCode.INVALID_ARGUMENT, wire.mismatch(version, wire.VERSION))
+        return handler
 
     def _open(self, request: bytes, context: Any) -> Iterator[bytes]:
         """The session lasts as long as this call, so that of a dead client is freed."""
         config = _decoded(request, context)
+        if config is not None and type(config) is not protos.ConfigProto:
+            context.abort(grpc.StatusCode.INVALID_ARGUMENT, wire.malformed("it is not a config"))
         name, ended = secrets.token_hex(16), threading.Event()
         client = self._clients[name] = _Client(self._task, self._task.open(config))
         try:
             if context.add_callback(ended.set):
-                yield wire.encode((name, self._task.identity))
+                yield wire.encode([name, self._task.identity])
                 ended.wait()
         finally:
             del self._clients[name]
@@ -163,8 +165,9 @@ class TaskService(grpc.GenericRpcHandler):
         dispatch.note_serving()
         try:
             run.check_alive()
-            method, *arguments = request
-            return wire.parts_of(_METHODS[method](client, run, *arguments))
+            return wire.parts_of(client.answer(request, run))
+        except records.Malformed as error:
+            failure: errors.OpError = errors.InvalidArgumentError.of(wire.malformed(error))
         except errors.OpError as error:
             failure = error
         except MemoryError as error:
@@ -180,12 +183,8 @@ class TaskService(grpc.GenericRpcHandler):
 def _decoded(message: Any, context: Any) -> Any:
     try:
         return wire.decode(message)
-    except Exception as error:
-        context.abort(
-            grpc.StatusCode.INVALID_ARGUMENT,
-            f"The message is malformed ({type(error).__name__}: {str(error)[:200]}). Do the client "
-            "and the server run the same version of Headrace?",
-        )
+    except (records.Malformed, MemoryError) as error:
+        context.abort(grpc.StatusCode.INVALID_ARGUMENT, wire.malformed(error))
 
 
 def refusal(code: grpc.StatusCode, reason: str) -> Any:

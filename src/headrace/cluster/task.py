@@ -40,7 +40,8 @@ class Identity:
     """What a task tells a client of itself."""
 
     name: str
-    cluster: ClusterSpec
+    #: As `ClusterSpec.as_dict` gives it.
+    cluster: dict[str, Any]
     devices: list[Device]
     #: The server's default `ConfigProto`, or None.
     config: Any
@@ -78,7 +79,7 @@ class TaskSession:
 class Task:
     def __init__(self, name: str, cluster: ClusterSpec, config: Any) -> None:
         devices = [dataclasses.replace(device, task=name) for device in local_devices(config)]
-        self.identity = Identity(name, cluster, devices, config)
+        self.identity = Identity(name, cluster.as_dict(), devices, config)
         self.store = Store()
         self.sessions: set[TaskSession] = set()
         self._lock = threading.Lock()

@@ -1,20 +1,26 @@
 """The calls between a client and a task, and their messages.
 
-A message is a pickle whose arrays follow it as raw buffers: the number of parts, their sizes, and
+A message is a record (see `records`) and then its buffers: the number of parts, their sizes, and
 then the parts. One that is longer than `CHUNK` crosses in several frames of one stream, so
 neither side keeps anything once the stream is cancelled.
 """
 
 from __future__ import annotations
 
-import pickle
 import struct
+import sys
 from collections.abc import Iterator
 from typing import Any
 
-import cloudpickle
+from headrace.cluster import records
 
 SERVICE = "headrace.Task"
+#: Goes up with any change to what crosses. Both sides must have the same format and release.
+FORMAT = 2
+VERSION = f"Headrace {sys.modules['headrace'].__version__} (wire format {FORMAT})"
+#: It stated no version, and its messages were pickles.
+FIRST_VERSION = "Headrace 0.1.0 (wire format 1)"
+VERSION_HEADER = "headrace-version"
 #: The most that one frame carries. gRPC refuses a longer one before it is read.
 CHUNK = 16 << 20
 ALIGNMENT = 64
@@ -35,15 +41,28 @@ CHANNEL_OPTIONS = [
 ]
 
 
+def mismatch(client: str, task: str) -> str:
+    return (
+        f"The client runs {client}, but the task runs {task}. Install the same version for every "
+        "task and client, and start them again."
+    )
+
+
+def malformed(reason: object) -> str:
+    return (
+        f"A message is malformed ({reason}): it is not as {VERSION} writes it. Check that every "
+        "task and client has the same code."
+    )
+
+
 def encode(value: Any) -> bytes:
     return b"".join(parts_of(value))
 
 
 def parts_of(value: Any) -> Parts:
     """The buffers that make up `WHOLE` and then the message."""
-    buffers: list[pickle.PickleBuffer] = []
-    parts: list[Any] = [cloudpickle.dumps(value, 5, buffers.append)]
-    parts += [buffer.raw() for buffer in buffers]
+    writer = records.Writer()
+    parts: Parts = [writer.write(value), *writer.buffers]
     pieces = [WHOLE + struct.pack(f"<I{len(parts)}Q", len(parts), *map(len, parts))]
     size = len(pieces[0])
     for part in parts:
@@ -79,22 +98,22 @@ def gathered(frame: bytes, following: Iterator[bytes]) -> bytes | bytearray:
 
 
 def split(message: bytes | bytearray | memoryview) -> list[memoryview]:
-    """The parts of a message, as views of it. One that is not sound is a ValueError."""
+    """The parts of a message, as views of it. One that is not sound is `Malformed`."""
     view, parts = memoryview(message), []
     count = int.from_bytes(view[1:5], "little")
     end = 5 + 8 * count
     if not count or end > len(view):
-        raise ValueError(f"it claims {count} parts in {len(view)} bytes")
+        raise records.Malformed(f"it claims {count} parts in {len(view)} bytes")
     for size in struct.unpack_from(f"<{count}Q", view, 5):
         start = end + -end % ALIGNMENT
         end = start + size
         parts.append(view[start:end])
     if end != len(view):
-        raise ValueError(f"its parts take {end} bytes, but it has {len(view)}")
+        raise records.Malformed(f"its parts take {end} bytes, but it has {len(view)}")
     return parts
 
 
 def decode(message: bytes | bytearray | memoryview) -> Any:
     """The arrays are views of `message`."""
-    pickled, *buffers = split(message)
-    return pickle.loads(pickled, buffers=buffers)
+    record, *buffers = split(message)
+    return records.Reader(buffers).read(record)

@@ -96,9 +96,12 @@ class UnstackedHistory:
         value = self.stacks._rebuilt(lambda stack: stack[int(index), ...])
         return value.on_host() if hasattr(value, "on_host") else value
 
-    def joined(self, xp: Namespace, empty: Array) -> Array:
+    def unstacked(self, xp: Any = np) -> HostHistory:
         count = self.stacks.length if self.stacks.filled is None else int(self.stacks.filled)
-        return HostHistory(self.at(xp, index) for index in range(count)).joined(xp, empty)
+        return HostHistory(self.at(xp, index) for index in range(count))
+
+    def joined(self, xp: Namespace, empty: Array) -> Array:
+        return self.unstacked(xp).joined(xp, empty)
 
     def padded(self, room: int, is_steady: bool) -> TracedHistory | SteadyHistory | None:
         stacks = self.stacks

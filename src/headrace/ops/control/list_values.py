@@ -32,14 +32,14 @@ def _rewritten(index: Any) -> str:
     )
 
 
+@dataclass(eq=False)
 class _Log:
     """The entries of a line of lists, each made by adding to the one before.
 
     One made of a `block` has its rows for entries, and takes it apart only when it must.
     """
 
-    def __init__(self, block: np.ndarray | None = None) -> None:
-        self.block = block
+    block: np.ndarray | None = None
 
     @functools.cached_property
     def entries(self) -> list[tuple[int, np.ndarray]]:
