@@ -151,6 +151,12 @@ class Graph:
         """Add an op from its type's name, flat inputs and `AttrValue` protos."""
         from headrace.graph import building
 
+        types = [tensor.dtype.base_dtype for tensor in inputs]
+        if input_types is not None and types != [wanted.base_dtype for wanted in input_types]:
+            raise TypeError(
+                f"In op '{name or op_type}', input types ({types}) are not compatible with "
+                f"expected types ({input_types})"
+            )
         with contextlib.nullcontext() if compute_device else self.device(None):
             return building.create(self, op_type, inputs, dtypes, name, attrs or {})
 

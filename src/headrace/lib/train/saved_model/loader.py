@@ -8,7 +8,7 @@ from typing import Any
 
 from headrace.base import errors, files
 from headrace.formats import messages, protos
-from headrace.graph import Graph
+from headrace.graph import Graph, GraphKeys
 from headrace.lib.train.saved_model import constants
 from headrace.lib.train.saved_model.builder import variables_prefix
 from headrace.lib.train.saving.importing import import_with_saver
@@ -97,9 +97,13 @@ class SavedModelLoader:
     def restore_variables(
         self, sess: Any, saver: Saver | None, import_scope: str | None = None
     ) -> None:
-        """The saver knows its scope, so `import_scope` says nothing new."""
         if saver is not None:
             saver.restore(sess, self.variables_path)
+        elif sess.graph.get_collection(GraphKeys.GLOBAL_VARIABLES, import_scope):
+            raise ValueError(
+                "No tf.train.Saver object was passed, but the graph has variables to restore. "
+                "Pass the one that load_graph gives."
+            )
 
     def run_init_ops(self, sess: Any, tags: Iterable[str], import_scope: str | None = None) -> None:
         """Run the graph's main op, feeding it the paths that the assets have now."""
@@ -116,7 +120,8 @@ class SavedModelLoader:
         self, sess: Any, tags: Iterable[str], import_scope: str | None = None, **saver_kwargs: Any
     ) -> Any:
         saver, _ = self.load_graph(sess.graph, tags, import_scope, **saver_kwargs)
-        self.restore_variables(sess, saver, import_scope)
+        if saver is not None:
+            self.restore_variables(sess, saver, import_scope)
         self.run_init_ops(sess, tags, import_scope)
         return self.get_meta_graph_def_from_tags(tags)
 
