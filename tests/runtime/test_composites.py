@@ -262,6 +262,7 @@ class TestTheBuiltInKinds:
         assert either._type_spec == tf.IndexedSlicesSpec([None, 2], indices_shape=[1])
         assert run(either) == ([[1, 1]], [1], None)
 
-    def test_a_dataset_cannot_be_fetched(self):
-        with pytest.raises(TypeError, match="has invalid type"):
-            run(tf.data.Dataset.range(1))
+    def test_a_dataset_cannot_be_fetched_nor_slices_of_lists(self):
+        for value in tf.data.Dataset.range(1), tf.IndexedSlices(tf.ones([1]), [0]):
+            with pytest.raises(TypeError, match="has invalid type"):
+                run(value)

@@ -17,7 +17,6 @@ from headrace.graph.specs import (
     Composite,
     TensorSpec,
     batched,
-    stored_specs,
     unbatched,
 )
 from headrace.lib.data import arguments, functions, iterator, nest, structure
@@ -152,11 +151,9 @@ class Dataset(structure.HasElements, Composite):
     def from_tensor_slices(tensors: Any) -> Dataset:
         """An element for each index along the first axis, which all the tensors share."""
         components, spec = structure.flattened(tensors)
-        for leaf in stored_specs(spec):
-            if leaf.shape.ndims == 0:
-                raise ValueError(
-                    f"Value {leaf} has insufficient rank for batching: it is a scalar."
-                )
+        for tensor in components:
+            if tensor.dims == ():
+                raise ValueError(f"Value {tensor} has insufficient rank for batching: no rows.")
         if len(sizes := structure.first_sizes(spec)) > 1:
             raise ValueError(
                 f"Dimensions {sizes[0]} and {sizes[1]} are not compatible: all tensors need the "

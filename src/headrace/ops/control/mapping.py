@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -26,7 +27,8 @@ class _Rows:
             raise TypeError("To map over a SparseTensor's values, pass its `.values`.")
         if not tensors or any(tensor.dims == () for tensor in tensors):
             raise ValueError("elems must be a 1+ dimensional Tensor, not a scalar")
-        (self._static_count,) = dims.merge((None,), *(t.dims and t.dims[:1] for t in tensors))  # type: ignore[misc]
+        sizes = [tensor.dims[0] for tensor in tensors if tensor.dims]
+        self._static_count = functools.reduce(dims.merge_sizes, sizes, None)
         self.count: Any = self._static_count or array.shape(tensors[0])[0]
         self.specs = specs.unbatched(whole)
         self._arrays = [TensorArray(t.dtype, self.count).unstack(t) for t in tensors]

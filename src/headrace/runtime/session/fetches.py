@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from headrace.base import dtypes, errors
-from headrace.graph import Graph, Operation, Tensor
+from headrace.graph import Graph, Operation, Tensor, is_tensor
 from headrace.graph.specs import Composite, Exchange
 
 Builder = Callable[[list[Any]], Any]
@@ -45,7 +45,8 @@ def exchange(value: Any, is_fed: bool) -> Exchange | None:
     for kind, (fetch, feed) in _REGISTERED.items():
         if isinstance(value, kind):
             return feed(value) if is_fed else fetch(value)
-    if not isinstance(value, Composite) or all(t.dtype is dtypes.variant for t in value.parts()):
+    parts = value.parts() if isinstance(value, Composite) else []
+    if not all(map(is_tensor, parts)) or all(part.dtype is dtypes.variant for part in parts):
         return None
     return value._type_spec._feed(value) if is_fed else value._type_spec._fetch(value)
 
