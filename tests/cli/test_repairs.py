@@ -88,6 +88,11 @@ def check():
         totals["all"] += each
     pixel *= 2
     assert totals["all"] == pixel == pixels[0] * len(pixels) == two * pixels[0] == 400
+    total, index = 0, 1
+    for index in range(2):
+        total += pixels[index]
+    assert total == sum([index * 2 for index in pixels]) // 2 == (lambda two: two + 200)(pixels[0])
+    assert len(list(two for two in pixels if two * 2 > 255)) + two == 4
     assert sum(each for each in pixels) == 400 and pow(pixels[0], two) == 40000
     assert (pixels * two).dtype == (pixels[0] // pixels[1]).dtype == np.uint8
     assert pixels.tostring() == b"\\xc8\\xc8" and ET.tostring(ET.Element("a")) == b"<a />"
@@ -111,6 +116,24 @@ def test_single_numbers_are_as_before_in_scripts_modules_and_children(headrace, 
     write("a.script", "from __future__ import print_function" + ONE_NUMBER + EVERYWHERE)
     status, output, errors = headrace("run", *options, "a.script")
     assert (status, output.split()) == (0, ["checked"] * 5), errors
+
+
+def test_arithmetic_on_plain_numbers_calls_no_repair(headrace, write):
+    program = """
+        import sys
+        def work(scale, table):
+            total = 0
+            for index in range(3):
+                total += index * scale + len(table)
+                table[index] = float(total) - 1
+        calls = []
+        sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code))
+        work(0.5, {})
+        sys.setprofile(None)
+        print(*(code.co_name for code in calls))
+    """
+    write("plain.py", program)
+    assert headrace("run", "plain.py")[1] == "work\n"
 
 
 def test_repaired_and_plain_bytecode_are_kept_apart(python, headrace, write, tmp_path):

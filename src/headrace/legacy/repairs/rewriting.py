@@ -1,12 +1,16 @@
 """Rewrites the program's own code for the repairs that belong to compiled classes.
 
 NumPy's classes cannot be changed, so values pass through `scalars` and `methods` on their way.
+A call costs several times what an addition does, so Python's own numbers go round them.
 """
 
 import ast
+import copy
 import math
+from collections.abc import Callable
 from typing import Any
 
+from headrace.legacy.repairs.counters import leaves, numbers_in
 from headrace.legacy.repairs.table import COMPILED_METHODS
 
 _OPERATORS = {
@@ -15,7 +19,7 @@ _OPERATORS = {
 }  # fmt: skip
 _MATH = set(dir(math)) - {"dist", "fsum", "prod", "sumprod"}  # those take sequences
 _CONVERSIONS = {"float", "int", "long", "np.float", "np.int", "numpy.float", "numpy.int"}
-_DISPLAYS = (ast.JoinedStr, ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.GeneratorExp)
+_NO_INTEGERS = (ast.JoinedStr, ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.Compare)
 _REPEATABLE = (
     ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Tuple, ast.BinOp, ast.UnaryOp,
     ast.expr_context, ast.operator, ast.unaryop,
@@ -50,7 +54,7 @@ def prepend(tree: ast.Module, statements: str) -> None:
 def _is_no_integer(node: ast.expr) -> bool:
     if isinstance(node, ast.BinOp):
         return isinstance(node.op, ast.Div) or any(map(_is_no_integer, (node.right, node.left)))
-    return type(node.value) is not int if type(node) is ast.Constant else type(node) in _DISPLAYS
+    return type(node.value) is not int if type(node) is ast.Constant else type(node) in _NO_INTEGERS
 
 
 def _is_literal(node: ast.expr) -> bool:
@@ -69,7 +73,44 @@ def _read_again(target: Any) -> Any:
 class _Rewriter(ast.NodeTransformer):
     def __init__(self, functions: set[str]) -> None:
         self._functions = functions
+        self._numbers: set[str] = set()
+        self._is_guarded = False
         self.modules: set[str] = set()
+
+    def visit_Module(self, node: ast.AST) -> ast.AST:
+        return self._assuming(numbers_in(node, self._numbers), self.generic_visit, node)
+
+    visit_FunctionDef = visit_Lambda = visit_GeneratorExp = visit_Module
+    visit_ListComp = visit_SetComp = visit_DictComp = visit_Module
+
+    def _assuming(self, numbers: set[str], visit: Callable[[Any], Any], node: ast.AST) -> Any:
+        outer, self._numbers = self._numbers, numbers
+        result, self._numbers = visit(node), outer
+        return result
+
+    def _are_of(self, classes: str, values: list[Any], place: ast.AST) -> ast.expr:
+        texts = dict.fromkeys(map(ast.unparse, values))
+        test = " and ".join(f"{text}.__class__ in __scalars__.{classes}" for text in texts)
+        self.modules.add("scalars")
+        for part in ast.walk(tree := ast.parse(test, mode="eval").body):
+            ast.copy_location(part, place)
+        return tree
+
+    def _two_ways(self, node: Any, parts: list[ast.expr], repair: Callable[[Any], Any]) -> Any:
+        """Arithmetic on names is left as it is whenever they turn out to be Python's own."""
+        suspects = [leaf for part in parts for leaf in leaves(part, self._numbers)]
+        if self._is_guarded or not suspects or any(type(s) is not ast.Name for s in suspects):
+            return repair(node)
+        test, self._is_guarded = self._are_of("PLAIN", suspects, node), True
+        numbers = self._numbers | {suspect.id for suspect in suspects}
+        ways = self._assuming(numbers, repair, copy.deepcopy(node)), repair(node)
+        self._is_guarded = False
+        if isinstance(node, ast.expr):
+            return ast.copy_location(ast.IfExp(test, *ways), node)
+        return ast.copy_location(ast.If(test, [ways[0]], [ways[1]]), node)
+
+    def _is_number(self, node: ast.expr) -> bool:
+        return not leaves(node, self._numbers)
 
     def _helper(self, name: str, place: ast.AST) -> ast.expr:
         module, *path = name.split(".")
@@ -88,10 +129,17 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        if type(node.op) not in _OPERATORS:
+            return self.generic_visit(node)
+        return self._two_ways(node, [node], self._operation)
+
+    def _operation(self, node: ast.BinOp) -> ast.AST:
+        is_number = self._is_number(node)
+        is_inexact = _is_no_integer(node)
         self.generic_visit(node)
-        left, right, name = node.left, node.right, _OPERATORS.get(type(node.op))
+        left, right, name = node.left, node.right, _OPERATORS[type(node.op)]
         may_format = name == "mod" and not _is_literal(right)
-        if name is None or (_is_no_integer(node) and not may_format):
+        if is_number or (is_inexact and not may_format):
             return node
         adapt = "scalars.modulus" if may_format else "scalars.operand"
         # Only a name or a literal is free to evaluate twice.
@@ -106,10 +154,14 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
+        return self._two_ways(node, [node.target, node.value], self._update)
+
+    def _update(self, node: ast.AugAssign) -> ast.AST:
         is_mod, old = isinstance(node.op, ast.Mod), _read_again(node.target)
         may_change = is_mod or (type(node.op) in _OPERATORS and not _is_no_integer(node.value))
+        is_number = self._is_number(node.target) and self._is_number(node.value)
         self._assign(node, node.target)
-        if old and may_change:
+        if old and may_change and not is_number:
             adapt = "scalars.modulus" if is_mod else "scalars.operand"
             node.value = self._through(adapt, node.value, old)
         return node
@@ -119,9 +171,15 @@ class _Rewriter(ast.NodeTransformer):
 
     def _assign(self, node: ast.Assign | ast.AugAssign, target: ast.expr | None) -> ast.AST:
         container = isinstance(target, ast.Subscript) and _read_again(target.value)
+        if not container or _is_literal(node.value) or self._is_number(node.value):
+            return self.generic_visit(node)
+        # The test comes before the value, whose calls may be what makes the container.
+        test = isinstance(container, ast.Name) and self._are_of("CONTAINERS", [container], node)
         self.generic_visit(node)
-        if container and not _is_literal(node.value):
-            node.value = self._through("scalars.stored", node.value, container)
+        stored = self._through("scalars.stored", node.value, container)
+        if test:
+            stored = ast.copy_location(ast.IfExp(test, copy.deepcopy(node.value), stored), stored)
+        node.value = stored
         return node
 
     def _converts(self, function: ast.expr) -> bool:
@@ -131,6 +189,12 @@ class _Rewriter(ast.NodeTransformer):
         return getattr(function, "id", "") in self._functions
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        if self._converts(node.func):
+            return self._two_ways(node, node.args, self._call)
+        return self._call(node)
+
+    def _call(self, node: ast.Call) -> ast.AST:
+        is_plain = all(map(self._is_number, node.args))
         self.generic_visit(node)
         match node:
             case _ if any(isinstance(item, ast.Starred) for item in node.args):
@@ -141,7 +205,7 @@ class _Rewriter(ast.NodeTransformer):
                 node.args[0] = self._through("scalars.operand", base, exponent)
             case ast.Call(ast.Name("map"), [function, values]) if self._converts(function):
                 node.args[1] = self._through("scalars.arguments", values, function)
-            case ast.Call(function, values) if self._converts(function):
+            case ast.Call(function, values) if self._converts(function) and not is_plain:
                 node.args = [self._through("scalars.argument", item, function) for item in values]
         return node
 

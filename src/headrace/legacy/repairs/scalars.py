@@ -13,6 +13,8 @@ from headrace.legacy.repairs import report
 
 __all__ = ["operator"]
 
+#: Values of these classes need no repair as operands, and those none as targets.
+PLAIN, CONTAINERS = frozenset({int, float, str}), frozenset({list, dict})
 _small: frozenset[type] = frozenset()
 _arrays: tuple[Any, ...] = ()
 
