@@ -15,6 +15,7 @@ import headrace
 from headrace import tf
 from headrace.cluster import addresses, functions, security, service, wire
 from headrace.graph import Op
+from headrace.ops.handles import read_variable_op as read
 from headrace.runtime.state.run import Run
 
 PS, OURS = "/job:ps", re.escape(f"Headrace {headrace.__version__} (wire format 2)")
@@ -71,6 +72,18 @@ def test_callables_share_their_closure_which_may_hold_tensors(target):
 def test_a_programs_own_op_takes_its_object_along(target, pickled):
     assert tf.Session(target).run(Scaled(2.0, scale=Scale(3))) == 6
     assert pickled == [Scale(3)]
+
+
+def test_a_function_finds_the_variable_behind_a_handle(target):
+    first, second = (tf.Variable(value, use_resource=True) for value in (1.0, 2.0))
+    _, handle, _ = tf.while_loop(
+        lambda i, *_: i < 1, lambda i, a, b: (i + 1, b, a), [0, first.handle, second.handle]
+    )
+    dataset = tf.data.Dataset.from_tensors(10.0).map(lambda x: x + read(handle, tf.float32))
+    session = tf.Session(target)
+    session.run(tf.global_variables_initializer())
+    assert session.run(read(handle, tf.float32)) == 2
+    assert session.run(tf.data.experimental.get_single_element(dataset)) == 12
 
 
 def test_tensors_of_every_type_and_layout_cross(target):

@@ -14,19 +14,20 @@ import functools
 import io
 import pickle
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from headrace.base import errors
+from headrace.base import dtypes, errors
+from headrace.base.walking import reachable
 from headrace.cluster import functions, records
 from headrace.cluster.task import Piece
 from headrace.graph import Graph, GraphKeys, Op, Operation, Tensor, registry
 from headrace.graph.functions import FunctionGraph
 from headrace.graph.regions import Loop
-from headrace.graph.storage import Storage
+from headrace.graph.storage import Storage, carriers
 from headrace.runtime.state.cells import Cell, Store
 
 _SMALL = 4096  # elements of a constant that travels even when only its name is needed
@@ -51,7 +52,7 @@ class Packer(records.Writer):
     def pack(self, piece: Piece, own_ops: Iterable[Operation]) -> list[bytes]:
         """The records of the piece, of what it refers to, and of the flags that its code reads."""
         self._in_full = set(own_ops)
-        self._planned_there = _behind_factories(self._in_full)
+        self._planned_there = _planned_there(self._in_full)
         self._in_full |= self._planned_there
         with functions.own_modules_by_value():
             written = [self.write(piece)]
@@ -151,16 +152,19 @@ def _has_identity(value: Any) -> bool:
     return is_ours and type(value).__eq__ is object.__eq__
 
 
-def _behind_factories(ops: Iterable[Operation]) -> set[Operation]:
-    """The ops that make the datasets of one-shot iterators. The iterator's task runs them."""
+def _planned_there(ops: Collection[Operation]) -> set[Operation]:
+    """What a task looks through to plan the functions of these ops.
+
+    Those are the ops that make a one-shot iterator's dataset, or that a captured handle passed.
+    """
     factories = [op.attrs["dataset_factory"] for op in ops if op.type == "OneShotIterator"]
-    pending = [tensor.op for factory in factories for tensor in factory.results]
-    found: set[Operation] = set()
-    while pending:
-        if (op := pending.pop()) not in found:
-            found.add(op)
-            pending += [*(tensor.op for tensor in op.inputs), *op.control_inputs]
-    return found
+    results = [tensor.op for factory in factories for tensor in factory.results]
+    making = reachable(results, lambda op: [*(t.op for t in op.inputs), *op.control_inputs])
+    bodies = [
+        value for op in ops for value in op.attrs.values() if isinstance(value, FunctionGraph)
+    ]
+    handles = [t for body in bodies for t in body.captures if t.dtype is dtypes.resource]
+    return {*making, *(tensor.op for tensor in reachable(handles, carriers))}
 
 
 def key_of(op: Operation) -> tuple[int, str]:
@@ -189,15 +193,13 @@ class Catalogue:
         try:
             piece, *descriptions, flags = map(read, packed)
             for item, description in descriptions:
-                if item in self._complete:
-                    continue
                 if isinstance(item, Operation):
                     self._fill(item, *description)
-                elif isinstance(item, Graph):
+                elif not isinstance(item, Graph):
+                    records.filled(item, description)
+                elif item not in self._complete:
                     vars(item).update(description)
                     self._complete.add(item)
-                else:
-                    records.filled(item, description)
             if type(piece) is not Piece:
                 raise TypeError(f"a {type(piece).__name__} is not a piece of a step")
             functions.adopt_flags(flags)
@@ -208,6 +210,10 @@ class Catalogue:
     def _fill(
         self, op: Operation, in_full: bool, fields: dict[str, Any], shapes: Any, is_local: bool
     ) -> None:
+        if op in self._complete:  # an earlier piece may have had no use for its cond or loop
+            op.region = op.region or fields.get("region")
+            op.construct = op.construct or fields.get("construct")
+            return
         vars(op).update(fields)
         for tensor, (dims, folded) in zip(op.outputs, shapes, strict=True):
             tensor.dims, tensor.folded = dims, folded

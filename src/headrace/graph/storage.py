@@ -56,10 +56,10 @@ def candidates(handle: Tensor) -> list[Storage]:
     """The variables that a handle may stand for, through whatever it has passed."""
     if handle.dtype is not dtypes.resource:
         return []
-    return list(dict.fromkeys(filter(None, map(declared_by, reachable([handle], _carriers)))))
+    return list(dict.fromkeys(filter(None, map(declared_by, reachable([handle], carriers)))))
 
 
-def _carriers(tensor: Tensor) -> Iterator[Tensor]:
+def carriers(tensor: Tensor) -> Iterator[Tensor]:
     tensor = uncaptured(tensor)
     op = tensor.op
     if op.definition.passes_on:
