@@ -16,7 +16,8 @@ from headrace.base.importing import alias_spec
 #: Packages and modules of earlier releases. Only those that no longer exist get a stand-in.
 _FORMER = (
     "columns", "contrib", "data", "distributions", "early", "estimator", "graph.composite",
-    "graph.export", "keras", "layers", "lookup", "summary", "testing", "train", "variables",
+    "graph.export", "keras", "layers", "lookup", "ops.linalg.operators", "summary", "testing",
+    "train", "variables",
 )  # fmt: skip
 #: Where likeness would mislead: the public module for a former one, or public name for a former.
 _TOLD = {
