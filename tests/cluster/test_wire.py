@@ -6,6 +6,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+import jax
 import msgpack
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ import headrace
 from headrace import tf
 from headrace.cluster import addresses, functions, security, service, wire
 from headrace.graph import Op
+from headrace.ops.control.history import HostHistory
 from headrace.ops.handles import read_variable_op as read
 from headrace.runtime.state.run import Run
 
@@ -119,6 +121,13 @@ def test_an_array_is_sent_once_and_never_copied_to_be_encoded():
     )
     assert np.shares_memory(wire.parts_of(array)[-1], array)
     assert np.shares_memory(wire.decode(message)[0], buffer)
+
+
+def test_what_compiled_code_gives_is_sent_in_its_host_form():
+    history = HostHistory(np.arange(6).reshape(3, 2)).padded(4, is_steady=False).on_host()
+    rows, array = wire.decode(wire.encode([history, jax.numpy.arange(2)]))
+    assert type(rows) is HostHistory and np.array(rows).tolist() == [[0, 1], [2, 3], [4, 5]]
+    assert type(array) is np.ndarray and array.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(
