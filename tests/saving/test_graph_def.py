@@ -51,3 +51,23 @@ def test_from_version_gives_the_rest():
     version, earlier = graph.version, graph.as_graph_def()
     exchange.nested_loops(tf, tf.ones([3, 2]), tf.constant(1))
     assert [*earlier.node, *graph.as_graph_def(version).node] == list(graph.as_graph_def().node)
+
+
+@pytest.mark.parametrize("build", exchange.GRAPHS)
+def test_an_imported_graph_has_the_gradients_of_the_original(build):
+    def gradient():
+        graph = tf.get_default_graph()
+        (slope,) = tf.gradients(graph.get_tensor_by_name("y:0"), graph.get_tensor_by_name("x:0"))
+        with tf.Session() as session:
+            session.run("init")
+            feeds = {"x:0": [[0.5, -1], [2, 0.25], [1, 3]], "count:0": 2}
+            return None if slope is None else session.run(tf.identity(slope), feeds).tolist()
+
+    x, count = tf.placeholder(tf.float32, [3, 2], "x"), tf.placeholder(tf.int32, [], "count")
+    results = [r for r in tf.nest.flatten(build(tf, x, count)) if r.dtype.is_floating]
+    tf.add_n([tf.reduce_sum(result * result) for result in results], name="y")
+    tf.global_variables_initializer()
+    graph_def, expected = tf.get_default_graph().as_graph_def(), gradient()
+    with tf.Graph().as_default():
+        tf.import_graph_def(graph_def, name="")
+        assert gradient() == expected

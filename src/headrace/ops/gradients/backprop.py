@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from headrace.base import dtypes
+from headrace.base.walking import in_order, reachable
 from headrace.graph import (
     Operation,
     Tensor,
@@ -42,36 +43,22 @@ class Backprop:
         self.ops = self._between(ys, xs)
 
     def _between(self, ys: Sequence[Tensor], xs: Sequence[Tensor]) -> list[Operation]:
-        """The ops through which gradients flow, each after its inputs."""
+        """The ops through which gradients flow, in the order in which they were made."""
+
+        def inputs(op: Operation) -> Iterable[Tensor]:
+            is_end = op in self._stops or op.construct in self._open
+            return () if is_end else regions.sources(op)
+
         users: dict[Tensor, list[Operation]] = defaultdict(list)
-        upstream: dict[Operation, None] = {}
-        seen = set()
-        pending = [(y.op, False) for y in ys]
-        while pending:
-            op, is_finished = pending.pop()
-            if is_finished:
-                upstream[op] = None
-            elif op not in seen:
-                seen.add(op)
-                pending.append((op, True))
-                if op not in self._stops and op.construct not in self._open:
-                    for tensor in regions.sources(op):
-                        users[tensor].append(op)
-                        pending.append((tensor.op, False))
-        reached = list(xs)
-        self.relevant.update(xs)
-        between = set()
-        while reached:
-            for op in users[reached.pop()]:
-                if op not in between:
-                    between.add(op)
-                    outputs = [t for t in op.outputs if sums.carries_gradient(t)]
-                    self.relevant.update(outputs)
-                    reached += outputs
-        ops = [op for op in upstream if op in between]
-        # Creation order keeps the ops of a cond or loop together, but rewiring can break it.
-        is_rewired = any(t.op._id > op._id and not op.construct for op in ops for t in op.inputs)
-        return ops if is_rewired else sorted(ops, key=lambda op: op._id)
+        for op in reachable([y.op for y in ys], lambda op: (t.op for t in inputs(op))):
+            for tensor in inputs(op):
+                users[tensor].append(op)
+
+        def outputs(tensor: Tensor) -> Iterator[Tensor]:
+            return (t for op in users[tensor] for t in op.outputs if sums.carries_gradient(t))
+
+        self.relevant.update(reachable(xs, outputs))
+        return sorted({op for t in self.relevant for op in users[t]}, key=lambda op: op._id)
 
     def add(self, tensor: Tensor, gradient: Any) -> None:
         if gradient is not None and tensor in self.relevant:
@@ -101,11 +88,18 @@ class Backprop:
         """Send gradients back through `ops`, treating constructs outside `level` as one op each."""
         level = self._open if level is None else level
         units: dict[Any, list[Operation]] = {}
-        for op in ops:
-            unit = _outermost(op, level) or op
+        unit_of = {op: _outermost(op, level) or op for op in ops}
+        for op, unit in unit_of.items():
             units[unit] = units.pop(unit, [])  # a construct stands where its last op does
             units[unit].append(op)
-        for unit, members in reversed(units.items()):
+
+        def earlier(unit: Any) -> Iterator[Any]:
+            """An import, or rewiring, may have made these later."""
+            sources = (tensor.op for op in units[unit] for tensor in regions.sources(op))
+            return (unit_of[source] for source in sources if source in unit_of)
+
+        for unit in reversed(list(in_order(units, earlier))):
+            members = units[unit]
             if isinstance(unit, Cond):
                 through_control.through_cond(self, unit, members, {*level, unit})
             elif isinstance(unit, Loop):
