@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from headrace.formats import protos
@@ -23,12 +22,12 @@ def input_name(tensor: Tensor) -> str:
     return tensor.name if tensor.value_index else tensor.op.name
 
 
-def bare_node(op: Operation, own: Collection[str] = ()) -> protos.NodeDef:
+def bare_node(op: Operation) -> protos.NodeDef:
     """The op's message without its inputs."""
     node = protos.NodeDef(name=op.name, op=op.type, device=op.device)
     for name in op.attrs:
         if (value := stored_attr(op, name)) is not None:
-            node.attr[OWN_PREFIX * (name in own) + name].CopyFrom(value)
+            node.attr[OWN_PREFIX * (name in op.definition.own_attrs) + name].CopyFrom(value)
     return node
 
 

@@ -103,6 +103,9 @@ class Op:
     waits: bool = False
     #: It runs the program's own code, which may wait without saying so.
     calls_python: bool = False
+    #: TensorFlow lacks the op, or these of its attributes. An export hides them from it.
+    is_own: bool = False
+    own_attrs: Names = ()
     #: It can be looked up by its name. False for one that is made for a single op.
     is_registered: bool = True
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from headrace.base import dtypes, logging
+from headrace.base.walking import reachable
 from headrace.graph import Operation, Tensor, colocate_with, get_default_graph, name_scope
 from headrace.graph.scopes import graph_of
 from headrace.graph.specs import are_compatible
@@ -147,9 +148,11 @@ def make_one_shot_iterator(dataset: Dataset) -> Iterator:
 
 
 def _refuse_state(root: Operation) -> None:
-    pending, seen = [root], {root}
-    while pending:
-        op = pending.pop()
+    def earlier(op: Operation) -> list[Operation]:
+        bodies = [value for value in op.attrs.values() if hasattr(value, "captures")]
+        return [t.op for t in (*op.inputs, *(t for body in bodies for t in body.captures))]
+
+    for op in reachable([root], earlier):
         if op.type == "Placeholder":
             raise ValueError(
                 f"Cannot capture a placeholder (name:{op.name}, type:Placeholder) by value. Use "
@@ -162,8 +165,3 @@ def _refuse_state(root: Operation) -> None:
                 f"stateful objects, such as the {op.type} '{op.name}'. Use "
                 "make_initializable_iterator(), and run its initializer after theirs."
             )
-        bodies = [value for value in op.attrs.values() if hasattr(value, "captures")]
-        inputs = [*op.inputs, *(tensor for body in bodies for tensor in body.captures)]
-        fresh = {tensor.op for tensor in inputs} - seen
-        seen |= fresh
-        pending += fresh

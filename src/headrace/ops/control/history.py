@@ -112,14 +112,16 @@ class UnstackedHistory:
 
 
 #: Its input is inside the loop, and its output outside.
-History = Op("History(value: T) -> history: variant")
+History = Op("History(value: T) -> history: variant", is_own=True)
 History.shape(lambda value: ())
 
-HistoryAt = Op("HistoryAt(history: variant, index: int32, *, dtype: type) -> value: dtype")
+HistoryAt = Op(
+    "HistoryAt(history: variant, index: int32, *, dtype: type) -> value: dtype", is_own=True
+)
 HistoryAt.kernel(lambda xp, history, index: history.at(xp, index))
 
 #: The values of all passes, one after another along their first axis.
-HistoryConcat = Op("HistoryConcat(history: variant, empty: T) -> values: T")
+HistoryConcat = Op("HistoryConcat(history: variant, empty: T) -> values: T", is_own=True)
 HistoryConcat.kernel(lambda xp, history, empty: history.joined(xp, empty))
 
 

@@ -87,7 +87,8 @@ TensorListScatter.kernel(lambda xp, values, rows, indices: values.written(xp, in
 
 #: Adds rows to the elements of a gradient.
 ListAdd = Op(
-    "ListAdd(input_handle: variant, tensor: element_dtype, indices: int32) -> output: variant"
+    "ListAdd(input_handle: variant, tensor: element_dtype, indices: int32) -> output: variant",
+    is_own=True,
 )
 ListAdd.kernel(lambda xp, values, rows, indices: values.added(xp, indices, rows))
 
@@ -206,7 +207,8 @@ def _concat_gradient(op: Operation, grad: Tensor, _: None) -> Tensor:
 
 #: Writes consecutive pieces of a tensor, which may differ in length, as elements 0, 1, ...
 ListSplit = Op(
-    "ListSplit(input_handle: variant, tensor: element_dtype, lengths: int64) -> output: variant"
+    "ListSplit(input_handle: variant, tensor: element_dtype, lengths: int64) -> output: variant",
+    is_own=True,
 )
 
 
@@ -257,6 +259,7 @@ ListJoin = Op(
     "ListJoin(input_handle: variant, lengths: int64, shape: int32, *, element_dtype: type)"
     " -> tensor: element_dtype",
     static=["shape"],
+    is_own=True,
 )
 ListJoin.shape(lambda values, lengths, shape: as_dims(shape))
 ListJoin.gradient(
@@ -277,25 +280,27 @@ def _join(xp: Namespace, values: Any, lengths: Any, shape: Array, *, element_dty
 
 
 #: The zero gradient of a list.
-ListZeros: Op = Op("ListZeros(like: variant) -> zeros: variant", shape_only=["like"]).no_gradient()
+ListZeros: Op = Op(
+    "ListZeros(like: variant) -> zeros: variant", shape_only=["like"], is_own=True
+).no_gradient()
 ListZeros.shape(_scalar)
 ListZeros.kernel(lambda xp, like: like.zeros())
 ListZeros.fold(lambda like: None)  # with a fold rule, a backward loop does not keep its input
 
 #: The zero gradient of a list of any size.
-ListNothing = Op("ListNothing() -> zeros: variant").no_gradient()
+ListNothing = Op("ListNothing() -> zeros: variant", is_own=True).no_gradient()
 ListNothing.shape(_scalar)
 ListNothing.kernel(lambda xp: TracedList(0) if xp.traced else HostList(0).zeros())
 
-ListSum = Op("ListSum(inputs: N * variant) -> sum: variant")
+ListSum = Op("ListSum(inputs: N * variant) -> sum: variant", is_own=True)
 ListSum.shape(_scalar)
 ListSum.kernel(lambda xp, inputs: functools.reduce(lambda a, b: a.plus(xp, b), inputs))
 ListSum.gradient(lambda op, grad: [grad] * len(op.inputs))
 
 #: A list inside a scalar, as a dataset holds it.
-ListBox = Op("ListBox(input_handle: variant) -> box: variant").no_gradient()
+ListBox = Op("ListBox(input_handle: variant) -> box: variant", is_own=True).no_gradient()
 ListBox.shape(_scalar)
 ListBox.numpy(lambda xp, values: np.fromiter([values], object).reshape(()))
-ListUnbox = Op("ListUnbox(box: variant) -> output_handle: variant").no_gradient()
+ListUnbox = Op("ListUnbox(box: variant) -> output_handle: variant", is_own=True).no_gradient()
 ListUnbox.shape(_scalar)
 ListUnbox.numpy(lambda xp, box: box.item())

@@ -20,7 +20,7 @@ from headrace.graph.operation import Operation
 from headrace.graph.regions import Cond, Construct, Loop, LoopVariable, Region, Replicas, outward
 from headrace.graph.tensor import Tensor
 from headrace.ops.exporting.library import add_function, functions_of, inputs_with_variables
-from headrace.ops.exporting.portable import FUNCTION_ATTRS, OWN_ATTRS, spelled_out
+from headrace.ops.exporting.portable import FUNCTION_ATTRS, spelled_out
 
 _PARALLEL_ITERATIONS = 10
 
@@ -47,7 +47,7 @@ class FrameWriter:
         self._growable: set[Operation] = set()
 
     def add(self, op: Operation) -> None:
-        node, construct = bare_node(op, OWN_ATTRS.get(op.type, ())), op.construct
+        node, construct = bare_node(op), op.construct
         shapes: list[Dims] = [output.dims for output in op.outputs]
         region = _home(op)
         if op.type == "Snapshot" and op.attrs["T"].numpy.hasobject:

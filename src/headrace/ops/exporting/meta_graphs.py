@@ -43,7 +43,7 @@ def meta_graph_def(
     result.graph_def.CopyFrom(graph_def or graph.as_graph_def(add_shapes=True))
     nodes = result.graph_def.node
     for node in nodes if graph_def is None else ():
-        if node.op in portable.OWN_OPS:
+        if node.op in registry.OPS and registry.OPS[node.op].is_own:
             portable.disguise(node, graph.get_operation_by_name(node.name))
     scope = export_scope.rstrip("/") + "/" if export_scope else ""
     only_saver = saver_def if clear_extraneous_savers else None

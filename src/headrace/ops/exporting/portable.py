@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from headrace.formats import protos
@@ -11,32 +10,12 @@ from headrace.graph.graph import Graph
 from headrace.graph.node_defs import OWN_PREFIX
 from headrace.graph.operation import Operation
 
-_ELEMENT = ("output_types", "output_shapes")
-OWN_ATTRS: dict[str, Sequence[str]] = {
-    "BatchDatasetV2": ["sparse"],
-    "CSVDataset": ["Toutput_types"],
-    "FixedLengthRecordDatasetV2": _ELEMENT,
-    "MatchingFilesDataset": _ELEMENT,
-    "PaddedBatchDatasetV2": ["output_types"],
-    "SlidingWindowDataset": ["sparse"],
-    "TFRecordDataset": _ELEMENT,
-    "TensorDataset": ["output_types"],
-    "TensorSliceDataset": ["sparse", "output_types"],
-    "TextLineDataset": _ELEMENT,
-    "UnbatchDataset": ["sparse"],
-    "WindowDataset": ["widths"],
-}
 #: What TensorFlow calls the function that these ops hold as `f`.
 FUNCTION_ATTRS = {"FilterDataset": "predicate", "TakeWhileDataset": "predicate"}
-#: The op types that TensorFlow lacks. Only gradients make them.
-OWN_OPS = {
-    "History", "HistoryAt", "HistoryConcat", "ListAdd", "ListJoin", "ListNothing", "ListSplit",
-    "ListSum", "ListZeros",
-}  # fmt: skip
 
 
 def disguise(node: Any, op: Operation) -> None:
-    """Make the node of one of `OWN_OPS` a PyFunc, which TensorFlow loads and refuses to run.
+    """Make the node of an op that `is_own` a PyFunc, which TensorFlow loads and refuses to run.
 
     An unknown op would stop it from loading even the rest of the graph, to serve it.
     """

@@ -25,7 +25,7 @@ Function = DefinedFunction | OverloadedFunction
 
 _EXECUTORS = ("", "DEFAULT", "SINGLE_THREADED_EXECUTOR")
 
-MissingExecutor = Op("MissingExecutor(*, executor_type: str)", stateful=True)
+MissingExecutor = Op("MissingExecutor(*, executor_type: str)", stateful=True, is_own=True)
 
 
 def check_executor(executor_type: str) -> None:

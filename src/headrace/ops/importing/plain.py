@@ -14,7 +14,6 @@ from headrace.graph import Dims, Op, Operation, Tensor, get_default_graph
 from headrace.graph.attrs import from_attr_value
 from headrace.graph.node_defs import OWN_PREFIX
 from headrace.graph.signature import REQUIRED, Attr, Schema
-from headrace.ops.exporting.portable import OWN_ATTRS
 from headrace.ops.importing import lists
 from headrace.ops.importing.definitions import StandIn, Unsupported
 from headrace.ops.importing.nodes import Node
@@ -88,7 +87,7 @@ def _attrs(definition: Op, node: Node, given: Mapping[str, Any]) -> dict[str, An
         if attr.name not in attrs:
             if attr.default is REQUIRED and attr.kind == "object":
                 raise Unsupported("its Python function is not in the file")
-            if attr.name in OWN_ATTRS.get(node.op, ()):
+            if attr.name in definition.own_attrs:
                 attrs[attr.name] = _unstated(node, attr.name)
                 continue
             if attr.default is REQUIRED:

@@ -11,7 +11,7 @@ from headrace.formats import protos
 from headrace.graph import Operation, Tensor, registry, value_of
 from headrace.graph.node_defs import OWN_PREFIX
 from headrace.ops import array, basics, checkpoints, math, state
-from headrace.ops.exporting.portable import FUNCTION_ATTRS, OWN_OPS
+from headrace.ops.exporting.portable import FUNCTION_ATTRS
 from headrace.ops.importing import definitions
 from headrace.ops.importing.converters import converts
 from headrace.ops.importing.nodes import Node, Port
@@ -42,7 +42,7 @@ _LAST_WITHOUT_SCALARS = 21
 
 def upgrade(node: Node, producer: int) -> Iterator[Node]:
     """The node in the form, or as the several nodes, that the importer knows."""
-    if (own := node.attr(OWN_PREFIX + "op")) in OWN_OPS:
+    if own := node.attr(OWN_PREFIX + "op"):
         node.op, node.attrs = own, {k: v for k, v in node.attrs.items() if k.startswith("_")}
         del node.attrs[OWN_PREFIX + "op"]
     is_old_placeholder = node.op == "Placeholder" and producer <= _LAST_WITHOUT_SCALARS

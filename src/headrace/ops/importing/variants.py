@@ -40,11 +40,15 @@ _ElementShape = Op(
 _ElementShape.numpy(lambda xp, values: np.array(values.element_shape()))
 
 #: A gradient clears an element by writing over it, which a `TensorArray` would refuse.
-ListReplace = Op("ListReplace(input_handle: variant, index: int32, item: T) -> output: variant")
+ListReplace = Op(
+    "ListReplace(input_handle: variant, index: int32, item: T) -> output: variant", is_own=True
+)
 ListReplace.shape(lambda values, index, item: ())
 ListReplace.numpy(lambda xp, values, index, item: values.replaced(int(index), item))
 
-ListResize = Op("ListResize(input_handle: variant, size: int32) -> output_handle: variant")
+ListResize = Op(
+    "ListResize(input_handle: variant, size: int32) -> output_handle: variant", is_own=True
+)
 ListResize.shape(lambda values, size: ())
 ListResize.numpy(lambda xp, values, size: values.resized(int(size)))
 
@@ -62,9 +66,9 @@ def _pop(xp: Namespace, values: HostList, shape: Array, *, element_dtype: DType)
 
 
 #: `ZerosLike` and `AddN` of lists and of optionals, which hold what a branch computed.
-VariantZeros = Op("VariantZeros(x: variant) -> y: variant")
+VariantZeros = Op("VariantZeros(x: variant) -> y: variant", is_own=True)
 VariantZeros.shape(lambda x: ())
-VariantSum = Op("VariantSum(x: variant, y: variant) -> sum: variant")
+VariantSum = Op("VariantSum(x: variant, y: variant) -> sum: variant", is_own=True)
 VariantSum.shape(lambda x, y: ())
 
 

@@ -127,7 +127,10 @@ def _batches(source: Source, size: int, drop: bool, merge: Callable[[Chunk], Ele
 
 
 @dataset_op(
-    "BatchDatasetV2", "input_dataset: variant, batch_size: int64, drop_remainder: bool", SPARSE_ATTR
+    "BatchDatasetV2",
+    "input_dataset: variant, batch_size: int64, drop_remainder: bool",
+    SPARSE_ATTR,
+    own=["sparse"],
 )
 def BatchDataset(source: Source, size: int, drop: bool, *, sparse: list[int]) -> Source:
     return _batches(source, size, drop, lambda chunk: merged(chunk, sparse))
@@ -138,6 +141,7 @@ def BatchDataset(source: Source, size: int, drop: bool, *, sparse: list[int]) ->
     "input_dataset: variant, batch_size: int64, padded_shapes: N * int64,"
     " padding_values: Toutput_types, drop_remainder: bool",
     "Toutput_types: list[type]",
+    own=["output_types"],
 )
 def PaddedBatchDataset(
     source: Source, size: int, shapes: Element, fillers: Element, drop: bool
@@ -205,7 +209,7 @@ def DenseToSparseBatchDataset(source: Source, size: int, row_shape: list[int]) -
     return _batches(source, size, False, merge)
 
 
-@dataset_op("UnbatchDataset", "input_dataset: variant", SPARSE_ATTR)
+@dataset_op("UnbatchDataset", "input_dataset: variant", SPARSE_ATTR, own=["sparse"])
 def UnbatchDataset(source: Source, *, sparse: list[int]) -> Source:
     def stream(reading: Reading) -> Stream:
         for item in one_by_one(source.open(reading)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,14 @@ from headrace.lib.data.ops.streams import Source, boxed, invalid
 
 #: The attributes that describe the tensors of an element.
 ELEMENT_ATTRS = "output_types: list[type], output_shapes: list[shape]"
+#: For an op to which TensorFlow gives neither.
+ELEMENT_NAMES = "output_types", "output_shapes"
 _VECTORS = {"filenames", "patterns", "select_cols", "row_shape"}
 
 
-def dataset_op(name: str, inputs: str, attrs: str = "") -> Callable[[Callable[..., Source]], Op]:
+def dataset_op(
+    name: str, inputs: str, attrs: str = "", own: Sequence[str] = ()
+) -> Callable[[Callable[..., Source]], Op]:
     """Makes the op of `make(*inputs, **attrs)`, which checks its arguments and gives a `Source`.
 
     Datasets arrive as sources and scalars as Python values. A function is kept in an `object`
@@ -29,7 +33,7 @@ def dataset_op(name: str, inputs: str, attrs: str = "") -> Callable[[Callable[..
     declared = ", ".join(filter(None, [inputs, "*", attrs, ELEMENT_ATTRS]))
 
     def define(make: Callable[..., Source]) -> Op:
-        definition, rule = Op(f"{name}({declared}) -> handle: variant"), Rule(make)
+        definition, rule = Op(f"{name}({declared}) -> handle: variant", own_attrs=own), Rule(make)
         definition.shape(lambda *inputs: ())
 
         @definition.numpy

@@ -12,7 +12,7 @@ from headrace.base.dtypes import DType
 from headrace.formats import compression as compressions
 from headrace.formats import fixed_length, lines, records
 from headrace.graph.values import to_strings
-from headrace.lib.data.ops.define import dataset_op
+from headrace.lib.data.ops.define import ELEMENT_NAMES, dataset_op
 from headrace.lib.data.ops.sources import counted
 from headrace.lib.data.ops.streams import CHUNK_ELEMENTS, Chunk, Reading, Source, Stream, invalid
 
@@ -53,13 +53,13 @@ def _with_pattern_hint(error: errors.OpError, name: bytes) -> errors.OpError:
     )
 
 
-@dataset_op("TFRecordDataset", _FILES)
+@dataset_op("TFRecordDataset", _FILES, own=ELEMENT_NAMES)
 def TFRecordDataset(names: list[bytes], compression: bytes, buffer_size: int) -> Source:
     kind = compressions.checked_type(compression)
     return from_files(names, buffer_size, lambda n: map(_strings, records.read_batches(n, kind)))
 
 
-@dataset_op("TextLineDataset", _FILES)
+@dataset_op("TextLineDataset", _FILES, own=ELEMENT_NAMES)
 def TextLineDataset(names: list[bytes], compression: bytes, buffer_size: int) -> Source:
     kind = compressions.checked_type(compression)
     return from_files(names, buffer_size, lambda n: map(_strings, lines.read_batches(n, kind)))
@@ -69,6 +69,7 @@ def TextLineDataset(names: list[bytes], compression: bytes, buffer_size: int) ->
     "FixedLengthRecordDatasetV2",
     "filenames: string, header_bytes: int64, record_bytes: int64, footer_bytes: int64,"
     " buffer_size: int64, compression_type: string",
+    own=ELEMENT_NAMES,
 )
 def FixedLengthRecordDataset(
     names: list[bytes], header: int, length: int, footer: int, buffer_size: int, compression: bytes
@@ -93,7 +94,7 @@ def FixedLengthRecordDataset(
     return from_files(names, buffer_size, read)
 
 
-@dataset_op("MatchingFilesDataset", "patterns: string")
+@dataset_op("MatchingFilesDataset", "patterns: string", own=ELEMENT_NAMES)
 def MatchingFilesDataset(patterns: list[bytes]) -> Source:
     names = sorted(name for pattern in patterns for name in files.glob(pattern))
     if not names:

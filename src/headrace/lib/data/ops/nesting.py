@@ -164,6 +164,7 @@ def _check_window(size: int, shift: int, stride: int) -> None:
     "WindowDataset",
     "input_dataset: variant, size: int64, shift: int64, stride: int64, drop_remainder: bool",
     "widths: list[int]",
+    own=["widths"],
 )
 def WindowDataset(
     source: Source, size: int, shift: int, stride: int, drop: bool, *, widths: list[int]
@@ -188,6 +189,7 @@ def WindowDataset(
     "SlidingWindowDataset",
     "input_dataset: variant, window_size: int64, window_shift: int64, window_stride: int64",
     batches.SPARSE_ATTR,
+    own=["sparse"],
 )
 def SlidingWindowDataset(
     source: Source, size: int, shift: int, stride: int, *, sparse: list[int]

@@ -36,12 +36,17 @@ def counted(chunk: Chunk, reading: Reading) -> Stream:
     yield Pause()
 
 
-@dataset_op("TensorDataset", "components: Toutput_types", _COMPONENTS)
+@dataset_op("TensorDataset", "components: Toutput_types", _COMPONENTS, own=["output_types"])
 def TensorDataset(components: Element) -> Source:
     return Source(lambda reading: counted(Chunk.of(components), reading), 1)
 
 
-@dataset_op("TensorSliceDataset", "components: Toutput_types", f"{_COMPONENTS}, sparse: list[int]")
+@dataset_op(
+    "TensorSliceDataset",
+    "components: Toutput_types",
+    f"{_COMPONENTS}, sparse: list[int]",
+    own=["sparse", "output_types"],
+)
 def TensorSliceDataset(components: Element, *, sparse: list[int]) -> Source:
     chunk = batches.sliced(components, sparse, "All components must")
     return Source(lambda reading: counted(chunk, reading), chunk.size)

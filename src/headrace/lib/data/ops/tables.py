@@ -21,6 +21,7 @@ from headrace.lib.data.ops.streams import CHUNK_ELEMENTS, Chunk, Element, Source
     " field_delim: string, use_quote_delim: bool, na_value: string, select_cols: int64,"
     " record_defaults: Toutput_types",
     "Toutput_types: list[float32 | float64 | int32 | int64 | string]",
+    own=["Toutput_types"],
 )
 def CSVDataset(
     names: list[bytes],
