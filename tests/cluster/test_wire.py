@@ -3,6 +3,7 @@
 import collections
 import pickle
 import re
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -14,10 +15,12 @@ from numpy.testing import assert_array_equal
 
 import headrace
 from headrace import tf
-from headrace.cluster import addresses, functions, security, service, wire
-from headrace.graph import Op
+from headrace.cluster import addresses, functions, lines, security, service, task, wire
+from headrace.graph import Op, regions
 from headrace.ops.control.history import HostHistory
 from headrace.ops.handles import read_variable_op as read
+from headrace.runtime.planning import ir
+from headrace.runtime.state import devices
 from headrace.runtime.state.run import Run
 
 PS, OURS = "/job:ps", re.escape(f"Headrace {headrace.__version__} (wire format 2)")
@@ -203,3 +206,26 @@ def test_a_task_of_the_first_format_is_recognised(config):
             session.run(tf.negative(1))
     finally:
         server.stop(None)
+
+
+def test_a_dequeue_that_timed_out_takes_nothing_however_late_the_task_hears(target, monkeypatch):
+    monkeypatch.setattr(lines.Line, "_cancel", lambda line: None)
+    queue = tf.FIFOQueue(2, tf.int32)
+    put, take = queue.enqueue([7]), queue.dequeue()
+    with tf.Session(target) as session:
+        with pytest.raises(tf.errors.DeadlineExceededError):
+            session.run(take, options=tf.RunOptions(timeout_in_ms=300))
+        session.run(put)
+        assert session.run(take, options=tf.RunOptions(timeout_in_ms=10_000)) == 7
+
+
+def test_the_format_changes_with_the_fields_that_cross():
+    """If this fails, raise `wire.FORMAT`, and then give the new digest here."""
+    modules = ir, regions, devices, task, service
+    kinds = {kind for m in modules for kind in vars(m).values() if isinstance(kind, type)}
+    fields = sorted(
+        (kind.__module__, kind.__name__, [*names])
+        for kind in kinds
+        if (names := getattr(kind, "__dataclass_fields__", None) or getattr(kind, "_fields", None))
+    )
+    assert (wire.FORMAT, zlib.crc32(repr(fields).encode())) == (2, 668738022)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import concurrent.futures
 import itertools
 import queue
+import secrets
 import threading
 import weakref
 from collections.abc import Iterable
@@ -21,6 +22,8 @@ class Line:
         self._requests: queue.SimpleQueue[Iterable[bytes] | None] = queue.SimpleQueue()
         weakref.finalize(self, self._requests.put, None)
         frames = itertools.chain.from_iterable(iter(self._requests.get, None))
+        self.name = secrets.token_hex(8)
+        headers = (*headers, (wire.LINE_HEADER, self.name))
         self._replies = channel.stream_stream(f"/{wire.SERVICE}/Calls")(frames, metadata=headers)
         self._window: windows.Window | None = None
         self._has_offered = False

@@ -83,6 +83,8 @@ class RemoteLink:
         self._headers = [(security.TOKEN_HEADER, security.token_digest())]
         self._headers.append((wire.VERSION_HEADER, wire.VERSION))
         self._lines: list[Line] = []
+        #: The lines whose calls were cancelled, which the task may not have noticed yet.
+        self._given_up: list[str] = []
         self._numbers, self._unused = itertools.count(), list[int]()
         self.close = weakref.finalize(self, _hang_up, self._channel, self._lines)
 
@@ -122,6 +124,9 @@ class RemoteLink:
         self._request(["register", number, packed, packer.buffers, unused], run, ops)
 
         def call(arguments: list[Any], run: Run) -> list[Any]:
+            if given_up := self._given_up[:]:  # or a dequeue there could take what this enqueues
+                self._request(["abandon", given_up], run, {})
+                self._given_up = [name for name in self._given_up if name not in given_up]
             if run.is_timed:
                 run.compile_times |= {self._compile_time}
             if writes:
@@ -166,6 +171,7 @@ class RemoteLink:
                 raise errors.CancelledError.of("Session has been closed.") from None
             raise self._translated(error) from None
         except errors.DeadlineExceededError as error:
+            self._given_up.append(line.name)
             raise type(error).of(f"{error.message} It was waiting for {self._name}.") from None
         self._lines.append(line)
         self.calls, self.bytes = self.calls + 1, self.bytes + sum(map(len, parts)) + len(reply)

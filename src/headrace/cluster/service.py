@@ -7,6 +7,7 @@ import reprlib
 import secrets
 import threading
 import traceback
+import weakref
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -49,6 +50,8 @@ class _Client:
         self._registering = threading.Lock()
         self._plans: dict[int, Plan] = {}
         self._resources: dict[int, Any] = {}
+        #: By the name of each line, the run that its calls are part of.
+        self.callers: weakref.WeakValueDictionary[str, Run] = weakref.WeakValueDictionary()
 
     def answer(self, request: Any, run: Run) -> Any:
         match request:
@@ -60,6 +63,9 @@ class _Client:
                     for old in unused:
                         self._plans.pop(old, None)
                     self._plans[number] = self.session.plan(self._catalogue.unpack(packed, buffers))
+            case "abandon", list(lines):
+                for caller in filter(None, map(self.callers.get, lines)):
+                    caller.abandoned = True
             case "reset", list(containers):
                 self._task.reset(containers)
             case "compile_time", float(seconds) | int(seconds):
@@ -132,8 +138,9 @@ class TaskService(grpc.GenericRpcHandler):
         if client is None:
             context.abort(grpc.StatusCode.ABORTED, "The session is not known.")
             return
-        caller = Run(client.session.runtime)
-        caller.abandoned = not context.add_callback(lambda: setattr(caller, "abandoned", True))
+        caller = client.callers[headers.get(wire.LINE_HEADER, "")] = Run(client.session.runtime)
+        if not context.add_callback(lambda: setattr(caller, "abandoned", True)):
+            return
         try:
             yield from self._replies(client, requests, caller, context)
         except grpc.RpcError as cancellation:

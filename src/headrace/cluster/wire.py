@@ -20,7 +20,7 @@ FORMAT = 2
 VERSION = f"Headrace {sys.modules['headrace'].__version__} (wire format {FORMAT})"
 #: It stated no version, and its messages were pickles.
 FIRST_VERSION = "Headrace 0.1.0 (wire format 1)"
-VERSION_HEADER = "headrace-version"
+VERSION_HEADER, LINE_HEADER = "headrace-version", "headrace-line"
 #: The most that one frame carries. gRPC refuses a longer one before it is read.
 CHUNK = 16 << 20
 ALIGNMENT = 64
