@@ -190,10 +190,10 @@ class Layer(Module):
         regularizer: Any = None,
         trainable: bool | None = None,
         constraint: Any = None,
+        partitioner: Any = None,
         use_resource: bool | None = None,
         synchronization: Any = VariableSynchronization.AUTO,
         aggregation: Any = VariableAggregation.NONE,
-        partitioner: Any = None,
         **kwargs: Any,
     ) -> Any:
         """Make a variable that belongs to the layer."""

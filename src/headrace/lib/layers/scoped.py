@@ -14,6 +14,7 @@ from headrace.graph.scopes import graph_of
 from headrace.lib.keras import base
 from headrace.lib.keras.keeper import Keeper, mask_of, pass_mask_on
 from headrace.lib.module import snake_case
+from headrace.lib.signatures import KWARGS, parameter, taking
 from headrace.lib.variables import VariableScope, get_variable, variable_scope
 from headrace.lib.variables.partitioned import parts
 from headrace.lib.variables.store import default_store, outermost_graph
@@ -69,6 +70,13 @@ class _WithoutScopes(Keeper):
         return super().call(layer, inputs, args, kwargs)
 
 
+def _with_partitioner_last(add_weight: Any) -> Any:
+    given = dict(inspect.signature(add_weight).parameters)
+    given |= {name: parameter(name) for name in ("name", "shape")}
+    last = [given.pop(name) for name in ("partitioner", KWARGS.name)]
+    return taking([*given.values(), *last], add_weight, "add_weight")
+
+
 class Layer(base.Layer):
     """A layer whose weights come from `get_variable`, in a scope chosen when it is first used.
 
@@ -79,6 +87,7 @@ class Layer(base.Layer):
     _reuse: Any = None
     #: That of the class is for new layers. Each keeps the one that it was made with.
     _keeper: Keeper = _InScopes()
+    add_weight = _with_partitioner_last(base.Layer.add_weight)
 
     def __init__(
         self, trainable: bool = True, name: Any = None, dtype: Any = None, **kwargs: Any

@@ -92,6 +92,7 @@ class Conv1D(_Conv):
     """A convolution along a sequence, with a bias and an activation."""
 
     rank, _paddings = 1, ("valid", "same", "causal")
+    __init__ = with_defaults(_Conv.__init__, data_format="channels_last")
 
 
 class Conv2D(_Conv):
