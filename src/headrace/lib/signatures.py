@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Iterable
 from inspect import Parameter
@@ -40,3 +41,13 @@ def with_defaults(function: Any, *unlisted: str, **defaults: Any) -> Any:
     given |= {name: parameter(name, default) for name, default in defaults.items()}
     listed = [each for name, each in given.items() if name not in unlisted]
     return taking([*listed, *rest], function, function.__name__)
+
+
+def like(model: Any, *unlisted: str, **defaults: Any) -> Callable[[Any], Any]:
+    """Decorates a function of `**given`, to take what `with_defaults` would make `model` take."""
+    parameters = inspect.signature(with_defaults(model, *unlisted, **defaults)).parameters
+
+    def decorate(body: Any) -> Any:
+        return functools.wraps(body)(taking(parameters.values(), body, body.__name__))
+
+    return decorate

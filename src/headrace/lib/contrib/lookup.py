@@ -7,6 +7,7 @@ from typing import Any
 from headrace.base import dtypes
 from headrace.lib import lookup
 from headrace.lib.lookup import FastHashSpec, HasherSpec
+from headrace.lib.signatures import like
 
 
 def _given(mapping: Any) -> Any:
@@ -35,28 +36,18 @@ def index_to_string_table_from_tensor(
     return lookup.index_to_string_table_from_tensor(_given(mapping), default_value, name)
 
 
-def string_to_index_table_from_file(
-    vocabulary_file: Any = None,
-    num_oov_buckets: int = 0,
-    vocab_size: int | None = None,
-    default_value: Any = -1,
-    hasher_spec: HasherSpec = FastHashSpec,
-    name: str | None = None,
-) -> Any:
+@like(
+    lookup.index_table_from_file, "key_dtype", "key_column_index", "value_column_index", "delimiter"
+)
+def string_to_index_table_from_file(**given: Any) -> Any:
     """The older name of `index_table_from_file`."""
-    options = num_oov_buckets, vocab_size, default_value, hasher_spec
-    return lookup.index_table_from_file(vocabulary_file, *options, name=name)
+    return lookup.index_table_from_file(**given)
 
 
-def string_to_index_table_from_tensor(
-    mapping: Any,
-    num_oov_buckets: int = 0,
-    default_value: Any = -1,
-    hasher_spec: HasherSpec = FastHashSpec,
-    name: str | None = None,
-) -> Any:
+@like(index_table_from_tensor, "dtype")
+def string_to_index_table_from_tensor(**given: Any) -> Any:
     """The older name of `index_table_from_tensor`."""
-    return index_table_from_tensor(mapping, num_oov_buckets, default_value, hasher_spec, name=name)
+    return index_table_from_tensor(**given)
 
 
 def string_to_index(

@@ -10,6 +10,7 @@ from headrace.base import dtypes
 from headrace.base.device_spec import DeviceSpec
 from headrace.graph import GraphKeys, scopes
 from headrace.lib.contrib.framework.arg_scopes import add_arg_scope
+from headrace.lib.signatures import like
 from headrace.lib.train.step_counter import assert_global_step, get_global_step
 from headrace.lib.variables import (
     Variable,
@@ -50,25 +51,11 @@ def variable(
 
 
 @add_arg_scope
-def model_variable(
-    name: str,
-    shape: Any = None,
-    dtype: Any = dtypes.float32,
-    initializer: Any = None,
-    regularizer: Any = None,
-    trainable: bool | None = True,
-    collections: Any = None,
-    caching_device: Any = None,
-    device: Any = None,
-    partitioner: Any = None,
-    custom_getter: Any = None,
-    use_resource: bool | None = None,
-    synchronization: Any = VariableSynchronization.AUTO,
-    aggregation: Any = VariableAggregation.NONE,
-) -> Any:
+@like(variable, dtype=dtypes.float32)
+def model_variable(collections: Any, **given: Any) -> Any:
     """A global variable that is in `MODEL_VARIABLES` too."""
     collections = [*(collections or ()), GraphKeys.GLOBAL_VARIABLES, GraphKeys.MODEL_VARIABLES]
-    return variable(**locals())
+    return variable(collections=collections, **given)
 
 
 def local_variable(
@@ -81,14 +68,10 @@ def local_variable(
     return Variable(**locals(), trainable=False, collections=[GraphKeys.LOCAL_VARIABLES])
 
 
-def global_variable(
-    initial_value: Any,
-    validate_shape: bool = True,
-    name: str | None = None,
-    use_resource: bool | None = None,
-) -> Any:
+@like(local_variable)
+def global_variable(**given: Any) -> Any:
     """An untrained variable that checkpoints keep."""
-    return Variable(**locals(), trainable=False)
+    return Variable(**given, trainable=False)
 
 
 def add_model_variable(var: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from headrace.graph import Tensor, convert_to_tensor, name_scope
 from headrace.lib.columns.weights import model_collections
+from headrace.lib.signatures import like
 from headrace.lib.variables import get_variable, variable_scope
 from headrace.ops import array, nn
 from headrace.ops.nn import sparse_embeddings
@@ -22,21 +23,10 @@ def embedding_lookup_unique(
         return array.gather(rows, array.reshape(places, array.shape(ids)))
 
 
-def safe_embedding_lookup_sparse(
-    embedding_weights: Any,
-    sparse_ids: Any,
-    sparse_weights: Any = None,
-    combiner: str | None = None,
-    default_id: Any = None,
-    name: str | None = None,
-    partition_strategy: str = "div",
-    max_norm: Any = None,
-) -> Tensor:
+@like(sparse_embeddings.safe_embedding_lookup_sparse, combiner=None)
+def safe_embedding_lookup_sparse(**given: Any) -> Tensor:
     """`tf.nn.safe_embedding_lookup_sparse`."""
-    return sparse_embeddings.safe_embedding_lookup_sparse(
-        embedding_weights, sparse_ids, sparse_weights, combiner, default_id, name,
-        partition_strategy, max_norm,
-    )  # fmt: skip
+    return sparse_embeddings.safe_embedding_lookup_sparse(**given)
 
 
 def embed_sequence(

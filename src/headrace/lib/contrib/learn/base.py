@@ -25,6 +25,7 @@ from headrace.lib.contrib.learn.monitors.base import replace_monitors_with_hooks
 from headrace.lib.estimator import engine
 from headrace.lib.estimator.batches import is_batch
 from headrace.lib.estimator.calling import check_callable
+from headrace.lib.signatures import like
 from headrace.lib.train.hooks import FeedFnHook
 from headrace.lib.train.saving import reading
 from headrace.lib.train.saving.management import latest_checkpoint
@@ -118,17 +119,10 @@ class BaseEstimator(HasParameters, Evaluable, Trainable):
             self._train_model(input_fn, [*hooks, *engine.stop_hooks(steps, max_steps)])
         return self
 
-    def partial_fit(
-        self,
-        x: Any = None,
-        y: Any = None,
-        input_fn: Any = None,
-        steps: int = 1,
-        batch_size: int | None = None,
-        monitors: Any = None,
-    ) -> Self:
+    @like(fit, "max_steps", steps=1)
+    def partial_fit(self, **given: Any) -> Self:
         """`fit`, for one step by default."""
-        return self.fit(x, y, input_fn, steps, batch_size, monitors)
+        return self.fit(**given)
 
     def evaluate(
         self,

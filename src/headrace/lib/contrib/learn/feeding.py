@@ -13,6 +13,7 @@ from headrace.graph import Graph, is_tensor
 from headrace.lib.contrib.layers.columns import infer_real_valued_columns
 from headrace.lib.estimator import engine, inputs
 from headrace.lib.estimator.batches import as_column, batch_tensors, tensors_of
+from headrace.lib.signatures import like
 
 
 def extract_pandas_matrix(data: Any) -> Any:
@@ -123,30 +124,13 @@ def infer_real_valued_columns_from_input(x: Any) -> list[Any]:
     return infer_real_valued_columns_from_input_fn(array_input_fn(x, None, None, False, 1))
 
 
-def numpy_input_fn(
-    x: Any,
-    y: Any = None,
-    batch_size: int = 128,
-    num_epochs: int | None = 1,
-    shuffle: bool = True,
-    queue_capacity: int = 1000,
-    num_threads: int = 1,
-) -> Callable[[], Any]:
+@like(inputs.numpy_input_fn, shuffle=True)
+def numpy_input_fn(**given: Any) -> Callable[[], Any]:
     """`tf.estimator.inputs.numpy_input_fn`, which here shuffles by default."""
-    return inputs.numpy_input_fn(x, y, batch_size, num_epochs, shuffle, queue_capacity, num_threads)
+    return inputs.numpy_input_fn(**given)
 
 
-def pandas_input_fn(
-    x: Any,
-    y: Any = None,
-    batch_size: int = 128,
-    num_epochs: int | None = 1,
-    shuffle: bool = True,
-    queue_capacity: int = 1000,
-    num_threads: int = 1,
-    target_column: str = "target",
-) -> Callable[[], Any]:
+@like(inputs.pandas_input_fn, shuffle=True)
+def pandas_input_fn(**given: Any) -> Callable[[], Any]:
     """`tf.estimator.inputs.pandas_input_fn`, which here shuffles by default."""
-    return inputs.pandas_input_fn(
-        x, y, batch_size, num_epochs, shuffle, queue_capacity, num_threads, target_column
-    )
+    return inputs.pandas_input_fn(**given)

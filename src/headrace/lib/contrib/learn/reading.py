@@ -7,6 +7,7 @@ from typing import Any
 
 from headrace.base import files
 from headrace.graph import name_scope
+from headrace.lib.signatures import like
 from headrace.lib.train import input as pipelines
 from headrace.ops import io
 from headrace.ops.io.readers import TFRecordReader
@@ -69,24 +70,10 @@ def read_keyed_batch_examples(
     return batch.pop("__key__"), batch.get("", batch)
 
 
-def read_batch_examples(
-    file_pattern: Any,
-    batch_size: Any,
-    reader: Callable[[], Any],
-    randomize_input: bool = True,
-    num_epochs: int | None = None,
-    queue_capacity: int = 10000,
-    num_threads: int = 1,
-    read_batch_size: int = 1,
-    parse_fn: Callable[[Any], Any] | None = None,
-    name: str | None = None,
-    seed: int | None = None,
-) -> Any:
+@like(read_keyed_batch_examples)
+def read_batch_examples(**given: Any) -> Any:
     """`read_keyed_batch_examples`, without the keys."""
-    order = randomize_input, num_epochs, queue_capacity, num_threads, read_batch_size
-    return read_keyed_batch_examples(
-        file_pattern, batch_size, reader, *order, parse_fn, name, seed
-    )[1]
+    return read_keyed_batch_examples(**given)[1]
 
 
 def read_keyed_batch_features(

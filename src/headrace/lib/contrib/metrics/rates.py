@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from headrace.base import dtypes
 from headrace.graph import Tensor
 from headrace.lib import metrics
+from headrace.lib.contrib.metrics.renamed import STREAMING
 from headrace.lib.metrics import tallies
 from headrace.lib.metrics.tallies import Metric
+from headrace.lib.signatures import like
 from headrace.lib.variables import variable_scope
 from headrace.ops import array, basics, linalg, math
 
@@ -49,56 +51,30 @@ def _share(part: Tensor, rest: Tensor) -> Tensor:
     return tallies.ratio(part, part + rest)
 
 
-def streaming_false_positive_rate(
-    predictions: Any,
-    labels: Any,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Metric:
+@like(STREAMING["false_positives"])
+def streaming_false_positive_rate(**given: Any) -> Metric:
     """The share of negative examples that were flagged, and its update."""
-    return _of_counts("false_positive_rate", locals(), None, lambda fp, tn: _share(fp, tn))
+    return _of_counts("false_positive_rate", given, None, lambda fp, tn: _share(fp, tn))
 
 
-def streaming_false_positive_rate_at_thresholds(
-    predictions: Any,
-    labels: Any,
-    thresholds: Sequence[float],
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Metric:
+@like(STREAMING["false_positives_at_thresholds"])
+def streaming_false_positive_rate_at_thresholds(**given: Any) -> Metric:
     """The share of negative examples that each threshold flags, and its update."""
     default = "false_positive_rate_at_thresholds"
-    return _of_counts(default, locals(), thresholds, lambda fp, tn: _share(fp, tn))
+    return _of_counts(default, given, given["thresholds"], lambda fp, tn: _share(fp, tn))
 
 
-def streaming_false_negative_rate(
-    predictions: Any,
-    labels: Any,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Metric:
+@like(STREAMING["false_negatives"])
+def streaming_false_negative_rate(**given: Any) -> Metric:
     """The share of positive examples that were missed, and its update."""
-    return _of_counts("false_negative_rate", locals(), None, lambda fn, tp: _share(fn, tp))
+    return _of_counts("false_negative_rate", given, None, lambda fn, tp: _share(fn, tp))
 
 
-def streaming_false_negative_rate_at_thresholds(
-    predictions: Any,
-    labels: Any,
-    thresholds: Sequence[float],
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Metric:
+@like(STREAMING["false_negatives_at_thresholds"])
+def streaming_false_negative_rate_at_thresholds(**given: Any) -> Metric:
     """The share of positive examples that each threshold misses, and its update."""
     default = "false_negative_rate_at_thresholds"
-    return _of_counts(default, locals(), thresholds, lambda fn, tp: _share(fn, tp))
+    return _of_counts(default, given, given["thresholds"], lambda fn, tp: _share(fn, tp))
 
 
 def f1_score(

@@ -8,6 +8,7 @@ from typing import Any
 
 from headrace.base import dtypes
 from headrace.lib import metrics
+from headrace.lib.signatures import taking
 from headrace.ops import math, nn
 
 
@@ -17,14 +18,8 @@ def _streaming(name: str, metric: Callable[..., Any]) -> Callable[..., Any]:
         parameters[:2] = parameters[1::-1]
     if metric is metrics.auc:
         parameters = parameters[:-2]  # later additions
-    signature = inspect.Signature(parameters)
-
-    def streaming(*args: Any, **kwargs: Any) -> Any:
-        return metric(**signature.bind(*args, **kwargs).arguments)
-
-    streaming.__name__ = streaming.__qualname__ = f"streaming_{name}"
-    streaming.__doc__ = metric.__doc__
-    streaming.__signature__ = signature  # type: ignore[attr-defined]
+    streaming = taking(parameters, metric, f"streaming_{name}")
+    streaming.__module__, streaming.__doc__ = __name__, metric.__doc__
     return streaming
 
 
@@ -58,7 +53,7 @@ _METRICS: dict[str, Any] = {name: getattr(metrics, name) for name in _SAME_NAMES
     "sparse_precision_at_k": metrics.precision_at_k,
     "sparse_recall_at_k": metrics.recall_at_k,
 }
-_FUNCTIONS = [_streaming(name, metric) for name, metric in _METRICS.items()]
+STREAMING = {name: _streaming(name, metric) for name, metric in _METRICS.items()}
 
-globals().update((function.__name__, function) for function in _FUNCTIONS)
-__all__ = [function.__name__ for function in _FUNCTIONS]
+globals().update((function.__name__, function) for function in STREAMING.values())
+__all__ = [function.__name__ for function in STREAMING.values()]

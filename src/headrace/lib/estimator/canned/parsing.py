@@ -8,6 +8,7 @@ from typing import Any
 from headrace.base import dtypes
 from headrace.lib.columns import make_parse_example_spec
 from headrace.lib.estimator.canned.heads.base import as_weight_column
+from headrace.lib.signatures import like
 from headrace.ops.io.features import FixedLenFeature
 
 
@@ -34,14 +35,7 @@ def regressor_parse_example_spec(
     return spec | column.parse_example_spec
 
 
-def classifier_parse_example_spec(
-    feature_columns: Iterable[Any],
-    label_key: str,
-    label_dtype: Any = dtypes.int64,
-    label_default: Any = None,
-    weight_column: Any = None,
-) -> dict[str, Any]:
+@like(regressor_parse_example_spec, "label_dimension", label_dtype=dtypes.int64)
+def classifier_parse_example_spec(**given: Any) -> dict[str, Any]:
     """`make_parse_example_spec`, with the label and the weight."""
-    return regressor_parse_example_spec(
-        feature_columns, label_key, label_dtype, label_default, 1, weight_column
-    )
+    return regressor_parse_example_spec(**given)

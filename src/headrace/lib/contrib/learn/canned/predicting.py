@@ -7,13 +7,19 @@ from typing import Any
 
 from headrace.lib.contrib.learn.estimator import Estimator
 from headrace.lib.contrib.learn.keys import PredictionKey
+from headrace.lib.signatures import like
 
 
 class _OfOneOutput(Estimator):
     _usual_output: str
 
     def _output(
-        self, key: str, x: Any, input_fn: Any, batch_size: int | None, as_iterable: bool
+        self,
+        key: str,
+        x: Any = None,
+        input_fn: Any = None,
+        batch_size: int | None = None,
+        as_iterable: bool = True,
     ) -> Any:
         found = super().predict(x, input_fn, batch_size, [key], as_iterable)
         return (example[key] for example in found) if as_iterable else found[key]
@@ -35,36 +41,21 @@ class _OfOneOutput(Estimator):
 class Classifier(_OfOneOutput):
     _usual_output = PredictionKey.CLASSES
 
-    def predict_classes(
-        self,
-        x: Any = None,
-        input_fn: Any = None,
-        batch_size: int | None = None,
-        as_iterable: bool = True,
-    ) -> Any:
+    @like(_OfOneOutput._output, "key")
+    def predict_classes(self, **given: Any) -> Any:
         """Each example's most probable class."""
-        return self._output(PredictionKey.CLASSES, x, input_fn, batch_size, as_iterable)
+        return self._output(PredictionKey.CLASSES, **given)
 
-    def predict_proba(
-        self,
-        x: Any = None,
-        input_fn: Any = None,
-        batch_size: int | None = None,
-        as_iterable: bool = True,
-    ) -> Any:
+    @like(_OfOneOutput._output, "key")
+    def predict_proba(self, **given: Any) -> Any:
         """Each example's probability for each class."""
-        return self._output(PredictionKey.PROBABILITIES, x, input_fn, batch_size, as_iterable)
+        return self._output(PredictionKey.PROBABILITIES, **given)
 
 
 class Regressor(_OfOneOutput):
     _usual_output = PredictionKey.SCORES
 
-    def predict_scores(
-        self,
-        x: Any = None,
-        input_fn: Any = None,
-        batch_size: int | None = None,
-        as_iterable: bool = True,
-    ) -> Any:
+    @like(_OfOneOutput._output, "key")
+    def predict_scores(self, **given: Any) -> Any:
         """Each example's predicted value."""
-        return self._output(PredictionKey.SCORES, x, input_fn, batch_size, as_iterable)
+        return self._output(PredictionKey.SCORES, **given)

@@ -109,13 +109,13 @@ def build(
     unit: Any,
     inputs: Tensor,
     blocks: Sequence[Block],
-    num_classes: int | None,
-    is_training: Any,
-    global_pool: bool,
-    output_stride: Any,
-    include_root_block: bool,
-    reuse: Any,
-    scope: Any,
+    num_classes: int | None = None,
+    is_training: Any = True,
+    global_pool: bool = True,
+    output_stride: int | None = None,
+    include_root_block: bool = True,
+    reuse: Any = None,
+    scope: Any = None,
 ) -> Outputs:
     """Version 2 normalizes before each convolution, and version 1 after."""
     bare: dict[str, Any] = {"activation_fn": None, "normalizer_fn": None}

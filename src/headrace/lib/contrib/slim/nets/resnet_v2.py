@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from headrace.graph import Tensor
@@ -11,6 +10,7 @@ from headrace.lib.contrib.framework import add_arg_scope
 from headrace.lib.contrib.layers import utils
 from headrace.lib.contrib.slim.nets import resnet_utils
 from headrace.lib.contrib.slim.nets.resnet_utils import Block, Outputs
+from headrace.lib.signatures import like
 from headrace.lib.variables import variable_scope
 from headrace.ops import nn
 
@@ -44,19 +44,10 @@ def resnet_v2_block(scope: str, base_depth: int, num_units: int, stride: int) ->
     return resnet_utils.bottleneck_block(bottleneck, **locals())
 
 
-def resnet_v2(
-    inputs: Tensor,
-    blocks: Sequence[Block],
-    num_classes: int | None = None,
-    is_training: Any = True,
-    global_pool: bool = True,
-    output_stride: int | None = None,
-    include_root_block: bool = True,
-    reuse: Any = None,
-    scope: Any = None,
-) -> Outputs:
+@like(resnet_utils.build, "version", "unit")
+def resnet_v2(**given: Any) -> Outputs:
     """The last layer, and the outputs of all layers by name."""
-    return resnet_utils.build(2, bottleneck, **locals())
+    return resnet_utils.build(2, bottleneck, **given)
 
 
 resnet_v2_50 = resnet_utils.of_depth(resnet_v2, resnet_v2_block, 50)

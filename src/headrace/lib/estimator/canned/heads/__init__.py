@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -14,19 +13,12 @@ from headrace.lib.estimator.canned.heads.regression import (
     poisson_regression_head,
 )
 from headrace.lib.losses.functions import Reduction
+from headrace.lib.signatures import with_defaults
 
 
 def _averaging(make: type) -> Callable[..., Any]:
-    parameters = dict(inspect.signature(make).parameters)
-    averaged = parameters["loss_reduction"].replace(default=Reduction.SUM_OVER_BATCH_SIZE)
-    signature = inspect.Signature(list((parameters | {"loss_reduction": averaged}).values()))
-
-    def head(*args: Any, **kwargs: Any) -> Any:
-        given = signature.bind(*args, **kwargs)
-        given.apply_defaults()
-        return make(**given.arguments)
-
-    head.__doc__, head.__signature__ = make.__doc__, signature  # type: ignore[attr-defined]
+    head = with_defaults(make, loss_reduction=Reduction.SUM_OVER_BATCH_SIZE)
+    head.__doc__ = make.__doc__
     return head
 
 
