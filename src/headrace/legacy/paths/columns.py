@@ -2,6 +2,7 @@
 
 _CORE = "headrace.lib.columns"
 _CONTRIB = "headrace.lib.contrib.layers"
+_CONTRIB_FUNCTIONS = "headrace.tf.contrib.layers:*column* *feature*"
 _LAYERS = "tensorflow.contrib.layers.python.layers"
 
 
@@ -34,7 +35,7 @@ _COLUMNS = [
     f"{_CORE}.models:_transform_features=transform_features",
 ]
 _CONTRIB_COLUMNS = [
-    f"{_CONTRIB}.columns",
+    _CONTRIB_FUNCTIONS,
     f"{_CONTRIB}.columns.base:_FeatureColumn=ContribColumn",
     _both_ways(f"{_CONTRIB}.columns.real", "RealValuedColumn", "BucketizedColumn"),
     _both_ways(f"{_CONTRIB}.columns.dense", "EmbeddingColumn", "OneHotColumn"),
@@ -57,7 +58,7 @@ PATHS = {
     "tensorflow.python.feature_column.sequence_feature_column": f"{_CORE}:sequence_*",
     "tensorflow.contrib.layers.feature_column": _CONTRIB_COLUMNS,
     f"{_LAYERS}.feature_column": _CONTRIB_COLUMNS,
-    f"{_LAYERS}.feature_column_ops": f"{_CONTRIB}.columns",
+    f"{_LAYERS}.feature_column_ops": _CONTRIB_FUNCTIONS,
     f"{_LAYERS}.embedding_ops": f"{_CONTRIB}.embeddings:embedding_lookup_unique safe_*",
     f"{_LAYERS}.encoders": f"{_CONTRIB}.embeddings:embed_sequence",
     f"{_LAYERS}.optimizers": f"{_CONTRIB}.optimizers:optimize_loss OPTIMIZER_*",

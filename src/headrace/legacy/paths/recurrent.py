@@ -27,11 +27,11 @@ PATHS = {
         "headrace.tf.contrib.rnn:RNNCell EmbeddingWrapper *ProjectionWrapper",
         "headrace.lib.contrib.rnn.linear:_linear=linear _Linear=Linear",
     ],
-    f"{_CONTRIB}.fused_rnn_cell": "headrace.lib.contrib.rnn:*FusedRNN*",
-    f"{_CONTRIB}.gru_ops": "headrace.lib.contrib.rnn:GRUBlockCell*",
-    f"{_CONTRIB}.lstm_ops": "headrace.lib.contrib.rnn:LSTMBlock*",
-    f"{_CONTRIB}.rnn": "headrace.lib.contrib.rnn:stack_*",
+    f"{_CONTRIB}.fused_rnn_cell": "headrace.tf.contrib.rnn:*FusedRNN*",
+    f"{_CONTRIB}.gru_ops": "headrace.tf.contrib.rnn:GRUBlockCell*",
+    f"{_CONTRIB}.lstm_ops": "headrace.tf.contrib.rnn:LSTMBlock*",
+    f"{_CONTRIB}.rnn": "headrace.tf.contrib.rnn:stack_*",
     f"{_CONTRIB}.rnn_cell": (
-        "headrace.lib.contrib.rnn:Conv* NASCell LayerNorm* AttentionCellWrapper HighwayWrapper"
+        "headrace.tf.contrib.rnn:Conv* NASCell LayerNorm* AttentionCellWrapper HighwayWrapper"
     ),
 }

@@ -6,7 +6,6 @@ _SAVED_MODEL = "tensorflow.python.saved_model"
 _TRAINING = "tensorflow.python.training"
 
 PATHS = {
-    "tensorflow.contrib.metrics.python.ops.metric_ops": "headrace.lib.contrib.metrics",
     "tensorflow.python.framework.graph_io": "headrace.ops.exporting:write_graph",
     "tensorflow.python.framework.graph_util": f"{_SAVING}.graph_util",
     "tensorflow.python.framework.graph_util_impl": f"{_SAVING}.graph_util",

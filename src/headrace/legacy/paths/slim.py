@@ -49,7 +49,7 @@ PATHS = {
     **{f"{_INNER}.{name}": source for name, source in {**_LOOPS, **_NETS}.items()},
     **{f"{_INNER}.data.{name}": source for name, source in _DATA.items()},
     **{
-        f"{_CONTRIB}.opt.python.training.{name}": f"{_OURS}.opt:{classes}"
+        f"{_CONTRIB}.opt.python.training.{name}": f"headrace.tf.contrib.opt:{classes}"
         for name, classes in _OPTIMIZERS.items()
     },
     f"{_CONTRIB}.framework.python.framework": _FRAMEWORK,
@@ -63,14 +63,14 @@ PATHS = {
     f"{_CONTRIB}.losses.python.losses": f"{_OURS}.losses",
     f"{_CONTRIB}.losses.python.losses.loss_ops": f"{_OURS}.losses",
     f"{_CONTRIB}.memory_stats.python.ops.memory_stats_ops": f"{_OURS}.memory_stats",
-    f"{_CONTRIB}.metrics.python.ops.metric_ops": f"{_OURS}.metrics",
+    f"{_CONTRIB}.metrics.python.ops.metric_ops": "headrace.tf.contrib.metrics",
     f"{_CONTRIB}.metrics.python.ops.set_ops": "headrace.tf.sets:set_*",
     f"{_CONTRIB}.session_bundle.constants": f"{_BUNDLE}:*_KEY *_*NAME *_DIRECTORY VERSION_*",
     f"{_CONTRIB}.session_bundle.manifest_pb2": (
         "headrace.formats.protos:AssetFile *Signature Signatures TensorBinding"
     ),
     f"{_CONTRIB}.tensorboard.plugins.projector.projector_config_pb2": _PROJECTOR,
-    f"{_CONTRIB}.training.python.training.evaluation": f"{_OURS}.training",
+    f"{_CONTRIB}.training.python.training.evaluation": "headrace.tf.contrib.training",
     f"{_CONTRIB}.training.python.training.training": f"{_OURS}.training.steps",
     "tensorflow.python.util.deprecation": f"{_OURS}.framework.deprecation:deprecated*",
 }

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from headrace.lib.contrib import legacy_seq2seq
+from headrace.lib.contrib.legacy_seq2seq import losses
 
 
 def _with_logits_first(today: Callable[..., Any]) -> Callable[..., Any]:
@@ -19,6 +19,6 @@ def _with_logits_first(today: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-model_with_buckets = _with_logits_first(legacy_seq2seq.model_with_buckets)
-sequence_loss = _with_logits_first(legacy_seq2seq.sequence_loss)
-sequence_loss_by_example = _with_logits_first(legacy_seq2seq.sequence_loss_by_example)
+model_with_buckets = _with_logits_first(losses.model_with_buckets)
+sequence_loss = _with_logits_first(losses.sequence_loss)
+sequence_loss_by_example = _with_logits_first(losses.sequence_loss_by_example)

@@ -25,12 +25,3 @@ from headrace.lib.lookup.vocabularies import (
     index_to_string_table_from_file,
     index_to_string_table_from_tensor,
 )
-
-__all__ = [
-    "DenseHashTable", "FastHashSpec", "HashTable", "HasherSpec", "IdTableWithHashBuckets",
-    "InitializableLookupTableBase", "KeyValueTensorInitializer", "LookupInterface",
-    "MutableHashTable", "StaticHashTable", "StaticVocabularyTable", "StrongHashSpec",
-    "TableInitializerBase", "TextFileIdTableInitializer", "TextFileIndex", "TextFileInitializer",
-    "TextFileStringTableInitializer", "index_table_from_file", "index_table_from_tensor",
-    "index_to_string_table_from_file", "index_to_string_table_from_tensor", "tables_initializer",
-]  # fmt: skip

@@ -8,7 +8,26 @@ from headrace.lib.contrib.learn import (
     preprocessing,
 )
 from headrace.lib.contrib.learn.base import BaseEstimator
-from headrace.lib.contrib.learn.canned import *
+from headrace.lib.contrib.learn.canned.combined import (
+    DNNLinearCombinedClassifier,
+    DNNLinearCombinedEstimator,
+    DNNLinearCombinedRegressor,
+)
+from headrace.lib.contrib.learn.canned.dnn import DNNClassifier, DNNEstimator, DNNRegressor
+from headrace.lib.contrib.learn.canned.heads import (
+    Head,
+    multi_class_head,
+    multi_head,
+    multi_label_head,
+    no_op_train_fn,
+    poisson_regression_head,
+    regression_head,
+)
+from headrace.lib.contrib.learn.canned.linear import (
+    LinearClassifier,
+    LinearEstimator,
+    LinearRegressor,
+)
 from headrace.lib.contrib.learn.config import RunConfig, TaskType
 from headrace.lib.contrib.learn.estimator import Estimator, SKCompat
 from headrace.lib.contrib.learn.experiment import Experiment

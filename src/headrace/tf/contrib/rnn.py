@@ -1,26 +1,29 @@
 """`tf.contrib.rnn`."""
 
-from headrace.lib.contrib.rnn import (
-    AttentionCellWrapper,
+from headrace.lib.contrib.rnn.cells import (
     Conv1DLSTMCell,
     Conv2DLSTMCell,
     Conv3DLSTMCell,
     ConvLSTMCell,
-    EmbeddingWrapper,
+    LayerNormBasicLSTMCell,
+    NASCell,
+)
+from headrace.lib.contrib.rnn.fused import (
     FusedRNNCell,
     FusedRNNCellAdaptor,
     GRUBlockCell,
     GRUBlockCellV2,
-    HighwayWrapper,
-    InputProjectionWrapper,
-    LayerNormBasicLSTMCell,
     LSTMBlockCell,
     LSTMBlockFusedCell,
-    NASCell,
-    OutputProjectionWrapper,
     TimeReversedFusedRNN,
-    stack_bidirectional_dynamic_rnn,
-    stack_bidirectional_rnn,
+)
+from headrace.lib.contrib.rnn.stacks import stack_bidirectional_dynamic_rnn, stack_bidirectional_rnn
+from headrace.lib.contrib.rnn.wrappers import (
+    AttentionCellWrapper,
+    EmbeddingWrapper,
+    HighwayWrapper,
+    InputProjectionWrapper,
+    OutputProjectionWrapper,
 )
 from headrace.lib.layers.recurrent import (
     BasicLSTMCell,

@@ -18,7 +18,7 @@ from headrace.tf._lazy import public_module
 _LAZY = {
     **dict.fromkeys(
         ["EmbeddingWrapper", "InputProjectionWrapper", "OutputProjectionWrapper"],
-        "headrace.lib.contrib.rnn",
+        "headrace.tf.contrib.rnn",
     ),
     "_linear": "headrace.lib.contrib.rnn.linear:linear",
     "linear": "headrace.lib.contrib.rnn.linear",

@@ -1,6 +1,8 @@
 """`tf.nn.seq2seq`, of 0.x."""
 
-from headrace.lib.contrib.legacy_seq2seq import (
+from headrace.lib.early.seq2seq import model_with_buckets, sequence_loss, sequence_loss_by_example
+from headrace.tf._lazy import public_module
+from headrace.tf.contrib.legacy_seq2seq import (
     attention_decoder,
     basic_rnn_seq2seq,
     embedding_attention_decoder,
@@ -12,7 +14,5 @@ from headrace.lib.contrib.legacy_seq2seq import (
     rnn_decoder,
     tied_rnn_seq2seq,
 )
-from headrace.lib.early.seq2seq import model_with_buckets, sequence_loss, sequence_loss_by_example
-from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)

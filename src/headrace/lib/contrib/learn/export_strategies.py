@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from headrace.base import files
 from headrace.lib import estimator as core
-from headrace.lib.contrib.layers.columns import create_feature_spec_for_parsing
+from headrace.lib.contrib.layers.columns.parsing import create_feature_spec_for_parsing
 from headrace.lib.contrib.learn.signatures import build_parsing_serving_input_fn
 from headrace.lib.estimator.calling import argument_names, call_with
 from headrace.lib.estimator.export import writing

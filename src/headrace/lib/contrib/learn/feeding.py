@@ -10,7 +10,7 @@ import numpy as np
 
 from headrace.base import nest
 from headrace.graph import Graph, is_tensor
-from headrace.lib.contrib.layers.columns import infer_real_valued_columns
+from headrace.lib.contrib.layers.columns.real import infer_real_valued_columns
 from headrace.lib.estimator import engine, inputs
 from headrace.lib.estimator.batches import as_column, batch_tensors, tensors_of
 from headrace.lib.signatures import like

@@ -9,7 +9,7 @@ from typing import Any
 from headrace.base import dtypes
 from headrace.lib.contrib.legacy_seq2seq import decoders
 from headrace.lib.contrib.legacy_seq2seq.decoders import Decoded, LoopFunction
-from headrace.lib.contrib.rnn import EmbeddingWrapper, OutputProjectionWrapper
+from headrace.lib.contrib.rnn.wrappers import EmbeddingWrapper, OutputProjectionWrapper
 from headrace.lib.layers.recurrent import static_rnn
 from headrace.lib.variables import get_variable, get_variable_scope, variable_scope
 from headrace.ops import array, nn

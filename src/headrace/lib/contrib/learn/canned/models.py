@@ -14,7 +14,8 @@ from headrace.graph import Tensor, control_dependencies
 from headrace.graph.scopes import get_collection
 from headrace.lib import columns as core_columns
 from headrace.lib.columns.base import Features
-from headrace.lib.contrib.layers import columns, fully_connected
+from headrace.lib.contrib.layers import fully_connected
+from headrace.lib.contrib.layers.columns import models as columns
 from headrace.lib.contrib.layers.columns.base import ContribColumn
 from headrace.lib.contrib.layers.columns.dense import EmbeddingColumn
 from headrace.lib.contrib.layers.optimizers import OPTIMIZER_CLS_NAMES, optimize_loss
