@@ -165,13 +165,17 @@ def linear_model(
         return nn.bias_add(total, bias, name="weighted_sum")
 
 
+def transformed(features: Mapping[Any, Any], columns: Iterable[FeatureColumn]) -> dict[Any, Any]:
+    inputs, outputs = Features(features), {}
+    with name_scope(None, "transform_features", list(features.values())):
+        for column in columns:
+            with naming(column):
+                outputs[column] = inputs.get(column)
+    return outputs
+
+
 def transform_features(
     features: Mapping[str, Any], feature_columns: Iterable[FeatureColumn]
 ) -> dict[FeatureColumn, Any]:
     """What each column makes of the features, before any weights."""
-    inputs, outputs = Features(features), {}
-    with name_scope(None, "transform_features", list(features.values())):
-        for column in in_order(feature_columns):
-            with naming(column):
-                outputs[column] = inputs.get(column)
-    return outputs
+    return transformed(features, in_order(feature_columns))

@@ -39,3 +39,9 @@ def check_callable(function: Any, what: str) -> None:
             f"`{what}` must be callable, given: {function!r}. Pass the function itself, or wrap "
             "the call in a lambda."
         )
+
+
+def check_positive(**counts: Any) -> None:
+    for name, count in counts.items():
+        if count is not None and count <= 0:
+            raise ValueError(f"Must specify {name} > 0, given: {count}")

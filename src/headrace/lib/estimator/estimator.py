@@ -16,6 +16,7 @@ from headrace.lib.estimator.calling import (
     call_with,
     check_arguments,
     check_callable,
+    check_positive,
 )
 from headrace.lib.estimator.config import RunConfig
 from headrace.lib.estimator.export.outputs import build_all_signature_defs
@@ -79,12 +80,6 @@ def _warm_start_settings(source: Any) -> WarmStartSettings | None:
         )
     in_export = f"{files.as_path(source)}/variables/variables"
     return WarmStartSettings(in_export if files.exists(f"{in_export}.index") else source)
-
-
-def _check_positive(**counts: Any) -> None:
-    for name, count in counts.items():
-        if count is not None and count <= 0:
-            raise ValueError(f"Must specify {name} > 0, given: {count}")
 
 
 class Estimator:
@@ -173,7 +168,7 @@ class Estimator:
             )
         if steps is not None and max_steps is not None:
             raise ValueError("Can not provide both steps and max_steps.")
-        _check_positive(steps=steps, max_steps=max_steps)
+        check_positive(steps=steps, max_steps=max_steps)
         all_hooks = [*checked_hooks(hooks), *self._convert_train_steps_to_hooks(steps, max_steps)]
         listeners = list(saving_listeners or ())
         if not all(isinstance(listener, CheckpointSaverListener) for listener in listeners):
@@ -199,7 +194,7 @@ class Estimator:
         name: str | None = None,
     ) -> dict[str, Any]:
         """The metrics, mean `loss` and `global_step`, over `steps` batches or all the input."""
-        _check_positive(steps=steps)
+        check_positive(steps=steps)
         hooks = checked_hooks(hooks)
         checkpoint = self._checkpoint_or_none(checkpoint_path, "evaluate")
         with engine.new_graph(self._config):

@@ -12,7 +12,7 @@ from typing import Any, Self
 from headrace.base import logging
 from headrace.graph import GraphKeys
 from headrace.lib.estimator import serving
-from headrace.lib.estimator.calling import check_callable
+from headrace.lib.estimator.calling import check_callable, check_positive
 from headrace.lib.estimator.config import TaskType
 from headrace.lib.estimator.estimator import Estimator
 from headrace.lib.estimator.export.exporters import Exporter
@@ -33,8 +33,7 @@ class TrainSpec(namedtuple("TrainSpec", "input_fn max_steps hooks")):
         cls, input_fn: Any, max_steps: int | None = None, hooks: Iterable[Any] | None = None
     ) -> Self:
         check_callable(input_fn, "input_fn")
-        if max_steps is not None and max_steps <= 0:
-            raise ValueError(f"Must specify max_steps > 0, given: {max_steps}")
+        check_positive(max_steps=max_steps)
         return super().__new__(cls, input_fn, max_steps, checked_hooks(hooks))
 
 
@@ -59,8 +58,7 @@ class EvalSpec(
         throttle_secs: float = 600,
     ) -> Self:
         check_callable(input_fn, "input_fn")
-        if steps is not None and steps <= 0:
-            raise ValueError(f"Must specify steps > 0, given: {steps}")
+        check_positive(steps=steps)
         if not isinstance(name, str | None):
             raise TypeError(f"`name` must be string, given: {name!r}")
         delays = {"start_delay_secs": start_delay_secs, "throttle_secs": throttle_secs}

@@ -15,8 +15,10 @@ from headrace.graph import (
     is_tensor,
 )
 from headrace.graph.scopes import get_collection
+from headrace.lib.contrib.framework import assert_or_get_global_step
+from headrace.lib.contrib.training.steps import scaled_gradient
 from headrace.lib.summary import recording as summary
-from headrace.lib.train import optimizers, step_counter
+from headrace.lib.train import optimizers
 from headrace.lib.variables import get_variable, initializers, trainable_variables, variable_scope
 from headrace.ops import array, basics, math, random
 
@@ -83,14 +85,7 @@ def multiplied(gradients: Gradients, multipliers: Mapping[Any, Any]) -> Gradient
     scaled = []
     for gradient, variable in gradients:
         factor = multipliers.get(variable, multipliers.get(variable.name))
-        if gradient is not None and factor is not None:
-            factor = math.cast(factor, gradient.dtype)
-            if isinstance(gradient, IndexedSlices):
-                rows = gradient.values * factor
-                gradient = IndexedSlices(rows, gradient.indices, gradient.dense_shape)
-            else:
-                gradient *= factor
-        scaled.append((gradient, variable))
+        scaled.append((gradient if factor is None else scaled_gradient(gradient, factor), variable))
     return scaled
 
 
@@ -139,10 +134,7 @@ def optimize_loss(
     loss = convert_to_tensor(loss)
     if loss.dims is not None and loss.dims != ():
         raise ValueError(f"Expected scalar for the loss {loss.name}, got shape {loss.shape}.")
-    if global_step is None:
-        global_step = step_counter.get_global_step()
-    else:
-        step_counter.assert_global_step(global_step)
+    global_step = assert_or_get_global_step(global_step_tensor=global_step)
     if summaries is None:
         summaries = ["loss", "learning_rate", "global_gradient_norm"]
     if unknown := [kind for kind in summaries if kind not in OPTIMIZER_SUMMARIES]:

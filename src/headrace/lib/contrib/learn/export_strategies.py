@@ -10,6 +10,7 @@ from headrace.base import files
 from headrace.lib import estimator as core
 from headrace.lib.contrib.layers.columns.parsing import create_feature_spec_for_parsing
 from headrace.lib.contrib.learn.signatures import build_parsing_serving_input_fn
+from headrace.lib.contrib.session_bundle import Path
 from headrace.lib.estimator.calling import argument_names, call_with
 from headrace.lib.estimator.export import writing
 from headrace.lib.estimator.export.exporters import Record, loss_smaller
@@ -37,11 +38,6 @@ class ExportStrategy(NamedTuple):
         if self.strip_default_attrs is not None:
             offered["strip_default_attrs"] = self.strip_default_attrs
         return call_with(self.export_fn, estimator, export_path, **offered)
-
-
-class Path(NamedTuple):
-    path: str
-    export_version: int
 
 
 def get_most_recent_export(export_dir_base: files.AnyPath) -> Path | None:

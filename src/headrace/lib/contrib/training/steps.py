@@ -31,6 +31,10 @@ def _changed(grad: Any, change: Callable[[Tensor], Tensor]) -> Any:
     return None if grad is None else change(grad)
 
 
+def scaled_gradient(grad: Any, factor: Any) -> Any:
+    return _changed(grad, lambda values: values * math.cast(factor, values.dtype))
+
+
 def add_gradients_summaries(grads_and_vars: Iterable[Any]) -> list[Tensor]:
     """A histogram and the norm of each gradient."""
     summaries = []
@@ -73,7 +77,7 @@ def multiply_gradients(grads_and_vars: Pairs, gradient_multipliers: Mapping[Any,
             return grad
         if grad is None:
             raise ValueError(f"Requested multiple of `None` gradient, for {var.op.name}.")
-        return _changed(grad, lambda values: values * math.cast(factor, values.dtype))
+        return scaled_gradient(grad, factor)
 
     return [(scaled(grad, var), var) for grad, var in grads_and_vars]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from headrace.base.files import AnyPath
 from headrace.graph import GraphKeys, Tensor, control_dependencies
@@ -12,6 +12,7 @@ from headrace.lib.columns.base import Features
 from headrace.lib.estimator.canned import networks
 from headrace.lib.estimator.canned.heads.classes import classifier_head
 from headrace.lib.estimator.canned.heads.regression import RegressionHead
+from headrace.lib.estimator.canned.networks import Deep
 from headrace.lib.estimator.config import RunConfig
 from headrace.lib.estimator.estimator import Estimator
 from headrace.lib.estimator.spec import EstimatorSpec
@@ -41,40 +42,32 @@ def check_asynchronous(optimizer: Any) -> Any:
     return optimizer
 
 
+class _Wide(NamedTuple):
+    feature_columns: Iterable[Any] | None
+    optimizer: Any
+    sparse_combiner: str
+
+
 def _model(
-    head: Any,
-    linear_feature_columns: Iterable[Any] | None,
-    linear_optimizer: Any,
-    linear_sparse_combiner: str,
-    dnn_feature_columns: Iterable[Any] | None,
-    dnn_optimizer: Any,
-    dnn_hidden_units: Iterable[int] | None,
-    dnn_activation_fn: Any,
-    dnn_dropout: float | None,
-    input_layer_partitioner: Any,
-    batch_norm: bool,
+    head: Any, wide: _Wide, deep: Deep, dnn_optimizer: Any, input_layer_partitioner: Any
 ) -> Callable[..., EstimatorSpec]:
-    wide, deep = tuple(linear_feature_columns or ()), tuple(dnn_feature_columns or ())
-    units, sizes = head.logits_dimension, tuple(dnn_hidden_units or ())
-    check_parts(wide, deep, sizes)
+    units, columns = head.logits_dimension, tuple(wide.feature_columns or ())
+    check_parts(columns, deep.feature_columns, deep.hidden_units)
 
     def model_fn(features: Any, labels: Any, mode: str, config: Any) -> EstimatorSpec:
         parts = input_layer_partitioner or networks.partitioner(config, networks.LARGE_SLICE)
         inputs, logits, trainers = Features(features), [], {}
-        if deep:
+        if deep.feature_columns:
             with variable_scope("dnn", partitioner=networks.partitioner(config)) as scope:
-                logit_fn = networks.dnn_logit_fn_builder(
-                    units, sizes, deep, dnn_activation_fn, dnn_dropout, parts, batch_norm
-                )
-                logits.append(logit_fn(inputs, mode))
+                logits.append(deep.logits(inputs, units, mode, parts))
             trainers[scope.name] = networks.optimizer_of(dnn_optimizer, _DNN_LEARNING_RATE)
-        if wide:
+        if columns:
             with variable_scope("linear", partitioner=parts) as scope:
-                logit_fn = networks.linear_logit_fn_builder(units, wide, linear_sparse_combiner)
+                logit_fn = networks.linear_logit_fn_builder(units, columns, wide.sparse_combiner)
                 logits.append(logit_fn(inputs))
                 networks.summarize_layer(logits[-1], f"{scope.name}/")
-            rate = networks.linear_rate(wide, _LINEAR_LEARNING_RATE)
-            trainers[scope.name] = networks.optimizer_of(linear_optimizer, rate)
+            rate = networks.linear_rate(columns, _LINEAR_LEARNING_RATE)
+            trainers[scope.name] = networks.optimizer_of(wide.optimizer, rate)
 
         def train_op_fn(loss: Tensor) -> Any:
             steps = [
@@ -117,19 +110,11 @@ class DNNLinearCombinedClassifier(Estimator):
         linear_sparse_combiner: str = "sum",
     ) -> None:
         head = classifier_head(n_classes, weight_column, label_vocabulary, loss_reduction)
-        model_fn = _model(
-            head,
-            linear_feature_columns,
-            linear_optimizer,
-            linear_sparse_combiner,
-            dnn_feature_columns,
-            dnn_optimizer,
-            dnn_hidden_units,
-            dnn_activation_fn,
-            dnn_dropout,
-            input_layer_partitioner,
-            batch_norm,
+        wide = _Wide(linear_feature_columns, linear_optimizer, linear_sparse_combiner)
+        deep = Deep(
+            dnn_feature_columns, dnn_hidden_units or (), dnn_activation_fn, dnn_dropout, batch_norm
         )
+        model_fn = _model(head, wide, deep, dnn_optimizer, input_layer_partitioner)
         super().__init__(model_fn, model_dir, config, warm_start_from=warm_start_from)
 
 
@@ -156,19 +141,11 @@ class DNNLinearCombinedRegressor(Estimator):
         linear_sparse_combiner: str = "sum",
     ) -> None:
         head = RegressionHead(weight_column, label_dimension, loss_reduction)
-        model_fn = _model(
-            head,
-            linear_feature_columns,
-            linear_optimizer,
-            linear_sparse_combiner,
-            dnn_feature_columns,
-            dnn_optimizer,
-            dnn_hidden_units,
-            dnn_activation_fn,
-            dnn_dropout,
-            input_layer_partitioner,
-            batch_norm,
+        wide = _Wide(linear_feature_columns, linear_optimizer, linear_sparse_combiner)
+        deep = Deep(
+            dnn_feature_columns, dnn_hidden_units or (), dnn_activation_fn, dnn_dropout, batch_norm
         )
+        model_fn = _model(head, wide, deep, dnn_optimizer, input_layer_partitioner)
         super().__init__(model_fn, model_dir, config, warm_start_from=warm_start_from)
 
 
@@ -190,17 +167,7 @@ class DNNLinearCombinedEstimator(Estimator):
         config: RunConfig | None = None,
         linear_sparse_combiner: str = "sum",
     ) -> None:
-        model_fn = _model(
-            head,
-            linear_feature_columns,
-            linear_optimizer,
-            linear_sparse_combiner,
-            dnn_feature_columns,
-            dnn_optimizer,
-            dnn_hidden_units,
-            dnn_activation_fn,
-            dnn_dropout,
-            input_layer_partitioner,
-            False,
-        )
+        wide = _Wide(linear_feature_columns, linear_optimizer, linear_sparse_combiner)
+        deep = Deep(dnn_feature_columns, dnn_hidden_units or (), dnn_activation_fn, dnn_dropout)
+        model_fn = _model(head, wide, deep, dnn_optimizer, input_layer_partitioner)
         super().__init__(model_fn, model_dir, config)

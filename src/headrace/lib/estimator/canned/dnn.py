@@ -9,6 +9,7 @@ from headrace.base.files import AnyPath
 from headrace.lib.estimator.canned import networks
 from headrace.lib.estimator.canned.heads.classes import classifier_head
 from headrace.lib.estimator.canned.heads.regression import RegressionHead
+from headrace.lib.estimator.canned.networks import Deep
 from headrace.lib.estimator.config import RunConfig
 from headrace.lib.estimator.estimator import Estimator
 from headrace.lib.estimator.spec import EstimatorSpec
@@ -19,25 +20,11 @@ from headrace.ops import nn
 _LEARNING_RATE = 0.05
 
 
-def _model(
-    head: Any,
-    hidden_units: Iterable[int],
-    feature_columns: Iterable[Any],
-    optimizer: Any,
-    activation_fn: Any,
-    dropout: float | None,
-    input_layer_partitioner: Any,
-    batch_norm: bool,
-) -> Callable[..., EstimatorSpec]:
-    sizes, columns = tuple(hidden_units), tuple(feature_columns or ())
-
+def _model(head: Any, deep: Deep, optimizer: Any, partitioner: Any) -> Callable[..., EstimatorSpec]:
     def model_fn(features: Any, labels: Any, mode: str, config: Any) -> EstimatorSpec:
-        parts = input_layer_partitioner or networks.partitioner(config, networks.LARGE_SLICE)
+        parts = partitioner or networks.partitioner(config, networks.LARGE_SLICE)
         with variable_scope("dnn", partitioner=networks.partitioner(config)):
-            logit_fn = networks.dnn_logit_fn_builder(
-                head.logits_dimension, sizes, columns, activation_fn, dropout, parts, batch_norm
-            )
-            logits = logit_fn(features, mode)
+            logits = deep.logits(features, head.logits_dimension, mode, parts)
             made = networks.optimizer_of(optimizer, _LEARNING_RATE)
             return head.create_estimator_spec(features, mode, logits, labels, optimizer=made)
 
@@ -65,16 +52,8 @@ class DNNClassifier(Estimator):
         batch_norm: bool = False,
     ) -> None:
         head = classifier_head(n_classes, weight_column, label_vocabulary, loss_reduction)
-        model_fn = _model(
-            head,
-            hidden_units,
-            feature_columns,
-            optimizer,
-            activation_fn,
-            dropout,
-            input_layer_partitioner,
-            batch_norm,
-        )
+        deep = Deep(feature_columns, hidden_units, activation_fn, dropout, batch_norm)
+        model_fn = _model(head, deep, optimizer, input_layer_partitioner)
         super().__init__(model_fn, model_dir, config, warm_start_from=warm_start_from)
 
 
@@ -98,16 +77,8 @@ class DNNRegressor(Estimator):
         batch_norm: bool = False,
     ) -> None:
         head = RegressionHead(weight_column, label_dimension, loss_reduction)
-        model_fn = _model(
-            head,
-            hidden_units,
-            feature_columns,
-            optimizer,
-            activation_fn,
-            dropout,
-            input_layer_partitioner,
-            batch_norm,
-        )
+        deep = Deep(feature_columns, hidden_units, activation_fn, dropout, batch_norm)
+        model_fn = _model(head, deep, optimizer, input_layer_partitioner)
         super().__init__(model_fn, model_dir, config, warm_start_from=warm_start_from)
 
 
@@ -128,14 +99,6 @@ class DNNEstimator(Estimator):
         warm_start_from: Any = None,
         batch_norm: bool = False,
     ) -> None:
-        model_fn = _model(
-            head,
-            hidden_units,
-            feature_columns,
-            optimizer,
-            activation_fn,
-            dropout,
-            input_layer_partitioner,
-            batch_norm,
-        )
+        deep = Deep(feature_columns, hidden_units, activation_fn, dropout, batch_norm)
+        model_fn = _model(head, deep, optimizer, input_layer_partitioner)
         super().__init__(model_fn, model_dir, config, warm_start_from=warm_start_from)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from headrace.graph import Tensor, colocate_with
@@ -98,6 +99,25 @@ def dnn_logit_fn_builder(
         return logits
 
     return dnn_logit_fn
+
+
+@dataclass
+class Deep:
+    """The settings of a canned model's deep network."""
+
+    feature_columns: Any
+    hidden_units: Any
+    activation_fn: Any
+    dropout: float | None
+    batch_norm: bool = False
+
+    def __post_init__(self) -> None:
+        self.feature_columns = tuple(self.feature_columns or ())
+        self.hidden_units = tuple(self.hidden_units)
+
+    def logits(self, features: Any, units: int, mode: str, partitioner: Any) -> Tensor:
+        logit_fn = dnn_logit_fn_builder(units, input_layer_partitioner=partitioner, **vars(self))
+        return logit_fn(features, mode)
 
 
 def linear_logit_fn_builder(

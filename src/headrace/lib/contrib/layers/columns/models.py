@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from headrace.base import dtypes
-from headrace.graph import Tensor, name_scope
+from headrace.graph import Tensor
 from headrace.lib.columns import weights
 from headrace.lib.columns.bags import Listed, joined
 from headrace.lib.columns.base import CategoricalColumn, DenseColumn, Features, naming
+from headrace.lib.columns.models import transformed
 from headrace.lib.contrib.layers.columns.base import ContribColumn
 from headrace.lib.contrib.layers.columns.dense import EncodingColumn
 from headrace.lib.contrib.layers.columns.real import BucketizedColumn
@@ -192,9 +193,4 @@ def transform_features(
     features: Mapping[Any, Any], feature_columns: Iterable[Any]
 ) -> dict[Any, Any]:
     """What each column makes of the features, before any weights."""
-    inputs, outputs = Features(features), {}
-    with name_scope(None, "transform_features", list(features.values())):
-        for column in _in_order(feature_columns):
-            with naming(column):
-                outputs[column] = inputs.get(column)
-    return outputs
+    return transformed(features, _in_order(feature_columns))

@@ -7,7 +7,7 @@ from typing import Any
 
 from headrace.base.files import AnyPath
 from headrace.lib.contrib.learn.canned.heads import Head, multi_class_head, regression_head
-from headrace.lib.contrib.learn.canned.models import Deep, Wide, combined_model
+from headrace.lib.contrib.learn.canned.models import Deep, InputLayer, Wide, combined_model
 from headrace.lib.contrib.learn.canned.predicting import Classifier, Regressor
 from headrace.lib.contrib.learn.estimator import Estimator
 from headrace.ops import nn
@@ -42,15 +42,9 @@ class DNNLinearCombinedClassifier(Classifier):
             n_classes, None, weight_column_name, enable_centered_bias, label_keys=label_keys
         )
         wide = Wide(tuple(linear_feature_columns or ()), linear_optimizer, _joint_linear_weights)
-        deep = Deep(
-            tuple(dnn_feature_columns or ()),
-            tuple(dnn_hidden_units or ()),
-            dnn_optimizer,
-            dnn_activation_fn,
-            dnn_dropout,
-            embedding_lr_multipliers,
-            input_layer_min_slice_size,
-        )
+        columns, sizes = dnn_feature_columns or (), tuple(dnn_hidden_units or ())
+        inputs = InputLayer(columns, embedding_lr_multipliers, input_layer_min_slice_size)
+        deep = Deep(inputs, sizes, dnn_optimizer, dnn_activation_fn, dnn_dropout)
         model_fn = combined_model(
             head, wide, deep, gradient_clip_norm, fix_global_step_increment_bug
         )
@@ -83,15 +77,9 @@ class DNNLinearCombinedRegressor(Regressor):
     ) -> None:
         head = regression_head(None, weight_column_name, label_dimension, enable_centered_bias)
         wide = Wide(tuple(linear_feature_columns or ()), linear_optimizer, _joint_linear_weights)
-        deep = Deep(
-            tuple(dnn_feature_columns or ()),
-            tuple(dnn_hidden_units or ()),
-            dnn_optimizer,
-            dnn_activation_fn,
-            dnn_dropout,
-            embedding_lr_multipliers,
-            input_layer_min_slice_size,
-        )
+        columns, sizes = dnn_feature_columns or (), tuple(dnn_hidden_units or ())
+        inputs = InputLayer(columns, embedding_lr_multipliers, input_layer_min_slice_size)
+        deep = Deep(inputs, sizes, dnn_optimizer, dnn_activation_fn, dnn_dropout)
         model_fn = combined_model(
             head, wide, deep, gradient_clip_norm, fix_global_step_increment_bug
         )
@@ -121,16 +109,9 @@ class DNNLinearCombinedEstimator(Estimator):
         input_layer_partitioner: Any = None,
     ) -> None:
         wide = Wide(tuple(linear_feature_columns or ()), linear_optimizer, _joint_linear_weights)
-        deep = Deep(
-            tuple(dnn_feature_columns or ()),
-            tuple(dnn_hidden_units or ()),
-            dnn_optimizer,
-            dnn_activation_fn or nn.relu,
-            dnn_dropout,
-            embedding_lr_multipliers,
-            None,
-            input_layer_partitioner,
-        )
+        columns, sizes = dnn_feature_columns or (), tuple(dnn_hidden_units or ())
+        inputs = InputLayer(columns, embedding_lr_multipliers, partitioner=input_layer_partitioner)
+        deep = Deep(inputs, sizes, dnn_optimizer, dnn_activation_fn or nn.relu, dnn_dropout)
         model_fn = combined_model(
             head, wide, deep, gradient_clip_norm, fix_global_step_increment_bug
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 from headrace.base.files import AnyPath
 from headrace.lib.contrib.learn.canned.heads import Head, multi_class_head, regression_head
-from headrace.lib.contrib.learn.canned.models import Deep, dnn_model
+from headrace.lib.contrib.learn.canned.models import Deep, InputLayer, dnn_model
 from headrace.lib.contrib.learn.canned.predicting import Classifier, Regressor
 from headrace.lib.contrib.learn.estimator import Estimator
 from headrace.ops import nn
@@ -37,15 +37,8 @@ class DNNClassifier(Classifier):
         head = multi_class_head(
             n_classes, None, weight_column_name, enable_centered_bias, label_keys=label_keys
         )
-        deep = Deep(
-            tuple(feature_columns),
-            tuple(hidden_units),
-            optimizer,
-            activation_fn,
-            dropout,
-            embedding_lr_multipliers,
-            input_layer_min_slice_size,
-        )
+        inputs = InputLayer(feature_columns, embedding_lr_multipliers, input_layer_min_slice_size)
+        deep = Deep(inputs, tuple(hidden_units), optimizer, activation_fn, dropout)
         model_fn = dnn_model(head, deep, gradient_clip_norm)
         super().__init__(model_fn, model_dir, config, None, feature_engineering_fn)
 
@@ -71,15 +64,8 @@ class DNNRegressor(Regressor):
         input_layer_min_slice_size: int | None = None,
     ) -> None:
         head = regression_head(None, weight_column_name, label_dimension, enable_centered_bias)
-        deep = Deep(
-            tuple(feature_columns),
-            tuple(hidden_units),
-            optimizer,
-            activation_fn,
-            dropout,
-            embedding_lr_multipliers,
-            input_layer_min_slice_size,
-        )
+        inputs = InputLayer(feature_columns, embedding_lr_multipliers, input_layer_min_slice_size)
+        deep = Deep(inputs, tuple(hidden_units), optimizer, activation_fn, dropout)
         model_fn = dnn_model(head, deep, gradient_clip_norm)
         super().__init__(model_fn, model_dir, config, None, feature_engineering_fn)
 
@@ -102,14 +88,7 @@ class DNNEstimator(Estimator):
         embedding_lr_multipliers: Any = None,
         input_layer_min_slice_size: int | None = None,
     ) -> None:
-        deep = Deep(
-            tuple(feature_columns),
-            tuple(hidden_units),
-            optimizer,
-            activation_fn,
-            dropout,
-            embedding_lr_multipliers,
-            input_layer_min_slice_size,
-        )
+        inputs = InputLayer(feature_columns, embedding_lr_multipliers, input_layer_min_slice_size)
+        deep = Deep(inputs, tuple(hidden_units), optimizer, activation_fn, dropout)
         model_fn = dnn_model(head, deep, gradient_clip_norm)
         super().__init__(model_fn, model_dir, config, None, feature_engineering_fn)

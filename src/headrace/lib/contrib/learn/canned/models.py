@@ -6,7 +6,7 @@ made. So the scopes here, down to their lengths, are part of the format of a `mo
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,30 +46,53 @@ def _made(optimizer: Any) -> Any:
     return optimizer() if callable(optimizer) else optimizer
 
 
+class InputLayer:
+    """A deep network's columns, and how their embeddings are split and trained."""
+
+    def __init__(
+        self,
+        feature_columns: Iterable[Any],
+        embedding_lr_multipliers: Mapping[Any, float] | None,
+        min_slice_size: int | None = None,
+        partitioner: Any = None,
+    ) -> None:
+        self.feature_columns, self._multipliers = tuple(feature_columns), embedding_lr_multipliers
+        self._slice_size, self._partitioner = min_slice_size or networks.LARGE_SLICE, partitioner
+
+    def numbers(self, features: Any, config: Any) -> Tensor:
+        parts = self._partitioner or networks.partitioner(config, self._slice_size)
+        with variable_scope("input_from_feature_columns", partitioner=parts) as scope:
+            if not _are_contrib(self.feature_columns):
+                return core_columns.input_layer(features, self.feature_columns, ["dnn"])
+            return columns.input_from_feature_columns(
+                features, self.feature_columns, ["dnn"], scope=scope
+            )
+
+    def multipliers(self) -> dict[Any, float] | None:
+        found: dict[Any, float] = {}
+        for column, factor in (self._multipliers or {}).items():
+            if not isinstance(column, EmbeddingColumn):
+                raise ValueError(
+                    "learning rate multiplier can only be defined for embedding columns. It is "
+                    f"defined for {column}"
+                )
+            tables = trainable_variables(f"dnn/input_from_feature_columns/{column.name}/")
+            if not tables:
+                raise ValueError(f"Couldn't find a variable for column {column.name}")
+            found |= dict.fromkeys(tables, factor)
+        return found or None
+
+
 @dataclass(frozen=True)
 class Deep:
-    feature_columns: Sequence[Any]
+    inputs: InputLayer
     hidden_units: Sequence[int]
     optimizer: Any
     activation_fn: Any
     dropout: float | None
-    embedding_lr_multipliers: Mapping[Any, float] | None
-    min_slice_size: int | None
-    partitioner: Any = None
-
-    def input_partitioner(self, config: Any) -> Any:
-        size = self.min_slice_size or networks.LARGE_SLICE
-        return self.partitioner or networks.partitioner(config, size)
 
     def logits(self, features: Any, units: int, mode: str, config: Any, separator: str) -> Tensor:
-        parts = self.input_partitioner(config)
-        with variable_scope("input_from_feature_columns", partitioner=parts) as scope:
-            if _are_contrib(self.feature_columns):
-                net = columns.input_from_feature_columns(
-                    features, self.feature_columns, ["dnn"], scope=scope
-                )
-            else:
-                net = core_columns.input_layer(features, self.feature_columns, ["dnn"])
+        net = self.inputs.numbers(features, config)
         layers = [(f"hiddenlayer_{i}", size) for i, size in enumerate(self.hidden_units)]
         for name, size in [*layers, ("logits", units)]:
             is_hidden = name != "logits"
@@ -82,20 +105,6 @@ class Deep:
                     net = nn.dropout(net, rate=self.dropout)
             networks.summarize_layer(net, scope.name + separator)
         return net
-
-    def multipliers(self) -> dict[Any, float] | None:
-        found: dict[Any, float] = {}
-        for column, factor in (self.embedding_lr_multipliers or {}).items():
-            if not isinstance(column, EmbeddingColumn):
-                raise ValueError(
-                    "learning rate multiplier can only be defined for embedding columns. It is "
-                    f"defined for {column}"
-                )
-            tables = trainable_variables(f"dnn/input_from_feature_columns/{column.name}/")
-            if not tables:
-                raise ValueError(f"Couldn't find a variable for column {column.name}")
-            found |= dict.fromkeys(tables, factor)
-        return found or None
 
 
 @dataclass(frozen=True)
@@ -131,7 +140,7 @@ def dnn_model(head: Head, deep: Deep, clip_norm: float | None) -> ModelFn:
             get_global_step(),
             _DNN_LEARNING_RATE,
             _made(deep.optimizer or "Adagrad"),
-            gradient_multipliers=deep.multipliers(),
+            gradient_multipliers=deep.inputs.multipliers(),
             clip_gradients=clip_norm,
             name="dnn",
             summaries=[],
@@ -176,7 +185,7 @@ def combined_model(
     head: Head, wide: Wide, deep: Deep, clip_norm: float | None, counts_once: bool
 ) -> ModelFn:
     """Unless `counts_once`, each of the two parts adds one to the global step."""
-    check_parts(wide.feature_columns, deep.feature_columns, deep.hidden_units)
+    check_parts(wide.feature_columns, deep.inputs.feature_columns, deep.hidden_units)
 
     def train_op_fn(loss: Tensor) -> Any:
         def step(name: str, rate: float, optimizer: Any, multipliers: Any = None) -> Tensor:
@@ -194,9 +203,9 @@ def combined_model(
             )
 
         steps = []
-        if deep.feature_columns:
+        if deep.inputs.feature_columns:
             optimizer = deep.optimizer or "Adagrad"
-            steps.append(step("dnn", _DNN_LEARNING_RATE, optimizer, deep.multipliers()))
+            steps.append(step("dnn", _DNN_LEARNING_RATE, optimizer, deep.inputs.multipliers()))
         if wide.feature_columns:
             steps.append(step("linear", wide.rate, wide.optimizer or "Ftrl"))
         with control_dependencies(steps):
@@ -205,7 +214,7 @@ def combined_model(
     def model_fn(features: Any, labels: Any, mode: str, config: Any = None) -> ModelFnOps:
         features, units, logits = _named(features), head.logits_dimension, []
         inputs = Features(features)
-        if deep.feature_columns:
+        if deep.inputs.feature_columns:
             with variable_scope("dnn", partitioner=networks.partitioner(config)):
                 logits.append(deep.logits(inputs, units, mode, config, "/"))
         if wide.feature_columns:
