@@ -1,6 +1,7 @@
 """Feature columns, of both generations."""
 
 _CORE = "headrace.lib.columns"
+_PUBLIC = "headrace.tf.feature_column"
 _CONTRIB = "headrace.lib.contrib.layers"
 _CONTRIB_FUNCTIONS = "headrace.tf.contrib.layers:*column* *feature*"
 _LAYERS = "tensorflow.contrib.layers.python.layers"
@@ -12,7 +13,7 @@ def _both_ways(module: str, *names: str) -> str:
 
 
 _COLUMNS = [
-    _CORE,
+    _PUBLIC,
     _both_ways(
         f"{_CORE}.base", "FeatureColumn", "DenseColumn", "CategoricalColumn", "SequenceDenseColumn"
     ),
@@ -55,7 +56,7 @@ PATHS = {
     "tensorflow.python.feature_column.feature_column": _COLUMNS,
     "tensorflow.python.feature_column.feature_column_lib": _COLUMNS,
     "tensorflow.python.feature_column.feature_column_v2": _COLUMNS,
-    "tensorflow.python.feature_column.sequence_feature_column": f"{_CORE}:sequence_*",
+    "tensorflow.python.feature_column.sequence_feature_column": f"{_PUBLIC}:sequence_*",
     "tensorflow.contrib.layers.feature_column": _CONTRIB_COLUMNS,
     f"{_LAYERS}.feature_column": _CONTRIB_COLUMNS,
     f"{_LAYERS}.feature_column_ops": _CONTRIB_FUNCTIONS,

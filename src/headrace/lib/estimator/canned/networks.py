@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from headrace.graph import Tensor, colocate_with
-from headrace.lib import columns, layers
+from headrace.lib import layers
+from headrace.lib.columns.models import input_layer, linear_model
 from headrace.lib.estimator.calling import argument_names
 from headrace.lib.estimator.spec import ModeKeys
 from headrace.lib.summary import recording as summary
@@ -82,7 +83,7 @@ def dnn_logit_fn_builder(
     def dnn_logit_fn(features: Any, mode: str) -> Tensor:
         is_training = mode == ModeKeys.TRAIN
         with variable_scope("input_from_feature_columns", partitioner=input_layer_partitioner):
-            net = columns.input_layer(features, feature_columns)
+            net = input_layer(features, feature_columns)
         for number, size in enumerate(hidden_units):
             with variable_scope(f"hiddenlayer_{number}") as scope:
                 net = dense(net, size, activation_fn, scope)
@@ -128,9 +129,7 @@ def linear_logit_fn_builder(
 
     def linear_logit_fn(features: Any) -> Tensor:
         found: dict[Any, list[Any]] = {}
-        logits = columns.linear_model(
-            features, feature_columns, units, sparse_combiner, cols_to_vars=found
-        )
+        logits = linear_model(features, feature_columns, units, sparse_combiner, cols_to_vars=found)
         bias = found.pop("bias")[0]
         if units > 1:
             summary.histogram("bias", bias)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from headrace.base import dtypes
-from headrace.lib.columns import make_parse_example_spec
+from headrace.lib.columns.base import make_parse_example_spec
 from headrace.lib.estimator.canned.heads.base import as_weight_column
 from headrace.lib.signatures import like
 from headrace.ops.io.features import FixedLenFeature

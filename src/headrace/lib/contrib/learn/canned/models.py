@@ -12,7 +12,7 @@ from typing import Any
 
 from headrace.graph import Tensor, control_dependencies
 from headrace.graph.scopes import get_collection
-from headrace.lib import columns as core_columns
+from headrace.lib.columns import models as core_columns
 from headrace.lib.columns.base import Features
 from headrace.lib.contrib.layers import fully_connected
 from headrace.lib.contrib.layers.columns import models as columns
