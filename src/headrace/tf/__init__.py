@@ -2,13 +2,16 @@
 
 from headrace.tf._lazy import public_module
 from headrace.tf._names.array import *
+from headrace.tf._names.assertions import *
 from headrace.tf._names.control import *
 from headrace.tf._names.debugging import *
+from headrace.tf._names.dtypes import *
 from headrace.tf._names.early import *
 from headrace.tf._names.graph import *
 from headrace.tf._names.io import *
 from headrace.tf._names.linalg import *
 from headrace.tf._names.math import *
+from headrace.tf._names.numbers import *
 from headrace.tf._names.platform import *
 from headrace.tf._names.platform import COMPILER_VERSION, GIT_VERSION, VERSION
 from headrace.tf._names.random import *

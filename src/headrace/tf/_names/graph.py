@@ -1,35 +1,6 @@
-"""The top-level names for graphs, dtypes and shapes."""
+"""The top-level names for graphs and shapes."""
 
 from headrace.base.device_spec import DeviceSpec
-from headrace.base.dtypes import (
-    DType,
-    as_dtype,
-    bfloat16,
-    bool,
-    complex64,
-    complex128,
-    double,
-    float16,
-    float32,
-    float64,
-    half,
-    int8,
-    int16,
-    int32,
-    int64,
-    qint8,
-    qint16,
-    qint32,
-    quint8,
-    quint16,
-    resource,
-    string,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-    variant,
-)
 from headrace.base.errors import OpError
 from headrace.base.shapes import Dimension, TensorShape, dimension_at_index, dimension_value
 from headrace.graph.convert import (
