@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from inspect import Parameter, Signature
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor, dims
+from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor, dims, value_of
 from headrace.graph.signature import REQUIRED
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 #: In a sparse gradient whose length must be fixed, the index of a row that is only padding.
 NO_ROW = -(2**31) + 2
@@ -30,6 +32,43 @@ def merge_inputs(first: Fact, shapes: Iterable[Dims], opening: str) -> Dims:
         if isinstance(first, Tensor):
             raise
         raise ValueError(f"{opening}. {error}") from None
+
+
+def scalars_or_alike(inputs: Iterable[Fact]) -> Dims:
+    """The shape that all the inputs have, but for those that are scalars."""
+    shapes = [fact.dims for fact in inputs if fact.dims != ()]
+    return dims.merge(*shapes) if shapes else ()
+
+
+def reduced_dims(sizes: dims.Ranked, axes: Collection[int], keep_dims: bool) -> dims.Ranked:
+    """What a reduction leaves of a shape. `axes` are counted from the front."""
+    if keep_dims:
+        return tuple(1 if axis in axes else size for axis, size in enumerate(sizes))
+    return tuple(size for axis, size in enumerate(sizes) if axis not in axes)
+
+
+def known_int(scalar: Fact, what: str = "Shape") -> int | None:
+    """For shape rules: the value of an input that must be a scalar, if it is known."""
+    dims.with_rank(scalar.dims, 0, what)
+    value = value_of(scalar)
+    return None if value is None else int(value)
+
+
+def widened(x: Array) -> Array:
+    """16-bit floats as float32: they are too short to accumulate in, and BLAS lacks them."""
+    return x.astype(np.float32) if x.dtype.itemsize == 2 and x.dtype.kind not in "iu" else x
+
+
+def require(xp: Namespace, ok: Any, message: str) -> None:
+    """Fail at once, even while tracing, on a fault that shapes and static values show."""
+    Namespace.check(xp, ok, message)
+
+
+def named(function: Function, name: str, doc: str) -> Function:
+    """A function that a factory made, under its public name and docstring."""
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
+    return function
 
 
 def either(new_name: str, new: Any, old_name: str, old: Any) -> Any:

@@ -33,6 +33,7 @@ from headrace.ops.array.padding import pad
 from headrace.ops.array.partitions import dynamic_partition, dynamic_stitch
 from headrace.ops.array.patches import extract_image_patches, extract_volume_patches
 from headrace.ops.array.reshaping import (
+    as_rows,
     bitcast,
     expand_dims,
     invert_permutation,

@@ -103,6 +103,12 @@ def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
     return Reshape(tensor, shape, name=name)
 
 
+def as_rows(x: Tensor) -> Tensor:
+    """`x` as a matrix, with all its axes but the last joined."""
+    width = x.dims[-1] if x.dims else None
+    return reshape(x, [-1, shapes.shape(x)[-1] if width is None else width])
+
+
 def _undo_reshape(op: Operation, grad: Tensor) -> list[Tensor | None]:
     x = op.inputs[0]
     if x.dims is not None and x.dims.count(None) == 1 and 0 not in x.dims:

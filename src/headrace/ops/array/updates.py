@@ -21,7 +21,7 @@ from headrace.graph import (
 )
 from headrace.ops import state
 from headrace.ops.array import gathering, reshaping, scattering
-from headrace.ops.common import updated_rows
+from headrace.ops.common import named, updated_rows
 
 #: `combine(xp, variable, index, updates)` changes `variable[index]`.
 Combine = Callable[[Namespace, Ref, Any, Array], None]
@@ -119,9 +119,7 @@ def _define(name: str, combine: Combine, doc: str) -> Callable[..., Any]:
             return read_after(ref, by_handle(ref.handle, indices, updates, name=name))
 
     words = "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name)
-    scatter.__name__ = scatter.__qualname__ = words[1:]
-    scatter.__doc__ = f"{doc} Gives the variable's new value."
-    return scatter
+    return named(scatter, words[1:], f"{doc} Gives the variable's new value.")
 
 
 scatter_update = _define("ScatterUpdate", _by("set"), "Set the rows `ref[indices]`.")

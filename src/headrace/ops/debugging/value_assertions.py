@@ -14,11 +14,13 @@ from headrace.base.compat import as_str_any
 from headrace.graph import Operation, Tensor, convert_to_tensor, name_scope, value_of
 from headrace.ops import array, math
 from headrace.ops.basics import no_op
+from headrace.ops.common import named
 from headrace.ops.debugging.checks import Assert
 from headrace.ops.debugging.type_assertions import is_numeric_tensor
 
 Data = Sequence[Any] | None
 
+_DOC = "An op that fails, showing `message` and `data`, unless {} throughout."
 #: For each relation: the name of its op function, and the same test on NumPy values.
 _RELATIONS = {
     "==": ("equal", operator.eq),
@@ -88,7 +90,7 @@ def _binary(default_name: str, relation: str) -> Callable[..., Operation]:
                 ]
             return _compare(relation, x, y, with_message(message, data), summarize)
 
-    return _named(assertion, default_name, f"x {relation} y")
+    return named(assertion, default_name, _DOC.format(f"x {relation} y"))
 
 
 def _unary(default_name: str, relation: str) -> Callable[..., Operation]:
@@ -105,18 +107,12 @@ def _unary(default_name: str, relation: str) -> Callable[..., Operation]:
                 data = [f"Condition x {relation} 0 did not hold element-wise:", *_labelled(x=x)]
             return _compare(relation, x, zero, with_message(message, data), summarize)
 
-    return _named(assertion, default_name, f"x {relation} 0")
+    return named(assertion, default_name, _DOC.format(f"x {relation} 0"))
 
 
 def _pair(x: Any, y: Any) -> tuple[Tensor, Tensor]:
     x = convert_to_tensor(x, name="x")
     return x, convert_to_tensor(y, name="y", preferred_dtype=x.dtype.base_dtype)
-
-
-def _named(function: Callable[..., Operation], name: str, claim: str) -> Callable[..., Operation]:
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = f"An op that fails, showing `message` and `data`, unless {claim} throughout."
-    return function
 
 
 assert_equal = _binary("assert_equal", "==")

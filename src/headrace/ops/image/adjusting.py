@@ -19,9 +19,9 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.ops import array, math, random
+from headrace.ops.common import widened
 from headrace.ops.image import codecs, color_spaces, layout
 from headrace.ops.image.color_spaces import convert_image_dtype, from_hue_and_range, hue_and_range
-from headrace.ops.math.elementwise import widened
 
 
 def _adjustment(name: str, amount: str, is_color: bool) -> Op:

@@ -17,7 +17,7 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.ops import array, basics, math
-from headrace.ops.math.elementwise import widened
+from headrace.ops.common import widened
 
 _LUMA = [0.2989, 0.5870, 0.1140]
 _TO_YIQ = [

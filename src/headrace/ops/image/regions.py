@@ -8,7 +8,7 @@ import numpy as np
 
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor, as_dims, dims
 from headrace.ops import array
-from headrace.ops.common import either
+from headrace.ops.common import either, require
 from headrace.ops.image import layout
 from headrace.ops.math.segments import combine_rows
 
@@ -101,7 +101,7 @@ def _crop(
     method: str,
     extrapolation_value: float,
 ) -> Array:
-    Namespace.check(xp, size.min() > 0, f"crop dimensions must be positive, not {size}")
+    require(xp, size.min() > 0, f"crop dimensions must be positive, not {size}")
     y, x = _axes(xp, boxes, images.shape, size, method)
     a, b, c, d = _read(xp, images, _corners(xp, sources, images.shape, y, x))
     top, bottom = a + (b - a) * x.fraction, c + (d - c) * x.fraction

@@ -19,9 +19,9 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.ops import array, math
+from headrace.ops.common import require, widened
 from headrace.ops.image import cropping, layout, sampling
 from headrace.ops.image.sampling import Taps
-from headrace.ops.math.elementwise import widened
 
 Sampler = Callable[[int, int, bool, bool], Taps]
 
@@ -41,7 +41,7 @@ def _along(xp: Namespace, images: Array, axis: int, taps: Taps, sampler: Sampler
 
 def _alignment(xp: Namespace, op: Operation) -> tuple[bool, bool]:
     corners, centered = op.attrs["align_corners"], op.attrs.get("half_pixel_centers", False)
-    Namespace.check(
+    require(
         xp,
         not (corners and centered),
         "If half_pixel_centers is True, align_corners must be False.",
@@ -58,8 +58,8 @@ def _resizing(name: str, sampler: Sampler, result: str, attrs: str = _ALIGNMENT)
 
     @definition.kernel
     def kernel(xp: Namespace, images: Array, size: Array, *, op: Operation) -> Array:
-        Namespace.check(xp, size.min() > 0, f"output dimensions must be positive, not {size}")
-        Namespace.check(xp, all(images.shape[1:]), "input image must be of non-zero size")
+        require(xp, size.min() > 0, f"output dimensions must be positive, not {size}")
+        require(xp, all(images.shape[1:]), "input image must be of non-zero size")
         for axis in 2, 1:
             taps = sampler(images.shape[axis], int(size[axis - 1]), *_alignment(xp, op))
             images = _along(xp, images, axis, taps, sampler)

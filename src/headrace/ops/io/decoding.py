@@ -11,9 +11,9 @@ import numpy as np
 from headrace.base.compat import as_bytes
 from headrace.base.dtypes import DType, as_dtype
 from headrace.formats import compression, csv, protos, tensors
-from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor, dims, value_of
+from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor, dims
 from headrace.graph.batching import Site, unchanged
-from headrace.ops.common import either, same_shape
+from headrace.ops.common import either, known_int, same_shape
 
 _RAW_ATTRS = "out_type: numbers | bool, little_endian: bool = True"
 DecodeRaw = Op(f"DecodeRaw(bytes: string, *, {_RAW_ATTRS}) -> output: out_type", host=True)
@@ -57,11 +57,10 @@ def _batched_decode(site: Site, strings: Array) -> Any:
 
 @DecodePaddedRaw.shape
 def _padded_shape(strings: Fact, fixed_length: Fact, *, out_type: DType) -> Dims:
-    dims.with_rank(fixed_length.dims, 0, "fixed_length")
-    length = value_of(fixed_length)
+    length = known_int(fixed_length, "fixed_length")
     if length is not None and length <= 0:
         raise ValueError(f"fixed_length ({length}) must be greater than zero")
-    size = None if length is None else int(length) // out_type.size
+    size = None if length is None else length // out_type.size
     return None if strings.dims is None else (*strings.dims, size)
 
 

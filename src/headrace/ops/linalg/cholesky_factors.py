@@ -20,7 +20,8 @@ from headrace.graph import (
     is_tensor,
     name_scope,
 )
-from headrace.ops import control, math
+from headrace.ops import array, control, math
+from headrace.ops.common import widened
 from headrace.ops.linalg.diagonals import (
     eye_like,
     matrix_band_part,
@@ -32,9 +33,7 @@ from headrace.ops.linalg.matrices import (
     conjugate_transpose,
     cubic_cost,
     diagonal_of,
-    size_of,
     square_shape,
-    widened,
 )
 from headrace.ops.linalg.solves import matrix_triangular_solve, solution_shape, solve_triangular
 from headrace.ops.linalg.transposes import adjoint
@@ -150,7 +149,9 @@ def _least_squares_gradient(op: Operation, grad: Tensor) -> tuple[Tensor, Tensor
         residual = grad - math.matmul(matrix, rhs_grad, adjoint_a=True)
         return math.matmul(weights, residual, adjoint_b=True)
 
-    from_residual = control.smart_cond(size_of(matrix, -2) >= size_of(matrix, -1), tall, wide)
+    from_residual = control.smart_cond(
+        array.size_along(matrix, -2) >= array.size_along(matrix, -1), tall, wide
+    )
     return from_residual - math.matmul(rhs_grad, solution, adjoint_b=True), rhs_grad, None
 
 

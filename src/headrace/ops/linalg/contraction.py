@@ -12,7 +12,6 @@ from headrace.graph import Tensor, convert_to_tensor, dims, name_scope
 from headrace.ops import array, math
 from headrace.ops.basics import identity
 from headrace.ops.linalg.diagonals import matrix_diag_part
-from headrace.ops.linalg.matrices import size_of
 
 _TERM = r"[a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*"
 _EQUATION = re.compile(rf"({_TERM}(?:,{_TERM})*)(?:->({_TERM}))?")
@@ -28,7 +27,7 @@ class _Operand(NamedTuple):
         return array.transpose(self.tensor, [self.labels.index(label) for label in labels])
 
     def sizes(self, labels: str) -> list[Any]:
-        return [size_of(self.tensor, self.labels.index(label)) for label in labels]
+        return [array.size_along(self.tensor, self.labels.index(label)) for label in labels]
 
 
 def einsum(equation: str, *inputs: Any, **kwargs: Any) -> Tensor:
@@ -113,7 +112,7 @@ def _product(a: _Operand, b: _Operand, needed: str) -> _Operand:
         return _Operand(math.multiply(_aligned(a, labels), _aligned(b, labels)), labels)
     product = math.matmul(_matrices(a, batch, rows, summed), _matrices(b, batch, summed, columns))
     if len(rows) != 1 or len(columns) != 1:
-        leading = [size_of(product, axis) for axis in range(len(batch))]
+        leading = [array.size_along(product, axis) for axis in range(len(batch))]
         product = array.reshape(product, leading + a.sizes(rows) + b.sizes(columns))
     return _Operand(product, labels)
 

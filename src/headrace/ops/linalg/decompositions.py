@@ -9,6 +9,7 @@ import numpy as np
 from headrace.base import arithmetic, dtypes
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor
 from headrace.ops import array, math
+from headrace.ops.common import widened
 from headrace.ops.linalg.cholesky_factors import lower_half
 from headrace.ops.linalg.diagonals import (
     matrix_band_part,
@@ -23,7 +24,6 @@ from headrace.ops.linalg.matrices import (
     smaller,
     split,
     split_square,
-    widened,
 )
 from headrace.ops.linalg.solves import NOT_INVERTIBLE, check_pivots, matrix_triangular_solve
 from headrace.ops.linalg.transposes import adjoint

@@ -25,7 +25,7 @@ from headrace.graph import (
 )
 from headrace.graph.dims import Size
 from headrace.ops import array, math
-from headrace.ops.linalg.matrices import batched, diagonal_of, size_of, smaller, split
+from headrace.ops.linalg.matrices import batched, diagonal_of, smaller, split
 
 
 def _zero(like: Array) -> Array:
@@ -359,7 +359,7 @@ def _count(size: Any) -> Any:
 
 def eye_like(matrix: Tensor) -> Tensor:
     """One identity matrix, as wide as `matrix`."""
-    return eye(size_of(matrix, -1), dtype=matrix.dtype.base_dtype)
+    return eye(array.size_along(matrix, -1), dtype=matrix.dtype.base_dtype)
 
 
 def trace(x: Any, name: str | None = None) -> Tensor:

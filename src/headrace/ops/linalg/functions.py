@@ -12,7 +12,8 @@ from headrace.base.shapes import TensorShape
 from headrace.graph import Array, Namespace, Op, Operation, Tensor
 from headrace.ops import array, control, math
 from headrace.ops.basics import stop_gradient
-from headrace.ops.linalg.matrices import TYPES, cubic_cost, for_each, size_of, square_shape, widened
+from headrace.ops.common import widened
+from headrace.ops.linalg.matrices import TYPES, cubic_cost, for_each, square_shape
 from headrace.ops.linalg.transposes import adjoint
 
 _SERIES_TERMS = 18  # 1/18! is below the rounding of a float64
@@ -89,7 +90,7 @@ def _frechet_derivative(op: Operation, grad: Tensor) -> Tensor:
     scale = math.cast(stop_gradient(math.maximum(largest, 1.0)), grad.dtype)
     rows = [matrix, grad / scale], [array.zeros_like(matrix), matrix]
     block = op.definition(array.concat([array.concat(row, -1) for row in rows], -2))
-    size = size_of(matrix, -1)
+    size = array.size_along(matrix, -1)
     return block[..., :size, size:] * scale
 
 

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from headrace.graph import Array, Dims, Fact, Namespace, Tensor, dims
+from headrace.graph import Array, Dims, Fact, Namespace, dims
 from headrace.graph.dims import Size
-from headrace.ops import array
 
 #: The types that LAPACK takes, and float16, which is worked on as float32.
 TYPES = "float16 | float32 | float64 | complexes"
@@ -44,18 +42,8 @@ def smaller(a: Size, b: Size) -> Size:
     return 0 if 0 in (a, b) else None if a is None or b is None else min(a, b)
 
 
-def size_of(tensor: Tensor, axis: int) -> Any:
-    """The size of an axis: a number if it is known now, otherwise a tensor."""
-    size = None if tensor.dims is None else tensor.dims[axis]
-    return array.shape(tensor)[axis] if size is None else size
-
-
 def cubic_cost(matrix: Array, *others: Array) -> float:
     return (matrix.size + sum(other.size for other in others)) * min(matrix.shape[-2:]) / _FLOPS
-
-
-def widened(matrix: Array) -> Array:
-    return matrix.astype(np.float32) if matrix.dtype == np.float16 else matrix
 
 
 def conjugate_transpose(matrix: Array) -> Array:

@@ -12,7 +12,6 @@ from headrace.ops import array, debugging, math
 from headrace.ops.basics import identity
 from headrace.ops.common import either
 from headrace.ops.linalg.decompositions import svd
-from headrace.ops.linalg.matrices import size_of
 
 
 def _norm_axes(ord: Any, axis: Any) -> tuple[int, ...] | None:
@@ -101,7 +100,7 @@ def _float_matrices(a: Any, validate_args: bool) -> Tensor:
 
 def _rounding_error(a: Tensor) -> Tensor:
     """How small a singular value must be, relative to the largest, to be taken for zero."""
-    longer = math.maximum(size_of(a, -2), size_of(a, -1))
+    longer = math.maximum(array.size_along(a, -2), array.size_along(a, -1))
     return math.cast(longer, a.dtype.base_dtype) * np.finfo(a.dtype.numpy).eps
 
 

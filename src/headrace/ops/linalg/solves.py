@@ -11,6 +11,7 @@ import numpy as np
 from headrace.base import arithmetic, errors
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor, dims
 from headrace.ops import array, math
+from headrace.ops.common import widened
 from headrace.ops.linalg.diagonals import matrix_band_part
 from headrace.ops.linalg.matrices import (
     TYPES,
@@ -22,7 +23,6 @@ from headrace.ops.linalg.matrices import (
     split,
     split_square,
     square_shape,
-    widened,
 )
 
 _WHY = "A matrix is singular or holds a NaN; adding a small multiple of tf.eye may help."

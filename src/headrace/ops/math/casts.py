@@ -12,8 +12,8 @@ from headrace.base.dtypes import DType
 from headrace.graph import Array, Namespace, Op, Operation, Tensor, convert_to_tensor, name_scope
 from headrace.graph.sparse import Entries
 from headrace.ops import math
-from headrace.ops.common import same_shape
-from headrace.ops.math.elementwise import Unary, published, widened
+from headrace.ops.common import same_shape, widened
+from headrace.ops.math.elementwise import Unary, published
 
 Cast = Op(
     "Cast(x: SrcT, *, DstT: type, Truncate: bool = False) -> y: DstT",

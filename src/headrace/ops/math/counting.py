@@ -19,10 +19,10 @@ from headrace.graph import (
     convert_to_tensor,
     dims,
     name_scope,
-    value_of,
 )
 from headrace.ops import array, debugging
 from headrace.ops.basics import identity
+from headrace.ops.common import known_int
 from headrace.ops.math.arithmetic import maximum, minimum
 from headrace.ops.math.casts import cast
 from headrace.ops.math.clipping import clip_by_value
@@ -40,11 +40,10 @@ Bincount = Op(
 
 
 def _bins_shape(count: Fact, name: str, least: int) -> Dims:
-    dims.with_rank(count.dims, 0, f"Shape of {name}")
-    value = value_of(count)
+    value = known_int(count, f"Shape of {name}")
     if value is not None and value < least:
         raise ValueError(f"Requires {name} >= {least}, but it is {value}")
-    return (None if value is None else int(value),)
+    return (value,)
 
 
 @Bincount.shape

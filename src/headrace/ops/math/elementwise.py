@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
 from headrace.graph import Array, Dims, Fact, Namespace, Op, SparseTensor, Tensor, dims, name_scope
-from headrace.ops.common import same_shape
+from headrace.ops.common import Function, named, same_shape
 
 #: A kernel, or the name of the function of `xp` that is one.
 Kernel = str | Callable[..., Array]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 SIGNED = "inexact | int32 | int64"
 
@@ -27,11 +26,6 @@ class Binary(Protocol):
 
 def is_integer(x: Array) -> bool:
     return x.dtype.kind in "iu"
-
-
-def widened(x: Array) -> Array:
-    """16-bit floats as float32, in which they are computed; anything else as it is."""
-    return x.astype(np.float32) if x.dtype.itemsize == 2 and not is_integer(x) else x
 
 
 def broadcast_shape(x: Fact, y: Fact) -> Dims:
@@ -49,11 +43,11 @@ def _as_function(kernel: Kernel) -> Callable[..., Array]:
     if not isinstance(kernel, str):
         return kernel
 
-    def named(xp: Namespace, *inputs: Array) -> Array:
+    def from_namespace(xp: Namespace, *inputs: Array) -> Array:
         return getattr(xp, kernel)(*inputs)
 
-    named.__dict__["on_numpy"] = getattr(np, kernel)  # so that a tape can skip this call
-    return named
+    from_namespace.__dict__["on_numpy"] = getattr(np, kernel)  # so that a tape can skip this call
+    return from_namespace
 
 
 def unary_op(name: str, types: str, kernel: Kernel, result: str = "T") -> Op:
@@ -73,10 +67,8 @@ def binary_op(name: str, types: str, kernel: Kernel, result: str = "T", inputs: 
 
 def published(function: Function, name: str, doc: str) -> Function:
     """Name a generated function as the package exports it, for `help`, `__name__` and pickle."""
-    function.__name__ = function.__qualname__ = name
     function.__module__ = __name__.rpartition(".")[0]
-    function.__doc__ = doc
-    return function
+    return named(function, name, doc)
 
 
 def on_values(function: Unary, x: SparseTensor, name: str | None, default_name: str) -> Any:

@@ -23,10 +23,11 @@ from headrace.graph import (
 )
 from headrace.graph.dims import Ranked
 from headrace.ops import array
+from headrace.ops.common import widened
 from headrace.ops.math.broadcasting import BroadcastGradientArgs, stretched_axes
 from headrace.ops.math.casts import cast
 from headrace.ops.math.complex_numbers import conj
-from headrace.ops.math.elementwise import SIGNED, is_integer, widened
+from headrace.ops.math.elementwise import SIGNED, is_integer
 from headrace.ops.math.reductions import reduce_sum
 
 _BLAS_FLOPS = 2e10
@@ -169,17 +170,12 @@ def _batched_gradient(op: Operation, grad: Any) -> tuple[Tensor, Tensor]:
     for_x = _sum_batches(for_x, x, y)
     shared = y.dims is not None and len(y.dims) == 2 and not adj_x
     if shared:  # one product for the whole batch, with no matrix for each member
-        x, grad = _as_rows(x), _as_rows(grad)
+        x, grad = array.as_rows(x), array.as_rows(grad)
     if adj_y:
         for_y = BatchMatMulV2(grad, x, adj_x=True, adj_y=adj_x)
     else:
         for_y = BatchMatMulV2(x, grad, adj_x=not adj_x)
     return for_x, for_y if shared else _sum_batches(for_y, y, x)
-
-
-def _as_rows(x: Tensor) -> Tensor:
-    width = x.dims[-1] if x.dims else None
-    return array.reshape(x, [-1, array.shape(x)[-1] if width is None else width])
 
 
 def _sum_batches(grad: Tensor, x: Tensor, other: Tensor) -> Tensor:

@@ -26,18 +26,23 @@ from headrace.graph import (
 from headrace.graph.batching import along_axes
 from headrace.graph.scopes import graph_of
 from headrace.ops import array, math
-from headrace.ops.common import either
+from headrace.ops.common import either, reduced_dims, widened
 from headrace.ops.math.casts import cast
-from headrace.ops.math.elementwise import is_integer, published, widened
+from headrace.ops.math.elementwise import is_integer, published
 from headrace.ops.math.logic import equal
 
 
-def _normalised(axes: Array, rank: int) -> tuple[int, ...]:
+def listed_axes(axes: Array, rank: int) -> list[int]:
+    """The axes of a reduction in their given order, checked and counted from the front."""
     listed = axes.ravel().tolist()
     for axis in listed:
         if not -rank <= axis < rank:
             raise ValueError(f"Invalid reduction dimension {axis} for input with {rank} dimensions")
-    return tuple(sorted({axis % rank for axis in listed}))
+    return [axis % rank for axis in listed]
+
+
+def _normalised(axes: Array, rank: int) -> tuple[int, ...]:
+    return tuple(sorted(set(listed_axes(axes, rank))))
 
 
 def _reduced_shape(input: Fact, reduction_indices: Fact, *, keep_dims: bool) -> Dims:
@@ -48,10 +53,7 @@ def _reduced_shape(input: Fact, reduction_indices: Fact, *, keep_dims: bool) -> 
     value = value_of(reduction_indices)
     if value is None:
         return dims.unknown(len(input.dims)) if keep_dims else None
-    axes = _normalised(value, len(input.dims))
-    if keep_dims:
-        return tuple(1 if axis in axes else size for axis, size in enumerate(input.dims))
-    return tuple(size for axis, size in enumerate(input.dims) if axis not in axes)
+    return reduced_dims(input.dims, listed_axes(value, len(input.dims)), keep_dims)
 
 
 def _reduction(name: str, types: str, reduce: Callable[..., Array], is_plain: bool = True) -> Op:

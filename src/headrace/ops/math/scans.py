@@ -21,10 +21,10 @@ from headrace.graph import (
     value_of,
 )
 from headrace.graph.batching import along_axes
-from headrace.ops.common import either
+from headrace.ops.common import either, widened
 from headrace.ops.math.arithmetic import masked
 from headrace.ops.math.casts import cast
-from headrace.ops.math.elementwise import is_integer, published, widened
+from headrace.ops.math.elementwise import is_integer, published
 from headrace.ops.math.logic import equal
 from headrace.ops.math.unary import exp, log
 

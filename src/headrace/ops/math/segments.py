@@ -21,14 +21,14 @@ from headrace.graph import (
     convert_to_tensor,
     dims,
     name_scope,
-    value_of,
 )
 from headrace.graph.kernels import scatter_in_place
 from headrace.ops import array
+from headrace.ops.common import known_int, widened
 from headrace.ops.math.arithmetic import masked, maximum
 from headrace.ops.math.casts import cast
 from headrace.ops.math.division import truncated_quotient
-from headrace.ops.math.elementwise import is_integer, published, widened
+from headrace.ops.math.elementwise import is_integer, published
 from headrace.ops.math.logic import equal
 from headrace.ops.math.unary import sqrt
 
@@ -59,11 +59,10 @@ def row_counts(xp: Namespace, ids: Array, count: int, like: Array) -> Array:
 
 
 def segment_count(num_segments: Fact) -> int | None:
-    dims.with_rank(num_segments.dims, 0, "Shape of num_segments")
-    count = value_of(num_segments)
+    count = known_int(num_segments, "Shape of num_segments")
     if count is not None and count < 0:
         raise ValueError(f"num_segments must not be negative, but is {count}")
-    return None if count is None else int(count)
+    return count
 
 
 def _unsorted_shape(data: Fact, segment_ids: Fact, num_segments: Fact) -> Dims:

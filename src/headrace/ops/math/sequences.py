@@ -20,8 +20,9 @@ from headrace.graph import (
     name_scope,
     value_of,
 )
+from headrace.ops.common import known_int, widened
 from headrace.ops.math.casts import cast
-from headrace.ops.math.elementwise import is_integer, widened
+from headrace.ops.math.elementwise import is_integer
 
 _PROMOTION = [dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64]
 
@@ -95,12 +96,12 @@ LinSpace = Op(
 
 @LinSpace.shape
 def _linspace_shape(start: Fact, stop: Fact, num: Fact) -> Dims:
-    for scalar in (start, stop, num):
+    for scalar in (start, stop):
         dims.with_rank(scalar.dims, 0)
-    count = value_of(num)
+    count = known_int(num)
     if count is not None and count <= 0:
         raise ValueError(f"Requires num > 0: {count}")
-    return (None if count is None else int(count),)
+    return (count,)
 
 
 @LinSpace.kernel

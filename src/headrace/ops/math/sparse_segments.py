@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor, dims
 from headrace.ops import array
-from headrace.ops.common import check_indices
-from headrace.ops.math.elementwise import published, widened
+from headrace.ops.common import check_indices, widened
+from headrace.ops.math.elementwise import published
 from headrace.ops.math.segments import (
     UnsortedSegmentSum,
     combine_rows,

@@ -9,21 +9,19 @@ import numpy as np
 
 from headrace.graph import (
     Array,
-    Dims,
-    Fact,
     Namespace,
     Op,
     Operation,
     Tensor,
     convert_to_tensor,
-    dims,
     name_scope,
 )
 from headrace.ops import nn
+from headrace.ops.common import scalars_or_alike, widened
 from headrace.ops.math.arithmetic import masked
 from headrace.ops.math.broadcasting import partials, unbroadcast
 from headrace.ops.math.casts import cast
-from headrace.ops.math.elementwise import Unary, binary_function, binary_op, widened
+from headrace.ops.math.elementwise import Unary, binary_function, binary_op
 from headrace.ops.math.logic import not_equal
 from headrace.ops.math.reductions import reduce_sum
 from headrace.ops.math.unary import Slope, abs, exp, log, log1p, negative, sign, smooth, square
@@ -206,12 +204,7 @@ def polygamma(a: Any, x: Any, name: str | None = None) -> Tensor:
 
 
 Betainc = Op(f"Betainc(a: T, b: T, x: T, *, T: {_WIDE}) -> z: T")
-
-
-@Betainc.shape
-def _betainc_shape(*inputs: Fact) -> Dims:
-    shapes = [fact.dims for fact in inputs if fact.dims != ()]
-    return dims.merge(*shapes) if shapes else ()
+Betainc.shape(lambda *inputs: scalars_or_alike(inputs))
 
 
 @Betainc.kernel

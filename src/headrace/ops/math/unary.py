@@ -17,6 +17,7 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.ops import array
+from headrace.ops.common import widened
 from headrace.ops.math.complex_numbers import ComplexAbs, conj
 from headrace.ops.math.elementwise import (
     SIGNED,
@@ -26,7 +27,6 @@ from headrace.ops.math.elementwise import (
     on_values,
     unary_function,
     unary_op,
-    widened,
 )
 
 Slope = Callable[[Tensor, Tensor], Tensor]

@@ -20,8 +20,7 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.ops import array, math
-from headrace.ops.common import same_shape
-from headrace.ops.nn.precision import widen
+from headrace.ops.common import same_shape, widened
 
 _SELU_SCALE = 1.0507009873554805
 _SELU_FLOOR = 1.7580993408473768  # the scale times alpha
@@ -120,8 +119,8 @@ Selu, SeluGrad = _activation(
 Softplus, SoftplusGrad = _activation(
     "Softplus",
     "T: floats",
-    lambda xp, x: _softplus(xp, widen(x)),
-    lambda xp, grad, x: grad / (1 + xp.exp(-widen(x))),
+    lambda xp, x: _softplus(xp, widened(x)),
+    lambda xp, grad, x: grad / (1 + xp.exp(-widened(x))),
     curvature=_softplus_curvature,
 )
 Softsign, SoftsignGrad = _activation(

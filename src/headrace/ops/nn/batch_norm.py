@@ -21,8 +21,9 @@ from headrace.graph import (
     dims,
 )
 from headrace.ops import array, math
+from headrace.ops.common import widened
 from headrace.ops.nn.layouts import FORMAT_2D
-from headrace.ops.nn.precision import total, widen
+from headrace.ops.nn.precision import total
 
 _SMALLEST_EPSILON = 1.001e-5  # TensorFlow raises smaller ones to what cuDNN takes
 
@@ -43,7 +44,7 @@ def _forward(
     xp: Namespace, inputs: tuple[Array, ...], epsilon: float, data_format: str, is_training: bool
 ) -> list[Array]:
     x, scale, offset, mean, variance = inputs
-    x, (axes, shape) = widen(x), _axes(data_format)
+    x, (axes, shape) = widened(x), _axes(data_format)
     count = np.float32(arithmetic.prod(x.shape[axis] for axis in axes))
     if is_training:
         mean = total(xp, x, axes) / count
@@ -61,8 +62,8 @@ def _backward(
     xp: Namespace, inputs: tuple[Array, ...], epsilon: float, data_format: str, is_training: bool
 ) -> list[Array]:
     grad, x, scale, mean, variance = inputs[:5]
-    grad, (axes, shape) = widen(grad), _axes(data_format)
-    centred = widen(x) - mean.reshape(shape)
+    grad, (axes, shape) = widened(grad), _axes(data_format)
+    centred = widened(x) - mean.reshape(shape)
     # An empty batch has NaN for its variance, and must move nothing.
     inverse = 1 / xp.sqrt(variance + epsilon) if x.size else xp.zeros_like(variance)
     to_offset, to_scale = total(xp, grad, axes), total(xp, grad * centred, axes) * inverse

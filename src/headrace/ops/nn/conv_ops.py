@@ -20,10 +20,10 @@ from headrace.graph import (
 )
 from headrace.graph.dims import Ranked
 from headrace.ops import array
+from headrace.ops.common import widened
 from headrace.ops.nn import layouts, windows
 from headrace.ops.nn.conv_methods import Dense, Depthwise
 from headrace.ops.nn.layouts import FORMAT_2D, FORMAT_3D
-from headrace.ops.nn.precision import widen
 from headrace.ops.nn.windows import PADDING, Pads, Window
 
 _NUMPY_FLOPS = 2e10
@@ -113,7 +113,7 @@ def _check_groups(channels: int, depth: int, made: int | None) -> None:
 
 @lowerable
 def _prepared(xp: Namespace, *arrays: Array) -> list[Array]:
-    return [widen(x) for x in arrays]
+    return [widened(x) for x in arrays]
 
 
 # An accelerator accumulates 16-bit products in float32 by itself.

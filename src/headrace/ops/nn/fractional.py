@@ -22,6 +22,7 @@ from headrace.graph import (
     dims,
 )
 from headrace.ops import array
+from headrace.ops.common import named
 from headrace.ops.random import philox
 from headrace.ops.random.seeds import SEED_ATTRS
 
@@ -200,9 +201,8 @@ def _function(op: Op, name: str, what: str) -> Any:
         )
         return _Pooled(*outputs)
 
-    pool.__name__ = pool.__qualname__ = name
-    pool.__doc__ = f"The {what} of each cell of a random grid, and the grid's rows and columns."
-    return pool
+    doc = f"The {what} of each cell of a random grid, and the grid's rows and columns."
+    return named(pool, name, doc)
 
 
 fractional_max_pool = _function(FractionalMaxPool, "fractional_max_pool", "maximum")

@@ -8,14 +8,13 @@ import numpy as np
 
 from headrace.graph import Op, Tensor, convert_to_tensor, name_scope
 from headrace.ops import array, math
-from headrace.ops.common import either
+from headrace.ops.common import either, widened
 from headrace.ops.nn.activations import relu, softplus
-from headrace.ops.nn.precision import widen
 from headrace.ops.nn.softmaxes import require_keywords
 
 L2Loss = Op("L2Loss(t: T, *, T: floats) -> output: T")
 L2Loss.shape(lambda t: ())
-L2Loss.kernel(lambda xp, t: xp.sum(xp.square(widen(t))) / 2)
+L2Loss.kernel(lambda xp, t: xp.sum(xp.square(widened(t))) / 2)
 L2Loss.gradient(lambda op, grad: op.inputs[0] * grad)
 
 

@@ -21,9 +21,8 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.ops import array, basics, math
-from headrace.ops.common import either
+from headrace.ops.common import either, widened
 from headrace.ops.nn.pool_kernels import sum_pool
-from headrace.ops.nn.precision import widen
 from headrace.ops.nn.windows import Window
 
 
@@ -218,7 +217,7 @@ def _inverse_power(xp: Namespace, x: Array, beta: float) -> Array:
 def _response(
     xp: Namespace, x: Array, *, depth_radius: int, bias: float, alpha: float, beta: float
 ) -> Array:
-    x = widen(x)
+    x = widened(x)
     return x * _inverse_power(xp, bias + alpha * _nearby_sum(xp, x * x, depth_radius), beta)
 
 
@@ -234,7 +233,7 @@ def _response_backward(
     alpha: float,
     beta: float,
 ) -> Array:
-    grad, x = widen(grad), widen(x)
+    grad, x = widened(grad), widened(x)
     norm = bias + alpha * _nearby_sum(xp, x * x, depth_radius)
     through_norms = _nearby_sum(xp, grad * y / norm, depth_radius)
     return grad * _inverse_power(xp, norm, beta) - 2 * alpha * beta * x * through_norms

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from headrace.graph import Array, Namespace, lowerable
-from headrace.ops.nn.precision import widen
+from headrace.ops.common import widened
 from headrace.ops.nn.windows import Window, lowest
 
 #: A window of more taps is not written out tap by tap, where there is another way.
@@ -40,7 +40,7 @@ def max_pool(xp: Namespace, x: Array, window: Window) -> Array:
 
 
 def sum_pool(xp: Namespace, x: Array, window: Window) -> Array:
-    return _reduce(xp, widen(x), window, "add")
+    return _reduce(xp, widened(x), window, "add")
 
 
 def _counts(window: Window, dtype: np.dtype) -> Array:
@@ -64,7 +64,7 @@ def _pull_back(xp: Namespace, pool: Callable[[Array], Array], x: Array, grad: Ar
 
 
 def avg_pool_gradient(xp: Namespace, grad: Array, window: Window) -> Array:
-    grad = widen(grad)
+    grad = widened(grad)
     if not grad.size:
         return xp.zeros(window.shape, grad.dtype)
     share = grad / _counts(window, grad.dtype)

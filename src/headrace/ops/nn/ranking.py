@@ -16,20 +16,13 @@ from headrace.graph import (
     Tensor,
     dims,
     name_scope,
-    value_of,
 )
 from headrace.ops import array, math
-from headrace.ops.nn.precision import widen
+from headrace.ops.common import known_int, widened
 
 _FOUND = "sorted: bool = True, T: reals) -> values: T, indices: int32"
 TopK = Op(f"TopK(input: T, *, k: int, {_FOUND}")
 TopKV2 = Op(f"TopKV2(input: T, k: int32, *, {_FOUND}", static=["k"])
-
-
-def _scalar(fact: Fact) -> int | None:
-    dims.with_rank(fact.dims, 0)
-    value = value_of(fact)
-    return None if value is None else int(value)
 
 
 def _top_shape(x: Fact, k: int | None) -> list[Dims]:
@@ -64,12 +57,12 @@ def _top(xp: Namespace, x: Array, k: int) -> tuple[Array, Array]:
         keys = x if x.dtype.kind in "iu" else xp.where(x == 0, 0, xp.where(x == x, x, np.inf))
         columns = xp.lax.top_k(keys, k)[1]
     else:
-        columns = _greatest_first(widen(x), k)
+        columns = _greatest_first(widened(x), k)
     return xp.take_along_axis(x, columns, -1), columns
 
 
 TopK.shape(lambda x, *, k: _top_shape(x, k))
-TopKV2.shape(lambda x, k: _top_shape(x, _scalar(k)))
+TopKV2.shape(lambda x, k: _top_shape(x, known_int(k)))
 TopK.kernel(lambda xp, x, *, k: _top(xp, x, k))
 TopKV2.kernel(lambda xp, x, k: _top(xp, x, int(k)))
 
@@ -139,7 +132,7 @@ NthElement = Op(
 
 @NthElement.shape
 def _nth_shape(x: Fact, n: Fact) -> Dims:
-    sizes, index = dims.with_rank_at_least(x.dims, 1), _scalar(n)
+    sizes, index = dims.with_rank_at_least(x.dims, 1), known_int(n)
     columns = sizes[-1] if sizes else None
     if index is not None and (index < 0 or (columns is not None and index >= columns)):
         raise ValueError(f"n must be at least 0 and less than the last dimension, but is {index}")
@@ -149,7 +142,7 @@ def _nth_shape(x: Fact, n: Fact) -> Dims:
 @NthElement.kernel
 def _nth(xp: Namespace, x: Array, n: Array, *, reverse: bool) -> Array:
     index = x.shape[-1] - 1 - int(n) if reverse else int(n)
-    return (xp.sort(x) if xp.traced else np.partition(widen(x), index))[..., index]
+    return (xp.sort(x) if xp.traced else np.partition(widened(x), index))[..., index]
 
 
 @NthElement.gradient

@@ -24,8 +24,7 @@ from headrace.graph import (
 )
 from headrace.graph.batching import unchanged
 from headrace.ops import array, basics, debugging, math
-from headrace.ops.common import either
-from headrace.ops.nn.precision import HALVES, widen
+from headrace.ops.common import either, widened
 
 Softmax = Op("Softmax(logits: T, *, T: floats) -> softmax: T")
 LogSoftmax = Op("LogSoftmax(logits: T, *, T: floats) -> logsoftmax: T")
@@ -35,7 +34,7 @@ for _op in (Softmax, LogSoftmax):
 
 def _exponentials(xp: Namespace, logits: Array) -> tuple[Array, Array, Array]:
     """The logits less each row's greatest, their exponentials, and each row's sum of those."""
-    logits = widen(logits)
+    logits = widened(logits)
     shifted = logits - xp.max(logits, -1, keepdims=True, initial=-np.inf)
     powers = xp.exp(shifted)
     return shifted, powers, xp.sum(powers, -1, keepdims=True)
@@ -135,7 +134,7 @@ def _dense_shape(logits: Fact, labels: Fact) -> list[Dims]:
 
 @SoftmaxCrossEntropyWithLogits.kernel
 def _dense_loss(xp: Namespace, logits: Array, labels: Array) -> tuple[Array, Array]:
-    logits, labels = xp.broadcast_arrays(logits, widen(labels))
+    logits, labels = xp.broadcast_arrays(logits, widened(labels))
     shifted, powers, sums = _exponentials(xp, logits)
     return xp.sum(labels * (xp.log(sums) - shifted), -1), powers / sums - labels
 
@@ -213,16 +212,13 @@ def require_keywords(function: str, sentinel: Any, labels: Any, logits: Any) -> 
 
 
 def _in_float32(logits: Tensor, cast_name: str, loss: Callable[[Tensor], Tensor]) -> Tensor:
-    if logits.dtype.base_dtype.name not in HALVES:
+    if logits.dtype.base_dtype not in (dtypes.float16, dtypes.bfloat16):
         return loss(logits)
     return math.cast(loss(math.cast(logits, dtypes.float32)), logits.dtype, name=cast_name)
 
 
 def _as_rows(x: Tensor) -> Tensor:
-    if x.shape.ndims == 2:
-        return x
-    width = x.dims[-1] if x.dims else None
-    return array.reshape(x, [-1, array.shape(x)[-1] if width is None else width])
+    return x if x.shape.ndims == 2 else array.as_rows(x)
 
 
 def _per_row(loss: Tensor, logits: Tensor) -> Tensor:

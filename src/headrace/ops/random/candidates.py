@@ -9,7 +9,7 @@ import numpy as np
 
 from headrace.base import decoding, errors, files
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Ref, Tensor, dims
-from headrace.ops.common import check_indices
+from headrace.ops.common import check_indices, named
 from headrace.ops.random.class_distributions import (
     ClassDistribution,
     FixedUnigram,
@@ -253,9 +253,7 @@ def _over_a_range(op: Op, name: str, doc: str) -> Any:
         sizes = {"num_true": num_true, "num_sampled": num_sampled, "range_max": range_max}
         return _candidates(op, true_classes, seed, name, unique=unique, **sizes)
 
-    sampler.__name__ = sampler.__qualname__ = name
-    sampler.__doc__ = doc
-    return sampler
+    return named(sampler, name, doc)
 
 
 uniform_candidate_sampler = _over_a_range(

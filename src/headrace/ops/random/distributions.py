@@ -21,10 +21,10 @@ from headrace.graph import (
     convert_to_tensor,
     dims,
     name_scope,
-    value_of,
 )
 from headrace.graph.batching import Site, led_by
 from headrace.ops import math
+from headrace.ops.common import known_int
 from headrace.ops.random import sampling
 from headrace.ops.random.philox import BLOCKS_PER_VALUE, Stream, from_seed, initial_state, reserve
 from headrace.ops.random.seeds import SEED_ATTRS, seed_attrs
@@ -285,13 +285,12 @@ StatelessMultinomial = Op(
 @Multinomial.shape
 def _classes_shape(logits: Fact, num_samples: Fact) -> Dims:
     rows, classes = dims.with_rank(logits.dims, 2)
-    dims.with_rank(num_samples.dims, 0, "num_samples")
-    samples = value_of(num_samples)
+    samples = known_int(num_samples, "num_samples")
     if samples is not None and samples < 0:
         raise ValueError(f"num_samples should be nonnegative, got {samples}")
     if rows and samples and classes == 0:
         raise ValueError("num_classes should be positive, got 0")
-    return rows, None if samples is None else int(samples)
+    return rows, samples
 
 
 @StatelessMultinomial.shape

@@ -20,6 +20,7 @@ from headrace.graph import (
 )
 from headrace.ops import array, math
 from headrace.ops.array.shapes import requested_dims
+from headrace.ops.common import named
 
 _SUFFIXES = {1: "", 2: "2D", 3: "3D"}
 
@@ -117,17 +118,11 @@ def _real_ops(rank: int, complex_inverse: Op) -> tuple[Op, Op]:
     return forward, inverse
 
 
-def _named(function: Callable[..., Tensor], op: Op, doc: str) -> Callable[..., Tensor]:
-    function.__name__ = function.__qualname__ = op.name.lower()
-    function.__doc__ = doc
-    return function
-
-
 def _complex_function(op: Op, doc: str) -> Callable[..., Tensor]:
     def transform(input: Any, name: str | None = None) -> Tensor:
         return op(input, name=name)
 
-    return _named(transform, op, doc)
+    return named(transform, op.name.lower(), doc)
 
 
 def _real_function(op: Op, rank: int, is_forward: bool, doc: str) -> Callable[..., Tensor]:
@@ -141,7 +136,7 @@ def _real_function(op: Op, rank: int, is_forward: bool, doc: str) -> Callable[..
                     fft_length[-1] = math.maximum(2 * (fft_length[-1] - 1), 0)
             return op(x, fft_length, name=scope)
 
-    return _named(transform, op, f"{doc} The signal is cut or padded to `fft_length`.")
+    return named(transform, op.name.lower(), f"{doc} The signal is cut or padded to `fft_length`.")
 
 
 def _family(rank: int, axes: str) -> list[Callable[..., Tensor]]:

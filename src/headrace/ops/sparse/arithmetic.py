@@ -24,7 +24,7 @@ from headrace.graph import (
 )
 from headrace.graph.sparse import as_sparse, is_sparse
 from headrace.ops import array, math
-from headrace.ops.common import either
+from headrace.ops.common import either, require
 from headrace.ops.sparse import parts
 
 _OPERANDS = f"{parts.inputs('a_')}, {parts.inputs('b_')}"
@@ -34,10 +34,8 @@ def _aligned(xp: Namespace, *operands: Array) -> tuple[Array, Array, Array, Arra
     """The indices that either operand has, both operands' values there, and which both have."""
     a_indices, a_values, a_shape, b_indices, b_values, b_shape = operands
     shapes = f"got {a_shape.tolist()} and {b_shape.tolist()}"
-    parts.require(
-        xp, len(a_shape) == len(b_shape), f"Operands do not have the same ranks; {shapes}"
-    )
-    parts.require(xp, (a_shape == b_shape).all(), f"Operands' shapes do not match: {shapes}")
+    require(xp, len(a_shape) == len(b_shape), f"Operands do not have the same ranks; {shapes}")
+    require(xp, (a_shape == b_shape).all(), f"Operands' shapes do not match: {shapes}")
     indices, places = parts.group_numbers(np.concatenate([a_indices, b_indices]))
     a, b = np.zeros((2, len(indices)), a_values.dtype)
     np.add.at(a, places[: len(a_values)], a_values)
@@ -59,7 +57,7 @@ SparseAdd.shape(_union_shape)
 @SparseAdd.numpy
 def _add(xp: Namespace, *operands: Array) -> tuple[Array, Array, Array]:
     threshold = operands[6]
-    parts.require(xp, not threshold.ndim, "The magnitude threshold must be a scalar")
+    require(xp, not threshold.ndim, "The magnitude threshold must be a scalar")
     indices, a, b, in_both = _aligned(xp, *operands[:6])
     total = a + b
     kept = ~(in_both & (np.abs(total) < threshold))
@@ -95,7 +93,7 @@ def _dense_sum_shape(indices: Fact, values: Fact, shape: Fact, dense: Fact) -> D
 
 @SparseTensorDenseAdd.kernel
 def _add_to_dense(xp: Namespace, indices: Array, values: Array, shape: Array, b: Array) -> Array:
-    parts.require(
+    require(
         xp,
         tuple(shape) == b.shape,
         f"Dimensions must be equal (no broadcasting is supported): the sparse side is "
@@ -165,7 +163,7 @@ def _dense_at(xp: Namespace, indices: Array, shape: Array, dense: Array) -> Arra
     """The elements that meet the sparse entries, once `dense` is broadcast to `shape`."""
     sizes = shape.tolist()
     pairs = zip(dense.shape[::-1], sizes[::-1], strict=False)
-    parts.require(
+    require(
         xp,
         dense.ndim <= len(sizes) and all(own in (1, size) for own, size in pairs),
         "SparseDenseBinaryOpShared broadcasts dense to sparse only; got incompatible shapes: "

@@ -24,7 +24,7 @@ from headrace.graph import (
 )
 from headrace.graph.sparse import as_sparse, is_sparse
 from headrace.ops import array, math
-from headrace.ops.common import either
+from headrace.ops.common import either, require
 from headrace.ops.sparse import parts
 from headrace.ops.sparse.parts import OUTPUTS
 
@@ -49,7 +49,7 @@ def _concat(
     xp: Namespace, indices: list[Array], values: list[Array], shapes: Any, *, concat_dim: int
 ) -> tuple[Array, Array, Array]:
     rank = len(shapes[0])
-    parts.require(
+    require(
         xp,
         -rank <= concat_dim < rank,
         f"Concat dimension must be in range [{-rank}, {rank}), got {concat_dim}",
@@ -57,7 +57,7 @@ def _concat(
     along = np.arange(rank) == concat_dim % rank
     offset, moved = np.zeros(rank, np.int64), []
     for number, (rows, shape) in enumerate(zip(indices, shapes, strict=True)):
-        parts.require(
+        require(
             xp,
             (shape == shapes[0])[~along].all(),
             f"Input shapes must match outside axis {concat_dim}, but input 0 has "
@@ -166,10 +166,10 @@ def _split(
     xp: Namespace, axis: Array, indices: Array, values: Array, shape: Array, *, num_split: int
 ) -> Any:
     rank = len(shape)
-    parts.require(
+    require(
         xp, -rank <= axis < rank, f"Input dim should be between 0 and rank ({rank}), got {axis}"
     )
-    parts.require(
+    require(
         xp,
         1 <= num_split <= shape[axis],
         f"Input num_split should be between 1 and the splitting dimension size ({shape[axis]}), "

@@ -11,6 +11,7 @@ import numpy as np
 
 from headrace.graph import Array, Dims, Fact, Namespace, Tensor, dims
 from headrace.graph.sparse import as_sparse
+from headrace.ops.common import require
 
 
 def parts(value: Any) -> list[Tensor]:
@@ -35,11 +36,6 @@ def measure(indices: Fact, values: Fact | None, shape: Fact) -> tuple[int | None
 
 def result_dims(rank: int | None, count: int | None = None) -> list[Dims]:
     return [(count, rank), (count,), (rank,)]
-
-
-def require(xp: Namespace, ok: Any, message: str) -> None:
-    """Fail at once, even while tracing, on a fault that shapes and static values show."""
-    Namespace.check(xp, ok, message)
 
 
 def check_bounds(xp: Namespace, indices: Array, shape: Sequence[int]) -> None:

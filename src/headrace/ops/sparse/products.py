@@ -21,7 +21,7 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.ops import array, math
-from headrace.ops.math.elementwise import widened
+from headrace.ops.common import require, widened
 from headrace.ops.math.segments import combine_rows
 from headrace.ops.sparse import parts
 
@@ -67,7 +67,7 @@ def _multiply(
         b = xp.conj(b.T)
     height, inner = shape.tolist()
     # The shape rule is skipped for input shapes that have run before, but `shape` is a value.
-    parts.require(
+    require(
         xp,
         inner == len(b),
         f"Cannot multiply A and B because inner dimension does not match: {inner} vs. {len(b)}",

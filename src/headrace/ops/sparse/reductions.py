@@ -23,7 +23,7 @@ from headrace.graph import (
     value_of,
 )
 from headrace.ops import array, math
-from headrace.ops.common import either
+from headrace.ops.common import either, named, reduced_dims, require
 from headrace.ops.math.segments import combine_rows
 from headrace.ops.sparse import parts
 
@@ -33,7 +33,7 @@ _REDUCTION = f"{parts.inputs('input_')}, reduction_axes: int32, *, keep_dims: bo
 def _kept_axes(xp: Namespace, axes: Array, rank: int) -> np.ndarray:
     """A mask of the axes that are not reduced."""
     for axis in axes.ravel().tolist():
-        parts.require(
+        require(
             xp,
             -rank <= axis < rank,
             f"Invalid reduction dimension {axis}, for input with {rank} dimensions.",
@@ -52,9 +52,7 @@ def _dense_dims(indices: Fact, values: Fact, shape: Fact, axes: Fact, *, keep_di
         or not ((-len(sizes) <= chosen) & (chosen < len(sizes))).all()
     ):
         return None
-    reduced = {axis % len(sizes) for axis in chosen.ravel().tolist()}
-    numbered = [(a, size) for a, size in enumerate(sizes) if keep_dims or a not in reduced]
-    return tuple(1 if axis in reduced else size for axis, size in numbered)
+    return reduced_dims(sizes, {axis % len(sizes) for axis in chosen.ravel().tolist()}, keep_dims)
 
 
 def _reductions(name: str, types: str, mode: str) -> tuple[Op, Op]:
@@ -123,9 +121,7 @@ def _reducer(op: Op, name: str, doc: str) -> Callable[..., Any]:
         result = op(*entries, math.cast(axis, dtypes.int32), keep_dims=bool(keepdims))
         return result if isinstance(result, Tensor) else SparseTensor(*result)
 
-    reduce.__name__ = reduce.__qualname__ = name
-    reduce.__doc__ = doc
-    return reduce
+    return named(reduce, name, doc)
 
 
 sparse_reduce_sum = _reducer(
@@ -147,7 +143,7 @@ SparseSoftmax.shape(lambda *entries: parts.measure(*entries)[:1])
 
 @SparseSoftmax.kernel
 def _softmax(xp: Namespace, indices: Array, values: Array, shape: Array) -> Array:
-    parts.require(xp, len(shape) >= 2, f"Input should have rank >= 2, but has rank {len(shape)}")
+    require(xp, len(shape) >= 2, f"Input should have rank >= 2, but has rank {len(shape)}")
     if not len(values):
         return values
     # Rows are numbered among those that have entries, so that a huge dense shape costs nothing.

@@ -27,6 +27,7 @@ from headrace.graph import (
 )
 from headrace.graph.sparse import as_sparse, is_sparse
 from headrace.ops import array, basics, debugging, math
+from headrace.ops.common import require
 from headrace.ops.sparse import parts
 
 SparseReorder = Op(
@@ -103,7 +104,7 @@ def _reshape(xp: Namespace, indices: Array, shape: Array, new_shape: Array) -> t
     try:
         new = _resolved(prod(old), new_shape.tolist())
     except ValueError as error:
-        parts.require(xp, False, str(error))
+        require(xp, False, str(error))
     if new == old:
         return indices, shape
     flat = xp.sum(indices * parts.strides(old), axis=1, keepdims=True)

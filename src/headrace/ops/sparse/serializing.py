@@ -9,6 +9,7 @@ import numpy as np
 from headrace.base import dtypes, errors
 from headrace.base.dtypes import DType
 from headrace.graph import Array, Dims, Fact, Namespace, Op, SparseTensor, Tensor, dims
+from headrace.ops.common import require
 from headrace.ops.sparse import parts
 
 _SERIALIZING = (
@@ -60,7 +61,7 @@ SerializeManySparse.shape(lambda *entries: _serialized_shape(entries, (None,)))
 def _serialize_rows(
     xp: Namespace, indices: Array, values: Array, shape: Array, *, out_type: DType
 ) -> Array:
-    parts.require(
+    require(
         xp, len(shape) > 1, f"Rank of input SparseTensor should be > 1, but saw rank: {len(shape)}"
     )
     parts.check_bounds(xp, indices, shape.tolist())
@@ -99,7 +100,7 @@ def _batch_shape(serialized: Fact) -> list[Dims]:
 @DeserializeSparse.numpy
 @DeserializeManySparse.numpy
 def _deserialize(xp: Namespace, serialized: Array, *, dtype: DType) -> tuple[Array, Array, Array]:
-    parts.require(
+    require(
         xp,
         serialized.shape[-1:] == (3,) and serialized.size,
         "Serialized sparse should hold at least 1 tensor, with 3 as the last dimension, but has "
@@ -109,13 +110,13 @@ def _deserialize(xp: Namespace, serialized: Array, *, dtype: DType) -> tuple[Arr
     rank = members[0][2].size
     for number, (indices, values, shape) in enumerate(members):
         found = dtypes.as_dtype(values.dtype)
-        parts.require(
+        require(
             xp,
             found is dtype,
             f"Requested SparseTensor of type {dtype.name} but SparseTensor[{number}].values"
             f".dtype() == {found.name}",
         )
-        parts.require(
+        require(
             xp,
             shape.shape == (rank,) and values.ndim == 1 and indices.shape == (len(values), rank),
             f"Inconsistent shape across SparseTensors: rank prior to SparseTensor[{number}] was: "

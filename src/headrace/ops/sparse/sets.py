@@ -21,6 +21,7 @@ from headrace.graph import (
     dims,
 )
 from headrace.graph.sparse import is_sparse
+from headrace.ops.common import require
 from headrace.ops.sparse import parts
 
 #: The values along the last axis, by the index of the other axes.
@@ -45,7 +46,7 @@ def _groups(indices: Array, values: Array) -> Groups:
 def _operand(xp: Namespace, operand: Any, validate: bool) -> tuple[Groups, list[int]]:
     """The groups of a dense array or of a sparse one's parts, and the shape that they are in."""
     shape = list(operand[0].shape) if len(operand) == 1 else operand[2].tolist()
-    parts.require(xp, len(shape) >= 2, f"Invalid rank {len(shape)}: sets need at least 2 axes.")
+    require(xp, len(shape) >= 2, f"Invalid rank {len(shape)}: sets need at least 2 axes.")
     if len(operand) == 1:
         return {at: operand[0][at].tolist() for at in np.ndindex(*shape[:-1])}, shape[:-1]
     # Programs often understate the last size, on which nothing here depends.
@@ -80,7 +81,7 @@ def _set_operation(name: str, first: str, second: str) -> Op:
     def kernel(xp: Namespace, *inputs: Array, set_operation: str, validate_indices: bool) -> Any:
         a, shape = _operand(xp, inputs[:split], validate_indices)
         b, other_shape = _operand(xp, inputs[split:], validate_indices)
-        parts.require(xp, shape == other_shape, f"Mismatched shapes {shape} vs {other_shape}")
+        require(xp, shape == other_shape, f"Mismatched shapes {shape} vs {other_shape}")
         combine, places = _OPERATIONS[set_operation], sorted({*a, *b})
         results = [sorted(combine(set(a.get(at, ())), set(b.get(at, ())))) for at in places]
         entries, (_, width) = parts.ragged_indices([len(result) for result in results])

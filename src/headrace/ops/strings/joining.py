@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from math import prod
 from typing import Any
 
@@ -24,20 +23,16 @@ from headrace.graph import (
 )
 from headrace.graph.batching import Site, along_axes
 from headrace.ops import array, math
-from headrace.ops.common import check_indices, either
+from headrace.ops.common import check_indices, either, reduced_dims, scalars_or_alike
 from headrace.ops.debugging.printing import StringFormat
+from headrace.ops.math.reductions import listed_axes
 from headrace.ops.math.segments import segment_count
 from headrace.ops.strings.elements import collect
 
 StringJoin = Op(
     "StringJoin(inputs: N * string, *, separator: str = '') -> output: string"
 ).no_gradient()
-
-
-@StringJoin.shape
-def _joined_shape(inputs: Sequence[Fact]) -> Dims:
-    shapes = [x.dims for x in inputs if x.dims != ()]
-    return dims.merge(*shapes) if shapes else ()
+StringJoin.shape(scalars_or_alike)
 
 
 @StringJoin.numpy
@@ -67,10 +62,7 @@ ReduceJoin = Op(
 
 
 def _reduced_axes(axes: Array, rank: int) -> list[int]:
-    for axis in axes.ravel().tolist():
-        if not -rank <= axis < rank:
-            raise ValueError(f"Invalid reduction dimension {axis} for input with {rank} dimensions")
-    chosen = [axis % rank for axis in axes.ravel().tolist()]
+    chosen = listed_axes(axes, rank)
     if len(set(chosen)) < len(chosen):
         raise ValueError(f"Duplicate reduction dimension in {axes.tolist()}")
     return chosen
@@ -81,9 +73,7 @@ def _reduced_shape(x: Fact, axes: Fact, *, keep_dims: bool) -> Dims:
     chosen = value_of(axes)
     if x.dims is None or chosen is None:
         return dims.unknown(len(x.dims)) if keep_dims and x.dims is not None else None
-    reduced = _reduced_axes(chosen, len(x.dims))
-    numbered = [(a, size) for a, size in enumerate(x.dims) if keep_dims or a not in reduced]
-    return tuple(1 if axis in reduced else size for axis, size in numbered)
+    return reduced_dims(x.dims, _reduced_axes(chosen, len(x.dims)), keep_dims)
 
 
 @ReduceJoin.numpy
