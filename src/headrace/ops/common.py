@@ -108,7 +108,7 @@ def check_indices(xp: Namespace, indices: Array, limit: int, name: str = "indice
     xp.note_within(indices, limit)
 
 
-def raw_function(op: Op) -> Callable[..., Any]:
+def raw_function(op: Op, doc: str | None = None) -> Callable[..., Any]:
     """It takes the op's inputs, and then the attributes that do not follow from them."""
     inputs = [arg.name for arg in op.schema.inputs]
     implied = {name for a in op.schema.inputs for name in (a.type_attr, a.types_attr, a.count_attr)}
@@ -125,4 +125,5 @@ def raw_function(op: Op) -> Callable[..., Any]:
         return op(*[given.pop(key) for key in inputs], **given)
 
     vars(function)["__signature__"] = signature
+    function.__doc__ = doc
     return function

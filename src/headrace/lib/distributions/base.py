@@ -84,6 +84,10 @@ def positive(x: Tensor, validate_args: bool) -> Tensor:
     return checked(x, debugging.assert_positive, validate_args)
 
 
+def summing_to_one(x: Tensor, validate_args: bool) -> Tensor:
+    return checked(x, lambda x: debugging.assert_near(math.reduce_sum(x, -1), 1.0), validate_args)
+
+
 def other_seed(seed: int | None) -> int | None:
     """The seed for a second draw that must be independent of the first."""
     return None if seed is None else (seed * 1_000_003 + 1) % 2**31

@@ -7,7 +7,13 @@ from typing import Any
 from headrace.base import dtypes
 from headrace.base.shapes import TensorShape
 from headrace.graph import Tensor
-from headrace.lib.distributions.base import Distribution, RegisterKL, as_parameters, checked
+from headrace.lib.distributions.base import (
+    Distribution,
+    RegisterKL,
+    as_parameters,
+    checked,
+    summing_to_one,
+)
 from headrace.lib.distributions.positive import one_draw_covariance
 from headrace.lib.signatures import with_defaults
 from headrace.ops import array, debugging, math, nn, random
@@ -24,9 +30,7 @@ def logits_and_probs(
         return logits, nn.softmax(logits) if multidimensional else math.sigmoid(logits)
     probs = checked(as_parameters(probs)[0], debugging.assert_non_negative, validate_args)
     if multidimensional:
-        probs = checked(
-            probs, lambda p: debugging.assert_near(math.reduce_sum(p, -1), 1.0), validate_args
-        )
+        probs = summing_to_one(probs, validate_args)
         return math.log(probs), probs
     probs = checked(probs, lambda p: debugging.assert_non_negative(1 - p), validate_args)
     return math.log(probs) - math.log1p(-probs), probs
@@ -151,9 +155,7 @@ class OneHotCategorical(_Classes):
 
     def _log_prob(self, x: Tensor) -> Tensor:
         x = math.cast(x, self.logits.dtype)
-        x = checked(
-            x, lambda x: debugging.assert_near(math.reduce_sum(x, -1), 1.0), self.validate_args
-        )
+        x = summing_to_one(x, self.validate_args)
         return weighted_logs(x, nn.log_softmax(self.logits))
 
     def _mean(self) -> Tensor:

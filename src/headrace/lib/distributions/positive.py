@@ -9,12 +9,12 @@ from headrace.lib.distributions.base import (
     Distribution,
     RegisterKL,
     as_parameters,
-    checked,
     other_seed,
     positive,
+    summing_to_one,
 )
 from headrace.lib.distributions.location_scale import open_uniform
-from headrace.ops import array, debugging, linalg, math, random
+from headrace.ops import array, linalg, math, random
 
 
 class Gamma(Distribution):
@@ -108,9 +108,7 @@ class Dirichlet(Distribution):
 
     def _log_prob(self, x: Tensor) -> Tensor:
         x = positive(x, self.validate_args)
-        x = checked(
-            x, lambda x: debugging.assert_near(math.reduce_sum(x, -1), 1.0), self.validate_args
-        )
+        x = summing_to_one(x, self.validate_args)
         weighted = math.reduce_sum(math.xlogy(self.concentration - 1, x), -1)
         return weighted - math.lbeta(self.concentration)
 

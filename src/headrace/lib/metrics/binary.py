@@ -20,6 +20,7 @@ from headrace.lib.metrics.tallies import (
 )
 from headrace.lib.variables import variable_scope
 from headrace.ops import basics, math
+from headrace.ops.common import named
 
 #: The label and the prediction of each outcome.
 OUTCOMES = {
@@ -51,51 +52,41 @@ def _counter(outcome: str) -> Callable[..., Metric]:
         updates_collections: Any = None,
         name: str | None = None,
     ) -> Metric:
-        """The total weight so far of the predictions with this outcome."""
         with variable_scope(name, outcome, [labels, predictions, weights]):
             total, update = _count(outcome, labels, predictions, weights)
             return publish(
                 (basics.identity(total), update), metrics_collections, updates_collections
             )
 
-    count.__name__ = count.__qualname__ = outcome
-    return count
+    return named(count, outcome, "The total weight so far of the predictions with this outcome.")
 
 
 true_positives, false_negatives, true_negatives, false_positives = map(_counter, OUTCOMES)
 
 
-def _share_of_hits(mistake: str, labels: Any, predictions: Any, weights: Any) -> Metric:
-    counts = []
-    for outcome in ("true_positives", mistake):
-        with variable_scope(None, outcome):
-            counts.append(_count(outcome, labels, predictions, weights))
-    return derive(lambda hits, misses, name: ratio(hits, hits + misses, name), *counts)
+def _share_of_hits(kind: str, mistake: str, doc: str) -> Callable[..., Metric]:
+    def share(
+        labels: Any,
+        predictions: Any,
+        weights: Any = None,
+        metrics_collections: Any = None,
+        updates_collections: Any = None,
+        name: str | None = None,
+    ) -> Metric:
+        with variable_scope(name, kind, [labels, predictions, weights]):
+            counts = []
+            for outcome in ("true_positives", mistake):
+                with variable_scope(None, outcome):
+                    counts.append(_count(outcome, labels, predictions, weights))
+            metric = derive(lambda hits, misses, name: ratio(hits, hits + misses, name), *counts)
+            return publish(metric, metrics_collections, updates_collections)
+
+    return named(share, kind, doc)
 
 
-def precision(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Metric:
-    """The fraction of positive predictions that are right."""
-    with variable_scope(name, "precision", [labels, predictions, weights]):
-        metric = _share_of_hits("false_positives", labels, predictions, weights)
-        return publish(metric, metrics_collections, updates_collections)
-
-
-def recall(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Metric:
-    """The fraction of positive labels that are predicted."""
-    with variable_scope(name, "recall", [labels, predictions, weights]):
-        metric = _share_of_hits("false_negatives", labels, predictions, weights)
-        return publish(metric, metrics_collections, updates_collections)
+precision = _share_of_hits(
+    "precision", "false_positives", "The fraction of positive predictions that are right."
+)
+recall = _share_of_hits(
+    "recall", "false_negatives", "The fraction of positive labels that are predicted."
+)

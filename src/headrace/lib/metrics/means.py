@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from headrace.graph import Tensor
@@ -17,6 +18,7 @@ from headrace.lib.metrics.tallies import (
 )
 from headrace.lib.variables import variable_scope
 from headrace.ops import array, math
+from headrace.ops.common import named
 
 
 def mean(
@@ -84,34 +86,27 @@ def _errors(labels: Any, predictions: Any) -> Tensor:
     return predictions - labels
 
 
-def mean_absolute_error(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Metric:
-    """The mean of `|predictions - labels|`."""
-    errors = abs(_errors(labels, predictions))
-    return mean(
-        errors, weights, metrics_collections, updates_collections, name or "mean_absolute_error"
-    )
+def _mean_error(kind: str, measure: Callable[[Tensor], Tensor], doc: str) -> Callable[..., Metric]:
+    def metric(
+        labels: Any,
+        predictions: Any,
+        weights: Any = None,
+        metrics_collections: Any = None,
+        updates_collections: Any = None,
+        name: str | None = None,
+    ) -> Metric:
+        errors = measure(_errors(labels, predictions))
+        return mean(errors, weights, metrics_collections, updates_collections, name or kind)
+
+    return named(metric, kind, doc)
 
 
-def mean_squared_error(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Metric:
-    """The mean of `(predictions - labels) ** 2`."""
-    errors = math.square(_errors(labels, predictions))
-    return mean(
-        errors, weights, metrics_collections, updates_collections, name or "mean_squared_error"
-    )
+mean_absolute_error = _mean_error(
+    "mean_absolute_error", abs, "The mean of `|predictions - labels|`."
+)
+mean_squared_error = _mean_error(
+    "mean_squared_error", math.square, "The mean of `(predictions - labels) ** 2`."
+)
 
 
 def root_mean_squared_error(

@@ -6,6 +6,7 @@ dense or a `SparseTensor`.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from headrace.base import dtypes
@@ -14,6 +15,7 @@ from headrace.graph.sparse import convert_to_tensor_or_sparse_tensor
 from headrace.lib.losses.weights import broadcast_weights
 from headrace.lib.metrics.tallies import Metric, Tally, publish, tally
 from headrace.ops import array, debugging, math, nn
+from headrace.ops.common import named
 
 
 class _Comparison:
@@ -120,64 +122,47 @@ def _share_of_hits(
         )
 
 
-def precision_at_top_k(
-    labels: Any,
-    predictions_idx: Any,
-    k: int | None = None,
-    class_id: int | None = None,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Metric:
-    """The fraction of predicted classes that are labels. `k` only names the ops."""
-    metric = _share_of_hits("precision", labels, predictions_idx, k, class_id, weights, name)
-    return publish(metric, metrics_collections, updates_collections)
+def _of_classes_and_of_scores(kind: str, meaning: str) -> list[Callable[..., Metric]]:
+    """The metric that is given the top classes, and the one that finds them."""
+
+    def at_top_k(
+        labels: Any,
+        predictions_idx: Any,
+        k: int | None = None,
+        class_id: int | None = None,
+        weights: Any = None,
+        metrics_collections: Any = None,
+        updates_collections: Any = None,
+        name: str | None = None,
+    ) -> Metric:
+        metric = _share_of_hits(kind, labels, predictions_idx, k, class_id, weights, name)
+        return publish(metric, metrics_collections, updates_collections)
+
+    def at_k(
+        labels: Any,
+        predictions: Any,
+        k: int,
+        class_id: int | None = None,
+        weights: Any = None,
+        metrics_collections: Any = None,
+        updates_collections: Any = None,
+        name: str | None = None,
+    ) -> Metric:
+        metric = _share_of_hits(kind, labels, _top(predictions, k), k, class_id, weights, name)
+        return publish(metric, metrics_collections, updates_collections)
+
+    return [
+        named(at_top_k, f"{kind}_at_top_k", f"{meaning} `k` only names the ops."),
+        named(at_k, f"{kind}_at_k", f"`{kind}_at_top_k` of the `k` classes that score highest."),
+    ]
 
 
-def precision_at_k(
-    labels: Any,
-    predictions: Any,
-    k: int,
-    class_id: int | None = None,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Metric:
-    """`precision_at_top_k` of the `k` classes with the highest scores."""
-    metric = _share_of_hits("precision", labels, _top(predictions, k), k, class_id, weights, name)
-    return publish(metric, metrics_collections, updates_collections)
-
-
-def recall_at_top_k(
-    labels: Any,
-    predictions_idx: Any,
-    k: int | None = None,
-    class_id: int | None = None,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Metric:
-    """The fraction of labels that are among the predicted classes. `k` only names the ops."""
-    metric = _share_of_hits("recall", labels, predictions_idx, k, class_id, weights, name)
-    return publish(metric, metrics_collections, updates_collections)
-
-
-def recall_at_k(
-    labels: Any,
-    predictions: Any,
-    k: int,
-    class_id: int | None = None,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Metric:
-    """`recall_at_top_k` of the `k` classes with the highest scores."""
-    metric = _share_of_hits("recall", labels, _top(predictions, k), k, class_id, weights, name)
-    return publish(metric, metrics_collections, updates_collections)
+precision_at_top_k, precision_at_k = _of_classes_and_of_scores(
+    "precision", "The fraction of predicted classes that are labels."
+)
+recall_at_top_k, recall_at_k = _of_classes_and_of_scores(
+    "recall", "The fraction of labels that are among the predicted classes."
+)
 
 
 def _top(predictions: Any, k: int) -> Tensor:

@@ -21,6 +21,7 @@ from headrace.lib.metrics.tallies import (
 )
 from headrace.lib.variables import variable_scope
 from headrace.ops import array, basics, debugging, math
+from headrace.ops.common import named
 
 _EPSILON = 1e-7
 _AUC_EPSILON = 1e-6
@@ -78,15 +79,14 @@ def _counter(outcome: str) -> Callable[..., Metric]:
         updates_collections: Any = None,
         name: str | None = None,
     ) -> Metric:
-        """At each threshold, the total weight so far of the predictions with this outcome."""
         with variable_scope(name, outcome, [labels, predictions, weights]):
             [(total, update)] = _counts(labels, predictions, thresholds, weights, [outcome])
             return publish(
                 (basics.identity(total), update), metrics_collections, updates_collections
             )
 
-    count.__name__ = count.__qualname__ = f"{outcome}_at_thresholds"
-    return count
+    doc = "At each threshold, the total weight so far of the predictions with this outcome."
+    return named(count, f"{outcome}_at_thresholds", doc)
 
 
 true_positives_at_thresholds = _counter("true_positives")
@@ -95,40 +95,26 @@ true_negatives_at_thresholds = _counter("true_negatives")
 false_positives_at_thresholds = _counter("false_positives")
 
 
-def precision_at_thresholds(
-    labels: Any,
-    predictions: Any,
-    thresholds: Sequence[float],
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Metric:
-    """The precision at each threshold."""
-    with variable_scope(name, "precision_at_thresholds", [labels, predictions, weights]):
-        outcomes = ["true_positives", "false_positives"]
-        counts = _counts(labels, predictions, thresholds, weights, outcomes)
-        metric = derive(
-            lambda hits, misses, name: _rate(hits, misses, f"precision_{name}"), *counts
-        )
-        return publish(metric, metrics_collections, updates_collections)
+def _share_of_hits(kind: str, mistake: str) -> Callable[..., Metric]:
+    def share(
+        labels: Any,
+        predictions: Any,
+        thresholds: Sequence[float],
+        weights: Any = None,
+        metrics_collections: Any = None,
+        updates_collections: Any = None,
+        name: str | None = None,
+    ) -> Metric:
+        with variable_scope(name, f"{kind}_at_thresholds", [labels, predictions, weights]):
+            counts = _counts(labels, predictions, thresholds, weights, ["true_positives", mistake])
+            metric = derive(lambda hits, misses, end: _rate(hits, misses, f"{kind}_{end}"), *counts)
+            return publish(metric, metrics_collections, updates_collections)
+
+    return named(share, f"{kind}_at_thresholds", f"The {kind} at each threshold.")
 
 
-def recall_at_thresholds(
-    labels: Any,
-    predictions: Any,
-    thresholds: Sequence[float],
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Metric:
-    """The recall at each threshold."""
-    with variable_scope(name, "recall_at_thresholds", [labels, predictions, weights]):
-        outcomes = ["true_positives", "false_negatives"]
-        counts = _counts(labels, predictions, thresholds, weights, outcomes)
-        metric = derive(lambda hits, misses, name: _rate(hits, misses, f"recall_{name}"), *counts)
-        return publish(metric, metrics_collections, updates_collections)
+precision_at_thresholds = _share_of_hits("precision", "false_positives")
+recall_at_thresholds = _share_of_hits("recall", "false_negatives")
 
 
 def auc(

@@ -19,7 +19,7 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.ops import array, math
-from headrace.ops.common import require, widened
+from headrace.ops.common import named, require, widened
 from headrace.ops.image import cropping, layout, sampling
 from headrace.ops.image.sampling import Taps
 
@@ -128,43 +128,29 @@ def _nearest_gradient(op: Operation, grad: Tensor) -> list[Tensor | None]:
     return [transposed(grad, array.shape(op.inputs[0])[1:3], **_options(op)), None]
 
 
-def resize_bilinear(
-    images: Any,
-    size: Any,
-    align_corners: bool = False,
-    name: str | None = None,
-    half_pixel_centers: bool = False,
-) -> Tensor:
-    """A batch at `size`, in float32, each pixel interpolated from four."""
-    return ResizeBilinear(
-        images, size, align_corners=align_corners, half_pixel_centers=half_pixel_centers, name=name
-    )
+def _resizer(op: Op, public_name: str, how: str) -> Callable[..., Tensor]:
+    def resize(
+        images: Any,
+        size: Any,
+        align_corners: bool = False,
+        name: str | None = None,
+        half_pixel_centers: bool = False,
+    ) -> Tensor:
+        alignment = {"align_corners": align_corners, "half_pixel_centers": half_pixel_centers}
+        return op(images, size, name=name, **alignment)
+
+    return named(resize, public_name, f"A batch at `size`, {how}.")
 
 
-def resize_bicubic(
-    images: Any,
-    size: Any,
-    align_corners: bool = False,
-    name: str | None = None,
-    half_pixel_centers: bool = False,
-) -> Tensor:
-    """A batch at `size`, in float32, each pixel interpolated from sixteen."""
-    return ResizeBicubic(
-        images, size, align_corners=align_corners, half_pixel_centers=half_pixel_centers, name=name
-    )
-
-
-def resize_nearest_neighbor(
-    images: Any,
-    size: Any,
-    align_corners: bool = False,
-    name: str | None = None,
-    half_pixel_centers: bool = False,
-) -> Tensor:
-    """A batch at `size`, in its own dtype, each pixel copied from one."""
-    return ResizeNearestNeighbor(
-        images, size, align_corners=align_corners, half_pixel_centers=half_pixel_centers, name=name
-    )
+resize_bilinear = _resizer(
+    ResizeBilinear, "resize_bilinear", "in float32, each pixel interpolated from four"
+)
+resize_bicubic = _resizer(
+    ResizeBicubic, "resize_bicubic", "in float32, each pixel interpolated from sixteen"
+)
+resize_nearest_neighbor = _resizer(
+    ResizeNearestNeighbor, "resize_nearest_neighbor", "in its own dtype, each pixel copied from one"
+)
 
 
 def resize_area(

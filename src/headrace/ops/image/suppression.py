@@ -73,7 +73,7 @@ _INPUTS = (
 _PAD = "pad_to_max_output_size: bool = False"
 
 NonMaxSuppressionV3 = Op(f"NonMaxSuppressionV3({_INPUTS}) -> selected_indices: int32")
-NonMaxSuppressionV3.shape(lambda *inputs: _length(*inputs))
+NonMaxSuppressionV3.shape(_length)
 
 
 @NonMaxSuppressionV3.numpy

@@ -2,34 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
-from headrace.graph import Tensor
-from headrace.graph.registry import lookup
+from headrace.graph.registry import OPS
+from headrace.ops.common import raw_function
 from headrace.ops.math.arithmetic import AddV2
 from headrace.ops.math.elementwise import binary_function
 from headrace.ops.math.products import MatMul
 
-
-def _from_result(op_type: str) -> Callable[..., Tensor]:
-    def function(y: Any, dy: Any, name: str | None = None) -> Tensor:
-        """The gradient of an op's input, from its result `y` and that result's gradient."""
-        return lookup(op_type)(y, dy, name=name)
-
-    return function
+_FROM_RESULT = "The gradient of an op's input, from its result `y` and that result's gradient."
 
 
 add_v2 = binary_function(AddV2, "add_v2", "`x + y`, for numbers only.")
-reciprocal_grad = _from_result("ReciprocalGrad")
-rsqrt_grad = _from_result("RsqrtGrad")
-sigmoid_grad = _from_result("SigmoidGrad")
-sqrt_grad = _from_result("SqrtGrad")
-tanh_grad = _from_result("TanhGrad")
-
-
-def mat_mul(
-    a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False, name: str | None = None
-) -> Tensor:
-    """The product of two matrices, with no batch axes."""
-    return MatMul(a, b, transpose_a=transpose_a, transpose_b=transpose_b, name=name)
+reciprocal_grad = raw_function(OPS["ReciprocalGrad"], _FROM_RESULT)
+rsqrt_grad = raw_function(OPS["RsqrtGrad"], _FROM_RESULT)
+sigmoid_grad = raw_function(OPS["SigmoidGrad"], _FROM_RESULT)
+sqrt_grad = raw_function(OPS["SqrtGrad"], _FROM_RESULT)
+tanh_grad = raw_function(OPS["TanhGrad"], _FROM_RESULT)
+mat_mul = raw_function(MatMul, "The product of two matrices, with no batch axes.")

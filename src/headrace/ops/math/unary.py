@@ -66,7 +66,7 @@ atanh = smooth("Atanh", "atanh", "The inverse of `tanh`.", lambda x, y: reciproc
 
 
 def _with_gradient_op(
-    name: str, kernel: Kernel, backward: Callable[..., Array], curvature: Slope, types: str
+    name: str, kernel: Kernel, backward: Callable[..., Array], curvature: Slope
 ) -> Op:
     """An op whose gradient is a single op, `<name>Grad(y, dy)`, of its result.
 
@@ -90,7 +90,7 @@ def _with_gradient_op(
             return grad * conj(curvature(y, dy)), gradient_op(conj(y), grad)
         return conj(grad) * curvature(conj(y), dy), gradient_op(conj(y), grad)
 
-    op = unary_op(name, types, kernel)
+    op = unary_op(name, "inexact", kernel)
     op.gradient(lambda op, grad: gradient_op(prepare(op.outputs[0]), grad))
     return op
 
@@ -105,33 +105,26 @@ def _inverse(name: str) -> Op:
         lambda xp, x: 1 / x,
         lambda xp, y, dy: -dy * _conjugate(y * y),
         lambda y, dy: -2 * dy * y,
-        "inexact",
     )
 
 
 Tanh = _with_gradient_op(
-    "Tanh", "tanh", lambda xp, y, dy: dy * (1 - y * y), lambda y, dy: -2 * dy * y, "inexact"
+    "Tanh", "tanh", lambda xp, y, dy: dy * (1 - y * y), lambda y, dy: -2 * dy * y
 )
 Sigmoid = _with_gradient_op(
     "Sigmoid",
     lambda xp, x: 1 / (1 + xp.exp(-widened(x))),
     lambda xp, y, dy: dy * y * (1 - y),
     lambda y, dy: dy * (1 - 2 * y),
-    "inexact",
 )
 Sqrt = _with_gradient_op(
-    "Sqrt",
-    "sqrt",
-    lambda xp, y, dy: 0.5 * dy / _conjugate(y),
-    lambda y, dy: -0.5 * dy / square(y),
-    "inexact",
+    "Sqrt", "sqrt", lambda xp, y, dy: 0.5 * dy / _conjugate(y), lambda y, dy: -0.5 * dy / square(y)
 )
 Rsqrt = _with_gradient_op(
     "Rsqrt",
     lambda xp, x: xp.lax.rsqrt(x) if xp.traced else 1 / xp.sqrt(widened(x)),
     lambda xp, y, dy: -0.5 * dy * _conjugate(y) * _conjugate(y * y),
     lambda y, dy: -1.5 * dy * square(y),
-    "inexact",
 )
 Reciprocal, Inv = _inverse("Reciprocal"), _inverse("Inv")
 

@@ -26,6 +26,7 @@ from headrace.graph.sparse import as_sparse
 from headrace.ops import array, basics, math
 from headrace.ops.common import check_indices, either
 from headrace.ops.math.segments import combine_rows
+from headrace.ops.nn.softmaxes import log_probabilities
 
 
 def _has_ragged_labels(op: Operation) -> bool:
@@ -65,11 +66,6 @@ def check_lengths(xp: Namespace, lengths: Array, frames: int) -> None:
             )
 
         xp.check(~is_bad[first], describe, first, xp.asarray(lengths)[first])
-
-
-def log_softmax(xp: Namespace, logits: Array) -> Array:
-    shifted = logits - logits.max(axis=-1, keepdims=True)
-    return shifted - xp.log(xp.exp(shifted).sum(axis=-1, keepdims=True))
 
 
 @CTCLoss.shape
@@ -193,8 +189,8 @@ def _loss(
         first = xp.argmax(is_too_long)
         xp.check(~is_too_long[first], _too_long, first, states.counts[first], lengths[first])
 
-    log_probabilities, slots = log_softmax(xp, logits), states.example * classes + states.symbol
-    emitted = xp.take(log_probabilities.reshape(frames, -1), slots, axis=1, mode="clip")
+    logs, slots = log_probabilities(xp, logits), states.example * classes + states.symbol
+    emitted = xp.take(logs.reshape(frames, -1), slots, axis=1, mode="clip")
     paths = _log_occupancy(xp, states, emitted, lengths, ctc_merge_repeated)
     # Every path is in one of its example's first two states at the first frame.
     top = combine_rows(xp, paths[0], states.example, batch, "max")
@@ -205,7 +201,7 @@ def _loss(
 
     counts = ~is_too_long & (lengths > 0)
     is_live = (counts & (np.arange(frames)[:, None] < lengths))[..., None]
-    gradient = xp.where(is_live, xp.exp(log_probabilities) - expected, 0)
+    gradient = xp.where(is_live, xp.exp(logs) - expected, 0)
     return xp.where(counts, -likelihood, 0), gradient
 
 

@@ -21,7 +21,8 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.ops import array, math
-from headrace.ops.nn.ctc import batch_size, check_lengths, log_softmax
+from headrace.ops.nn.ctc import batch_size, check_lengths
+from headrace.ops.nn.softmaxes import log_probabilities
 from headrace.ops.sparse import parts
 
 Labels = tuple[int, ...]
@@ -43,12 +44,8 @@ def _likeliest_path(xp: Namespace, logits: Array, lengths: Array, *, merge_repea
     if merge_repeated:
         is_label[:, 1:] &= path[:, 1:] != path[:, :-1]
     indices, shape = parts.ragged_indices(is_label.sum(axis=1))
-    return (
-        indices,
-        path[is_label],
-        shape,
-        -logits.max(axis=2).T.sum(1, keepdims=True, where=is_live),
-    )
+    scores = -logits.max(axis=2).T.sum(1, keepdims=True, where=is_live)
+    return indices, path[is_label], shape, scores
 
 
 def ctc_greedy_decoder(
@@ -128,7 +125,7 @@ def _likeliest_labels(
 ) -> Any:
     check_lengths(xp, lengths, len(logits))
     xp.check(top_paths <= beam_width, "requested more paths than the beam width.")
-    frames = log_softmax(xp, logits.astype(np.float64))
+    frames = log_probabilities(xp, logits.astype(np.float64))
     beams = [_beam_search(frames[:length, row], beam_width) for row, length in enumerate(lengths)]
     xp.check(
         all(len(prefixes) >= top_paths for prefixes, _ in beams),

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from headrace.graph import Op, Tensor, convert_to_tensor, name_scope
-from headrace.ops.common import either
+from headrace.ops.common import either, named
 from headrace.ops.nn.dilated import with_space_to_batch
 from headrace.ops.nn.layouts import Line, channels_last, check_format, per_axis
 from headrace.ops.nn.pool_ops import AvgPool, AvgPool3D, MaxPool, MaxPool3D, MaxPoolWithArgmax
@@ -51,6 +51,24 @@ class _Kind(NamedTuple):
                 self.apply(2, line.lift(x), ksize, strides, padding, line.data_format, scope)
             )
 
+    def function(
+        self, count: int | None, default_format: str | None, default_name: str | None = None
+    ) -> Callable[..., Tensor]:
+        """The public function that pools over `count` axes."""
+
+        def pool(
+            input: Any,
+            ksize: Any,
+            strides: Any,
+            padding: str,
+            data_format: str | None = default_format,
+            name: str | None = None,
+        ) -> Tensor:
+            name = name or default_name
+            return self.apply(count, input, ksize, strides, padding, data_format, name)
+
+        return pool
+
 
 _MAX = _Kind(MaxPool, MaxPool3D, ("MaxPool1d", "MaxPool", "MaxPool3D"))
 _AVERAGE = _Kind(AvgPool, AvgPool3D, ("AvgPool1D", "AvgPool", "AvgPool3D"))
@@ -70,52 +88,14 @@ def max_pool(
     return _MAX.apply(2, input, ksize, strides, padding, data_format, name)
 
 
-def max_pool1d(
-    input: Any,
-    ksize: Any,
-    strides: Any,
-    padding: str,
-    data_format: str | None = "NWC",
-    name: str | None = None,
-) -> Tensor:
-    """`max_pool` for sequences."""
-    return _MAX.apply(1, input, ksize, strides, padding, data_format, name)
-
-
-def max_pool2d(
-    input: Any,
-    ksize: Any,
-    strides: Any,
-    padding: str,
-    data_format: str | None = "NHWC",
-    name: str | None = None,
-) -> Tensor:
-    """`max_pool`, under its later name."""
-    return _MAX.apply(2, input, ksize, strides, padding, data_format, name or "MaxPool2d")
-
-
-def max_pool3d(
-    input: Any,
-    ksize: Any,
-    strides: Any,
-    padding: str,
-    data_format: str | None = "NDHWC",
-    name: str | None = None,
-) -> Tensor:
-    """`max_pool` for volumes."""
-    return _MAX.apply(3, input, ksize, strides, padding, data_format, name)
-
-
-def max_pool_v2(
-    input: Any,
-    ksize: Any,
-    strides: Any,
-    padding: str,
-    data_format: str | None = None,
-    name: str | None = None,
-) -> Tensor:
-    """`max_pool` over as many spatial axes as `input` has."""
-    return _MAX.apply(None, input, ksize, strides, padding, data_format, name)
+max_pool1d = named(_MAX.function(1, "NWC"), "max_pool1d", "`max_pool` for sequences.")
+max_pool2d = named(
+    _MAX.function(2, "NHWC", "MaxPool2d"), "max_pool2d", "`max_pool`, under its later name."
+)
+max_pool3d = named(_MAX.function(3, "NDHWC"), "max_pool3d", "`max_pool` for volumes.")
+max_pool_v2 = named(
+    _MAX.function(None, None), "max_pool_v2", "`max_pool` over as many spatial axes as `input` has."
+)
 
 
 def avg_pool(
@@ -132,43 +112,14 @@ def avg_pool(
     return _AVERAGE.apply(2, input, ksize, strides, padding, data_format, name)
 
 
+avg_pool1d = named(_AVERAGE.function(1, "NWC"), "avg_pool1d", "`avg_pool` for sequences.")
 avg_pool2d = avg_pool
-
-
-def avg_pool1d(
-    input: Any,
-    ksize: Any,
-    strides: Any,
-    padding: str,
-    data_format: str | None = "NWC",
-    name: str | None = None,
-) -> Tensor:
-    """`avg_pool` for sequences."""
-    return _AVERAGE.apply(1, input, ksize, strides, padding, data_format, name)
-
-
-def avg_pool3d(
-    input: Any,
-    ksize: Any,
-    strides: Any,
-    padding: str,
-    data_format: str | None = "NDHWC",
-    name: str | None = None,
-) -> Tensor:
-    """`avg_pool` for volumes."""
-    return _AVERAGE.apply(3, input, ksize, strides, padding, data_format, name)
-
-
-def avg_pool_v2(
-    input: Any,
-    ksize: Any,
-    strides: Any,
-    padding: str,
-    data_format: str | None = None,
-    name: str | None = None,
-) -> Tensor:
-    """`avg_pool` over as many spatial axes as `input` has."""
-    return _AVERAGE.apply(None, input, ksize, strides, padding, data_format, name)
+avg_pool3d = named(_AVERAGE.function(3, "NDHWC"), "avg_pool3d", "`avg_pool` for volumes.")
+avg_pool_v2 = named(
+    _AVERAGE.function(None, None),
+    "avg_pool_v2",
+    "`avg_pool` over as many spatial axes as `input` has.",
+)
 
 
 class _Pooled(NamedTuple):

@@ -2,70 +2,48 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable
 from typing import Any
 
 from headrace.base import errors
 from headrace.graph import Tensor, convert_to_tensor, name_scope
-from headrace.graph.registry import lookup
-from headrace.graph.signature import REQUIRED
+from headrace.graph.registry import OPS
 from headrace.ops import array
+from headrace.ops.common import raw_function
 
-
-def _function(op_type: str) -> Callable[..., Any]:
-    """The function that takes an op's inputs, then its attributes but the types, then `name`."""
-    op = lookup(op_type)
-
-    def function(*args: Any, **kwargs: Any) -> Any:
-        kind, empty = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
-        inputs = [arg.name for arg in op.schema.inputs]
-        attrs = [attr for attr in op.schema.attrs.values() if attr.kind != "type"]
-        defaults = dict.fromkeys(inputs, REQUIRED) | {a.name: a.default for a in attrs}
-        parameters = [
-            inspect.Parameter(key, kind, default=empty if default is REQUIRED else default)
-            for key, default in (defaults | {"name": None}).items()
-        ]
-        given = inspect.Signature(parameters).bind(*args, **kwargs).arguments
-        return op(*[given.pop(key) for key in inputs], **given)
-
-    return function
-
-
-avg_pool3d_grad = _function("AvgPool3DGrad")
-avg_pool_grad = _function("AvgPoolGrad")
-bias_add_grad = _function("BiasAddGrad")
-bias_add_v1 = _function("BiasAddV1")
-conv3d_backprop_input_v2 = _function("Conv3DBackpropInputV2")
-dilation2d_backprop_filter = _function("Dilation2DBackpropFilter")
-dilation2d_backprop_input = _function("Dilation2DBackpropInput")
-elu_grad = _function("EluGrad")
-fractional_avg_pool_grad = _function("FractionalAvgPoolGrad")
-fractional_max_pool_grad = _function("FractionalMaxPoolGrad")
-fused_batch_norm_grad = _function("FusedBatchNormGrad")
-fused_batch_norm_grad_v2 = _function("FusedBatchNormGradV2")
-fused_batch_norm_grad_v3 = _function("FusedBatchNormGradV3")
-fused_batch_norm_v2 = _function("FusedBatchNormV2")
-fused_batch_norm_v3 = _function("FusedBatchNormV3")
-in_top_kv2 = _function("InTopKV2")
-leaky_relu_grad = _function("LeakyReluGrad")
-lrn_grad = _function("LRNGrad")
-max_pool3d_grad = _function("MaxPool3DGrad")
-max_pool3d_grad_grad = _function("MaxPool3DGradGrad")
-max_pool_grad = _function("MaxPoolGrad")
-max_pool_grad_grad = _function("MaxPoolGradGrad")
-max_pool_grad_grad_v2 = _function("MaxPoolGradGradV2")
-max_pool_grad_v2 = _function("MaxPoolGradV2")
-max_pool_grad_with_argmax = _function("MaxPoolGradWithArgmax")
-max_pool_v2 = _function("MaxPoolV2")
-relu6_grad = _function("Relu6Grad")
-relu_grad = _function("ReluGrad")
-selu_grad = _function("SeluGrad")
-softmax_cross_entropy_with_logits = _function("SoftmaxCrossEntropyWithLogits")
-softplus_grad = _function("SoftplusGrad")
-softsign_grad = _function("SoftsignGrad")
-sparse_softmax_cross_entropy_with_logits = _function("SparseSoftmaxCrossEntropyWithLogits")
-top_kv2 = _function("TopKV2")
+avg_pool3d_grad = raw_function(OPS["AvgPool3DGrad"])
+avg_pool_grad = raw_function(OPS["AvgPoolGrad"])
+bias_add_grad = raw_function(OPS["BiasAddGrad"])
+bias_add_v1 = raw_function(OPS["BiasAddV1"])
+conv3d_backprop_input_v2 = raw_function(OPS["Conv3DBackpropInputV2"])
+dilation2d_backprop_filter = raw_function(OPS["Dilation2DBackpropFilter"])
+dilation2d_backprop_input = raw_function(OPS["Dilation2DBackpropInput"])
+elu_grad = raw_function(OPS["EluGrad"])
+fractional_avg_pool_grad = raw_function(OPS["FractionalAvgPoolGrad"])
+fractional_max_pool_grad = raw_function(OPS["FractionalMaxPoolGrad"])
+fused_batch_norm_grad = raw_function(OPS["FusedBatchNormGrad"])
+fused_batch_norm_grad_v2 = raw_function(OPS["FusedBatchNormGradV2"])
+fused_batch_norm_grad_v3 = raw_function(OPS["FusedBatchNormGradV3"])
+fused_batch_norm_v2 = raw_function(OPS["FusedBatchNormV2"])
+fused_batch_norm_v3 = raw_function(OPS["FusedBatchNormV3"])
+in_top_kv2 = raw_function(OPS["InTopKV2"])
+leaky_relu_grad = raw_function(OPS["LeakyReluGrad"])
+lrn_grad = raw_function(OPS["LRNGrad"])
+max_pool3d_grad = raw_function(OPS["MaxPool3DGrad"])
+max_pool3d_grad_grad = raw_function(OPS["MaxPool3DGradGrad"])
+max_pool_grad = raw_function(OPS["MaxPoolGrad"])
+max_pool_grad_grad = raw_function(OPS["MaxPoolGradGrad"])
+max_pool_grad_grad_v2 = raw_function(OPS["MaxPoolGradGradV2"])
+max_pool_grad_v2 = raw_function(OPS["MaxPoolGradV2"])
+max_pool_grad_with_argmax = raw_function(OPS["MaxPoolGradWithArgmax"])
+max_pool_v2 = raw_function(OPS["MaxPoolV2"])
+relu6_grad = raw_function(OPS["Relu6Grad"])
+relu_grad = raw_function(OPS["ReluGrad"])
+selu_grad = raw_function(OPS["SeluGrad"])
+softmax_cross_entropy_with_logits = raw_function(OPS["SoftmaxCrossEntropyWithLogits"])
+softplus_grad = raw_function(OPS["SoftplusGrad"])
+softsign_grad = raw_function(OPS["SoftsignGrad"])
+sparse_softmax_cross_entropy_with_logits = raw_function(OPS["SparseSoftmaxCrossEntropyWithLogits"])
+top_kv2 = raw_function(OPS["TopKV2"])
 
 
 def _places(letters: str, within: str) -> list[int]:

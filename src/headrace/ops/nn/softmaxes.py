@@ -50,7 +50,7 @@ Softmax.batched(unchanged)
 
 
 @LogSoftmax.kernel
-def _log_softmax(xp: Namespace, logits: Array) -> Array:
+def log_probabilities(xp: Namespace, logits: Array) -> Array:
     shifted, _, sums = _exponentials(xp, logits)
     return shifted - xp.log(sums)
 

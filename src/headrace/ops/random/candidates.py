@@ -116,9 +116,9 @@ def _first_occurrences(xp: Namespace, values: Array) -> Array:
 
 
 def _sample(
-    xp: Namespace, op: Operation, state: Array, source: ClassDistribution, true_classes: Array
+    xp: Namespace, op: Operation, state: Ref, source: ClassDistribution, true_classes: Array
 ) -> tuple[Array, Array, Array]:
-    count, stream = op.attrs["num_sampled"], stream_at(xp, state)
+    count, stream = op.attrs["num_sampled"], stream_at(xp, state.read())
     if op.attrs["unique"]:
         _check_enough(count, op.attrs["range_max"], "that there are")
         sampled, tries = _distinct(stream, source, count)
@@ -130,26 +130,20 @@ def _sample(
         at_least_once = -xp.expm1(xp.asarray(tries, np.float32) * xp.log1p(-chance))
         return xp.where(tries == count, chance * count, at_least_once)
 
-    return sampled, expected(true_classes), expected(sampled)
-
-
-def _move_on(state: Ref, op: Operation) -> None:
-    blocks = _BLOCKS_PER_SAMPLE * op.attrs["num_sampled"]
-    state.scatter(np.array([STATE_SIZE - 1]), np.array([blocks], np.uint64), "add")
+    results = sampled, expected(true_classes), expected(sampled)
+    blocks = np.array([_BLOCKS_PER_SAMPLE * count], np.uint64)
+    state.scatter(np.array([STATE_SIZE - 1]), blocks, "add")
+    return results
 
 
 @UniformSampler.kernel
 def _uniform(xp: Namespace, labels: Array, *, op: Operation, range_max: int, state: Ref) -> Any:
-    results = _sample(xp, op, state.read(), Uniform(range_max), labels)
-    _move_on(state, op)
-    return results
+    return _sample(xp, op, state, Uniform(range_max), labels)
 
 
 @LogUniformSampler.kernel
 def _log_uniform(xp: Namespace, labels: Array, *, op: Operation, range_max: int, state: Ref) -> Any:
-    results = _sample(xp, op, state.read(), LogUniform(range_max), labels)
-    _move_on(state, op)
-    return results
+    return _sample(xp, op, state, LogUniform(range_max), labels)
 
 
 @LearnedUnigramSampler.state
@@ -160,10 +154,9 @@ def _unseen(*, range_max: int, seed: int, seed2: int) -> np.ndarray:
 @LearnedUnigramSampler.kernel
 def _learned(xp: Namespace, labels: Array, *, op: Operation, range_max: int, state: Ref) -> Any:
     check_indices(xp, labels, range_max, "true_classes")
-    results = _sample(xp, op, state.read(), LearnedUnigram(range_max, state.read()), labels)
+    results = _sample(xp, op, state, LearnedUnigram(range_max, state.read()), labels)
     counters = LearnedUnigram(range_max, state.read()).counters(xp, labels.ravel())
     state.scatter(counters, np.uint64(1), "add")
-    _move_on(state, op)
     return results
 
 
@@ -224,9 +217,7 @@ def _read_counts(path: str) -> list[float]:
 
 @FixedUnigramSampler.kernel
 def _fixed(xp: Namespace, labels: Array, *, op: Operation, range_max: int, state: Ref) -> Any:
-    results = _sample(xp, op, state.read(), FixedUnigram(range_max, state.read()), labels)
-    _move_on(state, op)
-    return results
+    return _sample(xp, op, state, FixedUnigram(range_max, state.read()), labels)
 
 
 @AllSampler.kernel

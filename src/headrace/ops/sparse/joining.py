@@ -104,8 +104,7 @@ def sparse_concat(
         rank = array.size(largest)
         along = math.equal(math.range(rank), axis % rank)
         shapes = [array.where(along, shape, largest) for shape in shapes]
-    *entries, shape = SparseConcat(indices, values, shapes, concat_dim=axis, name=name)
-    return SparseTensor(entries[0], entries[1], shape)
+    return SparseTensor(*SparseConcat(indices, values, shapes, concat_dim=axis, name=name))
 
 
 def _window(indices: Array, values: Array, shape: Array, start: Array, size: Array) -> Any:

@@ -47,15 +47,12 @@ def _reorder(xp: Namespace, indices: Array, values: Array, shape: Array) -> tupl
     return xp.asarray(indices)[order], xp.asarray(values)[order]
 
 
-def moved_back(grad: Tensor, indices: Tensor, shape: Tensor) -> Tensor:
-    """`grad`, which follows `indices` once they are sorted, in their own order."""
-    _, origins = SparseReorder(indices, math.range(array.shape(indices)[0]), shape)
-    return array.gather(grad, array.invert_permutation(origins))
-
-
 @SparseReorder.gradient
 def _reorder_gradient(op: Operation, _: Any, grad: Tensor) -> list[Tensor | None]:
-    return [None, moved_back(grad, op.inputs[0], op.inputs[2]), None]
+    """`grad`, which follows the indices once they are sorted, in their own order."""
+    indices, _, shape = op.inputs
+    _, origins = SparseReorder(indices, math.range(array.shape(indices)[0]), shape)
+    return [None, array.gather(grad, array.invert_permutation(origins)), None]
 
 
 def sparse_reorder(sp_input: Any, name: str | None = None) -> SparseTensor:

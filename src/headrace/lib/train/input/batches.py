@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from headrace.graph import name_scope
+from headrace.lib.signatures import taking
 from headrace.lib.train.input.components import Components, as_tensor_list, checked_keep_input
 from headrace.lib.train.input.producers import report_fullness
 from headrace.lib.train.input.runners import QueueRunner, add_queue_runner
@@ -148,14 +150,8 @@ def maybe_shuffle_batch_join(
 
 def _keeping_all(maybe: Callable[..., Any]) -> Callable[..., Any]:
     kept = [p for p in inspect.signature(maybe).parameters.values() if p.name != "keep_input"]
-    signature = inspect.Signature(kept)
-
-    def always(*args: Any, **kwargs: Any) -> Any:
-        return maybe(**signature.bind(*args, **kwargs).arguments, keep_input=True)
-
-    always.__name__ = always.__qualname__ = maybe.__name__.removeprefix("maybe_")
+    always = taking(kept, partial(maybe, keep_input=True), maybe.__name__.removeprefix("maybe_"))
     always.__doc__ = f"`{maybe.__name__}` with no `keep_input`: every example is kept."
-    always.__signature__ = signature  # type: ignore[attr-defined]
     return always
 
 

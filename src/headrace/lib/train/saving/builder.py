@@ -91,27 +91,24 @@ class BaseSaverBuilder:
 
     def _save_shards(self, prefix: Tensor, shards: dict[str, Saveables]) -> Tensor:
         if self._write_version == V1:
-            return self._save_v1_shards(prefix, shards)
+            with control_dependencies(self._save_each(prefix, prefix, shards)):
+                return checkpoints.ShardedFilespec(prefix, len(shards))
         stem = prefix + f"{SHARDS_FOLDER}/part" if len(shards) > 1 else None
-        written = []
-        for number, (place, saveables) in enumerate(shards.items()):
-            with device(on_cpu(place)):
-                part = prefix if stem is None else self.sharded_filename(stem, number, len(shards))
-                written.append(self._save(part, saveables))
-        with device(on_cpu(place)):
+        written = self._save_each(prefix, stem, shards)
+        with device(on_cpu(list(shards)[-1])):
             if stem is not None:
                 written = [checkpoints.MergeV2Checkpoints(array.stack(written), prefix)]
             with control_dependencies(written):
                 return basics.identity(prefix)
 
-    def _save_v1_shards(self, prefix: Tensor, shards: dict[str, Saveables]) -> Tensor:
+    def _save_each(self, prefix: Tensor, stem: Any, shards: dict[str, Saveables]) -> list[Any]:
+        """Each shard on its own device: numbered after `stem` or, without one, as `prefix`."""
         written = []
         for number, (place, saveables) in enumerate(shards.items()):
             with device(on_cpu(place)):
-                name = self.sharded_filename(prefix, number, len(shards))
-                written.append(self._save(name, saveables))
-        with control_dependencies(written):
-            return checkpoints.ShardedFilespec(prefix, len(shards))
+                part = prefix if stem is None else self.sharded_filename(stem, number, len(shards))
+                written.append(self._save(part, saveables))
+        return written
 
     def _restore(
         self, prefix: Tensor, shards: dict[str, Saveables], reshape: bool, sequentially: bool

@@ -10,16 +10,17 @@ import os
 from typing import Any
 
 from headrace.base import staging
+from headrace.base.walking import reachable
 from headrace.formats.checkpoint import committing, v1
 from headrace.formats.checkpoint.leftovers import clear_leftovers
-from headrace.graph import Operation, Tensor
+from headrace.graph import Operation
 from headrace.ops import checkpoints
 
 
 def save(session: Any, saver_def: Any, prefix: str) -> str:
     """Gives the prefix or, for the shards of a V1 checkpoint, their pattern."""
     result = session.graph.as_graph_element(saver_def.save_tensor_name)
-    ops, suffix = _naming_ops(result), staging.new_suffix()
+    ops, suffix = list(reachable([result.op], _awaited)), staging.new_suffix()
     stems = {op.inputs[0].name for op in ops if op.definition is checkpoints.ShardedFilename}
     is_v1 = result.op.definition is checkpoints.ShardedFilespec
     is_merged = any(op.definition is checkpoints.MergeV2Checkpoints for op in ops)
@@ -39,13 +40,8 @@ def save(session: Any, saver_def: Any, prefix: str) -> str:
     return saved.replace(suffix, "")
 
 
-def _naming_ops(result: Tensor) -> set[Operation]:
-    """The ops that `result` waits for, short of those that give the values to save."""
-    found, waiting = set(), [result.op]
-    while waiting:
-        if (op := waiting.pop()) not in found:
-            found.add(op)
-            is_saving = op.definition in (checkpoints.SaveV2, checkpoints.SaveSlices)
-            inputs = op.inputs[:1] if is_saving else op.inputs
-            waiting += [*op.control_inputs, *(tensor.op for tensor in inputs)]
-    return found
+def _awaited(op: Operation) -> list[Operation]:
+    """The ops that `op` waits for, short of those that give the values to save."""
+    is_saving = op.definition in (checkpoints.SaveV2, checkpoints.SaveSlices)
+    inputs = op.inputs[:1] if is_saving else op.inputs
+    return [*op.control_inputs, *(tensor.op for tensor in inputs)]

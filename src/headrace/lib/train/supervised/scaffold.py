@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, Self
 
 from headrace.base import logging
@@ -27,10 +28,6 @@ def _unready(var_list: Any, resource_list: Any) -> Tensor:
     return array.concat(names, 0)
 
 
-def _part(name: str) -> Any:
-    return property(lambda self: getattr(self, f"_{name}"))
-
-
 class Scaffold:
     """The parts that supervised training needs. `finalize` finds or builds those not given.
 
@@ -38,13 +35,13 @@ class Scaffold:
     checkpoint to restore. Parts that are None are taken from `copy_from_scaffold`.
     """
 
-    init_op = _part("init_op")
-    init_feed_dict = _part("init_feed_dict")
-    ready_op = _part("ready_op")
-    ready_for_local_init_op = _part("ready_for_local_init_op")
-    local_init_op = _part("local_init_op")
-    summary_op = _part("summary_op")
-    saver = _part("saver")
+    init_op = property(attrgetter("_init_op"))
+    init_feed_dict = property(attrgetter("_init_feed_dict"))
+    ready_op = property(attrgetter("_ready_op"))
+    ready_for_local_init_op = property(attrgetter("_ready_for_local_init_op"))
+    local_init_op = property(attrgetter("_local_init_op"))
+    summary_op = property(attrgetter("_summary_op"))
+    saver = property(attrgetter("_saver"))
 
     def __init__(
         self,

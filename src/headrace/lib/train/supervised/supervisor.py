@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from operator import attrgetter
 from typing import Any
 
 from headrace.base import files, logging
@@ -28,10 +29,6 @@ USE_DEFAULT: Any = 0
 _LONGEST_RECOVERY_PAUSE_SECONDS = 1
 
 
-def _field(name: str) -> Any:
-    return property(lambda self: getattr(self, f"_{name}"))
-
-
 def _is_default(part: Any) -> bool:
     return isinstance(part, int) and part == USE_DEFAULT
 
@@ -45,20 +42,20 @@ class Supervisor:
 
     USE_DEFAULT = USE_DEFAULT
 
-    is_chief = _field("is_chief")
-    session_manager = _field("session_manager")
-    coord = _field("coord")
-    init_op = _field("init_op")
-    init_feed_dict = _field("init_feed_dict")
-    ready_op = _field("ready_op")
-    ready_for_local_init_op = _field("ready_for_local_init_op")
-    summary_op = _field("summary_op")
-    summary_writer = _field("summary_writer")
-    save_summaries_secs = _field("save_summaries_secs")
-    global_step = _field("global_step")
-    saver = _field("saver")
-    save_model_secs = _field("save_model_secs")
-    save_path = _field("save_path")
+    is_chief = property(attrgetter("_is_chief"))
+    session_manager = property(attrgetter("_session_manager"))
+    coord = property(attrgetter("_coord"))
+    init_op = property(attrgetter("_init_op"))
+    init_feed_dict = property(attrgetter("_init_feed_dict"))
+    ready_op = property(attrgetter("_ready_op"))
+    ready_for_local_init_op = property(attrgetter("_ready_for_local_init_op"))
+    summary_op = property(attrgetter("_summary_op"))
+    summary_writer = property(attrgetter("_summary_writer"))
+    save_summaries_secs = property(attrgetter("_save_summaries_secs"))
+    global_step = property(attrgetter("_global_step"))
+    saver = property(attrgetter("_saver"))
+    save_model_secs = property(attrgetter("_save_model_secs"))
+    save_path = property(attrgetter("_save_path"))
 
     def __init__(
         self,
