@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from inspect import Parameter, Signature
 from typing import Any, TypeVar
@@ -71,6 +72,11 @@ def named(function: Function, name: str, doc: str) -> Function:
     return function
 
 
+def snake_case(op_type: str) -> str:
+    """The name of an op's own function: `lrn_grad` for LRNGrad."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z])", "_", op_type).lower()
+
+
 def either(new_name: str, new: Any, old_name: str, old: Any) -> Any:
     """The value of an argument that goes by two names."""
     if old is None:
@@ -108,7 +114,7 @@ def check_indices(xp: Namespace, indices: Array, limit: int, name: str = "indice
     xp.note_within(indices, limit)
 
 
-def raw_function(op: Op, doc: str | None = None) -> Callable[..., Any]:
+def raw_function(op: Op, doc: str = "") -> Callable[..., Any]:
     """It takes the op's inputs, and then the attributes that do not follow from them."""
     inputs = [arg.name for arg in op.schema.inputs]
     implied = {name for a in op.schema.inputs for name in (a.type_attr, a.types_attr, a.count_attr)}
@@ -125,5 +131,4 @@ def raw_function(op: Op, doc: str | None = None) -> Callable[..., Any]:
         return op(*[given.pop(key) for key in inputs], **given)
 
     vars(function)["__signature__"] = signature
-    function.__doc__ = doc
-    return function
+    return named(function, snake_case(op.name), doc)

@@ -21,7 +21,7 @@ from headrace.graph import (
 )
 from headrace.ops import state
 from headrace.ops.array import gathering, reshaping, scattering
-from headrace.ops.common import named, updated_rows
+from headrace.ops.common import named, snake_case, updated_rows
 
 #: `combine(xp, variable, index, updates)` changes `variable[index]`.
 Combine = Callable[[Namespace, Ref, Any, Array], None]
@@ -118,8 +118,7 @@ def _define(name: str, combine: Combine, doc: str) -> Callable[..., Any]:
             updates = convert_to_tensor(updates, ref.dtype)
             return read_after(ref, by_handle(ref.handle, indices, updates, name=name))
 
-    words = "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name)
-    return named(scatter, words[1:], f"{doc} Gives the variable's new value.")
+    return named(scatter, snake_case(name), f"{doc} Gives the variable's new value.")
 
 
 scatter_update = _define("ScatterUpdate", _by("set"), "Set the rows `ref[indices]`.")

@@ -10,7 +10,6 @@ from headrace.ops.math.products import MatMul
 
 _FROM_RESULT = "The gradient of an op's input, from its result `y` and that result's gradient."
 
-
 add_v2 = binary_function(AddV2, "add_v2", "`x + y`, for numbers only.")
 reciprocal_grad = raw_function(OPS["ReciprocalGrad"], _FROM_RESULT)
 rsqrt_grad = raw_function(OPS["RsqrtGrad"], _FROM_RESULT)

@@ -21,7 +21,7 @@ from headrace.graph import (
     value_of,
 )
 from headrace.graph.batching import along_axes
-from headrace.ops.common import either, widened
+from headrace.ops.common import either, snake_case, widened
 from headrace.ops.math.arithmetic import masked
 from headrace.ops.math.casts import cast
 from headrace.ops.math.elementwise import is_integer, published
@@ -173,42 +173,30 @@ ArgMax = _position("ArgMax", "argmax", -np.inf)
 ArgMin = _position("ArgMin", "argmin", np.inf)
 
 
-def arg_max(
-    input: Any, dimension: Any, output_type: Any = dtypes.int64, name: str | None = None
-) -> Tensor:
-    """`argmax`, by its first name."""
-    return ArgMax(input, dimension, output_type=output_type, name=name)
+def _position_functions(op: Op, extreme: str) -> tuple[Callable[..., Tensor], ...]:
+    """The op's function under its first name, and under today's."""
+
+    def first(
+        input: Any, dimension: Any, output_type: Any = dtypes.int64, name: str | None = None
+    ) -> Tensor:
+        return op(input, dimension, output_type=output_type, name=name)
+
+    def current(
+        input: Any,
+        axis: Any = None,
+        name: str | None = None,
+        dimension: Any = None,
+        output_type: Any = dtypes.int64,
+    ) -> Tensor:
+        axis = either("axis", axis, "dimension", dimension)
+        return first(input, 0 if axis is None else axis, output_type, name)
+
+    doc = f"The index of the first {extreme} value along `axis` (0 by default), passing over NaN."
+    return (
+        published(first, snake_case(op.name), f"`{op.name.lower()}`, by its first name."),
+        published(current, op.name.lower(), doc),
+    )
 
 
-def arg_min(
-    input: Any, dimension: Any, output_type: Any = dtypes.int64, name: str | None = None
-) -> Tensor:
-    """`argmin`, by its first name."""
-    return ArgMin(input, dimension, output_type=output_type, name=name)
-
-
-def _axis_or_first(axis: Any, dimension: Any) -> Any:
-    axis = either("axis", axis, "dimension", dimension)
-    return 0 if axis is None else axis
-
-
-def argmax(
-    input: Any,
-    axis: Any = None,
-    name: str | None = None,
-    dimension: Any = None,
-    output_type: Any = dtypes.int64,
-) -> Tensor:
-    """The index of the first greatest value along `axis` (0 by default), passing over NaN."""
-    return arg_max(input, _axis_or_first(axis, dimension), output_type, name)
-
-
-def argmin(
-    input: Any,
-    axis: Any = None,
-    name: str | None = None,
-    dimension: Any = None,
-    output_type: Any = dtypes.int64,
-) -> Tensor:
-    """The index of the first least value along `axis` (0 by default), passing over NaN."""
-    return arg_min(input, _axis_or_first(axis, dimension), output_type, name)
+arg_max, argmax = _position_functions(ArgMax, "greatest")
+arg_min, argmin = _position_functions(ArgMin, "least")
