@@ -47,7 +47,6 @@ INTERFACES = {
     "file": "load_source",  # imp's, which is the open file of `pathname`
     "version": "headrace",  # typer's callback acts on it
     "context": "_read",
-    "check": "_Reading.__call__ _Acting.__call__ _Control.__call__",
     "weight_collections trainable": (
         "CategoricalColumn.sparse NumericColumn.dense BucketizedColumn.dense"
         " SequenceNumericColumn.sequence RealValuedColumn.dense"

@@ -127,3 +127,12 @@ def test_random_programs_do_what_python_does(name, program, start):
         result, session = _built(program, x, memory), started()
         observed = session.run(result, {x: start}), session.run(memory)
     assert observed == _interpreted(program, start, 1)
+
+
+@pytest.mark.parametrize("link", [tf.identity, tf.negative])
+def test_a_graph_rewired_into_a_cycle_is_refused(link):
+    first = link(tf.constant(1.0))
+    second = link(first)
+    first.op._update_input(0, second)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="has a cycle"):
+        tf.Session().run(second)

@@ -14,10 +14,3 @@ from headrace.graph.registry import Op
 from headrace.graph.scopes import colocate_with, control_dependencies, init_scope, name_scope
 from headrace.graph.sparse import IndexedSlices, SparseTensor
 from headrace.graph.tensor import Tensor
-
-__all__ = [
-    "Array", "Context", "Dims", "Fact", "Graph", "GraphKeys", "IndexedSlices", "Namespace", "Op",
-    "Operation", "Ref", "SparseTensor", "Tensor", "as_dims", "colocate_with", "constant",
-    "constant_value", "control_dependencies", "convert_to_tensor", "dims", "get_default_graph",
-    "init_scope", "is_tensor", "lowerable", "name_scope", "value_of",
-]  # fmt: skip

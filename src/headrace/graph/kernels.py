@@ -164,6 +164,13 @@ class SharedKey(NamedTuple):
     name: str
 
 
+def boxed(value: Any) -> np.ndarray:
+    """Any object as a variant or resource scalar."""
+    box = np.empty((), object)
+    box[()] = value
+    return box
+
+
 def resource_key(kind: str, op: Any) -> Any:
     """The key of the queue, table or other resource that `op` makes. Naming one shares it."""
     name = op.attrs["shared_name"] or (op.attrs.get("use_node_name_sharing") and op.name)

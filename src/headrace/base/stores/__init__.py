@@ -2,5 +2,3 @@
 
 from headrace.base.stores.spooling import SpooledFile, close_at_exit
 from headrace.base.stores.store import FileStatistics, Store
-
-__all__ = ["FileStatistics", "SpooledFile", "Store", "close_at_exit"]

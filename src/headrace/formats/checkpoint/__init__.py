@@ -9,12 +9,6 @@ from headrace.formats.checkpoint.state import read_state, write_state
 from headrace.formats.checkpoint.v1 import V1Reader, remove_v1, shard_files, write_v1
 from headrace.formats.checkpoint.writer import BundleWriter, merge_bundles, write_bundle
 
-__all__ = [
-    "BundleReader", "BundleWriter", "Reader", "bundle_exists", "exists", "merge_bundles",
-    "nearest_names", "open_reader", "read_state", "remove_bundle", "remove_v1", "shard_files",
-    "shared_prefix", "why_absent", "write_bundle", "write_state", "write_v1",
-]  # fmt: skip
-
 
 def _is_v1(prefix: str) -> bool:
     return shared_prefix(prefix) == prefix and bool(shard_files(prefix))

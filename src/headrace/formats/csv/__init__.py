@@ -3,5 +3,3 @@
 from headrace.formats.csv.diagnosis import quoted
 from headrace.formats.csv.layout import Column, Dialect
 from headrace.formats.csv.rows import parse_rows, split_row
-
-__all__ = ["Column", "Dialect", "parse_rows", "quoted", "split_row"]

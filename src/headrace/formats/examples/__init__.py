@@ -7,5 +7,3 @@ from headrace.formats.examples.parsing import (
     parse_examples,
     parse_sequence_examples,
 )
-
-__all__ = ["Dense", "Sparse", "SparseValue", "parse_examples", "parse_sequence_examples"]

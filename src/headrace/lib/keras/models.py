@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from inspect import signature
 from typing import Any, NoReturn
 
 import numpy as np
 
 from headrace.base import nest
+from headrace.base.walking import in_order
 from headrace.graph import GraphKeys, Operation, Tensor
 from headrace.lib.keras import state
 from headrace.lib.keras.base import Layer, placeholders
@@ -30,20 +31,18 @@ def _sources(step: Step) -> list[Any]:
 
 def _steps_between(inputs: list[Any], outputs: list[Any]) -> list[Step]:
     """The calls of layers, and the bare ops among them, each after those that it reads."""
-    given, seen, order = set(inputs), set(), []
-    pending: list[tuple[Any, bool]] = [(x, False) for x in reversed(outputs)]
-    while pending:
-        item, is_ready = pending.pop()
-        if is_ready:
-            order.append(item)
-        elif item not in given and (step := getattr(item, "_keras_call", item.op)) not in seen:
+    given = set(inputs)
+
+    def makers(tensors: list[Any]) -> Iterator[Step]:
+        for tensor in (tensor for tensor in tensors if tensor not in given):
+            step = getattr(tensor, "_keras_call", tensor.op)
             if isinstance(step, Call) and isinstance(step.layer, InputLayer):
                 raise ValueError(
-                    f"Graph disconnected: the outputs need {item}, which is not among the inputs."
+                    f"Graph disconnected: the outputs need {tensor}, which is not among the inputs."
                 )
-            seen.add(step)
-            pending += [(step, True), *((x, False) for x in reversed(_sources(step)))]
-    return order
+            yield step
+
+    return list(in_order(makers(outputs), lambda step: makers(_sources(step))))
 
 
 _TRAIN = "call the model on tensors, and train it with a tf.train optimizer in a tf.Session"

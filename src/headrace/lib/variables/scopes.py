@@ -11,6 +11,7 @@ from typing import Any
 from headrace.base import dtypes
 from headrace.graph import GraphKeys, convert_to_tensor, get_default_graph, name_scope
 from headrace.graph.scopes import get_collection, graph_of
+from headrace.lib.signatures import like
 from headrace.lib.variables.sharing import AUTO_REUSE, accepts, find_or_create
 from headrace.lib.variables.store import default_store
 from headrace.lib.variables.variable import (
@@ -165,27 +166,12 @@ def get_variable(
         return getter(getter=find_or_create, **arguments)
 
 
-def get_local_variable(
-    name: str,
-    shape: Any = None,
-    dtype: Any = None,
-    initializer: Any = None,
-    regularizer: Any = None,
-    trainable: bool = False,
-    collections: Any = None,
-    caching_device: Any = None,
-    partitioner: Any = None,
-    validate_shape: bool = True,
-    use_resource: bool | None = None,
-    custom_getter: Getter | None = None,
-    constraint: Any = None,
-    synchronization: Any = VariableSynchronization.AUTO,
-    aggregation: Any = VariableAggregation.NONE,
-) -> Any:
+@like(get_variable, trainable=False)
+def get_local_variable(**given: Any) -> Any:
     """`get_variable` for a local variable, which is never trainable."""
-    collections = [*(collections or ()), GraphKeys.LOCAL_VARIABLES]
-    trainable = False
-    return get_variable(**locals())
+    collections = [*(given["collections"] or ()), GraphKeys.LOCAL_VARIABLES]
+    given.update(trainable=False, collections=collections)
+    return get_variable(**given)
 
 
 def no_regularizer(_: Any) -> None:

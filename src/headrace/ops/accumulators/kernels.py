@@ -9,8 +9,9 @@ import numpy as np
 from headrace.base import errors
 from headrace.base.dtypes import DType
 from headrace.graph import Array, Context, Fact, Namespace, Op, Operation
+from headrace.graph.kernels import boxed
 from headrace.ops.accumulators.state import Accumulator, DenseAccumulator, SparseAccumulator
-from headrace.ops.queues.kernels import SHARING_ATTRS, handle_of, resource_key
+from headrace.ops.queues.kernels import SHARING_ATTRS, resource_key
 
 
 def _creating_op(name: str, kind: type[Accumulator]) -> Op:
@@ -32,7 +33,7 @@ def _creating_op(name: str, kind: type[Accumulator]) -> Op:
                 f"Shared accumulator '{key[-1]}' is a {type(held).__name__} with the dtype, shape "
                 f"and reduction {held_settings}, but a {kind.__name__} with {settings} is wanted."
             )
-        return handle_of(held)
+        return boxed(held)
 
     return op.no_gradient()
 

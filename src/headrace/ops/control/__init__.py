@@ -5,9 +5,3 @@ from headrace.ops.control.branching import case, cond, smart_cond, smart_constan
 from headrace.ops.control.loops import while_loop
 from headrace.ops.control.mapping import foldl, foldr, map_fn, scan
 from headrace.ops.control.tensor_array import TensorArray, TensorArraySpec
-
-__all__ = [
-    "TensorArray", "TensorArraySpec", "branching", "case", "cond", "foldl", "foldr", "history",
-    "lists", "loops", "map_fn", "scan", "smart_cond", "smart_constant_value", "switch_case",
-    "while_loop",
-]  # fmt: skip

@@ -13,6 +13,7 @@ import numpy as np
 from headrace.base import errors
 from headrace.base.dtypes import DType
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor, as_dims, dims
+from headrace.graph.kernels import boxed
 from headrace.ops import array, math
 from headrace.ops.control.list_values import ElementShape, HostList, TracedList, shape_of_nothing
 
@@ -300,7 +301,7 @@ ListSum.gradient(lambda op, grad: [grad] * len(op.inputs))
 #: A list inside a scalar, as a dataset holds it.
 ListBox = Op("ListBox(input_handle: variant) -> box: variant", is_own=True).no_gradient()
 ListBox.shape(_scalar)
-ListBox.numpy(lambda xp, values: np.fromiter([values], object).reshape(()))
+ListBox.numpy(lambda xp, values: boxed(values))
 ListUnbox = Op("ListUnbox(box: variant) -> output_handle: variant", is_own=True).no_gradient()
 ListUnbox.shape(_scalar)
 ListUnbox.numpy(lambda xp, box: box.item())

@@ -12,6 +12,7 @@ import numpy as np
 
 from headrace.base.dtypes import DType
 from headrace.graph import Array, Namespace, Op
+from headrace.graph.kernels import boxed
 from headrace.ops.control.list_values import HostList
 
 _Empty = Op(
@@ -73,9 +74,7 @@ VariantSum.shape(lambda x, y: ())
 
 
 def _optional(components: Iterable[Any]) -> np.ndarray:
-    box = np.empty((), object)
-    box[()] = list(components)
-    return box
+    return boxed(list(components))
 
 
 @VariantZeros.numpy

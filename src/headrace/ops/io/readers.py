@@ -8,9 +8,9 @@ import numpy as np
 
 from headrace.formats.record_files import TFRecordOptions
 from headrace.graph import Array, Context, Fact, Namespace, Op, Operation, Tensor, dims
-from headrace.graph.kernels import resource_key
+from headrace.graph.kernels import boxed, resource_key
 from headrace.ops.io.reader_state import Reader
-from headrace.ops.queues.kernels import SHARING_ATTRS, handle_of
+from headrace.ops.queues.kernels import SHARING_ATTRS
 
 _SMALLEST = {
     "skip_header_lines": 0, "header_bytes": 0, "record_bytes": 1, "footer_bytes": 0, "hop_bytes": 0,
@@ -24,7 +24,7 @@ def _find_reader(xp: Namespace, *, op: Operation, context: Context) -> Array:
                 raise ValueError(f"{name} must be >= {least} not {op.attrs[name]}")
         return Reader(op)
 
-    return handle_of(context.resource(resource_key("reader", op), create))
+    return boxed(context.resource(resource_key("reader", op), create))
 
 
 def _reader_op(name: str, attrs: str = "") -> Op:

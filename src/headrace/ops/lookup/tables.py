@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from headrace.base import errors, files
 from headrace.graph import Array, Context, Dims, Fact, Namespace, Op, Operation, dims
-from headrace.graph.kernels import resource_key
+from headrace.graph.kernels import boxed, resource_key
 from headrace.graph.storage import uncaptured
 from headrace.ops.lookup import vocabulary_files
 from headrace.ops.lookup.stores import DenseStore, StaticStore, Store
@@ -32,9 +30,7 @@ def _table(name: str, inputs: str, attrs: str, create: Callable[..., Store]) -> 
             (store.key_dtype, store.value_dtype) == kinds[:2],
             f"Conflicting key/value dtypes for the tables that share the name {name!r}",
         )
-        handle = np.empty((), object)
-        handle[()] = store
-        return handle
+        return boxed(store)
 
     return op.no_gradient()
 

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from headrace.base import dtypes, errors
 from headrace.graph import Array, Context, Fact, Namespace, Op, Operation, dims
-from headrace.graph.kernels import resource_key
+from headrace.graph.kernels import boxed, resource_key
 from headrace.ops.queues import buffers
 from headrace.ops.queues.elements import Layout
 from headrace.ops.queues.state import Queue
@@ -24,12 +22,6 @@ _SETTINGS = {
     "seed": "random seeds",
     "seed2": "random seeds",
 }
-
-
-def handle_of(resource: Any) -> Array:
-    handle = np.empty((), object)
-    handle[()] = resource
-    return handle
 
 
 def _queue_op(name: str, attrs: str = "") -> Op:
@@ -48,7 +40,7 @@ def _find_queue(xp: Namespace, *, op: Operation, context: Context) -> Array:
     queue = context.resource(resource_key("queue", op), lambda: _create(op))
     if queue.op is not op:
         _check_same(queue, op)
-    return handle_of(queue)
+    return boxed(queue)
 
 
 def _create(op: Operation) -> Queue:

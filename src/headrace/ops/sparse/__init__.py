@@ -48,15 +48,3 @@ from headrace.ops.sparse.sets import (
 )
 
 overload_operators()
-
-__all__ = [
-    "deserialize_many_sparse", "deserialize_sparse", "edit_distance", "from_dense",
-    "serialize_many_sparse", "serialize_sparse", "set_difference", "set_intersection", "set_size",
-    "set_union", "sparse_add", "sparse_concat", "sparse_dense_cwise_add", "sparse_expand_dims",
-    "sparse_eye", "sparse_fill_empty_rows", "sparse_mask", "sparse_maximum", "sparse_merge",
-    "sparse_minimum", "sparse_placeholder", "sparse_reduce_max", "sparse_reduce_max_sparse",
-    "sparse_reduce_sum", "sparse_reduce_sum_sparse", "sparse_reorder", "sparse_reset_shape",
-    "sparse_reshape", "sparse_retain", "sparse_slice", "sparse_softmax", "sparse_split",
-    "sparse_tensor_dense_matmul", "sparse_tensor_to_dense", "sparse_to_dense",
-    "sparse_to_indicator", "sparse_transpose",
-]  # fmt: skip

@@ -20,6 +20,7 @@ import numpy as np
 from headrace.base import files
 from headrace.formats import checkpoint
 from headrace.graph import Operation
+from headrace.graph.kernels import boxed
 from headrace.ops import checkpoints
 from headrace.runtime.state.cells import Cell, holding, locks_of
 from headrace.runtime.state.run import Run
@@ -71,7 +72,7 @@ _of_runs: weakref.WeakKeyDictionary[Run, _Files] = weakref.WeakKeyDictionary()
 
 
 def _boxed(value: np.ndarray | _Unread) -> np.ndarray:
-    return np.array(Checked(value), object)
+    return boxed(Checked(value))
 
 
 def check(

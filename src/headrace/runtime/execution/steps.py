@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -19,57 +20,33 @@ _PER_UPDATE = 8e-6
 _PER_ELEMENT = 1e-9
 
 
-class Step(Protocol):
-    #: If set, it gives the one result from operands that are alive and are known to fit.
-    shortcut: Callable[..., Any] | None
-
-    def __call__(self, operands: Sequence[Any], run: Run, check: bool = False) -> list[Any]:
-        """The results. `check` is for operands of shapes that may never have been tried."""
+#: `step(operands, run, check)` gives a node's results. `check` is for shapes that may be new.
+Step = Callable[..., list[Any]]
 
 
 def step_for(node: Node, control_runner: Callable[[Node], Runner]) -> Step:
     if isinstance(node, Call):
         return _Input(node) if stopwatch.IS_ON and node.op.definition.waits else Kernel(node)
-    if isinstance(node, Action):
-        return _Acting(node)
-    return _Reading(node) if isinstance(node, Read) else _Control(control_runner(node))
+    if isinstance(node, Action | Read):
+        return functools.partial(_act if isinstance(node, Action) else _read, node)
+    runner = control_runner(node)
+    return lambda operands, run, check: runner(list(operands), run)
 
 
-class _Reading:
-    shortcut: Callable[..., Any] | None = None
-
-    def __init__(self, node: Read) -> None:
-        (self._cell,) = node.cells
-
-    def __call__(self, operands: Sequence[Any], run: Run, check: bool = False) -> list[Any]:
-        with self._cell.lock:
-            return [self._cell.read()]
+def _read(node: Any, operands: Sequence[Any], run: Run, check: bool) -> list[Any]:
+    (cell,) = node.cells
+    with cell.lock:
+        return [cell.read()]
 
 
-class _Acting:
-    shortcut: Callable[..., Any] | None = None
-
-    def __init__(self, node: Action) -> None:
-        self._node = node
-
-    def __call__(self, operands: Sequence[Any], run: Run, check: bool = False) -> list[Any]:
-        try:
-            return self._node.function(run, *operands)
-        except errors.OpError as error:
-            error.attach(self._node.op)
-            raise
-        except ValueError as error:
-            raise errors.InvalidArgumentError.of(str(error)).attach(self._node.op) from None
-
-
-class _Control:
-    shortcut: Callable[..., Any] | None = None
-
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
-
-    def __call__(self, operands: Sequence[Any], run: Run, check: bool = False) -> list[Any]:
-        return self._runner(list(operands), run)
+def _act(node: Any, operands: Sequence[Any], run: Run, check: bool) -> list[Any]:
+    try:
+        return node.function(run, *operands)
+    except errors.OpError as error:
+        error.attach(node.op)
+        raise
+    except ValueError as error:
+        raise errors.InvalidArgumentError.of(str(error)).attach(node.op) from None
 
 
 class Kernel(Evaluator):

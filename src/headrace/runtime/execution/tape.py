@@ -118,7 +118,7 @@ class _Recording:
             elif results and _reads_variables(node):
                 shapes = [result.shape for result in results]
                 self.bare[node] = functools.partial(_in_shape, self.bare[node], shapes)
-            elif step.shortcut:
+            elif isinstance(step, Kernel) and step.shortcut:
                 self.shortcuts[node] = step.shortcut
         else:
             self._unsettled.update(node.written)

@@ -10,6 +10,7 @@ import numpy as np
 
 from headrace.base import dtypes, errors
 from headrace.graph import Graph, Operation, Tensor, is_tensor
+from headrace.graph.kernels import boxed
 from headrace.graph.specs import Composite, Exchange
 
 Builder = Callable[[list[Any]], Any]
@@ -143,6 +144,6 @@ def _own(value: Any, tensor: Tensor) -> Any:
             "was not taken. Return it from both branches, and fetch the cond's result."
         ).attach(tensor.op)
     if tensor.dtype is dtypes.resource:  # it stays on its task, and queue runners fetch it
-        return np.fromiter([value], object).reshape(())
+        return boxed(value)
     assert tensor.dtype is dtypes.variant
     return np.float32(0)  # a TensorArray's flow, which is fetched only for its effects

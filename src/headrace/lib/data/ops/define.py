@@ -9,10 +9,11 @@ import numpy as np
 
 from headrace.base import dtypes
 from headrace.graph import Context, Namespace, Op, Operation, dims
+from headrace.graph.kernels import boxed
 from headrace.graph.registry import Rule
 from headrace.graph.signature import Arg
 from headrace.lib.data.ops.calls import Call, kept
-from headrace.lib.data.ops.streams import Source, boxed, invalid
+from headrace.lib.data.ops.streams import Source, invalid
 
 #: The attributes that describe the tensors of an element.
 ELEMENT_ATTRS = "output_types: list[type], output_shapes: list[shape]"

@@ -15,7 +15,7 @@ from headrace.base.dtypes import DType
 from headrace.base.shapes import Dims, TensorShape
 from headrace.formats.record_files import TFRecordWriter
 from headrace.graph import Array, Context, Namespace, Op, Operation, Tensor, dims
-from headrace.graph.kernels import resource_key
+from headrace.graph.kernels import boxed, resource_key
 from headrace.lib.data.ops.define import ELEMENT_ATTRS, plain_inputs
 from headrace.lib.data.ops.interrupts import held_back
 from headrace.lib.data.ops.streams import (
@@ -24,7 +24,6 @@ from headrace.lib.data.ops.streams import (
     Element,
     Reading,
     Source,
-    boxed,
     drained,
     invalid,
     one_by_one,

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from headrace.base import errors
+from headrace.graph.kernels import boxed
 from headrace.lib.data.ops import batches
 from headrace.lib.data.ops.calls import Call
 from headrace.lib.data.ops.define import dataset_op, require_positive
@@ -24,7 +25,6 @@ from headrace.lib.data.ops.streams import (
     Reading,
     Source,
     Stream,
-    boxed,
     invalid,
 )
 from headrace.ops.batching import columns

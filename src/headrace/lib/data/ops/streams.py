@@ -162,13 +162,6 @@ class Source:
             ).attach(self.op)
 
 
-def boxed(value: Any) -> np.ndarray:
-    """A variant or resource scalar."""
-    box = np.empty((), object)
-    box[()] = value
-    return box
-
-
 def invalid(message: str) -> errors.OpError:
     return errors.InvalidArgumentError.of(message)
 

@@ -19,10 +19,3 @@ from headrace.lib.recurrence.unrolled import (
     static_rnn,
     static_state_saving_rnn,
 )
-
-__all__ = [
-    "BasicLSTMCell", "BasicRNNCell", "DeviceWrapper", "DropoutWrapper", "GRUCell", "LSTMCell",
-    "LSTMStateTuple", "LayerRNNCell", "MultiRNNCell", "RNNCell", "ResidualWrapper",
-    "assert_like_rnncell", "bidirectional_dynamic_rnn", "dynamic_rnn", "raw_rnn",
-    "static_bidirectional_rnn", "static_rnn", "static_state_saving_rnn",
-]  # fmt: skip
