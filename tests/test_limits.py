@@ -170,7 +170,7 @@ def test_a_dropped_session_frees_its_variables_without_a_collection(executor):
         session.run(weights.initializer)
         for _ in range(3):
             session.run(step)
-        value = weakref.ref(session._runtime.store.variable(weights.op).value)
+        value = weakref.ref(session._runtime.store.variable(weights._storage).value)
         assert value() is not None
         del session
         assert value() is None
