@@ -185,6 +185,7 @@ step = total.assign_add(tf.sign(tf.cumsum(column * total)[-1])).op
 session, feeds = tf.Session(), {column: np.ones((30000, 1))}
 for op in (total.initializer, step, step):
     session.run(op, feeds)
+taken = [np.empty(110 << 20, np.uint8) for _ in range(4)]  # or a freed block might serve
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + (60 << 20), -1))
 with pytest.raises(tf.errors.ResourceExhaustedError):
     session.run(step, feeds)

@@ -132,7 +132,9 @@ class _Batches:
         except Exception as error:
             if earlier:
                 earlier.wait()
-            if self._failure is None and not isinstance(error, errors.OutOfRangeError):
+            # Each thread meets an end for itself, and keeping one would keep the reader's buffers.
+            is_an_end = isinstance(error, errors.OutOfRangeError | errors.CancelledError)
+            if self._failure is None and not is_an_end:
                 self._failure = error
             raise self._failure or error from None
         finally:
