@@ -17,7 +17,9 @@ def two_gpus(monkeypatch):
 
 
 def holders(session, variable):
-    return {device.id for device in session._runtime.store.variable(variable._storage).value.devices()}
+    return {
+        device.id for device in session._runtime.store.variable(variable._storage).value.devices()
+    }
 
 
 def test_replicas_run_on_a_device_each():

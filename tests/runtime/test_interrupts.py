@@ -193,7 +193,9 @@ def test_a_handler_may_run_a_step_while_another_is_being_traced(monkeypatch):
     monkeypatch.setenv("HEADRACE_EXECUTOR", "xla")
     counter, x, seen = tf.Variable(tf.zeros([5000])), tf.placeholder(tf.float32, []), []
     total, session = tf.reduce_sum(counter + np.arange(5000) % 2), tf.Session()
-    session._runtime.store.variable(counter._storage).write(np.ones(5000))  # as after a step on NumPy
+    session._runtime.store.variable(counter._storage).write(
+        np.ones(5000)
+    )  # as after a step on NumPy
     run_nodes = Tracer.run
 
     def signalled(*arguments):

@@ -45,7 +45,8 @@ def infer_shapes(op: Operation, inputs: Sequence[Fact]) -> list[Dims]:
     if rule is None:
         return [None] * len(op.outputs)
     try:
-        result = rule(registry.group(schema.inputs, inputs, op.attrs), op.attrs)
+        grouped = registry.group(schema.inputs, inputs, op.attrs) if schema.takes_lists else inputs
+        result = rule(grouped, op.attrs)
     except ValueError as error:
         shapes = ", ".join(dims.show(fact.dims) for fact in inputs)
         raise ValueError(
@@ -79,11 +80,15 @@ class Evaluator:
             kernel.function, xp, **kernel.select({**op.attrs, "op": op, "state": state})
         )
         self._wants_context = "context" in kernel.keywords
-        self._has_lists = any(arg.is_list for arg in schema.inputs)
+        self._has_lists = schema.takes_lists
         self._is_single = len(schema.outputs) == 1 and not schema.outputs[0].is_list
         self._values = [i for i, tensor in enumerate(op.outputs) if not tensor.dtype.is_ref]
         types = types or [op.outputs[index].dtype for index in self._values]
         self.types = [None if dtype is dtypes.variant else dtype.numpy for dtype in types]
+        #: The inputs whose values the shape rule can rely on seeing.
+        self._seen_by_value: Sequence[int] = range(len(op.inputs))
+        if definition.xla_kernel and not registry.holds(definition.host, op):
+            self._seen_by_value = registry.static_positions(op)
         self._checked: dict[Any, list[Dims]] = {}
         #: If set, it gives the one result, untyped, from operands that are known to fit.
         self.shortcut: Callable[..., Any] | None = None
@@ -152,14 +157,6 @@ class Evaluator:
                 self._checked.clear()
             shapes = self._checked[key] = self._infer(operands)
         return shapes
-
-    @functools.cached_property
-    def _seen_by_value(self) -> Sequence[int]:
-        """The inputs whose values the shape rule can rely on seeing."""
-        op, definition = self.op, self.op.definition
-        if definition.xla_kernel is None or registry.holds(definition.host, op):
-            return range(len(op.inputs))
-        return registry.static_positions(op)
 
     def _infer(self, operands: Sequence[Any]) -> list[Dims]:
         op, known = self.op, []

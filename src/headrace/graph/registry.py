@@ -271,8 +271,10 @@ def positions(op: Operation, names: Names) -> list[int]:
     """Where the named inputs stand in `op.inputs`."""
     if not names:
         return []
-    args = op.definition.schema.inputs
-    owners = [arg.name for arg in args for _ in arg.dtypes(op.attrs)]
+    schema = op.definition.schema
+    owners = schema.input_names
+    if schema.takes_lists:
+        owners = [arg.name for arg in schema.inputs for _ in arg.dtypes(op.attrs)]
     return [index for index, owner in enumerate(owners) if owner in names]
 
 

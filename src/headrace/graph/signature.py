@@ -16,6 +16,7 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from headrace.base import dtypes, limits
@@ -84,6 +85,14 @@ class Schema:
     inputs: tuple[Arg, ...]
     outputs: tuple[Arg, ...]
     attrs: dict[str, Attr]
+
+    @cached_property
+    def input_names(self) -> list[str]:
+        return [arg.name for arg in self.inputs]
+
+    @cached_property
+    def takes_lists(self) -> bool:
+        return any(arg.is_list for arg in self.inputs)
 
 
 def parse(signature: str) -> Schema:

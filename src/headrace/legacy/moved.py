@@ -11,8 +11,6 @@ import importlib
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from headrace.base.importing import alias_spec
-
 #: Packages and modules of earlier releases. Only those that no longer exist get a stand-in.
 _FORMER = (
     "columns", "contrib", "data", "distributions", "early", "estimator", "graph.composite",
@@ -35,6 +33,8 @@ class FormerModuleFinder:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if not f"{name}.".startswith(tuple(f"headrace.{former}." for former in _FORMER)):
             return None
+        from headrace.base.importing import alias_spec
+
         module = ModuleType(name)
         vars(module).update(__path__=[], __getattr__=lambda wanted: find(name, wanted))
         return alias_spec(name, lambda: module)

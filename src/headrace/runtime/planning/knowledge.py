@@ -52,12 +52,15 @@ class Knowledge:
     def data_demanded(self, node: Node) -> list[Value]:
         """The values, not known, that must be computed before `node` is traced."""
 
+        if not (static := _static_inputs(node)):
+            return []
+
         def followed(value: Value) -> list[Value] | None:
             sources = [] if self.is_known(value) else self._sources.get(value)
             is_cheap = all(self.is_known(v) or _is_small(v) for v in sources or ())
             return sources if is_cheap else None
 
-        reached = reachable(_static_inputs(node), lambda value: followed(value) or ())
+        reached = reachable(static, lambda value: followed(value) or ())
         return [value for value in reached if followed(value) is None]
 
     def specialising(self, nodes: Sequence[Node], inputs: Collection[Value]) -> set[Value]:
@@ -96,8 +99,9 @@ def _derivations(node: Node) -> Iterator[tuple[Value, list[Value]]]:
 
 
 def _static_inputs(node: Node) -> list[Value]:
-    calls = (inner for inner in walk([node]) if isinstance(inner, Call))
-    return [value for call in calls for value in call.at(registry.static_positions(call.op))]
+    if isinstance(node, Call):
+        return node.at(registry.static_positions(node.op)) if node.op.definition.static else []
+    return [v for block in node.blocks for inner in block.nodes for v in _static_inputs(inner)]
 
 
 def _is_small(value: Value) -> bool:

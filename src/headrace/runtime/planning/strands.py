@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from headrace.graph import Op
-from headrace.runtime.planning.ir import Call, Node, walk
+from headrace.runtime.planning.ir import Call, Node
 
 
 def may_wait(node: Node) -> bool:
@@ -19,7 +19,9 @@ def may_stall(node: Node) -> bool:
 
 
 def _holds(node: Node, test: Callable[[Op], bool]) -> bool:
-    return any(isinstance(inner, Call) and test(inner.op.definition) for inner in walk([node]))
+    if isinstance(node, Call):
+        return test(node.op.definition)
+    return any(_holds(inner, test) for block in node.blocks for inner in block.nodes)
 
 
 def separate(nodes: Sequence[Node], is_waiter: Callable[[Node], bool]) -> list[list[Node]]:
