@@ -124,9 +124,10 @@ class Evaluator:
 
     def call(self, operands: Sequence[Any], context: Any = None) -> list[Any]:
         """The results as the kernel gives them."""
+        operands = self.grouped(operands) if self._has_lists else operands
         if self._wants_context:
-            return self.flat(self.kernel(*self.grouped(operands), context=context))
-        return self.flat(self.kernel(*self.grouped(operands)))
+            return self.flat(self.kernel(*operands, context=context))
+        return self.flat(self.kernel(*operands))
 
     def grouped(self, operands: Sequence[Any]) -> Sequence[Any]:
         if self._has_lists:
@@ -160,17 +161,16 @@ class Evaluator:
 
     def _infer(self, operands: Sequence[Any]) -> list[Dims]:
         op, known = self.op, []
-        variables = registry.positions(op, [*op.definition.reads, *op.definition.writes])
-        for position, (operand, tensor) in enumerate(zip(operands, op.inputs, strict=True)):
-            dtype = tensor.dtype.base_dtype
-            if position in variables:
+        for operand, tensor in zip(operands, op.inputs, strict=True):
+            if type(operand) is np.ndarray and tensor.dtype is not dtypes.variant:
+                known.append(Known(operand.shape, tensor.dtype.base_dtype, operand))
+            elif operand is None or tensor.dtype is dtypes.variant:
+                known.append(Known((), tensor.dtype))
+            elif isinstance(operand.dtype, DType):  # a variable
                 is_declared = tensor.dtype.is_ref and operand.shape is None
                 known.append(Known(tensor.dims if is_declared else operand.shape, operand.dtype))
-            elif operand is None or dtype is dtypes.variant:
-                known.append(Known((), dtype))
             else:
-                value = operand if isinstance(operand, np.ndarray) else None
-                known.append(Known(operand.shape, dtype, value))
+                known.append(Known(operand.shape, tensor.dtype.base_dtype))
         try:
             return infer_shapes(op, known)
         except ValueError as error:

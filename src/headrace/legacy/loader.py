@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 from importlib.machinery import SourceFileLoader
 
-from headrace.base.importing import after_import
 from headrace.legacy.own_code import is_own_path
 
 TYPE_CHECKING = False
@@ -22,6 +21,8 @@ _is_python2 = _repairs = False
 
 
 def install(is_python2: bool, repairs: bool) -> None:
+    from headrace.base.importing import after_import  # the launcher has no use for all of `base`
+
     global _is_python2, _repairs
     _is_python2, _repairs = is_python2, repairs
     plain = SourceFileLoader.get_code
