@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
-_REWRITING = os.path.join(os.path.dirname(__file__), "repairs", "rewriting.py")
+_REPAIRS = os.path.join(os.path.dirname(__file__), "repairs")
+# Cached bytecode is out of date once any of the files that shape it has changed.
+_REWRITER = [os.path.join(_REPAIRS, f"{name}.py") for name in ("rewriting", "counters", "table")]
 _is_python2 = _repairs = False
 
 
@@ -72,7 +74,7 @@ class _RepairingLoader(SourceFileLoader):
 
     def path_stats(self, path: str) -> dict[str, Any]:
         stats = dict(super().path_stats(path))
-        return stats | {"mtime": stats["mtime"] + os.path.getmtime(_REWRITING)}
+        return stats | {"mtime": stats["mtime"] + sum(map(os.path.getmtime, _REWRITER))}
 
     def get_data(self, path: str) -> bytes:
         return super().get_data(path if path == self.path else _cache_path(path))
