@@ -27,19 +27,21 @@ Step = Callable[..., list[Any]]
 def step_for(node: Node, control_runner: Callable[[Node], Runner]) -> Step:
     if isinstance(node, Call):
         return _Input(node) if stopwatch.IS_ON and node.op.definition.waits else Kernel(node)
-    if isinstance(node, Action | Read):
-        return functools.partial(_act if isinstance(node, Action) else _read, node)
+    if isinstance(node, Action):
+        return functools.partial(_act, node)
+    if isinstance(node, Read):
+        return functools.partial(_read, node)
     runner = control_runner(node)
     return lambda operands, run, check: runner(list(operands), run)
 
 
-def _read(node: Any, operands: Sequence[Any], run: Run, check: bool) -> list[Any]:
+def _read(node: Read, operands: Sequence[Any], run: Run, check: bool) -> list[Any]:
     (cell,) = node.cells
     with cell.lock:
         return [cell.read()]
 
 
-def _act(node: Any, operands: Sequence[Any], run: Run, check: bool) -> list[Any]:
+def _act(node: Action, operands: Sequence[Any], run: Run, check: bool) -> list[Any]:
     try:
         return node.function(run, *operands)
     except errors.OpError as error:

@@ -51,7 +51,6 @@ class Knowledge:
 
     def data_demanded(self, node: Node) -> list[Value]:
         """The values, not known, that must be computed before `node` is traced."""
-
         if not (static := _static_inputs(node)):
             return []
 

@@ -108,9 +108,9 @@ class Executable:
         self._fresh = [stage.cells[index] for index in self._outline.written[len(updated) :]]
 
     def _compile(self) -> Any:
-        stage, traced = self._stage, self._traced()
+        traced = self._traced()
         try:
-            return options.compile_program(traced, stage.nodes, self._sizes, self._platform)
+            return options.compile_program(traced, self._stage.nodes, self._sizes, self._platform)
         except Exception as error:
             raise _translated(error) from None
 
