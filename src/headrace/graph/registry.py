@@ -93,6 +93,8 @@ class Op:
     #: Never compiled: files, Python calls, and results whose shape depends on data. Ops on
     #: strings need not say so.
     host: Trait = False
+    #: Its NumPy kernel runs generated machine code, so on a CPU there is no gain in compiling it.
+    is_native: bool = False
     #: It has an effect, or may give another result each time.
     stateful: bool = False
     #: Although it has state or uses the run, nobody can tell when it was computed.
