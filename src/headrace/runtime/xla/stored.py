@@ -17,7 +17,7 @@ import numpy as np
 from jax.experimental import serialize_executable
 
 from headrace.base import logging, source_stamp
-from headrace.runtime.xla.disk_cache import users_cache
+from headrace.base.disk_cache import users_cache
 
 
 class Slot:

@@ -1,0 +1,192 @@
+"""The threads that share the work of generated code.
+
+A job is cut into parts. Each thread takes its own, and then any that are left, so the caller never
+waits for a thread that has not begun. An idle one offers its core to others for a moment, in case
+another job follows, and then sleeps. A caller that finds the pool in use works alone.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import time
+from typing import Any
+
+import numpy as np
+
+from headrace.base import arithmetic
+from headrace.native import compiler, memory
+from headrace.native.kernels import Entry, address_of, kernel
+from headrace.native.memory import external
+from headrace.native.translator import routine
+
+THREADS_VARIABLE = "HEADRACE_THREADS"
+#: Work is counted in about the time to add a number to another in memory. Less is not shared.
+WORTH_SHARING = 1 << 15
+#: From Python it takes longer to hand work over.
+WORTH_SPREADING = 2 * WORTH_SHARING
+_PATIENCE = 150_000  # nanoseconds
+_PARTS = 4  # for each thread
+
+# The words of the pool's state. Those that different threads change have cache lines to themselves.
+_THREADS, _TASK, _ARGUMENTS, _COUNT, _SIZE, _HELPERS = range(6)
+_IN_USE, _JOB, _INSIDE, _RESULT, _OWN = range(16, 96, 16)
+# And each thread's own.
+_NEXT, _END, _ASLEEP, _LOCK = range(4)
+_STRIDE = 16
+
+
+@routine
+def _now() -> Any:
+    moment = memory.stack(2, np.int64)
+    external("clock_gettime", np.int32, np.int32(time.CLOCK_MONOTONIC), moment)
+    return moment[0] * 10**9 + moment[1]
+
+
+@routine
+def _work(state: Any, me: Any) -> None:
+    threads, size = state[_HELPERS] + 1, state[_SIZE]
+    for turn in range(threads):
+        own = state[_OWN + (me + turn) % threads * _STRIDE :]
+        while own.observed(_NEXT) < own[_END]:
+            first = own.atomically("add", _NEXT, size)
+            if first < own[_END]:
+                words = memory.at(state[_ARGUMENTS], np.int64)
+                result = memory.invoke(state[_TASK], words, first, min(first + size, own[_END]))
+                if result:
+                    state.atomically("xchg", _RESULT, result)
+
+
+def _serve(function: Any) -> None:
+    words = memory.arguments()
+    _help(memory.at(words[0], np.int64), words[1])
+
+
+@routine
+def _help(state: Any, me: Any) -> None:
+    """`_JOB` is odd while a job is open."""
+    own, done, since = state[_OWN + me * _STRIDE :], 0, _now()
+    while True:
+        job = state.observed(_JOB)
+        if job & 1 and job != done:
+            state.atomically("add", _INSIDE, 1)
+            if state.observed(_JOB) == job and me <= state[_HELPERS]:
+                _work(state, me)
+                since = _now()
+            state.atomically("add", _INSIDE, -1)
+            done = job
+        elif _now() - since < _PATIENCE:
+            external("sched_yield", np.int32)
+        else:
+            own.atomically("xchg", _ASLEEP, 1)
+            external("PyThread_acquire_lock", np.int32, own[_LOCK], np.int32(1))
+            since = _now()
+
+
+@kernel
+def _share(state: Any, task: Any, words: Any, count: Any, work: Any) -> Any:
+    given = memory.at(words, np.int64)
+    threads = min(state[_THREADS], count, work // (WORTH_SHARING // 2))
+    if threads < 2 or state.atomically("xchg", _IN_USE, 1):
+        return memory.invoke(task, given, 0, count)
+    state[_TASK], state[_ARGUMENTS], state[_HELPERS], state[_RESULT] = task, words, threads - 1, 0
+    parts = threads * min(_PARTS, max(1, work // (threads * WORTH_SHARING)))
+    state[_SIZE] = (count + parts - 1) // parts
+    for me in range(threads):
+        own = state[_OWN + me * _STRIDE :]
+        own[_NEXT], own[_END] = count * me // threads, count * (me + 1) // threads
+    state.atomically("add", _JOB, 1)
+    for me in range(1, threads):
+        other = state[_OWN + me * _STRIDE :]
+        if other.observed(_ASLEEP) and other.atomically("xchg", _ASLEEP, 0):
+            external("PyThread_release_lock", None, other[_LOCK])
+    _work(state, 0)
+    state.atomically("add", _JOB, 1)
+    since = _now()
+    while state.observed(_INSIDE):
+        if _now() - since < 4 * _PATIENCE:
+            external("sched_yield", np.int32)
+        else:
+            external("usleep", np.int32, np.int32(50))
+    result = state[_RESULT]
+    state.atomically("xchg", _IN_USE, 0)
+    return result
+
+
+@functools.cache
+def thread_count() -> int:
+    if asked := os.environ.get(THREADS_VARIABLE):
+        if not asked.isdecimal() or not int(asked):
+            raise ValueError(f"{THREADS_VARIABLE} is {asked!r}; set it to a number of threads.")
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _python(name: str, result: Any, *given: int) -> Any:
+    return ctypes.PYFUNCTYPE(result, *[ctypes.c_int64] * len(given))((name, ctypes.pythonapi))(
+        *given
+    )
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.threads = thread_count() if os.name == "posix" else 1
+        # Its threads outlive the interpreter, so this memory is not Python's.
+        size = _OWN + (self.threads + 1) * _STRIDE
+        place = _python("PyMem_RawCalloc", ctypes.c_int64, size, 8)
+        self._state = np.ctypeslib.as_array((ctypes.c_int64 * size).from_address(place))
+        self.state = address_of(self._state)
+        self.address = _share.address([self._state.dtype, int, int, int, int])
+        self.entry = Entry(self.address)
+        self._start()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._start)
+
+    def _start(self) -> None:
+        state, serve = self._state, compiler.compiled(_serve)
+        state[:] = 0
+        state[_THREADS] = self.threads
+        for me in range(1, self.threads):
+            own = state[_OWN + me * _STRIDE :]
+            own[_LOCK] = lock = _python("PyThread_allocate_lock", ctypes.c_int64)
+            _python("PyThread_acquire_lock", ctypes.c_int, lock, 1)
+            own[8:10] = self.state, me
+            # A new thread treats denormals as the one that starts it does.
+            start = arithmetic.flushing(_python)
+            start("PyThread_start_new_thread", ctypes.c_long, serve, address_of(own[8:]))
+
+
+@functools.cache
+def _the_pool() -> _Pool:
+    return _Pool()
+
+
+def shared(task: Any, words: Any, count: Any, work: Any, pool: Any) -> Any:
+    """In generated code: `task(words, start, stop)` for all of `range(count)`.
+
+    `pool` points to the two words of `handle()`. It gives what any part gave, other than zero.
+    """
+    given = memory.stack(6, np.int64)
+    for place, word in enumerate((pool[1], 0, task, words.address, count, work)):
+        given[place] = word
+    return memory.invoke(pool[0], given)
+
+
+@functools.cache
+def handle() -> np.ndarray:
+    pool = _the_pool()
+    return np.array([pool.address, pool.state])
+
+
+def spread(task: kernel, count: int, work: int, *arguments: Any, **options: Any) -> int:
+    """`task(start, stop, *arguments)` for all of `range(count)`, with denormals as zero.
+
+    It gives what any part gave, other than zero.
+    """
+    address, entry, words = task.bound(arguments, options)
+    if work < WORTH_SPREADING or count < 2:
+        return arithmetic.flushing(entry)(words, 0, count)
+    pool, given = _the_pool(), np.frombuffer(words, np.int64)
+    job = np.array([pool.state, 0, address, address_of(given), count, work])
+    return arithmetic.flushing(pool.entry)(job.tobytes(), 0, 0)

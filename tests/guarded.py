@@ -1,0 +1,58 @@
+"""Runs generated code on arrays that touch an unreadable page, so that a stray access crashes."""
+
+import contextlib
+import ctypes
+import itertools
+import math
+import mmap
+
+import numpy as np
+import pytest
+
+from headrace.native import kernels, pool
+
+_protect = ctypes.CDLL(None).mprotect
+_protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+
+
+def fenced_bytes(size, at_end):
+    """Bytes between two such pages, against the second or the first."""
+    room = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
+    whole = np.frombuffer(mmap.mmap(-1, room + 2 * mmap.PAGESIZE), np.uint8)
+    for page in (0, room + mmap.PAGESIZE):
+        assert _protect(whole.ctypes.data + page, mmap.PAGESIZE, 0) == 0
+    return whole[mmap.PAGESIZE + (room - size) * at_end :][:size]
+
+
+def fenced(array, at_end=True):
+    copy = fenced_bytes(array.nbytes, at_end).view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+@contextlib.contextmanager
+def guarding():
+    """Each kernel gets such copies of its arrays, with the page after and before them in turns."""
+    bound, turns = kernels.kernel.bound, {}
+
+    def with_copies(self, arguments, options):
+        at_end = next(turns.setdefault(self, itertools.cycle([True, False])))
+        arrays = {id(a): a for a in arguments if type(a) is np.ndarray and not a.dtype.hasobject}
+        bound(self, arguments, options)  # for its refusals
+        copies = {key: fenced(array, at_end) for key, array in arrays.items()}
+        address, entry, words = bound(self, [copies.get(id(a), a) for a in arguments], options)
+
+        def call(*given):
+            before = {key: copy.tobytes() for key, copy in copies.items()}
+            result = entry(*given)
+            for key, array in arrays.items():
+                if copies[key].tobytes() != before[key]:
+                    array[...] = copies[key]
+            return result
+
+        return address, call, words
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kernels.kernel, "bound", with_copies)
+        patch.setattr(pool, "WORTH_SPREADING", math.inf)
+        yield
