@@ -8,6 +8,7 @@ import functools
 import itertools
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
@@ -18,6 +19,7 @@ from headrace.base.dtypes import DType, as_dtype
 from headrace.graph import GraphKeys, Operation
 from headrace.graph.kernels import Array, SharedKey, scatter_in_place
 from headrace.graph.storage import Storage
+from headrace.runtime.state import loans
 
 _creation_order, _epochs = itertools.count(), itertools.count(1)
 _acquire, _release = _thread.RLock.acquire, _thread.RLock.release
@@ -48,6 +50,8 @@ class Cell:
         self.shape: tuple[int, ...] | None = None
         #: The JAX sharding of the value; None for NumPy.
         self.device: Any = None
+        #: The compiled programs that read the value, and may still be at it after their call.
+        self.readers: weakref.WeakSet[Any] = weakref.WeakSet()
         self.lock = threading.RLock()
         self.rank = next(_creation_order)
 
@@ -68,15 +72,19 @@ class Cell:
         # Views may be of memory that is not ours: feeds arrive as views for that reason.
         self.hold(array if array.flags.owndata else array.copy(), None)
 
+    def writable(self) -> np.ndarray:
+        """The value, C-contiguous and seen by nobody else, to be changed in place under `lock`.
+
+        It is copied only if somebody holds it, so drop the result before asking again.
+        """
+        if (undo := _undoing.get(_NO_CELLS).get(self)) is not None and self.initialized:
+            undo.append(functools.partial(self.hold, self.value, self.device))
+        self._make_writable()
+        value: np.ndarray = self.value
+        return value
+
     def scatter(self, index: Any, updates: Array, mode: str = "set") -> None:
-        is_ours_alone = (
-            self.device is None
-            and self.shape is not None
-            and self.value.flags.writeable
-            and sys.getrefcount(self.value) == 2  # the attribute, and the argument
-        )
-        if not is_ours_alone:
-            self.hold(self.read().copy(), None)
+        self._make_writable()
         if (undo := _undoing.get(_NO_CELLS).get(self)) is not None and self.value.size:
             axes = zip(
                 index if isinstance(index, tuple) else [index], self.value.shape, strict=False
@@ -84,6 +92,26 @@ class Cell:
             rows = tuple(np.minimum(positions, size - 1) for positions, size in axes)
             undo.append(functools.partial(self.scatter, rows, self.value[rows].copy()))
         scatter_in_place(self.value, index, updates, mode)
+
+    def _make_writable(self) -> None:
+        if self.shape is not None and self._is_unshared():
+            if self.device is None:
+                if self.value.flags.carray and loans.is_whole(self.value):
+                    return
+            elif (borrowed := loans.borrow(self.value, self.device)) is not None:
+                for program in self.readers:
+                    program.finish()
+                self.hold(borrowed, None)
+                return
+        self.hold(self.read().copy(), None)
+
+    def end_loan(self) -> None:
+        """If NumPy has been writing into a JAX array, make that the value again."""
+        if self.device is None and (lender := loans.lender(self.value)) and self._is_unshared():
+            self.hold(*lender)
+
+    def _is_unshared(self) -> bool:
+        return sys.getrefcount(self.value) == 2  # the attribute and the argument; a view adds one
 
     def hold(self, value: Array, device: Any) -> None:
         """Each of its statements is one change, which no interrupt can divide."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import threading
 import time
 from typing import Any, NamedTuple
 
@@ -106,6 +108,17 @@ class Executable:
         self._scratch = _checked_size(self._program) if self._platform == "cpu" else 0
         allocator.keep_blocks_of(self._scratch)
         self._fresh = [stage.cells[index] for index in self._outline.written[len(updated) :]]
+        #: For each thread, a result of its last call, until it has been waited for.
+        self._in_flight: dict[int, Any] = {}
+        for cell in self._cells[len(updated) :]:
+            with cell.lock:
+                cell.readers.add(self)
+
+    def finish(self) -> None:
+        """Wait for the calls that have begun, which read their variables after giving up locks."""
+        for result in list(self._in_flight.values()):
+            with contextlib.suppress(jax.errors.JaxRuntimeError):  # its own run reports that
+                result.block_until_ready()
 
     def _compile(self) -> Any:
         traced = self._traced()
@@ -173,17 +186,20 @@ class Executable:
                 arguments[index] = _aligned(arguments[index])
         if self._writes_variables:
             run.signals.is_writing = True
+        thread = threading.get_ident()
         try:
             if asks or (self._updated and not donation.is_native(self._program)):
-                pending = self._sheltered(arguments, run)
+                pending = self._sheltered(arguments, run, thread)
             else:
-                pending = holding(self._locks, self._dispatch, arguments, self._no_watch)
+                pending = holding(self._locks, self._dispatch, arguments, self._no_watch, thread)
             if self._scratch > _LARGE:  # if an allocation fails while NumPy waits, XLA aborts
                 jax.block_until_ready(pending)
             is_awaited = run.awaits_updates or has_checks or computed
             results = [np.asarray(result) for result in pending] if is_awaited else []
         except (jax.errors.JaxRuntimeError, ValueError) as error:
             raise _translated(error) from None
+        if is_awaited:
+            self._in_flight.pop(thread, None)
         if has_checks and results[-1][0]:
             raise self._failure(results[-1])
         outputs = known.copy()
@@ -202,12 +218,13 @@ class Executable:
         assert self._checks is not None
         return self._checks[report[0] - 1].error(report[1:])
 
-    def _sheltered(self, arguments: list[Any], run: Run) -> list[Any]:
+    def _sheltered(self, arguments: list[Any], run: Run, thread: int) -> list[Any]:
         watch = stopping.Watch(run)
         number = [_put(watch.number, self._sharding) for _ in self._no_watch]
 
         def call() -> list[Any]:
-            return jax.block_until_ready(holding(self._locks, self._dispatch, arguments, number))
+            pending = holding(self._locks, self._dispatch, arguments, number, thread)
+            return jax.block_until_ready(pending)
 
         if any(lock._is_owned() for lock in self._locks):  # by what a signal has interrupted
             results = call()
@@ -219,7 +236,7 @@ class Executable:
             raise watch.reason
         return results
 
-    def _dispatch(self, arguments: list[Any], watch: list[Any]) -> list[Any]:
+    def _dispatch(self, arguments: list[Any], watch: list[Any], thread: int) -> list[Any]:
         device = self._sharding
         with jax.enable_x64(True):
             values = [c.value if c.device is device else _moved(c, device) for c in self._cells]
@@ -232,6 +249,7 @@ class Executable:
                 if any(c.shape != s for c, (s, _) in zip(self._cells, self._shapes, strict=False)):
                     raise Reshaped from None
                 raise
+        self._in_flight[thread] = results[-1]
         for cell in self._fresh:
             cell.hold(results.pop(0), device)
         return results
@@ -256,8 +274,10 @@ def _aligned(array: np.ndarray) -> np.ndarray:
 
 
 def _moved(cell: Cell, device: Any) -> Any:
-    # The program may overwrite this buffer, so it must be a copy that nothing else sees.
-    cell.hold(_put(np.array(cell.value), device), device)
+    cell.end_loan()
+    if cell.device is not device:
+        # The program may overwrite this buffer, so it must be a copy that nothing else sees.
+        cell.hold(_put(np.array(cell.value), device), device)
     return cell.value
 
 

@@ -1,0 +1,91 @@
+"""What a step costs, in bytes and calls."""
+
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from headrace import tf
+
+ROWS, WIDTH = 20_000, 64
+TABLE_BYTES = ROWS * WIDTH * 4
+
+
+def peak_bytes(function):
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def compiled(function):
+    with tf.xla.experimental.jit_scope():
+        return function()
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_executors_take_turns_at_a_table_without_copying_it(use_resource):
+    table = tf.Variable(tf.zeros([ROWS, WIDTH]), use_resource=use_resource)
+    ids, ones = tf.placeholder(tf.int32, [2]), np.ones((2, WIDTH), np.float32)
+    on_xla = compiled(lambda: tf.scatter_add(table, ids, ones).op)
+    on_numpy = tf.scatter_add(table, ids, 10 * ones).op
+    rows = compiled(lambda: tf.gather(table, ids))
+    session = tf.Session()
+    session.run(table.initializer)
+
+    def turns():
+        for step in [on_xla, on_numpy, rows, on_numpy]:
+            session.run(step, {ids: [3, 5]})
+
+    turns(), turns()
+    assert peak_bytes(turns) < TABLE_BYTES / 10
+    expected = np.zeros((ROWS, WIDTH))
+    expected[[3, 5]] = 63
+    np.testing.assert_array_equal(session.run(table), expected)
+
+
+@pytest.mark.parametrize("dtype", [tf.float32, tf.bfloat16])
+def test_a_value_that_was_read_is_not_changed_by_either_executor(dtype):
+    table = tf.Variable(tf.zeros([100, 4], dtype), use_resource=True)
+    ones = tf.ones([1, 4], dtype)
+    on_xla = compiled(lambda: tf.scatter_add(table, [3], ones).op)
+    on_numpy = tf.scatter_add(table, [3], ones).op
+    session, seen = tf.Session(), []
+
+    def look(value, first):
+        session.run([on_xla, on_numpy][first])
+        session.run([on_numpy, on_xla][first])
+        seen.append(float(value[3, 0]))
+
+    first = tf.placeholder(tf.int32, [])
+    looking = tf.py_func(look, [table.read_value(), first], [])
+    session.run(table.initializer)
+    for before, number in [(on_xla, 0), (on_xla, 1), (on_numpy, 0), (on_numpy, 1)]:
+        session.run(on_xla)
+        session.run(before)
+        session.run(looking, {first: number})
+    assert seen == [2, 6, 10, 14]
+
+
+def test_a_compiled_step_sees_no_half_of_an_update_from_another_thread():
+    table = tf.Variable(tf.zeros([2000, 64]))
+    spread = compiled(lambda: tf.reduce_max(tf.tanh(table / 1e4)) - tf.tanh(table[0, 0] / 1e4))
+    update = tf.scatter_add(table, [0, 1999], tf.ones([2, 64])).op
+    session, done = tf.Session(), threading.Event()
+    session.run(table.initializer)
+
+    def write():
+        while not done.is_set():
+            session.run(update)
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        spreads = [session.run(spread) for _ in range(100)]
+    finally:
+        done.set()
+        writer.join()
+    assert max(map(abs, spreads)) < 1e-6
