@@ -41,6 +41,7 @@ fuzz: $(VENV)/.installed-fuzz
 bench: $(VENV)/.installed-dev
 	$(BIN)/python bench/run.py $(WORKLOADS) $(ARGS) --tensorflow $(TF)
 	$(if $(WORKLOADS),,$(BIN)/python bench/startup.py --tensorflow $(TF))
+	$(if $(WORKLOADS),,$(BIN)/python bench/ops.py --tensorflow $(TF))
 	$(if $(RUNNER),$(BIN)/python bench/programs.py --runner '$(RUNNER)' --tensorflow $(firstword $(TF)))
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
