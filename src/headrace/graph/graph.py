@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
-from headrace.base import stopwatch
+from headrace.base import stopwatch, suggestions
 from headrace.base.device_spec import DeviceSpec, merge_devices
 from headrace.formats import protos
 from headrace.graph import defaults, regions, registry
@@ -204,12 +204,9 @@ class Graph:
             )
         op = self._ops.get(op_name)
         if op is None:
-            import difflib
-
             what = "a Tensor which does not exist" if colon else "an Operation not in the graph"
-            near = difflib.get_close_matches(op_name, list(self._ops))
-            hint = f" Similar operations: {', '.join(near)}." if near else ""
-            raise KeyError(f"The name {name!r} refers to {what}.{hint}")
+            message = f"The name {name!r} refers to {what}."
+            raise KeyError(suggestions.with_similar(message, "operations", op_name, self._ops))
         if colon and int(index) >= len(op.outputs):
             raise KeyError(
                 f"The name {name!r} refers to a Tensor which does not exist. The operation "

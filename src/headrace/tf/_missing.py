@@ -1,9 +1,10 @@
 """Says why a name is missing: Headrace lacks it, or TensorFlow 1.15 never had it."""
 
-import difflib
 import functools
 from collections.abc import Iterable
 from pathlib import Path
+
+from headrace.base import suggestions
 
 # Written by tools/list_tensorflow_names.py.
 _NAMES_FILE = Path(__file__).with_name("_tensorflow_names.txt")
@@ -11,9 +12,10 @@ _MOST_SUGGESTIONS = 3
 
 
 def missing_attribute(module: str, name: str, present: Iterable[str]) -> AttributeError:
-    message = f"module {module!r} has no attribute {name!r}. {explain(module, name, present)}"
+    opening, names = f"module {module!r} has no attribute {name!r}.", list(present)
+    message = suggestions.Hinted(opening, lambda: " " + explain(module, name, names))
     # With these set, Python adds no second suggestion of its own.
-    return AttributeError(message.rstrip(), name=name, obj=None)
+    return AttributeError(message, name=name, obj=None)
 
 
 def explain(module: str, name: str, present: Iterable[str] = ()) -> str:
@@ -26,7 +28,7 @@ def explain(module: str, name: str, present: Iterable[str] = ()) -> str:
     candidates = {other for other in (*public, *present) if not other.startswith("_")} - {name}
     nearest = [
         f"{module}.{other}"
-        for other in difflib.get_close_matches(name, candidates, _MOST_SUGGESTIONS, cutoff=0.7)
+        for other in suggestions.nearest(name, candidates, _MOST_SUGGESTIONS, cutoff=0.7)
     ]
     if not public:  # the list has no record of what is inside internal modules
         verdict = "Headrace implements only part of this module."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import difflib
 import functools
 import hashlib
 import math
@@ -13,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.base import dtypes, errors, files
+from headrace.base import dtypes, errors, files, suggestions
 from headrace.formats.checkpoint import layout
 from headrace.formats.checkpoint.slices import Part
 
@@ -162,7 +161,7 @@ def _window(low: np.ndarray, high: np.ndarray) -> _Window:
 def nearest_names(name: str, names: Sequence[str]) -> list[str]:
     """Up to three names that may be meant: the same under another scope, or else similar ones."""
     rescoped = [n for n in names if n.endswith("/" + name) or name.endswith("/" + n)]
-    return sorted(rescoped, key=len)[-3:] or difflib.get_close_matches(name, names)
+    return sorted(rescoped, key=len)[-3:] or suggestions.nearest(name, names)
 
 
 def shared_prefix(path: str) -> str:

@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from headrace.base import dtypes
+from headrace.base import dtypes, suggestions
 from headrace.base.dtypes import DType
 from headrace.base.shapes import TensorShape, as_shape
 from headrace.graph import GraphKeys, colocate_with, convert_to_tensor, init_scope, name_scope
@@ -108,14 +108,11 @@ class VariableStore:
 
 
 def _missing(name: str) -> ValueError:
-    import difflib
-
-    near = difflib.get_close_matches(name, default_store().shared)
-    return ValueError(
+    message = (
         f"Variable {name} does not exist, or was not created with tf.get_variable(). The scope "
         "has reuse=True; use reuse=tf.AUTO_REUSE to create what is missing."
-        + (f" Similar variables: {', '.join(near)}." if near else "")
     )
+    return ValueError(suggestions.with_similar(message, "variables", name, default_store().shared))
 
 
 def _reused(found: Any, name: str, shape: TensorShape, dtype: DType, reuse: Any) -> Any:
