@@ -53,6 +53,25 @@ def test_the_report_names_splits_and_waits_with_their_lines(headrace, write):
     assert headrace("run", "program.py") == (0, "", "")
 
 
+@pytest.mark.parametrize("executor_name", ["numpy", "xla"])
+def test_the_report_names_the_slowest_op_first(headrace, write, executor_name):
+    write(
+        "program.py",
+        """\
+        import numpy as np
+        import tensorflow as tf
+        x = tf.placeholder(tf.float64, [600, 600])
+        small = tf.tanh(x[0, 0])
+        large = tf.matmul(x, tf.matmul(x, x, name="heavy"))
+        with tf.Session() as session:
+            for _ in range(4):
+                session.run([small, large], {x: np.ones((600, 600))})
+        """,
+    )
+    report = headrace("run", "--profile", "program.py", HEADRACE_EXECUTOR=executor_name)[2]
+    assert re.search(r"Slowest ops:\n.*program.py:5: MatMul 'heavy' and 1 like it\n", report)
+
+
 def test_the_report_gives_the_cause_of_a_recompile(headrace, write):
     write("step.py", STEP)
     report = headrace("run", "--profile", "step.py", "2", "3", "3", "5", HEADRACE_EXECUTOR="xla")[2]

@@ -1,5 +1,7 @@
 """What a step costs, in bytes and calls."""
 
+import difflib
+import pickle
 import threading
 import tracemalloc
 
@@ -89,3 +91,40 @@ def test_a_compiled_step_sees_no_half_of_an_update_from_another_thread():
         done.set()
         writer.join()
     assert max(map(abs, spreads)) < 1e-6
+
+
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_programs_for_many_shapes_use_the_graphs_own_constant(monkeypatch, is_imported):
+    import jax
+
+    monkeypatch.setenv("HEADRACE_EXECUTOR", "xla")
+    values = np.random.default_rng(0).random((ROWS + is_imported, WIDTH))
+    ids = tf.placeholder(tf.int32, [None], name="ids")
+    rows = tf.gather(tf.constant(values, tf.float32, name="table"), ids, name="rows")
+    graph = rows.graph
+    if is_imported:
+        with tf.Graph().as_default() as graph:
+            tf.import_graph_def(rows.graph.as_graph_def(), name="")
+    session = tf.Session(graph=graph)
+    for length in range(1, 4):
+        found = session.run("rows:0", {"ids:0": np.arange(length)})
+        np.testing.assert_array_equal(found, values[:length].astype(np.float32))
+    buffers = [a.unsafe_buffer_pointer() for a in jax.live_arrays() if a.shape == values.shape]
+    assert graph.get_operation_by_name("table").attrs["value"].ctypes.data in buffers
+    assert len(buffers) == 1
+
+
+def test_an_absent_name_is_compared_with_few_and_only_to_be_shown(monkeypatch):
+    compared, ratio = [], difflib.SequenceMatcher.real_quick_ratio
+    counted = lambda matcher: compared.append(1) or ratio(matcher)  # noqa: E731
+    monkeypatch.setattr(difflib.SequenceMatcher, "real_quick_ratio", counted)
+    for layer in range(1000):
+        tf.no_op(name=f"generator/block_{layer}/weight")
+    for typo in ["generator/block_512/wieght", "jenerator/block_512/weight"]:
+        compared.clear()
+        with pytest.raises(KeyError) as caught:
+            tf.get_default_graph().get_operation_by_name(typo)
+        assert not hasattr(tf, "reduce_summ") and not compared
+        assert "Similar operations: generator/block_512/weight, " in str(caught.value)
+        assert len(compared) < 50
+        assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)

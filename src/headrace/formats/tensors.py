@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.base import dtypes, limits
+from headrace.base import alignment, dtypes, limits
 from headrace.base.compat import as_bytes
 from headrace.formats import protos, varint
 
@@ -71,7 +71,10 @@ def from_proto(proto: protos.TensorProto) -> np.ndarray:
         if not content:
             values = listed_values(proto, dtype).copy()
         elif len(content) == size * dtype.size:
-            values = np.frombuffer(content, dtype.numpy).copy()
+            values = np.frombuffer(content, dtype.numpy)
+            if values.nbytes >= alignment.WORTH_ALIGNING:
+                return alignment.aligned_copy(values.reshape(shape))
+            values = values.copy()
         else:
             raise ValueError(
                 f"A {dtype.name} TensorProto of shape {list(shape)} needs {size * dtype.size} "

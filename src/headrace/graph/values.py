@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.base import dtypes
+from headrace.base import alignment, dtypes
 from headrace.base.compat import as_bytes
 from headrace.base.dtypes import DType
 from headrace.base.shapes import Dimension, TensorShape, as_shape
@@ -29,6 +29,11 @@ def to_array(value: Any, dtype: DType | None = None) -> np.ndarray:
             raise ValueError(
                 f"Cannot convert a TensorShape to int32: a dimension is too large ({largest})"
             )
+    if type(value) is np.ndarray and value.nbytes >= alignment.WORTH_ALIGNING:
+        wanted = value.dtype.newbyteorder("=") if dtype is None else dtype.numpy
+        if value.dtype.kind in "biufc" and wanted.kind != "O":
+            with np.errstate(all="ignore"):
+                return alignment.aligned_copy(value, wanted)
     from_numpy = hasattr(value, "__array__")
     array = _plain(value)
     if array.dtype.kind == "O":
@@ -60,7 +65,7 @@ def fitted(array: np.ndarray, shape: Any, verify_shape: bool = False) -> np.ndar
         raise TypeError(f"Expected Tensor's shape: {wanted}, got {array.shape}.")
     size = math.prod(wanted)
     if array.size == size:
-        return array.reshape(wanted)
+        return array if array.shape == wanted else array.reshape(wanted)
     if array.size == 1:
         return np.broadcast_to(array.reshape(()), wanted)
     if array.size > size:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from headrace.runtime.execution import profile
 from headrace.runtime.execution.steps import Step, step_for
 from headrace.runtime.planning.ir import Call, Node, Runner, Value
 from headrace.runtime.planning.stages import Stage
@@ -65,7 +66,7 @@ class Interpreter:
         self.given = [slot for slot, value in enumerate(self.start) if value is not None]
         self.dying = last_uses(self.instructions, self.results + self.given)
         self._lines = [
-            (node, step, picker(taken), slice(made.start, made.stop), dying)
+            (node, profile.timed([node], step), picker(taken), slice(made.start, made.stop), dying)
             for (node, step, taken, made), dying in zip(self.instructions, self.dying, strict=True)
         ]
 

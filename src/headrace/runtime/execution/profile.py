@@ -1,15 +1,18 @@
-"""The report of `headrace run --profile`: time, the ops that split steps, and recompiles."""
+"""The report of `headrace run --profile`: time, the slowest ops, splits and recompiles."""
 
 from __future__ import annotations
 
 import atexit
 import collections
+import contextlib
+import dataclasses
 import itertools
 import os
+import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from headrace.base import dtypes, stopwatch
 from headrace.base.escaping import escape_controls
@@ -19,13 +22,81 @@ from headrace.runtime.planning.ir import Node, Read, walk
 if TYPE_CHECKING:
     from headrace.runtime.planning.knowledge import Knowledge
     from headrace.runtime.planning.stages import Stage
+    from headrace.runtime.state.run import Run
+    from headrace.runtime.xla.executable import Executable
 
 _MOST_LINES = 10
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 #: For each op that splits a step, with its reason, how many runs of steps it has split.
 splits: collections.Counter[str] = collections.Counter()
 #: For each step, the cause of each recompile.
 _recompiles: dict[str, list[str]] = collections.defaultdict(list)
 _programs: collections.Counter[str] = collections.Counter()
+#: The seconds that ops took, alone or fused with others.
+_op_seconds: dict[tuple[Node, ...], float] = collections.defaultdict(float)
+_SAMPLED_CALLS = (2, 10, 100)
+_MOST_FUSED_SHOWN = 3
+
+
+@dataclasses.dataclass
+class _Spent:
+    """The seconds that a compiled step took in all, and those of its parts in traced calls."""
+
+    seconds: float
+    parts: list[tuple[tuple[Node, ...], float]]
+
+    @property
+    def sampled(self) -> float:
+        return sum(seconds for _, seconds in self.parts)
+
+
+_compiled: list[_Spent] = []
+
+
+def note_seconds(nodes: Sequence[Node], seconds: float) -> None:
+    """These nodes ran as one piece of work. Only for a process that is profiled."""
+    _op_seconds[tuple(nodes)] += seconds
+
+
+def timed(nodes: Sequence[Node], function: _Function) -> _Function:
+    """`function`, whose time counts for these nodes if the process is profiled."""
+    if not stopwatch.IS_ON:
+        return function
+
+    def with_clock(*arguments: Any, **keywords: Any) -> Any:
+        start = time.perf_counter()
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            note_seconds(nodes, time.perf_counter() - start)
+
+    return cast(_Function, with_clock)
+
+
+class TimedProgram:
+    """A compiled step. A few of its calls are traced, to share its time out among its ops."""
+
+    def __init__(self, program: Executable, stage: Stage) -> None:
+        self._program, self._nodes, self._calls = program, stage.working, 0
+        self._sampled: dict[tuple[int, ...], float] = {}
+        self._spent = _Spent(0.0, [])
+        _compiled.append(self._spent)
+
+    def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
+        self._calls += 1
+        if self._calls in _SAMPLED_CALLS:
+            results = self._program.sampled(arguments, run, self._sampled)
+            self._spent.seconds += sum(self._sampled.values()) - self._spent.sampled
+            self._spent.parts = [
+                (tuple(self._nodes[n] for n in numbers), seconds)
+                for numbers, seconds in self._sampled.items()
+            ]
+            return results
+        start = time.perf_counter()
+        try:
+            return self._program(arguments, run)
+        finally:
+            self._spent.seconds += time.perf_counter() - start
 
 
 def causes_of_splits(
@@ -99,6 +170,41 @@ def _where(op: Operation) -> str:
     return f"{origin.brief(op.frames)}: {op.type} '{op.name}'"
 
 
+def _slowest_ops() -> list[tuple[str, float]]:
+    """Ops of one type that one line made count together, as do those fused into one kernel."""
+    pieces = list(_op_seconds.items())
+    for spent in _compiled:
+        scale = spent.seconds / (spent.sampled or 1)
+        pieces += [(nodes, seconds * scale) for nodes, seconds in spent.parts]
+    totals: dict[str, float] = collections.defaultdict(float)
+    counted: dict[str, set[Operation]] = collections.defaultdict(set)
+    for nodes, seconds in pieces:
+        if ops := [node.op for node in nodes if not node.blocks]:
+            totals[label := _label(ops)] += seconds
+            counted[label].add(ops[-1])
+    slowest = sorted(totals, key=totals.__getitem__, reverse=True)[:_MOST_LINES]
+    return [(f"{label} {_names(counted[label])}", totals[label]) for label in slowest]
+
+
+def _label(ops: list[Operation]) -> str:
+    types = list(dict.fromkeys(op.type for op in ops))
+    shown = ["..."] * (len(types) > _MOST_FUSED_SHOWN) + types[-_MOST_FUSED_SHOWN:]
+    return f"{origin.brief(_forward(ops[-1]).frames)}: {' + '.join(shown)}"
+
+
+def _forward(op: Operation) -> Operation:
+    """Every gradient comes from the line that calls `minimize`. Its forward op's says more."""
+    if match := re.search(r"gradients(?:_\d+)?/(.+)_grad(?:_\d+)?/", op.name):
+        with contextlib.suppress(KeyError):
+            return _forward(op.graph.get_operation_by_name(match[1]))
+    return op
+
+
+def _names(ops: set[Operation]) -> str:
+    first = min(ops, key=lambda op: op._id)
+    return f"'{first.name}'" + f" and {len(ops) - 1} like it" * (len(ops) > 1)
+
+
 def _report() -> Iterator[str]:
     elapsed = time.perf_counter() - stopwatch.STARTED
     main, others = stopwatch.seconds[True], stopwatch.seconds[False]
@@ -110,6 +216,10 @@ def _report() -> Iterator[str]:
     own = elapsed - sum(main.values())
     yield f"  {'imports and other Python code':<36}{own:>9.2f} s{own / elapsed:>5.0%}"
     yield "Programs: " + (", ".join(f"{n} {how}" for how, n in _programs.items()) or "none")
+    if slowest := _slowest_ops():
+        yield "Slowest ops:"
+        for label, seconds in slowest:
+            yield f"  {seconds:>7.2f} s{seconds / elapsed:>5.0%}  {label}"
     if repeated := [(cause, runs) for cause, runs in splits.most_common() if runs > 1]:
         yield "Ops that split a step:"
         yield from _at_most([f"  {cause} ({runs:,} runs)" for cause, runs in repeated])

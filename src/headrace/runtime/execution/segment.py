@@ -173,6 +173,7 @@ class Segment:
             if stopwatch.IS_ON:
                 earlier = next(reversed(self._programs), None)
                 profile.note_program(self._stage, signature, earlier, program.is_from_disk)
+                program = profile.TimedProgram(program, self._stage)
         except Untraceable as obstacle:
             program = self._replan(obstacle)
         except errors.InternalError as error:

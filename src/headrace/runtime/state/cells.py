@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.base import allocator, errors
+from headrace.base import alignment, allocator, errors
 from headrace.base.dtypes import DType, as_dtype
 from headrace.graph import GraphKeys, Operation
 from headrace.graph.kernels import Array, SharedKey, scatter_in_place
@@ -70,7 +70,7 @@ class Cell:
         if (undo := _undoing.get(_NO_CELLS).get(self)) is not None and self.initialized:
             undo.append(functools.partial(self.hold, self.value, self.device))
         # Views may be of memory that is not ours: feeds arrive as views for that reason.
-        self.hold(array if array.flags.owndata else array.copy(), None)
+        self.hold(array if alignment.owns_memory(array) else array.copy(), None)
 
     def writable(self) -> np.ndarray:
         """The value, C-contiguous and seen by nobody else, to be changed in place under `lock`.

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from headrace.base import alignment
+
 
 class _Loan(ctypes.Array[ctypes.c_char]):
     """The memory from some address on. It keeps the array that owns it alive."""
@@ -44,5 +46,4 @@ def lender(value: np.ndarray) -> tuple[Any, Any] | None:
 
 def is_whole(value: np.ndarray) -> bool:
     """Whether every other view of its memory holds a reference to `value`."""
-    base: Any = value.base
-    return base is None or type(base) is _Loan
+    return alignment.owns_memory(value) or lender(value) is not None

@@ -11,23 +11,23 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from headrace.base import allocator, dtypes, errors, hardware, stopwatch
+from headrace.base import alignment, allocator, dtypes, errors, hardware, stopwatch
 from headrace.graph.evaluation import out_of_memory
-from headrace.runtime.planning.ir import Untraceable, Value, walk
+from headrace.runtime.planning.ir import Untraceable
 from headrace.runtime.planning.stages import Stage
 from headrace.runtime.state import dispatch, exiting
 from headrace.runtime.state.cells import Cell, Reshaped, holding, locks_of
 from headrace.runtime.state.devices import HOST
 from headrace.runtime.state.run import Event, Run
-from headrace.runtime.xla import backends, donation, fences, options, stopping
+from headrace.runtime.xla import backends, constants, donation, fences, options, stopping, timing
 from headrace.runtime.xla.fingerprint import fingerprint
 from headrace.runtime.xla.namespace import Check, is_concrete
 from headrace.runtime.xla.stored import Slot
-from headrace.runtime.xla.tracer import FOLD_LIMIT, Tracer, tensorflow_semantics
+from headrace.runtime.xla.tracer import Tracer, tensorflow_semantics
 
 _WORTH_TRYING, _LARGE = 1 << 20, 64 << 20  # bytes
 #: XLA has another thread copy an input of this many bytes, unless it is aligned.
-_COPIED_ASIDE, _ALIGNMENT = 100 << 10, 64
+_COPIED_ASIDE = 100 << 10
 
 
 class _Outline(NamedTuple):
@@ -86,11 +86,12 @@ class Executable:
             argument.copy() if argument is not None and index in stage.by_value else None
             for index, argument in enumerate(arguments)
         ]
-        self._large = _large_constants(stage)
+        self._large = constants.large(stage)
         self._checks: list[Check] | None = None
         with tensorflow_semantics():
-            self._constants = [_put(stage.constants[v], sharding) for v in self._large]
-            self._no_watch = [_put(np.int32(-1), sharding)] * stage.has_loops
+            self._placed = [constants.placed(stage.constants[v], sharding) for v in self._large]
+            self._constants = [constant.array for constant in self._placed]
+            self._no_watch = [constants.put(np.int32(-1), sharding)] * stage.has_loops
             arrays = [arguments[index] for index in self._passed]
             arrays += self._constants + self._no_watch
             leaves, self._structure = jax.tree.flatten([*self._cells, *arrays])
@@ -146,6 +147,7 @@ class Executable:
         mesh = getattr(self._sharding, "mesh", None)
         tracer = Tracer(stage.constants, self._platform, zero, mesh=mesh)
         xp, tracer.updated = tracer.xp, set(self._updated)
+        tracer.numbers = {node: number for number, node in enumerate(stage.working)}
         if stage.has_loops:
             tracer.watch, tracer.patience = values[-1], stopping.PATIENCE[self._is_timed]
             values = values[:-1]
@@ -211,6 +213,18 @@ class Executable:
             return outputs
         return [_on_host(output) for output in jax.tree.unflatten(structure, outputs)]
 
+    def sampled(
+        self, arguments: list[Any], run: Run, seconds: dict[tuple[int, ...], float]
+    ) -> list[Any]:
+        """A call that adds to `seconds`, by the places of nodes in the stage's `working`."""
+
+        def call() -> list[Any]:
+            results = self(arguments, run)
+            self.finish()
+            return results
+
+        return timing.sampled(self._program, call, seconds)
+
     def _failure(self, report: np.ndarray) -> errors.OpError:
         if self._checks is None:  # they hold ops and functions, and so are not stored
             with tensorflow_semantics():
@@ -220,7 +234,7 @@ class Executable:
 
     def _sheltered(self, arguments: list[Any], run: Run, thread: int) -> list[Any]:
         watch = stopping.Watch(run)
-        number = [_put(watch.number, self._sharding) for _ in self._no_watch]
+        number = [constants.put(watch.number, self._sharding) for _ in self._no_watch]
 
         def call() -> list[Any]:
             pending = holding(self._locks, self._dispatch, arguments, number, thread)
@@ -265,39 +279,20 @@ def _checked_size(program: Any) -> int:
 
 
 def _aligned(array: np.ndarray) -> np.ndarray:
-    if not array.flags.c_contiguous or not array.ctypes.data % _ALIGNMENT:
-        return array
-    room = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
-    copy = np.ndarray(array.shape, array.dtype, room, -room.ctypes.data % _ALIGNMENT)
-    copy[...] = array
-    return copy
+    is_fit = not array.flags.c_contiguous or alignment.is_aligned(array)
+    return array if is_fit else alignment.aligned_copy(array)
 
 
 def _moved(cell: Cell, device: Any) -> Any:
     cell.end_loan()
     if cell.device is not device:
         # The program may overwrite this buffer, so it must be a copy that nothing else sees.
-        cell.hold(_put(np.array(cell.value), device), device)
+        cell.hold(constants.put(np.array(cell.value), device), device)
     return cell.value
-
-
-def _put(array: Any, device: Any) -> Any:
-    with jax.ensure_compile_time_eval():  # a signal's handler may run a step while one is traced
-        return jax.device_put(array, device)
 
 
 def _on_host(output: Any) -> Any:
     return output.on_host() if hasattr(output, "on_host") else output
-
-
-def _large_constants(stage: Stage) -> list[Value]:
-    used = {value: None for node in walk(stage.nodes) for value in node.inputs}
-    arrays = {value: stage.constants[value] for value in used if value in stage.constants}
-    return [
-        value
-        for value, array in arrays.items()
-        if array.size > FOLD_LIMIT and any(array.strides) and array.dtype != object
-    ]
 
 
 def _translated(error: Exception) -> Exception:

@@ -8,6 +8,7 @@ it must not see, and a barrier hides from it that this is zero. Fusion into loop
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -30,6 +31,7 @@ _ROUNDING = {
     "expm1", "igamma", "igammac", "integer_pow", "lgamma", "log", "log1p", "logistic", "mul",
     "polygamma", "pow", "rsqrt", "sin", "sinh", "sqrt", "square", "tan", "tanh", "zeta",
 }  # fmt: skip
+_NO_SCOPE = contextlib.nullcontext()
 
 
 def hidden_zero(is_exported: bool = False) -> Array:
@@ -78,7 +80,8 @@ class _Fences:
             return _Operand(atom.val, True) if isinstance(atom, Literal) else values[atom]
 
         for equation in jaxpr.eqns:
-            with equation.ctx.manager:
+            scope = str(equation.source_info.name_stack)  # which says whose work it is
+            with equation.ctx.manager, jax.named_scope(scope) if scope else _NO_SCOPE:
                 results = self._results(equation, [read(atom) for atom in equation.invars])
             values.update(zip(equation.outvars, results, strict=True))
         return [read(atom) for atom in jaxpr.outvars]

@@ -27,7 +27,7 @@ from headrace.runtime.planning.ir import (
     While,
 )
 from headrace.runtime.state.cells import Cell
-from headrace.runtime.xla import control, replicas
+from headrace.runtime.xla import control, replicas, timing
 from headrace.runtime.xla.namespace import TracedRef, TracingNamespace, is_concrete
 
 #: Larger arrays are not worked out while tracing, nor built into the program.
@@ -75,6 +75,8 @@ class Tracer:
         self.seconds = 0.0
         #: The variables that the program updates in place.
         self.updated: Collection[Cell] = ()
+        #: The numbers by which the compiled code says whose work it does.
+        self.numbers: dict[Node, int] = {}
         self._read_from: dict[Value, Cell] = {}
 
     def get(self, value: Value) -> Any:
@@ -112,7 +114,10 @@ class Tracer:
         if isinstance(node, Replicate):
             return replicas.trace_replicas(self, node)
         assert isinstance(node, Call)
-        return self._call(node)
+        if node not in self.numbers:
+            return self._call(node)
+        with timing.scope(self.numbers[node]):
+            return self._call(node)
 
     def _call(self, node: Call) -> list[Any]:
         op, xp = node.op, self.xp
