@@ -148,3 +148,7 @@ def power(x: Value, y: Value) -> Value:
 def lanes(dtype: Any) -> int:
     """How many of them a vector register holds."""
     return target.current().vector_bytes // np.dtype(dtype).itemsize
+
+
+def any_lane(mask: Value) -> Value:
+    return code.call(f"llvm.vector.reduce.or.{mask.type.suffix}", code.Type(code.BOOL), mask)

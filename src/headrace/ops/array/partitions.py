@@ -17,11 +17,14 @@ from headrace.graph import (
     Tensor,
     convert_to_tensor,
     dims,
+    lowerable,
     value_of,
 )
+from headrace.native import moving
 from headrace.ops import math
 from headrace.ops.array import filling, gathering, reshaping, shapes
 from headrace.ops.common import check_indices
+from headrace.ops.natively import natively
 
 
 def _slice_dims(data: Fact, labels: Fact, what: str) -> Dims:
@@ -34,6 +37,13 @@ def _slice_dims(data: Fact, labels: Fact, what: str) -> Dims:
         raise ValueError(f"data.shape must start with {what}.shape") from None
     return data.dims[len(labels.dims) :]
 
+
+@lowerable
+def _taken(xp: Namespace, rows: Array, order: Array) -> Array:
+    return xp.take(rows, order, 0, mode="clip")
+
+
+natively(_taken)(moving.taken)
 
 DynamicPartition = Op(
     "DynamicPartition(data: T, partitions: int32, *, num_partitions: int)"
@@ -55,8 +65,10 @@ def _partition(
     check_indices(xp, partitions, num_partitions, "partitions")
     labels = partitions.ravel()
     rows = data.reshape((len(labels), *data.shape[partitions.ndim :]))
-    ends = np.cumsum(np.bincount(labels, minlength=num_partitions))
-    return np.split(rows[np.argsort(labels, kind="stable")], ends[:-1])
+    ends = np.bincount(labels, minlength=num_partitions).cumsum().tolist()
+    order = labels.astype(np.min_scalar_type(num_partitions)).argsort(kind="stable")  # by digits
+    dealt = _taken(xp, rows, order)
+    return [dealt[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
 @DynamicPartition.gradient
@@ -90,14 +102,22 @@ def _stitch(xp: Namespace, indices: list[Array], data: list[Array], *, T: Any) -
     places = np.concatenate([part.ravel() for part in indices])
     count = 1 + int(places.max(initial=-1))
     check_indices(xp, places, count)
-    pairs = zip(data, indices, strict=True)
-    rows = xp.concatenate([part.reshape((index.size, *each)) for part, index in pairs])
+    pieces = [part.reshape((index.size, *each)) for part, index in zip(data, indices, strict=True)]
+    return _merged(xp, pieces[0], pieces[1:], places, count, filling.zero_of(T))
+
+
+@lowerable
+def _merged(
+    xp: Namespace, first: Array, others: list[Array], places: Array, count: int, zero: Array
+) -> Array:
     # A gather, because a scatter does not promise that the last of a repeated index wins.
     sources = np.full(count, len(places))
     sources[places[places >= 0]] = np.flatnonzero(places >= 0)
-    if (sources == len(places)).any():
-        rows = xp.concatenate([rows, xp.full((1, *each), filling.zero_of(T), T.numpy)])
-    return rows[sources]
+    gaps = [xp.full((1, *first.shape[1:]), zero, zero.dtype)] * bool((sources == len(places)).any())
+    return _taken(xp, xp.concatenate([first, *others, *gaps]), sources)
+
+
+natively(_merged)(lambda first, others, at, count, _: moving.placed([first, *others], at, count))
 
 
 def _stitch_gradient(op: Operation, grad: Any) -> list[Tensor | None]:

@@ -18,14 +18,33 @@ from headrace.graph import (
     constant_value,
     convert_to_tensor,
     dims,
+    lowerable,
     name_scope,
 )
 from headrace.graph.batching import unchanged
+from headrace.native import coordinates
 from headrace.ops.array import filling, gathering, joining, reshaping, shapes, tiling
+from headrace.ops.natively import natively
 
 Where = Op("Where(input: T, *, T: numbers | bool = bool) -> index: int64", host=True)
 Where.shape(lambda x: (None, None if x.dims is None else len(x.dims)))
-Where.numpy(lambda xp, x: np.argwhere(x))
+
+
+@Where.numpy
+def _where_true(xp: Namespace, x: Array) -> Array:
+    (places,) = x.astype(bool, copy=False).ravel().nonzero()
+    return places[:, None] if x.ndim == 1 else _coordinates(xp, places, x.shape)
+
+
+@lowerable
+def _coordinates(xp: Namespace, places: Array, shape: tuple[int, ...]) -> Array:
+    if not shape or not places.size:
+        return np.zeros((len(places), len(shape)), np.int64)
+    return np.stack(np.unravel_index(places, shape), 1)
+
+
+natively(_coordinates)(lambda at, shape: coordinates.unflattened(at, shape) if shape else None)
+
 
 Select = Op("Select(condition: bool, t: T, e: T) -> output: T")
 

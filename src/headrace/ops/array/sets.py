@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import namedtuple
 from typing import Any
 
 import numpy as np
 
 from headrace.base import dtypes
-from headrace.graph import Array, Dims, Fact, Namespace, Op, dims
+from headrace.graph import Array, Dims, Fact, Namespace, Op, dims, lowerable
+from headrace.native import distinct
+from headrace.ops.natively import natively
 
 UniqueResult = namedtuple("UniqueResult", ["y", "idx"])
 CountedResult = namedtuple("CountedResult", ["y", "idx", "count"])
@@ -25,16 +28,26 @@ UniqueWithCounts = Op(
 UniqueWithCounts.shape(lambda x: [(None,), dims.with_rank(x.dims, 1), (None,)])
 
 
-@UniqueWithCounts.numpy
-def _distinct(xp: Namespace, x: Array) -> tuple[Array, Array, Array]:
-    _, firsts, groups, counts = np.unique(
-        x, return_index=True, return_inverse=True, return_counts=True, equal_nan=False
-    )
+@Unique.numpy
+@lowerable
+def _distinct(xp: Namespace, x: Array) -> tuple[Array, Array]:
+    if x.dtype == object:
+        texts = x.tolist()
+        numbers = dict(zip(dict.fromkeys(texts), itertools.count()))
+        places = np.fromiter(map(numbers.__getitem__, texts), np.int64, len(texts))
+        return np.fromiter(numbers, object, len(numbers)), places
+    _, firsts, groups = np.unique(x, return_index=True, return_inverse=True, equal_nan=False)
     order = np.argsort(firsts)
-    return x[firsts[order]], np.argsort(order)[groups], counts[order]
+    return x[firsts[order]], np.argsort(order)[groups]
 
 
-Unique.numpy(lambda xp, x: _distinct(xp, x)[:2])
+natively(_distinct)(distinct.numbered)
+
+
+@UniqueWithCounts.numpy
+def _counted(xp: Namespace, x: Array) -> tuple[Array, Array, Array]:
+    values, places = _distinct(xp, x)
+    return values, places, np.bincount(places)
 
 
 def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> UniqueResult:

@@ -17,10 +17,13 @@ from headrace.graph import (
     constant_value,
     convert_to_tensor,
     dims,
+    lowerable,
     name_scope,
 )
+from headrace.native import ordering
 from headrace.ops import math, nn
 from headrace.ops.array import reshaping, shapes
+from headrace.ops.natively import natively
 
 
 def _mirrored(x: Tensor) -> Tensor:
@@ -87,16 +90,26 @@ def _bound_shape(rows: Fact, values: Fact) -> Dims:
     return dims.merge_sizes(first, second), count
 
 
+@lowerable
+def places_in(xp: Namespace, rows: Array, values: Array, side: str) -> Array:
+    """`searchsorted`, for each row of two matrices that are not empty."""
+    if xp.traced:
+        return xp.jax.vmap(lambda row, wanted: xp.searchsorted(row, wanted, side))(rows, values)
+    return np.stack([row.searchsorted(v, side) for row, v in zip(rows, values, strict=True)])
+
+
+natively(places_in)(ordering.places_in)
+
+
 def _bound(name: str, side: str) -> Op:
     def kernel(xp: Namespace, rows: Array, values: Array) -> Array:
         if not rows.size or not values.size:
             return xp.zeros(values.shape, np.int32)
-        if xp.traced:
-            return xp.jax.vmap(lambda row, wanted: xp.searchsorted(row, wanted, side))(rows, values)
-        return np.stack([row.searchsorted(v, side) for row, v in zip(rows, values, strict=True)])
+        return places_in(xp, rows, values, side)
 
     op = Op(
-        f"{name}(sorted_inputs: T, values: T, *, out_type: indices = int32) -> output: out_type"
+        f"{name}(sorted_inputs: T, values: T, *, out_type: indices = int32) -> output: out_type",
+        is_native=True,
     )
     op.shape(_bound_shape)
     op.kernel(kernel)

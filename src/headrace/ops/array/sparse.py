@@ -20,11 +20,14 @@ from headrace.graph import (
     constant,
     dims,
     is_tensor,
+    lowerable,
 )
 from headrace.graph.batching import Site, led_by
 from headrace.graph.sparse import as_sparse
+from headrace.native import coordinates
 from headrace.ops import basics, math
 from headrace.ops.array import filling, gathering, reshaping, scattering, shapes
+from headrace.ops.natively import natively
 
 SparseToDense = Op(
     "SparseToDense(sparse_indices: Tindices, output_shape: Tindices, sparse_values: T,"
@@ -74,17 +77,36 @@ def _to_dense(
     *,
     validate_indices: bool,
 ) -> Array:
-    sizes = shape.tolist()
     rows = indices.reshape((*indices.shape, 1, 1)[:2])
+    return _filled(xp, rows, shape.tolist(), values, default, validate_indices)
+
+
+@lowerable
+def _filled(
+    xp: Namespace, rows: Array, sizes: list[int], values: Array, default: Array, is_ordered: bool
+) -> Array:
     index = scattering.coordinates(xp, rows, sizes)
     dense = xp.full(sizes, default, default.dtype)
     if not dense.size or not len(rows):
         return dense
     if not index:
         return values.ravel()[-1:].reshape(())
-    if validate_indices and len(rows) > 1:
+    if is_ordered and len(rows) > 1:
         _check_order(xp, index, sizes)
     return xp.scatter(dense, index, xp.broadcast_to(values, rows.shape[:1]))
+
+
+@natively(_filled)
+def _filled_natively(
+    rows: Array, sizes: list[int], values: Array, default: Array, is_ordered: bool
+) -> Array:
+    dense = np.full(sizes, default, default.dtype)
+    steps = [stride // dense.itemsize for stride in dense.strides]
+    places, ascends = coordinates.flattened(rows, sizes, steps)
+    if places is None or (is_ordered and not ascends):
+        return None
+    dense.reshape(-1)[places] = values
+    return dense
 
 
 @SparseToDense.batched

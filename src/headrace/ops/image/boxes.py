@@ -55,10 +55,10 @@ def _draw(xp: Namespace, images: Array, boxes: Array, colors: Array = _COLORS) -
             if top > bottom or left > right or min(bottom, right) < 0:
                 continue
             color = 1 if depth == 1 and colors.base is _COLORS else colors[number % len(colors)]
-            rows = [row for row in (top, bottom) if 0 <= row < height]
-            canvas[rows, max(left, 0) : right + 1] = color
-            columns = [column for column in (left, right) if 0 <= column < width]
-            canvas[max(top, 0) : bottom + 1, columns] = color
+            for row in top, bottom:
+                canvas[max(row, 0) : max(row + 1, 0), max(left, 0) : right + 1] = color
+            for column in left, right:
+                canvas[max(top, 0) : bottom + 1, max(column, 0) : max(column + 1, 0)] = color
     return canvases
 
 

@@ -2,53 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor, dims, name_scope, value_of
-
-Overlaps = Callable[[int, np.ndarray], np.ndarray]
+from headrace.native import suppression
 
 _NO_FLOOR = float("-inf")
 
 
-def _intersection_over_union(xp: Namespace, boxes: Array, threshold: Array) -> Overlaps:
-    xp.check(0 <= threshold <= 1, "iou_threshold must be in [0, 1]")
-    boxes = boxes.astype(np.float32)
-    low, high = np.minimum(boxes[:, :2], boxes[:, 2:]).T, np.maximum(boxes[:, :2], boxes[:, 2:]).T
-    areas = (high - low).prod(axis=0)
-
-    def overlaps(box: int, others: np.ndarray) -> np.ndarray:
-        sides = [
-            np.maximum(np.minimum(top[box], top[others]) - np.maximum(base[box], base[others]), 0)
-            for base, top in zip(low, high, strict=True)
-        ]
-        shared = sides[0] * sides[1]
-        return np.where(shared > 0, shared / (areas[box] + areas[others] - shared), 0)
-
-    return overlaps
-
-
-def _select(
-    overlaps: Overlaps, scores: Array, limit: Any, threshold: Any, floor: Any, sigma: Any = 0
-) -> tuple[np.ndarray, np.ndarray]:
-    """The chosen boxes, best first, and their scores. With `sigma`, overlap lowers a score."""
-    waiting = np.flatnonzero(scores > floor)
-    current, chosen_scores = scores[waiting], []
-    chosen: list[int] = []
-    while len(waiting) and len(chosen) < limit:
-        best = current.argmax()
-        chosen.append(waiting[best])
-        chosen_scores.append(current[best])
-        overlap = overlaps(waiting[best], waiting)
-        if sigma > 0:
-            current = current * np.exp(-0.5 / sigma * overlap * overlap)
-        stays = (overlap < threshold) & (current > floor)
-        stays[best] = False
-        waiting, current = waiting[stays], current[stays]
-    return np.array(chosen, np.int32), np.array(chosen_scores, scores.dtype)
+def _chosen(
+    xp: Namespace, boxes: Array, scores: Array, limit: Any, iou: Any, floor: Any, sigma: Any = 0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    xp.check(0 <= (iou := float(iou)) <= 1, "iou_threshold must be in [0, 1]")
+    return suppression.chosen(boxes, scores, int(limit), iou, float(floor), float(sigma))
 
 
 def _length(boxes: Fact, scores: Fact, limit: Fact, *numbers: Fact, padded: bool = False) -> Dims:
@@ -62,7 +30,7 @@ def _length(boxes: Fact, scores: Fact, limit: Fact, *numbers: Fact, padded: bool
 
 
 def _padded(chosen: np.ndarray, size: Any, pad: bool) -> np.ndarray:
-    return np.pad(chosen, (0, int(size) - len(chosen))) if pad else chosen
+    return np.append(chosen, np.zeros(int(size) - len(chosen), chosen.dtype)) if pad else chosen
 
 
 _TYPES = "T: float16 | float32 = float32"
@@ -80,7 +48,8 @@ NonMaxSuppressionV3.shape(_length)
 def _suppress(
     xp: Namespace, boxes: Array, scores: Array, limit: Array, iou: Array, floor: Array
 ) -> Array:
-    return _select(_intersection_over_union(xp, boxes, iou), scores, limit, iou, floor)[0]
+    counts, chosen, _ = _chosen(xp, boxes, scores, limit, iou, floor)
+    return chosen[0, : counts[0]]
 
 
 NonMaxSuppressionV4 = Op(
@@ -112,10 +81,9 @@ def _soft_shape(*inputs: Fact, pad_to_max_output_size: bool) -> list[Dims]:
 
 @NonMaxSuppressionV5.numpy
 def _suppress_softly(xp: Namespace, *inputs: Array, pad_to_max_output_size: bool) -> Any:
-    boxes, scores, limit, iou, floor, sigma = inputs
-    xp.check(sigma >= 0, "soft_nms_sigma_val must be >= 0")
-    found = _select(_intersection_over_union(xp, boxes, iou), scores, limit, iou, floor, sigma)
-    return *(_padded(part, limit, pad_to_max_output_size) for part in found), len(found[0])
+    xp.check(inputs[5] >= 0, "soft_nms_sigma_val must be >= 0")
+    (count,), *found = _chosen(xp, *inputs)
+    return *(_padded(part[0, :count], inputs[2], pad_to_max_output_size) for part in found), count
 
 
 NonMaxSuppressionWithOverlaps = Op(
@@ -130,9 +98,14 @@ def _overlaps_shape(overlaps: Fact, scores: Fact, *numbers: Fact) -> Dims:
     return (None,)
 
 
-NonMaxSuppressionWithOverlaps.numpy(
-    lambda xp, overlaps, *rest: _select(lambda box, others: overlaps[others, box], *rest)[0]
-)
+@NonMaxSuppressionWithOverlaps.numpy
+def _suppress_by_overlaps(
+    xp: Namespace, overlaps: Array, scores: Array, limit: Array, threshold: Array, floor: Array
+) -> Array:
+    rule = int(limit), float(threshold), float(floor)
+    counts, chosen, _ = suppression.chosen(overlaps, scores, *rule, are_overlaps=True)
+    return chosen[0, : counts[0]]
+
 
 CombinedNonMaxSuppression = Op(
     "CombinedNonMaxSuppression(boxes: float32, scores: float32, max_output_size_per_class: int32,"
@@ -164,19 +137,18 @@ def _suppress_by_class(xp: Namespace, *inputs: Array, pad_per_class: bool, clip_
     xp.check(per_class > 0 and total > 0, "max_total_size and the size per class must be > 0")
     batch, _, classes = scores.shape
     size = int(min(total, per_class * classes) if pad_per_class else total)
+    counts, chosen, found = _chosen(xp, boxes, scores, per_class, iou, floor)
+    rows, totals = np.zeros((batch, size, 6), np.float32), np.zeros(batch, np.int32)
     boxes = np.broadcast_to(boxes, (*scores.shape, 4))
-    rows, counts = np.zeros((batch, size, 6), np.float32), np.zeros(batch, np.int32)
     for image in range(batch):
-        found = [np.zeros((0, 6))]
-        for kind in range(classes):
-            own = boxes[image, :, kind], scores[image, :, kind]
-            chosen = _suppress(xp, *own, per_class, iou, floor)
-            found.append(np.c_[own[0][chosen], own[1][chosen], np.full(len(chosen), kind)])
-        table = np.concatenate(found)
-        best = table[np.argsort(-table[:, 4], kind="stable")[:size]]
-        rows[image, : len(best)], counts[image] = best, len(best)
+        own = slice(image * classes, (image + 1) * classes)
+        kinds, places = (np.arange(chosen.shape[1]) < counts[own, None]).nonzero()
+        best = np.argsort(-found[own][kinds, places], kind="stable")[:size]
+        at, table, totals[image] = (kinds[best], places[best]), rows[image, : len(best)], len(best)
+        table[:, :4], table[:, 4] = boxes[image, chosen[own][at], at[0]], found[own][at]
+        table[:, 5] = at[0]
     corners = rows[..., :4].clip(0, 1) if clip_boxes else rows[..., :4]
-    return corners, rows[..., 4], rows[..., 5], counts
+    return corners, rows[..., 4], rows[..., 5], totals
 
 
 def non_max_suppression(

@@ -18,8 +18,10 @@ from headrace.graph import (
     control_dependencies,
     convert_to_tensor,
     dims,
+    lowerable,
     name_scope,
 )
+from headrace.native import histograms, rows
 from headrace.ops import array, debugging
 from headrace.ops.basics import identity
 from headrace.ops.common import known_int
@@ -29,13 +31,27 @@ from headrace.ops.math.clipping import clip_by_value
 from headrace.ops.math.reductions import reduce_max
 from headrace.ops.math.segments import combine_rows, unsorted_segment_sum
 from headrace.ops.math.unary import floor
+from headrace.ops.natively import natively
 
 _COUNTABLE = "indices | float32 | float64"
+
+
+@lowerable
+def combine_scalars(xp: Namespace, data: Array, ids: Array, count: int, mode: str = "add") -> Array:
+    """`combine_rows`, where there is an id for each element."""
+    return combine_rows(xp, data, ids, count, mode)
+
+
+@natively(combine_scalars)
+def _combine_natively(data: Array, ids: Array, count: int, mode: str = "add") -> Array:
+    return rows.combined(data.ravel(), count, ids.ravel(), mode=mode)
+
 
 Bincount = Op(
     f"Bincount(arr: int32, size: int32, weights: T, *, T: {_COUNTABLE}) -> bins: T",
     static=("size",),
     offsets=("size",),
+    is_native=True,
 )
 
 
@@ -57,7 +73,7 @@ def _bincount_shape(arr: Fact, size: Fact, weights: Fact) -> Dims:
 def _bincount(xp: Namespace, arr: Array, size: Array, weights: Array) -> Array:
     xp.check((arr >= 0).all(), "Input arr must be non-negative!")
     weights = weights if weights.size else xp.ones(arr.shape, weights.dtype)
-    return combine_rows(xp, weights, arr, int(size))
+    return combine_scalars(xp, weights, arr, int(size))
 
 
 def bincount(
@@ -84,6 +100,7 @@ HistogramFixedWidth = Op(
     f"HistogramFixedWidth(values: T, value_range: T, nbins: int32, *, T: {_COUNTABLE}, "
     "dtype: indices = int32) -> out: dtype",
     static=("nbins",),
+    is_native=True,
 )
 
 
@@ -101,10 +118,17 @@ def _histogram(xp: Namespace, values: Array, value_range: Array, nbins: Array) -
         "value_range should satisfy value_range[0] < value_range[1], but got {}".format,
         value_range,
     )
-    width = (high - low).astype(np.float64) / count
+    return _binned(xp, values, low, (high - low).astype(np.float64) / count, count)
+
+
+@lowerable
+def _binned(xp: Namespace, values: Array, low: Array, width: Array, count: int) -> Array:
     offsets = (xp.fmax(values, low) - low).astype(np.float64)
     bins = xp.fmin(offsets / width, count - 1).astype(np.int32)
     return combine_rows(xp, xp.ones(values.shape, np.int64), bins, count)
+
+
+natively(_binned)(histograms.binned)
 
 
 def histogram_fixed_width(

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Protocol
 
-from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor, dims
+import numpy as np
+
+from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor, dims, lowerable
+from headrace.native import rows as native_rows
 from headrace.ops import array
 from headrace.ops.common import check_indices, widened
+from headrace.ops.math import segments
 from headrace.ops.math.elementwise import published
 from headrace.ops.math.segments import (
     UnsortedSegmentSum,
@@ -16,6 +21,7 @@ from headrace.ops.math.segments import (
     segment_count,
     sorted_count,
 )
+from headrace.ops.natively import natively
 
 _CHOICE = "indices: Tidx, segment_ids: int32"
 
@@ -30,12 +36,20 @@ def _sized_shape(data: Fact, indices: Fact, segment_ids: Fact, count: Fact) -> D
     return _rows_shape(segment_count(count), data, indices, segment_ids)
 
 
+@lowerable
+def _averaged(xp: Namespace, per_segment: Array, ids: Array, divisor: str) -> Array:
+    rows = xp.maximum(row_counts(xp, ids, len(per_segment), per_segment), 1)
+    rows = rows.astype(per_segment.dtype)
+    return per_segment / (rows if divisor == "count" else xp.sqrt(rows))
+
+
+natively(_averaged)(native_rows.averaged)
+
+
 def _scaled(xp: Namespace, kind: str, per_segment: Array, ids: Array) -> Array:
     if kind == "Sum":
         return per_segment
-    rows = xp.maximum(row_counts(xp, ids, len(per_segment), per_segment), 1)
-    rows = rows.astype(per_segment.dtype)
-    return per_segment / (rows if kind == "Mean" else xp.sqrt(rows))
+    return _averaged(xp, per_segment, ids, "count" if kind == "Mean" else "root")
 
 
 def _take(xp: Namespace, rows: Array, indices: Array, name: str) -> Array:
@@ -43,19 +57,61 @@ def _take(xp: Namespace, rows: Array, indices: Array, name: str) -> Array:
     return xp.take(widened(rows), indices, axis=0, mode="clip")
 
 
+@lowerable
+def _sums(xp: Namespace, data: Array, count: int, ids: Array, indices: Array) -> Array:
+    check_indices(xp, ids, count, "segment_ids")
+    xp.check((ids[1:] >= ids[:-1]).all(), "segment ids are not increasing")
+    return combine_rows(xp, _take(xp, data, indices, "indices"), ids, count)
+
+
+natively(_sums)(functools.partial(native_rows.combined, is_sorted=True))
+
+
+@lowerable
+def _spread(xp: Namespace, grad: Array, height: int, indices: Array, ids: Array) -> Array:
+    check_indices(xp, indices, height)
+    return combine_rows(xp, _take(xp, grad, ids, "segment_ids"), indices, height)
+
+
+natively(_spread)(native_rows.combined)
+
+
+def _add_native_form(op: Op, mode: str, is_mean: bool = False) -> None:
+    """To a sorted segment op, which is one of these that chooses every row."""
+    assert op.numpy_kernel
+    op.is_native = True
+
+    @natively(op.numpy(lowerable(op.numpy_kernel.function)))
+    def form(data: Array, ids: Array) -> Array:
+        if not ids.size or ids[-1] < 0 or (is_mean and data.dtype.kind != "f"):
+            return None
+        result = native_rows.combined(data, int(ids[-1]) + 1, ids, mode=mode, is_sorted=True)
+        if result is not None and mode in ("max", "min"):
+            result[np.bincount(ids) == 0] = 0
+        return (
+            native_rows.averaged(result, ids, "count") if is_mean and result is not None else result
+        )
+
+
+_add_native_form(segments.SegmentSum, "add")
+_add_native_form(segments.SegmentMean, "add", is_mean=True)
+_add_native_form(segments.SegmentProd, "mul")
+_add_native_form(segments.SegmentMax, "max")
+_add_native_form(segments.SegmentMin, "min")
+
+
 def _gradient_op(kind: str) -> Op:
     op = Op(
         f"SparseSegment{kind}Grad(grad: T, {_CHOICE}, output_dim0: int32, *, T: floats, "
         "Tidx: indices = int32) -> output: T",
         static=("output_dim0",),
+        is_native=True,
     )
     op.shape(_sized_shape)
 
     @op.kernel
     def kernel(xp: Namespace, grad: Array, indices: Array, ids: Array, height: Array) -> Array:
-        check_indices(xp, indices, int(height))
-        rows = _take(xp, _scaled(xp, kind, widened(grad), ids), ids, "segment_ids")
-        return combine_rows(xp, rows, indices, int(height))
+        return _spread(xp, _scaled(xp, kind, widened(grad), ids), int(height), indices, ids)
 
     return op
 
@@ -67,27 +123,23 @@ def _ops(kind: str, types: str) -> tuple[Op, Op]:
         f"SparseSegment{kind}(data: T, {_CHOICE}, *, {attrs}) -> output: T",
         static=("segment_ids",),
         offsets=("segment_ids",),
+        is_native=True,
     )
     told = Op(
         f"SparseSegment{kind}WithNumSegments(data: T, {_CHOICE}, num_segments: Tnumsegments, *, "
         f"{attrs}, Tnumsegments: indices = int32) -> output: T",
         static=("num_segments",),
+        is_native=True,
     )
     counting.shape(lambda data, rows, ids: _rows_shape(known_sorted_count(ids), data, rows, ids))
     told.shape(_sized_shape)
     backward = None if kind == "Sum" else _gradient_op(kind)
 
-    def reduce(xp: Namespace, data: Array, indices: Array, ids: Array, count: int) -> Array:
-        total = combine_rows(xp, _take(xp, data, indices, "indices"), ids, count)
-        return _scaled(xp, kind, total, ids)
+    @told.kernel
+    def reduce(xp: Namespace, data: Array, indices: Array, ids: Array, count: Any) -> Array:
+        return _scaled(xp, kind, _sums(xp, data, int(count), ids, indices), ids)
 
     counting.kernel(lambda xp, data, rows, ids: reduce(xp, data, rows, ids, sorted_count(ids)))
-
-    @told.kernel
-    def kernel(xp: Namespace, data: Array, indices: Array, ids: Array, count: Array) -> Array:
-        check_indices(xp, ids, int(count), "segment_ids")
-        xp.check((ids[1:] >= ids[:-1]).all(), "segment ids are not increasing")
-        return reduce(xp, data, indices, ids, int(count))
 
     @counting.gradient
     @told.gradient

@@ -15,14 +15,17 @@ from headrace.graph import (
     Operation,
     Tensor,
     dims,
+    lowerable,
     name_scope,
 )
+from headrace.native import ordering
 from headrace.ops import array, math
 from headrace.ops.common import known_int, widened
+from headrace.ops.natively import natively
 
 _FOUND = "sorted: bool = True, T: reals) -> values: T, indices: int32"
-TopK = Op(f"TopK(input: T, *, k: int, {_FOUND}")
-TopKV2 = Op(f"TopKV2(input: T, k: int32, *, {_FOUND}", static=["k"])
+TopK = Op(f"TopK(input: T, *, k: int, {_FOUND}", is_native=True)
+TopKV2 = Op(f"TopKV2(input: T, k: int32, *, {_FOUND}", static=["k"], is_native=True)
 
 
 def _top_shape(x: Fact, k: int | None) -> list[Dims]:
@@ -36,31 +39,22 @@ def _top_shape(x: Fact, k: int | None) -> list[Dims]:
     return [(*sizes[:-1], k)] * 2
 
 
-def _greatest_first(x: Array, k: int) -> Array:
-    """Where each row's `k` greatest are. Ties go to the earlier one, and NaN is greatest."""
-    keys = ~x if x.dtype.kind in "iu" else np.where(np.isnan(x), -np.inf, -x)
-    if k == 1:
-        return np.argmin(keys, -1, keepdims=True)
-    if not 0 < 8 * k < x.shape[-1]:
-        return np.argsort(keys, -1, kind="stable")[..., :k]
-    edge = np.partition(keys, k - 1, -1)[..., k - 1 : k]
-    inside, tied = keys < edge, keys == edge
-    inside |= tied & (np.cumsum(tied, -1) <= k - inside.sum(-1, keepdims=True))
-    columns = np.nonzero(inside)[-1].reshape(*x.shape[:-1], k)
-    order = np.argsort(np.take_along_axis(keys, columns, -1), -1, kind="stable")
-    return np.take_along_axis(columns, order, -1)
-
-
+@lowerable
 def _top(xp: Namespace, x: Array, k: int) -> tuple[Array, Array]:
+    """Ties go to the earlier one, and NaN is greatest."""
+    # XLA would put -0.0 after 0.0, and a NaN first or last by its sign.
+    is_whole = x.dtype.kind in "iu"
+    keys = x if is_whole else xp.where(x == 0, 0, xp.where(x == x, x, np.inf))
     if xp.traced:
-        # XLA would put -0.0 after 0.0, and a NaN first or last by its sign.
-        keys = x if x.dtype.kind in "iu" else xp.where(x == 0, 0, xp.where(x == x, x, np.inf))
         columns = xp.lax.top_k(keys, k)[1]
+    elif keys.dtype != (wide := widened(keys)).dtype:
+        columns = _top(xp, wide, k)[1]
     else:
-        columns = _greatest_first(widened(x), k)
+        columns = np.argsort(~keys if is_whole else -keys, -1, kind="stable")[..., :k]
     return xp.take_along_axis(x, columns, -1), columns
 
 
+natively(_top)(ordering.greatest)
 TopK.shape(lambda x, *, k: _top_shape(x, k))
 TopKV2.shape(lambda x, k: _top_shape(x, known_int(k)))
 TopK.kernel(lambda xp, x, *, k: _top(xp, x, k))

@@ -61,7 +61,7 @@ def _add(xp: Namespace, *operands: Array) -> tuple[Array, Array, Array]:
     indices, a, b, in_both = _aligned(xp, *operands[:6])
     total = a + b
     kept = ~(in_both & (np.abs(total) < threshold))
-    return indices[kept], total[kept], operands[2]
+    return indices.compress(kept, 0), total[kept], operands[2]
 
 
 SparseAddGrad = Op(
@@ -69,7 +69,11 @@ SparseAddGrad = Op(
     " *, T: numbers) -> a_val_grad: T, b_val_grad: T"
 )
 SparseAddGrad.shape(lambda grad, a, b, total: [dims.with_rank(x.dims, 2)[:1] for x in (a, b)])
-SparseAddGrad.numpy(lambda xp, grad, a, b, total: [parts.values_at(x, total, grad) for x in (a, b)])
+
+
+@SparseAddGrad.numpy
+def _to_operands(xp: Namespace, grad: Array, a: Array, b: Array, total: Array) -> list[Array]:
+    return np.split(parts.values_at(np.concatenate([a, b]), total, grad), [len(a)])
 
 
 @SparseAdd.gradient
@@ -171,9 +175,8 @@ def _dense_at(xp: Namespace, indices: Array, shape: Array, dense: Array) -> Arra
     )
     if not len(indices):
         return xp.zeros(0, dense.dtype)
-    parts.check_bounds(xp, indices, sizes)
-    steps = parts.strides(dense.shape) * (np.array(dense.shape, np.int64) > 1)
-    flat = xp.sum(indices[:, len(sizes) - dense.ndim :] * steps, axis=1)
+    own = (1,) * (len(sizes) - dense.ndim) + dense.shape
+    flat = parts.flattened(xp, indices, sizes, parts.strides(own) * (np.array(own) > 1))
     return xp.take(xp.ravel(dense), flat, mode="clip")
 
 

@@ -84,16 +84,19 @@ def _filled_shape(indices: Fact, values: Fact, shape: Fact, default: Fact) -> li
 
 @SparseFillEmptyRows.numpy
 def _fill(xp: Namespace, indices: Array, values: Array, shape: Array, default: Array) -> Any:
-    check_indices(xp, indices[:, 0], int(shape[0]), "The row of indices")
-    is_empty = np.bincount(indices[:, 0], minlength=shape[0]) == 0
-    added = np.zeros((is_empty.sum(), len(shape)), np.int64)
-    added[:, 0] = np.flatnonzero(is_empty)
-    rows = np.concatenate([indices, added])
-    order = np.argsort(rows[:, 0], kind="stable")
+    rows = indices[:, :1].ravel()
+    check_indices(xp, rows, int(shape[0]), "The row of indices")
+    is_empty = np.bincount(rows, minlength=shape[0]) == 0
+    (missing,) = is_empty.nonzero()
+    if not len(missing) and (rows[1:] >= rows[:-1]).all():
+        return indices, values, is_empty, np.arange(len(rows))
+    added = np.zeros((len(missing), len(shape)), np.int64)
+    added[:, 0] = missing
+    order = np.concatenate([rows, missing]).argsort(kind="stable")  # it merges two sorted runs
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
-    filled = np.concatenate([values, np.broadcast_to(default, len(added))])
-    return rows[order], filled[order], is_empty, places[: len(values)]
+    filled = np.concatenate([values, default.repeat(len(added))]).take(order)
+    return np.concatenate([indices, added]).take(order, 0), filled, is_empty, places[: len(rows)]
 
 
 SparseFillEmptyRowsGrad = Op(

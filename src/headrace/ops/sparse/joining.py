@@ -32,6 +32,7 @@ SparseConcat = Op(
     "SparseConcat(indices: N * int64, values: N * T, shapes: N * int64, *, concat_dim: int)"
     f" -> {OUTPUTS}",
     static=["shapes"],
+    is_native=True,
 )
 
 
@@ -68,7 +69,10 @@ def _concat(
         offset = offset + shape * along
     joined = xp.concatenate(moved)
     order = parts.row_major_order(xp, joined)
-    return joined[order], xp.concatenate(values)[order], np.where(along, offset, shapes[0])
+    joined, all_values = (
+        xp.take(x, order, 0, mode="clip") for x in (joined, xp.concatenate(values))
+    )
+    return joined, all_values, np.where(along, offset, shapes[0])
 
 
 @SparseConcat.gradient
@@ -108,8 +112,16 @@ def sparse_concat(
 
 
 def _window(indices: Array, values: Array, shape: Array, start: Array, size: Array) -> Any:
-    inside = ((indices >= start) & (indices - start < size)).all(axis=1)
-    return indices[inside] - start, values[inside], np.clip(shape - start, 0, size)
+    inside = np.ones(len(indices), bool)
+    for column, first, length in zip(indices.T, start, size, strict=True):
+        inside &= (column >= first) & (column - first < length)
+    (kept,) = inside.nonzero()
+    return _from(indices.take(kept, 0), start), values[kept], np.clip(shape - start, 0, size)
+
+
+def _from(indices: Array, start: Array) -> Array:
+    """`indices - start`. NumPy is slow along a short last axis."""
+    return indices - start[None].repeat(len(indices), 0)
 
 
 SparseSlice = Op(f"SparseSlice({parts.inputs('')}, start: int64, size: int64) -> {OUTPUTS}")
@@ -130,7 +142,7 @@ SparseSliceGrad = Op(
 )
 SparseSliceGrad.shape(lambda grad, indices, start, kept: dims.with_rank(indices.dims, 2)[:1])
 SparseSliceGrad.numpy(
-    lambda xp, grad, indices, start, kept: parts.values_at(indices - start, kept, grad)
+    lambda xp, grad, indices, start, kept: parts.values_at(_from(indices, start), kept, grad)
 )
 
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from headrace.graph import Array, Dims, Fact, Namespace, Tensor, dims
+from headrace.graph import Array, Dims, Fact, Namespace, Tensor, dims, lowerable
+from headrace.graph.kernels import NUMPY
 from headrace.graph.sparse import as_sparse
+from headrace.native import coordinates, ordering
 from headrace.ops.common import require
+from headrace.ops.natively import natively
 
 
 def parts(value: Any) -> list[Tensor]:
@@ -39,15 +41,16 @@ def result_dims(rank: int | None, count: int | None = None) -> list[Dims]:
 
 
 def check_bounds(xp: Namespace, indices: Array, shape: Sequence[int]) -> None:
+    if indices.size:
+        flattened(xp, indices, shape, [0] * len(shape))
+
+
+@lowerable
+def flattened(xp: Namespace, indices: Array, shape: Sequence[int], steps: Any) -> Array:
+    """`indices @ steps`. The run fails if a row is outside `shape`."""
     if not indices.size:
-        return
+        return np.zeros(len(indices), np.int64)
     indices = xp.asarray(indices)
-    if (
-        not xp.traced
-        and indices.min() >= 0
-        and all(map(operator.lt, map(np.max, indices.T), shape))
-    ):
-        return  # NumPy is slow along a short last axis
     outside = xp.any((indices < 0) | (indices >= np.array(shape)), axis=1)
     first = xp.argmax(outside)
 
@@ -58,6 +61,10 @@ def check_bounds(xp: Namespace, indices: Array, shape: Sequence[int]) -> None:
         )
 
     xp.check(~outside[first], describe, first, indices[first])
+    return xp.sum(indices * np.array(steps, np.int64), axis=1)
+
+
+natively(flattened)(lambda *inputs: coordinates.flattened(*inputs)[0])
 
 
 def check_order(xp: Namespace, indices: Array) -> None:
@@ -73,6 +80,7 @@ def strides(shape: Sequence[int]) -> np.ndarray:
     return np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))], np.int64)
 
 
+@lowerable
 def row_major_order(xp: Namespace, indices: Array) -> Array:
     """The stable permutation that sorts the rows. No dense size is needed, so none overflows."""
     if not indices.size:
@@ -80,15 +88,25 @@ def row_major_order(xp: Namespace, indices: Array) -> Array:
     return xp.lexsort(tuple(indices[:, axis] for axis in reversed(range(indices.shape[1]))))
 
 
+@natively(row_major_order)
+def _order_by_keys(indices: Array) -> Array:
+    keys, is_sorted = coordinates.sort_keys(indices)
+    if keys is None:
+        return None
+    return np.arange(len(keys)) if is_sorted else ordering.ascending_order(keys)
+
+
 def group_numbers(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows in row-major order, and each row's place among them."""
-    order = np.lexsort(indices.T[::-1]) if indices.size else np.arange(len(indices))
-    ordered = indices[order]
-    is_new = np.ones(len(indices), bool)
-    is_new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    order = row_major_order(NUMPY, indices)
+    ordered = indices.take(order, 0)
+    is_new = np.zeros(len(indices), bool)
+    is_new[:1] = True
+    for column in ordered.T:  # NumPy is slow along a short last axis
+        is_new[1:] |= column[1:] != column[:-1]
     numbers = np.empty(len(indices), np.int64)
-    numbers[order] = np.cumsum(is_new) - 1
-    return ordered[is_new], numbers
+    numbers[order] = is_new.cumsum() - 1
+    return ordered.compress(is_new, 0), numbers
 
 
 def find_rows(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:

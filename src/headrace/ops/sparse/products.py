@@ -4,9 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
-from headrace.base import arithmetic
 from headrace.graph import (
     Array,
     Dims,
@@ -18,11 +15,14 @@ from headrace.graph import (
     as_dims,
     convert_to_tensor,
     dims,
+    lowerable,
     name_scope,
 )
+from headrace.native import rows as native_rows
 from headrace.ops import array, math
 from headrace.ops.common import require, widened
 from headrace.ops.math.segments import combine_rows
+from headrace.ops.natively import natively
 from headrace.ops.sparse import parts
 
 SparseTensorDenseMatMul = Op(
@@ -30,6 +30,7 @@ SparseTensorDenseMatMul = Op(
     " T: numbers, Tindices: indices = int64, adjoint_a: bool = False, adjoint_b: bool = False)"
     " -> product: T",
     static=["a_shape"],
+    is_native=True,
 )
 
 
@@ -59,29 +60,35 @@ def _multiply(
     adjoint_a: bool,
     adjoint_b: bool,
 ) -> Array:
-    parts.check_bounds(xp, indices, shape.tolist())
+    height, inner = shape.tolist()[:: -1 if adjoint_a else 1]
     values, b = widened(values), widened(b)
-    if adjoint_a:
-        indices, values, shape = indices[:, ::-1], xp.conj(values), shape[::-1]
+    if adjoint_a and values.dtype.kind == "c":
+        values = xp.conj(values)
     if adjoint_b:
         b = xp.conj(b.T)
-    height, inner = shape.tolist()
     # The shape rule is skipped for input shapes that have run before, but `shape` is a value.
-    require(
-        xp,
-        inner == len(b),
-        f"Cannot multiply A and B because inner dimension does not match: {inner} vs. {len(b)}",
-    )
+    if inner != len(b):
+        message = "Cannot multiply A and B because inner dimension does not match"
+        require(xp, False, f"{message}: {inner} vs. {len(b)}")
+    return _product(xp, b, indices, values, height, int(adjoint_a))
+
+
+@lowerable
+def _product(
+    xp: Namespace, b: Array, indices: Array, values: Array, height: int, axis: int
+) -> Array:
+    """`axis` of the sparse matrix is the one that stays."""
+    parts.check_bounds(xp, indices, [len(b), height] if axis else [height, len(b)])
     if not (len(values) and b.size and height):
         return xp.zeros((height, b.shape[1]), b.dtype)
-    rows, columns = indices[:, 0], indices[:, 1]
-    if xp.traced:
-        terms = values[:, None] * xp.take(b, columns, axis=0, mode="clip")
-        return combine_rows(xp, terms, rows, height)
-    sparse = arithmetic.library("scipy.sparse")
-    matrix = sparse.coo_matrix((values, (rows, columns)), shape=(height, inner))
-    # The first form skips an entry that is zero, which would hide a NaN in `b`.
-    return np.asarray((matrix if values.all() else matrix.tocsr()) @ b)
+    terms = values[:, None] * xp.take(b, indices[:, 1 - axis], axis=0, mode="clip")
+    return combine_rows(xp, terms, indices[:, axis], height)
+
+
+@natively(_product)
+def _native_product(b: Array, indices: Array, values: Array, height: int, axis: int) -> Array:
+    pairs = indices.ravel()
+    return native_rows.combined(b, height, pairs[axis:], pairs[1 - axis :], values, step=2)
 
 
 @SparseTensorDenseMatMul.gradient

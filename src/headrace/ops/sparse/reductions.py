@@ -19,12 +19,15 @@ from headrace.graph import (
     SparseTensor,
     Tensor,
     as_dims,
+    lowerable,
     name_scope,
     value_of,
 )
+from headrace.native import coordinates
 from headrace.ops import array, math
 from headrace.ops.common import either, named, reduced_dims, require
-from headrace.ops.math.segments import combine_rows
+from headrace.ops.math.counting import combine_scalars
+from headrace.ops.natively import natively
 from headrace.ops.sparse import parts
 
 _REDUCTION = f"{parts.inputs('input_')}, reduction_axes: int32, *, keep_dims: bool = False"
@@ -55,11 +58,21 @@ def _dense_dims(indices: Fact, values: Fact, shape: Fact, axes: Fact, *, keep_di
     return reduced_dims(sizes, {axis % len(sizes) for axis in chosen.ravel().tolist()}, keep_dims)
 
 
+@lowerable
+def _places(xp: Namespace, indices: Array, shape: Array, kept: Array, steps: Array) -> Array:
+    """As in TensorFlow, an index may be out of bounds along an axis that is reduced."""
+    return parts.flattened(xp, indices * kept, np.maximum(shape, ~kept).tolist(), steps)
+
+
+natively(_places)(lambda indices, shape, _, steps: coordinates.flattened(indices, shape, steps)[0])
+
+
 def _reductions(name: str, types: str, mode: str) -> tuple[Op, Op]:
     """The op with a dense result, and the one with a sparse result."""
     dense = Op(
         f"SparseReduce{name}({_REDUCTION}, T: {types}) -> output: T",
         static=["input_shape", "reduction_axes"],
+        is_native=True,
     )
     dense.shape(_dense_dims)
     sparse = Op(f"SparseReduce{name}Sparse({_REDUCTION}, T: {types}) -> {parts.OUTPUTS}")
@@ -70,12 +83,11 @@ def _reductions(name: str, types: str, mode: str) -> tuple[Op, Op]:
         xp: Namespace, indices: Array, values: Array, shape: Array, axes: Array, *, keep_dims: bool
     ) -> Array:
         kept = _kept_axes(xp, axes, len(shape))
-        parts.check_bounds(xp, indices * kept, np.maximum(shape, ~kept).tolist())
         sizes = np.where(kept, shape, 1).tolist()
-        places = xp.sum(indices * (parts.strides(sizes) * kept), axis=1)
-        result = combine_rows(xp, values, places, prod(sizes), mode)
+        places = _places(xp, indices, shape, kept, parts.strides(sizes) * kept)
+        result = combine_scalars(xp, values, places, prod(sizes), mode)
         if mode == "max":
-            counts = combine_rows(xp, xp.ones(len(values), np.int32), places, prod(sizes))
+            counts = combine_scalars(xp, xp.ones(len(values), np.int32), places, prod(sizes))
             result = xp.where(counts > 0, result, 0)
         return result.reshape(sizes if keep_dims else shape[kept].tolist())
 
@@ -85,7 +97,7 @@ def _reductions(name: str, types: str, mode: str) -> tuple[Op, Op]:
     ) -> tuple[Array, Array, Array]:
         kept = _kept_axes(xp, axes, len(shape))
         rows, groups = parts.group_numbers(indices * kept if keep_dims else indices[:, kept])
-        result = combine_rows(xp, values, groups, len(rows), mode)
+        result = combine_scalars(xp, values, groups, len(rows), mode)
         return rows, result, np.where(kept, shape, 1) if keep_dims else shape[kept]
 
     return dense, sparse
@@ -137,7 +149,9 @@ sparse_reduce_max_sparse = _reducer(
     SparseReduceMaxSparse, "sparse_reduce_max_sparse", "`sparse_reduce_max`, with a sparse result."
 )
 
-SparseSoftmax = Op(f"SparseSoftmax({parts.inputs('sp_')}, *, T: float32 | float64) -> output: T")
+SparseSoftmax = Op(
+    f"SparseSoftmax({parts.inputs('sp_')}, *, T: float32 | float64) -> output: T", is_native=True
+)
 SparseSoftmax.shape(lambda *entries: parts.measure(*entries)[:1])
 
 
@@ -147,12 +161,18 @@ def _softmax(xp: Namespace, indices: Array, values: Array, shape: Array) -> Arra
     if not len(values):
         return values
     # Rows are numbered among those that have entries, so that a huge dense shape costs nothing.
-    order = parts.row_major_order(xp, indices[:, :-1])
-    ordered = xp.asarray(indices)[order, :-1]
+    rows, count = _row_numbers(xp, indices[:, :-1]), len(values) + 1
+    powers = xp.exp(values - combine_scalars(xp, values, rows, count, "max")[rows])
+    return powers / combine_scalars(xp, powers, rows, count)[rows]
+
+
+def _row_numbers(xp: Namespace, indices: Array) -> Array:
+    if not xp.traced:
+        return parts.group_numbers(indices)[1]
+    order = parts.row_major_order(xp, indices)
+    ordered = xp.asarray(indices)[order]
     numbers = xp.cumsum(xp.any(ordered != xp.roll(ordered, 1, axis=0), axis=1))
-    rows, count = xp.scatter(numbers, order, numbers), len(values) + 1
-    powers = xp.exp(values - combine_rows(xp, values, rows, count, "max")[rows])
-    return powers / combine_rows(xp, powers, rows, count)[rows]
+    return xp.scatter(numbers, order, numbers)
 
 
 @SparseSoftmax.gradient

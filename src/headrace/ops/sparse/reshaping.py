@@ -22,16 +22,20 @@ from headrace.graph import (
     control_dependencies,
     convert_to_tensor,
     dims,
+    lowerable,
     name_scope,
     value_of,
 )
 from headrace.graph.sparse import as_sparse, is_sparse
+from headrace.native import coordinates
 from headrace.ops import array, basics, debugging, math
 from headrace.ops.common import require
+from headrace.ops.natively import natively
 from headrace.ops.sparse import parts
 
 SparseReorder = Op(
-    f"SparseReorder({parts.inputs('input_')}) -> output_indices: int64, output_values: T"
+    f"SparseReorder({parts.inputs('input_')}) -> output_indices: int64, output_values: T",
+    is_native=True,
 )
 
 
@@ -44,7 +48,7 @@ def _reordered_shape(indices: Fact, values: Fact, shape: Fact) -> list[Dims]:
 @SparseReorder.kernel
 def _reorder(xp: Namespace, indices: Array, values: Array, shape: Array) -> tuple[Array, Array]:
     order = parts.row_major_order(xp, indices)
-    return xp.asarray(indices)[order], xp.asarray(values)[order]
+    return xp.take(indices, order, 0, mode="clip"), xp.take(values, order, mode="clip")
 
 
 @SparseReorder.gradient
@@ -66,6 +70,7 @@ SparseReshape = Op(
     "SparseReshape(input_indices: int64, input_shape: int64, new_shape: int64)"
     " -> output_indices: int64, output_shape: int64",
     static=["input_shape", "new_shape"],
+    is_native=True,
 )
 
 
@@ -104,10 +109,23 @@ def _reshape(xp: Namespace, indices: Array, shape: Array, new_shape: Array) -> t
         require(xp, False, str(error))
     if new == old:
         return indices, shape
+    return _moved(xp, indices, old, new), np.array(new, np.int64)
+
+
+@lowerable
+def _moved(xp: Namespace, indices: Array, old: list[int], new: list[int]) -> Array:
     flat = xp.sum(indices * parts.strides(old), axis=1, keepdims=True)
     places = flat // np.maximum(parts.strides(new), 1)
     inner = places[:, 1:] % np.maximum(np.array(new[1:], np.int64), 1)
-    return xp.concatenate([places[:, :1], inner], axis=1), np.array(new, np.int64)
+    return xp.concatenate([places[:, :1], inner], axis=1)
+
+
+@natively(_moved)
+def _moved_natively(indices: Array, old: list[int], new: list[int]) -> Array:
+    if not new or prod(old) >= 2**63:
+        return None
+    places, _ = coordinates.flattened(indices, old, parts.strides(old))
+    return None if places is None else coordinates.unflattened(places, new)
 
 
 def sparse_reshape(sp_input: Any, shape: Any, name: str | None = None) -> SparseTensor:

@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor, dims
+from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor, dims, lowerable
+from headrace.native.distinct import numbered
 from headrace.ops import array, math
+from headrace.ops.natively import natively
 
 _COMPARE_LIMIT = 512  # above this many indices, sorting beats comparing every pair
 
 # `Unique` at full length: each repeat of an index is replaced by the very first index, and `idx`
 # points at first occurrences. A segment sum over `idx` so leaves zeros in those spare rows.
 PaddedUnique = Op(
-    "PaddedUnique(x: T, *, T: indices, out_idx: indices = int32) -> y: T, idx: out_idx"
+    "PaddedUnique(x: T, *, T: indices, out_idx: indices = int32) -> y: T, idx: out_idx",
+    is_native=True,
 )
 
 
@@ -26,10 +29,14 @@ def _padded_shape(x: Fact) -> list[Dims]:
 
 
 @PaddedUnique.kernel
+@lowerable
 def _padded_unique(xp: Namespace, x: Array) -> tuple[Array, Array]:
     first = _first_occurrences(xp, x)
     xp.note_within(first, x.size)
     return xp.where(first == xp.arange(x.size, dtype=np.int32), x, x[:1]), first
+
+
+natively(_padded_unique)(lambda x: numbered(x, is_padded=True))
 
 
 def _first_occurrences(xp: Namespace, x: Array) -> Array:

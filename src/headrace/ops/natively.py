@@ -1,0 +1,38 @@
+"""Giving a kernel a form in generated code, for NumPy's executor."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from headrace.graph import Namespace, lowerable
+from headrace.native import demand
+
+#: The dtypes that generated code computes with.
+NUMBERS = frozenset(map(np.dtype, ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]))
+
+
+def natively(plain: lowerable) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Registers a form of `plain` that takes no `xp`, and whose first argument is an array.
+
+    It is passed over for other dtypes than `NUMBERS`, and until the process has work enough. It
+    gives None for bad input, on which the plain form then reports.
+    """
+
+    def register(form: Callable[..., Any]) -> Callable[..., Any]:
+        @plain.on("numpy")
+        @functools.wraps(form)
+        def lowering(xp: Namespace, first: np.ndarray, *others: Any, **attrs: Any) -> Any:
+            if first.dtype not in NUMBERS or not (
+                demand.is_met or demand.add(sum(getattr(x, "size", 0) for x in (first, *others)))
+            ):
+                return NotImplemented
+            result = form(first, *others, **attrs)
+            return NotImplemented if result is None else result
+
+        return form
+
+    return register
