@@ -30,6 +30,21 @@ def fenced(array, at_end=True):
     return copy
 
 
+_immortal = []
+
+
+def fenced_strings(strings):
+    """An array of strings that each end at such a page, but for the zero that Python adds."""
+    made = []
+    for string in strings:
+        size = bytes.__basicsize__ + len(string)
+        _immortal.append(copy := fenced_bytes(size, at_end=True))
+        ctypes.memmove(copy.ctypes.data, id(string), size)
+        ctypes.c_ssize_t.from_address(copy.ctypes.data).value = 1 << 30  # its count of references
+        made.append(ctypes.cast(copy.ctypes.data, ctypes.py_object).value)
+    return np.fromiter(made, object, len(made))
+
+
 @contextlib.contextmanager
 def guarding():
     """Each kernel gets such copies of its arrays, with the page after and before them in turns."""

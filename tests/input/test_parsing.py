@@ -1,57 +1,6 @@
-import numpy as np
 import pytest
 
 from headrace import tf
-from headrace.formats import protos
-from headrace.formats.examples import columns, wire
-
-KEYS = ["a", "ab", "a\0", "é", "k" * 130]
-WANTED = [(key, kind) for key in KEYS for kind in columns.FIELD_OF_KIND]
-
-
-def random_record(rng):
-    example = tf.train.Example()
-    for key in rng.permutation(len(KEYS))[: rng.integers(1, 6)]:
-        feature, count = example.features.feature[KEYS[key]], rng.choice([0, 1, 1, 3, 40])
-        numbers = rng.integers(-(2**63), 2**63, count) >> rng.integers(0, 64, count)
-        match rng.integers(4):
-            case 0:
-                feature.bytes_list.value.extend(rng.bytes(n % 200) for n in numbers.tolist())
-            case 1:
-                feature.float_list.value.extend(rng.normal(size=count))
-            case 2:
-                feature.int64_list.value.extend(numbers)
-    return example.SerializeToString()
-
-
-def assert_protobuf_agrees(records, found):
-    maps = [protos.Example.FromString(record).features.feature for record in records]
-    for (key, kind), column in zip(WANTED, found, strict=True):
-        expected = columns.column_of([held.get(key) for held in maps], kind)
-        for actual, wanted in zip(column, expected, strict=True):
-            np.testing.assert_array_equal(actual, wanted, strict=True)
-
-
-def test_numpy_finds_what_protobuf_does():
-    rng = np.random.default_rng(0)
-    for count in (1, 2, 5, 200):
-        records = [random_record(rng) for _ in range(count)]
-        assert_protobuf_agrees(records, wire.find_columns(records, WANTED))
-
-
-def test_numpy_never_misreads_a_damaged_record():
-    rng, refused = np.random.default_rng(1), 0
-    sound = [record for _ in range(60) if len(record := random_record(rng)) < 100]
-    sound = [record for record in sound if "é".encode() not in record]  # NumPy checks no UTF-8
-    for _ in range(400):
-        record = bytearray(sound[rng.integers(len(sound))])
-        record[rng.integers(len(record))] = rng.integers(128)
-        records = [sound[0], bytes(record[: rng.choice([1000, len(record) - 1], p=[0.9, 0.1])])]
-        if (found := wire.find_columns(records, WANTED)) is None:
-            refused += 1
-        else:
-            assert_protobuf_agrees(records, found)
-    assert 100 < refused < 400
 
 
 def failure(tensors):

@@ -1,9 +1,4 @@
 """Batches of serialised `Example` and `SequenceExample` messages, parsed into arrays."""
 
-from headrace.formats.examples.parsing import (
-    Dense,
-    Sparse,
-    SparseValue,
-    parse_examples,
-    parse_sequence_examples,
-)
+from headrace.formats.examples.layout import Feature, Layout
+from headrace.formats.examples.parsing import Parsed, parse_examples

@@ -1,172 +1,192 @@
-"""Finds features in a whole batch of `Example` records at once, with NumPy.
+"""Kernels that measure features in the wire format, and then copy them out.
 
-It walks the wire format of all the records in step, and reads the plain form that every writer
-uses. On anything else, valid or not, it gives up, and protobuf decides.
+They read the plain form that writers use: no unknown field, and packed numbers. A feature that is
+not asked for is passed over unread.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from headrace.formats.examples.columns import ABSENT, BYTES, FLOAT, Column
+from headrace import native
+from headrace.formats.examples import layout
+from headrace.formats.examples.layout import ABSENT, BLOCKS, BYTES, FLOAT, INT64, SPARSE, STEPS
+from headrace.native import memory, numbering, texts
+
+#: What is known of a feature in a record: where it is, how many values it has, how many blocks or
+#: steps, and the most values in a step. It starts at 0 if it is not there.
+START, END, VALUES, LENGTH, WIDEST = range(MEASURES := 5)
+#: And in all the records.
+ALL_VALUES, ALL_BLOCKS, LONGEST, ALL_WIDEST = range(TOTALS := 4)
+#: Faults. With one come the record, the feature, the step, and the kind or count that was there.
+NOT_PLAIN, WRONG_KIND, WRONG_COUNT, NO_LIST = range(1, 5)
 
 _FIELD_1, _FIELD_2 = 0x0A, 0x12  # the tags of fields that have a length
-_SLACK = 16  # bytes after the last record, so that a bad header reads no further than the buffer
-_LONGEST_KEY = 256
 
 
-class _UnusualError(Exception):
-    pass
+@native.routine
+def _field(data: Any, at: Any, limit: Any) -> Any:
+    """The tag of the field at `at`, or 0 if it is cut; and where its content starts and ends."""
+    if at + 2 > limit:
+        return 0, limit, limit
+    start, length, shift = at + 2, data[at + 1], 7
+    while length >> shift:
+        if start == limit or shift > 28:
+            return 0, limit, limit
+        length += data[start] - 1 << shift
+        start, shift = start + 1, shift + 7
+    if length > limit - start:
+        return 0, limit, limit
+    return data[at], start, start + length
 
 
-class _Entries(NamedTuple):
-    """Every feature of every record. `start` and `end` bound the content of its list."""
-
-    record: np.ndarray
-    key_start: np.ndarray
-    key_end: np.ndarray
-    kind: np.ndarray
-    start: np.ndarray
-    end: np.ndarray
-
-
-def find_columns(
-    records: Sequence[bytes], wanted: Sequence[tuple[str, int]]
-) -> list[Column] | None:
-    """A column for each (key, kind), or None if some record is not in the plain form."""
-    data = b"".join([*records, bytes(_SLACK + _LONGEST_KEY)])
-    buffer = np.frombuffer(data, np.uint8)
-    ends = np.cumsum(np.fromiter(map(len, records), np.int64, len(records)))
-    try:
-        entries = _entries(buffer, np.concatenate([[0], ends[:-1]]), ends)
-        keys = _keys(buffer, entries)
-        return [
-            _column(data, entries, np.flatnonzero(keys == key.encode() + b"."), kind, len(records))
-            for key, kind in wanted
-        ]
-    except _UnusualError:
-        return None
+@native.routine
+def _locate(data: Any, size: Any, slots: Any, keys: Any, has_lists: Any, spans: Any) -> Any:
+    """Notes where each key's last value is. It gives whether the record is plain."""
+    at = 0
+    while at < size:
+        section, entry, at = _field(data, at, size)
+        is_lists = section == _FIELD_2
+        if section != _FIELD_1 and not is_lists:
+            return False
+        while entry < at and (has_lists or not is_lists):
+            entry_tag, inside, entry = _field(data, entry, at)
+            key_tag, key, key_end = _field(data, inside, entry)
+            tag, start, end = _field(data, key_end, entry)
+            if (entry_tag != _FIELD_1) | (key_tag != _FIELD_1) | (tag != _FIELD_2) | (end < entry):
+                return False
+            slot = 2 * numbering.number_of_text(slots, keys, data[key:], key_end - key) + is_lists
+            spans[2 * slot + START], spans[2 * slot + END] = start, end
+    return True
 
 
-def _require(condition: np.ndarray) -> None:
-    if not condition.all():
-        raise _UnusualError
+@native.routine
+def _count(data: Any, start: Any, end: Any) -> Any:
+    """A `Feature`'s kind and how many values it has, or -1 if it is not plain."""
+    if start == end:
+        return ABSENT, 0
+    outer, at, list_end = _field(data, start, end)
+    kind, count = outer >> 3, 0
+    if (outer & 7 != 2) | (not BYTES <= kind <= INT64) | (list_end < end):
+        return ABSENT, -1
+    while at < end:
+        tag, first, at = _field(data, at, end)
+        is_bad, run = tag != _FIELD_1, 0
+        if kind == BYTES:
+            count += 1
+        elif kind == FLOAT:
+            count, run = count + (at - first >> 2), at - first & 3
+        else:
+            for place in range(first, at):
+                goes_on = data[place] >> 7
+                count, run = count + 1 - goes_on, run + 1 & -goes_on
+                is_bad |= run > 9
+        if is_bad | (run != 0):
+            return ABSENT, -1
+    return kind, count
 
 
-def _field(
-    buffer: np.ndarray, at: np.ndarray, limit: np.ndarray, tag: int | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where the content of the field at each position starts and ends."""
-    if tag is not None:
-        _require(buffer[at] == tag)
-    length, start = buffer[at + 1].astype(np.int64), at + 2
-    longer, shift = np.flatnonzero(length > 0x7F), 7
-    length &= 0x7F
-    while longer.size:
-        if shift > 28:
-            raise _UnusualError
-        byte = buffer[start[longer]].astype(np.int64)
-        length[longer] |= (byte & 0x7F) << shift
-        start[longer] += 1
-        longer, shift = longer[byte > 0x7F], shift + 7
-    end = start + length
-    _require(end <= limit)
-    return start, end
+@native.routine
+def _measure(data: Any, start: Any, end: Any, feature: Any, found: Any) -> Any:
+    """It gives a fault or 0, with its step and detail."""
+    form, size, is_list = feature[layout.FORM], feature[layout.SIZE], feature[layout.IS_LIST]
+    if not start and not feature[layout.IS_OPTIONAL]:
+        return NO_LIST, 0, 0
+    at, values, length, widest = start, 0, 0, 0
+    while at < end:
+        tag, first, last = _FIELD_1, at, end
+        if is_list:
+            tag, first, last = _field(data, at, end)
+        kind, count = _count(data, first, last)
+        if (tag != _FIELD_1) | (count < 0):
+            return NOT_PLAIN, 0, 0
+        if kind != feature[layout.KIND] and (kind != ABSENT or form == STEPS):
+            return WRONG_KIND, length, kind
+        blocks = count // size if form == BLOCKS else 1
+        if form != SPARSE and count != blocks * size:
+            return WRONG_COUNT, length, count
+        at, values, length, widest = last, values + count, length + blocks, max(widest, count)
+    found[START], found[END] = start, end
+    found[VALUES], found[LENGTH], found[WIDEST] = values, length, widest
+    return 0, 0, 0
 
 
-def _repeated(
-    buffer: np.ndarray, at: np.ndarray, limit: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For every item of the lists that fill these spans: which span, its start and its end."""
-    owner, found = np.arange(len(at)), []
-    while True:
-        if not (more := at < limit).all():
-            owner, at, limit = owner[more], at[more], limit[more]
-        if not owner.size:
-            break
-        start, at = _field(buffer, at, limit, _FIELD_1)
-        found.append((owner, start, at))
-    if len(found) < 2:
-        return found[0] if found else (owner, at, at)
-    owners, starts, ends = map(np.concatenate, zip(*found, strict=True))
-    order = np.argsort(starts, kind="stable")
-    return owners[order], starts[order], ends[order]
+@native.python_kernel
+def measure(
+    records: Any, table: Any, slots: Any, keys: Any, has_lists: Any, spans: Any, measures: Any,
+    totals: Any, fault: Any,
+) -> Any:  # fmt: skip
+    """It gives the first fault, or 0."""
+    features = len(table) // layout.WIDTH
+    for record in range(len(records)):
+        data, size = texts.read(records, record)
+        memory.clear(spans, len(spans))
+        fault[0] = record
+        if not _locate(data, size, slots, keys, has_lists, spans):
+            return NOT_PLAIN
+        for index in range(features):
+            feature, total = table[index * layout.WIDTH :], totals[index * TOTALS :]
+            span = spans[2 * feature[layout.SLOT] :]
+            found = measures[(record * features + index) * MEASURES :]
+            problem, step, detail = _measure(data, span[START], span[END], feature, found)
+            if problem:
+                fault[1], fault[2], fault[3] = index, step, detail
+                return problem
+            total[ALL_VALUES] += found[VALUES]
+            total[ALL_BLOCKS] += found[LENGTH]
+            total[LONGEST] = max(total[LONGEST], found[LENGTH])
+            total[ALL_WIDEST] = max(total[ALL_WIDEST], found[WIDEST])
+    return 0
 
 
-def _entries(buffer: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> _Entries:
-    start, end = _field(buffer, starts, ends, _FIELD_1)  # Example.features
-    _require(end == ends)
-    record, start, end = _repeated(buffer, start, end)
-    key_start, key_end = _field(buffer, start, end, _FIELD_1)
-    start, feature_end = _field(buffer, key_end, end, _FIELD_2)
-    _require(feature_end == end)
-    has_kind = np.flatnonzero(start < end)
-    tag = buffer[start[has_kind]]
-    _require((tag & 7 == 2) & (tag > 7) & (tag < 32))
-    start[has_kind], list_end = _field(buffer, start[has_kind], end[has_kind], None)
-    _require(list_end == end[has_kind])
-    kind = np.full(len(start), ABSENT)
-    kind[has_kind] = tag >> 3
-    return _Entries(record, key_start, key_end, kind, start, end)
+@native.routine
+def _copy_values(data: Any, start: Any, end: Any, kind: Any, target: Any, place: Any) -> Any:
+    """Those of a measured `Feature`. It gives the place after them."""
+    at = _field(data, start, end)[1]
+    while at < end:
+        _, first, at = _field(data, at, end)
+        if kind == BYTES:
+            texts.write(target, place, data[first:], at - first)
+            place += 1
+        elif kind == FLOAT:
+            memory.copy(target.view(np.uint8)[4 * place :], data[first:], at - first)
+            place += at - first >> 2
+        else:
+            number = shift = 0
+            for byte in range(first, at):
+                number |= (data[byte] & 0x7F) << shift
+                kept = -(data[byte] >> 7)
+                target[place] = number
+                number, shift, place = number & kept, shift + 7 & kept, place + 1 + kept
+    return place
 
 
-def _windows(buffer: np.ndarray, width: int) -> np.ndarray:
-    return np.ndarray((len(buffer) - width + 1, width), np.uint8, buffer, strides=(1, 1))
-
-
-def _joined(buffer: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """The bytes of all the ranges, one after another."""
-    lengths = end - start
-    if lengths.size and (lengths == lengths[0]).all():
-        return _windows(buffer, int(lengths[0]))[start].ravel()
-    data = buffer.data
-    pieces = [data[a:b] for a, b in zip(start.tolist(), end.tolist(), strict=True)]
-    return np.frombuffer(bytearray().join(pieces), np.uint8)
-
-
-def _keys(buffer: np.ndarray, entries: _Entries) -> np.ndarray:
-    """Each key, with a full stop after it, since NumPy drops the zero bytes that end a string."""
-    lengths = entries.key_end - entries.key_start
-    width = int(lengths.max(initial=0)) + 1
-    if width > _LONGEST_KEY:
-        raise _UnusualError
-    keys = _windows(buffer, width)[entries.key_start] * (np.arange(width) < lengths[:, None])
-    keys[np.arange(len(keys)), lengths] = ord(".")
-    return keys.view(f"S{width}").ravel()
-
-
-def _column(data: bytes, entries: _Entries, chosen: np.ndarray, kind: int, size: int) -> Column:
-    record = entries.record[chosen]
-    _require(record[1:] > record[:-1])  # else a key is repeated
-    kinds, counts = np.zeros(size, np.int64), np.zeros(size, np.int64)
-    kinds[record] = entries.kind[chosen]
-    chosen = chosen[entries.kind[chosen] == kind]
-    buffer = np.frombuffer(data, np.uint8)
-    owner, start, end = _repeated(buffer, entries.start[chosen], entries.end[chosen])
-    sizes: np.ndarray | int
-    if kind == BYTES:
-        pieces = [data[a:b] for a, b in zip(start.tolist(), end.tolist(), strict=True)]
-        values, sizes = np.fromiter(pieces, object, len(pieces)), 1
-    elif kind == FLOAT:
-        _require((end - start) & 3 == 0)
-        values, sizes = _joined(buffer, start, end).view("<f4"), (end - start) >> 2
-    else:
-        _require((end == start) | (buffer[end - 1] < 0x80))
-        values, last_bytes = _varints(_joined(buffer, start, end))
-        sizes = np.diff(np.searchsorted(last_bytes, np.cumsum(end - start)), prepend=0)
-    np.add.at(counts, entries.record[chosen][owner], sizes)
-    return Column(kinds, counts, values)
-
-
-def _varints(packed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The integers, and the position of the last byte of each."""
-    last = np.flatnonzero(packed < 0x80)
-    if len(last) == len(packed):
-        return packed.astype(np.int64), last
-    first = np.concatenate([[0], last[:-1] + 1])
-    _require(last - first < 10)
-    places = np.arange(len(packed)) - np.repeat(first, last - first + 1)
-    return np.bitwise_or.reduceat((packed & 0x7F).astype(np.int64) << 7 * places, first), last
+@native.python_kernel
+def copy(
+    records: Any, table: Any, measures: Any, pitches: Any, is_apart: Any, values: Any,
+    indices: Any, places: Any,
+) -> None:  # fmt: skip
+    """A record's values start a pitch after those of the one before or, with none, at their end."""
+    for record in range(len(records)):
+        data = texts.read(records, record)[0]
+        for index in range(len(values)):
+            feature = table[index * layout.WIDTH :]
+            found = measures[(record * len(values) + index) * MEASURES :]
+            target, is_list = texts.elements(values, index, np.int64), feature[layout.IS_LIST]
+            place = record * pitches[index] if pitches[index] else places[index]
+            at, step = found[START], 0
+            while at < found[END]:
+                first, last, before = at, found[END], place
+                if is_list:
+                    _, first, last = _field(data, at, last)
+                place = _copy_values(data, first, last, feature[layout.KIND], target, before)
+                if feature[layout.FORM] == SPARSE:
+                    rank, entries = 2 - is_apart + is_list, texts.elements(indices, index, np.int64)
+                    for entry in range(before, place):
+                        entries[entry * rank] = record  # what a lower rank lacks is written over
+                        entries[entry * rank + rank - 1 - is_list] = step
+                        entries[entry * rank + rank - 1] = entry - before
+                at, step = last, step + 1
+            places[index] = place

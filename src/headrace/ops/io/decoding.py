@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from headrace import native
 from headrace.base.compat import as_bytes
 from headrace.base.dtypes import DType, as_dtype
 from headrace.formats import compression, csv, protos, tensors
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor, dims
 from headrace.graph.batching import Site, unchanged
+from headrace.native import memory, texts
 from headrace.ops.common import either, known_int, same_shape
 
 _RAW_ATTRS = "out_type: numbers | bool, little_endian: bool = True"
@@ -30,24 +32,40 @@ def _raw_shape(strings: Fact) -> Dims:
     return None if strings.dims is None else (*strings.dims, None)
 
 
-@DecodeRaw.numpy
-def _decode_raw(xp: Namespace, strings: Array, *, out_type: DType, little_endian: bool) -> Array:
-    items = strings.ravel().tolist()
-    length = len(items[0]) if items else 0
-    if len(set(map(len, items))) > 1:
-        index = next(index for index, item in enumerate(items) if len(item) != length)
+@native.python_kernel
+def _copy_rows(strings: Any, length: Any, rows: Any) -> Any:
+    """Each string, cut or padded. It gives the index of the first of another length, or -1."""
+    odd = -1
+    for index in range(len(strings)):
+        data, size = texts.read(strings, index)
+        memory.copy(rows[index * length :], data, min(size, length))
+        if size != length:
+            memory.clear(rows[index * length + size :], max(length - size, 0))
+            odd = index if odd < 0 else odd
+    return odd
+
+
+def _raw(strings: Array, length: int, out_type: DType, little_endian: bool, pads: bool) -> Array:
+    rows = np.empty(strings.size * length, np.uint8)
+    if (index := _copy_rows(strings.ravel(), length, rows)) >= 0 and not pads:
         raise ValueError(
             f"DecodeRaw requires input strings to all be the same size, but element {index} has "
-            f"size {len(items[index])} != {length}. Decode them before batching."
+            f"size {len(strings.flat[index])} != {length}. Decode them before batching."
         )
     if length % out_type.size:
         raise ValueError(
             f"Input to DecodeRaw has length {length} that is not a multiple of {out_type.size}, "
             f"the size of {out_type.name}. Decode with the type that was written."
         )
-    values = np.frombuffer(bytearray().join(items), out_type.numpy)
+    values = rows.view(out_type.numpy)
     values = values if little_endian else values.byteswap()
     return values.reshape(*strings.shape, length // out_type.size)
+
+
+@DecodeRaw.numpy
+def _decode_raw(xp: Namespace, strings: Array, *, out_type: DType, little_endian: bool) -> Array:
+    length = len(strings.flat[0]) if strings.size else 0
+    return _raw(strings, length, out_type, little_endian, pads=False)
 
 
 @DecodeRaw.batched
@@ -68,12 +86,7 @@ def _padded_shape(strings: Fact, fixed_length: Fact, *, out_type: DType) -> Dims
 def _decode_padded(
     xp: Namespace, strings: Array, length: Array, *, out_type: DType, little_endian: bool
 ) -> Array:
-    size = int(length)
-    padded = np.frompyfunc(lambda item: item[:size].ljust(size, b"\0"), 1, 1)(strings)
-    values = _decode_raw(
-        xp, np.asarray(padded, object), out_type=out_type, little_endian=little_endian
-    )
-    return values.reshape(*strings.shape, size // out_type.size)
+    return _raw(strings, int(length), out_type, little_endian, pads=True)
 
 
 DecodePaddedRaw.batched(unchanged)
@@ -171,7 +184,7 @@ def _decode_csv(
         csv.Column(dtype, default.item() if default.size else None)
         for dtype, default in zip(OUT_TYPE, defaults, strict=True)
     ]
-    parsed = csv.parse_rows(records.ravel().tolist(), columns, dialect)
+    parsed = csv.parse_rows(records, columns, dialect)
     return [values.reshape(records.shape) for values in parsed]
 
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Sequence
+import weakref
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
-from headrace.base.compat import as_text
 from headrace.formats import examples
-from headrace.formats.examples import Dense, Sparse, SparseValue
+from headrace.formats.examples import Feature, Layout, Parsed
 from headrace.graph import Array, Fact, Namespace, Op, Operation, dims
 from headrace.graph.batching import Site
 from headrace.ops.batching import columns
@@ -24,6 +23,10 @@ _SEQUENCE_ATTRS = (
     f" context_dense_shapes: list[shape] = [], feature_list_sparse_types: {_TYPES} = [],"
     " feature_list_dense_shapes: list[shape] = []"
 )
+_SEQUENCE_KEYS = [
+    f"{part}_{form}_keys" for part in ("context", "feature_list") for form in ("sparse", "dense")
+]
+_OPTIONAL = "feature_list_dense_missing_assumed_empty"
 
 
 def _outputs(prefix: str, count: str, dense_types: str) -> str:
@@ -69,6 +72,7 @@ ParseSingleSequenceExample = Op(
     f" context_dense_defaults: Tcontext_dense, debug_name: string, *, {_SEQUENCE_ATTRS})"
     f" -> {_SEQUENCE_OUTPUTS}",
     host=True,
+    shared=[_OPTIONAL, *_SEQUENCE_KEYS, "context_dense_defaults"],
 ).no_gradient()
 
 
@@ -123,129 +127,123 @@ def _sequence_shapes(
     return [*shapes, [batch] * len(feature_list_dense_shapes)] if is_batch else shapes
 
 
-def _texts(keys: Sequence[Array]) -> list[str]:
-    return [as_text(key.item()) for key in keys]
+class _Parser:
+    """An op's features, in the order of its outputs: sparse, dense, sparse lists, dense lists."""
 
+    def __init__(self, op: Operation, keys: list[list[bytes]]) -> None:
+        """`keys` has those of each group, and then those of the lists that may be missing."""
+        attrs, self.keys, of_sequences = op.attrs, keys, len(keys) > 2
+        prefix, dense = ("context_", "Tcontext_dense") if of_sequences else ("", "Tdense")
+        features = [
+            *map(Feature, keys[0], attrs[f"{prefix}sparse_types"]),
+            *map(Feature, keys[1], attrs[dense], attrs[f"{prefix}dense_shapes"]),
+        ]
+        if of_sequences:
+            sparse = zip(keys[2], attrs["feature_list_sparse_types"], strict=True)
+            features += [Feature(*each, is_list=True) for each in sparse]
+            forms = attrs["feature_list_dense_types"], attrs["feature_list_dense_shapes"]
+            for key, dtype, shape in zip(keys[3], *forms, strict=True):
+                features.append(Feature(key, dtype, shape, True, key in keys[4]))
+        self._layout = Layout(features, of_sequences)
+        bounds = itertools.accumulate(map(len, keys[:4]), initial=0)
+        self._groups = list(itertools.starmap(slice, itertools.pairwise(bounds)))
+        self._default_sizes = [
+            1 if None in (f.shape or ()) else math.prod(f.block) for f in features[self._groups[1]]
+        ]
 
-def _dense(
-    keys: Sequence[str], types: Any, shapes: Sequence[Any], defaults: Sequence[Array]
-) -> list[Dense]:
-    specs = list(map(Dense, keys, types, shapes, defaults))
-    for key, _, shape, default in specs:
-        size = 1 if shape[:1] == (None,) else math.prod(shape)
-        if default is not None and default.size not in (0, size):
+    def batch(self, serialized: Array, defaults: Sequence[Array], names: Array) -> list[Any]:
+        parsed = self._parse(serialized, defaults, names, apart=False)
+        outputs = self._grouped(*parsed[:3])
+        if self._layout.of_sequences:
+            lists = range(len(parsed.values))[self._groups[3]]
+            outputs.append([parsed.lengths(index).copy() for index in lists])
+        return outputs
+
+    def one(self, serialized: Array, defaults: Sequence[Array], name: Any = None) -> list[Any]:
+        values, indices, shapes, _ = self._parse(serialized, defaults, name, apart=True)
+        for index, is_fixed in enumerate(self._layout.is_fixed):
+            if is_fixed:
+                values[index] = values[index][0, ...]
+            elif shapes[index] is not None:
+                shapes[index] = shapes[index][0]
+        return self._grouped(values, indices, shapes)
+
+    def each(self, serialized: Array, defaults: Sequence[Array]) -> list[Any]:
+        """The columns of what `one` gives."""
+        parsed = self._parse(serialized, defaults, None, apart=True)
+        for index, is_fixed in enumerate(self._layout.is_fixed):
+            for arrays in () if is_fixed else parsed[:2]:
+                if arrays[index] is not None:
+                    arrays[index] = columns.split(arrays[index], parsed.lengths(index))
+        return self._grouped(*parsed[:3])
+
+    def _parse(self, records: Array, defaults: Sequence[Array], names: Any, apart: bool) -> Parsed:
+        if names is not None and names.size not in (0, records.size):
             raise ValueError(
-                f"The default of feature {key} has shape {dims.show(default.shape)}, but needs "
-                f"{size} values for the shape {dims.show(shape)}."
+                f"Expected len(names) == len(serialized), but got: {names.size} vs. {records.size}"
             )
-    return specs
+        dense, aligned = self._groups[1], [None] * len(self._layout.features)
+        for place, (default, size) in enumerate(zip(defaults, self._default_sizes, strict=True)):
+            if default.size not in (0, size):
+                feature = self._layout.features[dense][place]
+                raise ValueError(
+                    f"The default of feature {feature.key.decode(errors='replace')} has shape "
+                    f"{dims.show(default.shape)}, but needs {size} values for the shape "
+                    f"{dims.show(feature.shape)}."
+                )
+        aligned[dense] = defaults
+        names = names if names is not None and names.size else None
+        return examples.parse_examples(records, self._layout, aligned, names, apart)
+
+    def _grouped(self, values: list[Any], indices: list[Any], shapes: list[Any]) -> list[Any]:
+        outputs: list[Any] = []
+        for sparse, dense in zip(self._groups[::2], self._groups[1::2], strict=True):
+            outputs += indices[sparse], values[sparse], shapes[sparse], values[dense]
+        return outputs
 
 
-def _names(names: Array, serialized: Array) -> list[bytes]:
-    if names.size not in (0, serialized.size):
-        raise ValueError(
-            f"Expected len(names) == len(serialized), but got: {names.size} vs. {serialized.size}"
-        )
-    return names.ravel().tolist()
+_parsers: weakref.WeakKeyDictionary[Operation, _Parser] = weakref.WeakKeyDictionary()
 
 
-def _grouped(dense: list[Array], sparse: list[SparseValue]) -> list[list[Array]]:
-    return [*([value[part] for value in sparse] for part in range(3)), dense]
-
-
-def _only(dense: list[Array], sparse: list[SparseValue]) -> list[list[Array]]:
-    """The outputs for a batch of one, without the batch's axis."""
-    sparse = [SparseValue(indices[:, 1:], values, shape[1:]) for indices, values, shape in sparse]
-    return _grouped([values[0, ...] for values in dense], sparse)
+def _parser(op: Operation, *groups: Iterable[Any]) -> _Parser:
+    """A group's keys are strings, or arrays of one."""
+    keys = [[key.encode() if type(key) is str else key.item() for key in group] for group in groups]
+    if (parser := _parsers.get(op)) is None or parser.keys != keys:
+        parser = _parsers[op] = _Parser(op, keys)
+    return parser
 
 
 @ParseExample.numpy
-def _parse_batch(
-    xp: Namespace,
-    serialized: Array,
-    names: Array,
-    sparse_keys: Sequence[Array],
-    dense_keys: Sequence[Array],
-    defaults: Sequence[Array],
-    *,
-    sparse_types: Any,
-    Tdense: Any,
-    dense_shapes: Any,
-) -> Any:
-    dense = _dense(_texts(dense_keys), Tdense, dense_shapes, defaults)
-    sparse = list(map(Sparse, _texts(sparse_keys), sparse_types))
-    records = serialized.tolist()
-    return _grouped(*examples.parse_examples(records, dense, sparse, _names(names, serialized)))
+def _parse_batch(xp: Namespace, serialized: Array, names: Array, *rest: Any, op: Operation) -> Any:
+    *keys, defaults = rest
+    return _parser(op, *keys).batch(serialized, defaults, names)
 
 
-def parse_many(op: Operation, serialized: Array, defaults: Sequence[Array]) -> Any:
-    """What a ParseSingleExample op finds in a vector of records: dense arrays, and sparse ones."""
-    attrs = op.attrs
-    dense = _dense(attrs["dense_keys"], attrs["Tdense"], attrs["dense_shapes"], defaults)
-    sparse = list(map(Sparse, attrs["sparse_keys"], attrs["sparse_types"]))
-    return examples.parse_examples(serialized.ravel().tolist(), dense, sparse)
+def _single_parser(op: Operation) -> _Parser:
+    return _parser(op, op.attrs["sparse_keys"], op.attrs["dense_keys"])
 
 
-@ParseSingleExample.numpy
-def _parse_one(
-    xp: Namespace, serialized: Array, defaults: Sequence[Array], *, op: Operation
-) -> Any:
-    return _only(*parse_many(op, serialized, defaults))
-
-
-@ParseSingleExample.batched
-def _batched_parse(site: Site, serialized: Array, defaults: list[Array]) -> Any:
-    if any(None in shape for shape in site.op.attrs["dense_shapes"]):
-        return NotImplemented  # a batch would be padded
-    dense, sparse = parse_many(site.op, serialized, defaults)
-    lengths = [np.bincount(value.indices[:, 0], minlength=site.size) for value in sparse]
-    pairs = list(zip(sparse, lengths, strict=True))
-    return (
-        [columns.split(value.indices[:, 1:], counts) for value, counts in pairs],
-        [columns.split(value.values, counts) for value, counts in pairs],
-        [counts[:, np.newaxis] for counts in lengths],
-        dense,
-    )
-
-
-def _parse_sequences(
-    attrs: dict[str, Any],
-    serialized: Array,
-    keys: Sequence[Sequence[str]],
-    defaults: Sequence[Array],
-    optional: Sequence[str],
-    names: Array,
-) -> Any:
-    context_sparse, context_dense, list_sparse, list_dense = keys
-    context = (
-        _dense(context_dense, attrs["Tcontext_dense"], attrs["context_dense_shapes"], defaults),
-        list(map(Sparse, context_sparse, attrs["context_sparse_types"])),
-    )
-    types, shapes = attrs["feature_list_dense_types"], attrs["feature_list_dense_shapes"]
-    lists = (
-        list(map(Dense, list_dense, types, shapes)),
-        list(map(Sparse, list_sparse, attrs["feature_list_sparse_types"])),
-    )
-    records, labels = serialized.ravel().tolist(), _names(names, serialized)
-    return examples.parse_sequence_examples(records, context, lists, optional, labels)
+ParseSingleExample.numpy(lambda xp, *inputs, op: _single_parser(op).one(*inputs))
+ParseSingleExample.batched(lambda site, *inputs: _single_parser(site.op).each(*inputs))
 
 
 @ParseSequenceExample.numpy
 def _parse_sequence_batch(
     xp: Namespace, serialized: Array, names: Array, defaults: Sequence[Array], *, op: Operation
 ) -> Any:
-    attrs, optional = op.attrs, op.attrs["feature_list_dense_missing_assumed_empty"]
-    groups = ("context_sparse", "context_dense", "feature_list_sparse", "feature_list_dense")
-    keys = [attrs[f"{group}_keys"] for group in groups]
-    context, lists, lengths = _parse_sequences(attrs, serialized, keys, defaults, optional, names)
-    return [*_grouped(*context), *_grouped(*lists), lengths]
+    keys = [op.attrs[name] for name in (*_SEQUENCE_KEYS, _OPTIONAL)]
+    return _parser(op, *keys).batch(serialized, defaults, names)
 
 
 @ParseSingleSequenceExample.numpy
 def _parse_one_sequence(
-    xp: Namespace, serialized: Array, optional: Array, *others: Any, op: Operation
+    xp: Namespace, serialized: Array, optional: Array, *rest: Any, op: Operation
 ) -> Any:
-    *keys, defaults, name = others
-    keys, optional = [_texts(group) for group in keys], [as_text(key) for key in optional.flat]
-    context, lists, _ = _parse_sequences(op.attrs, serialized, keys, defaults, optional, name)
-    return [*_only(*context), *_only(*lists)]
+    *keys, defaults, name = rest
+    return _parser(op, *keys, optional.reshape(-1, 1)).one(serialized, defaults, name)
+
+
+@ParseSingleSequenceExample.batched
+def _parse_each_sequence(site: Site, serialized: Array, optional: Array, *rest: Any) -> Any:
+    *keys, defaults, _ = rest
+    return _parser(site.op, *keys, optional.reshape(-1, 1)).each(serialized, defaults)

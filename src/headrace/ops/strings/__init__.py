@@ -1,5 +1,6 @@
 """Ops on strings, which are bytes. All run on the host."""
 
+from headrace.ops.strings.base64 import decode_base64, encode_base64
 from headrace.ops.strings.buckets import (
     fingerprint,
     sparse_cross,
@@ -9,8 +10,6 @@ from headrace.ops.strings.buckets import (
     string_to_hash_bucket_strong,
 )
 from headrace.ops.strings.editing import (
-    regex_full_match,
-    regex_replace,
     string_length,
     string_lower,
     string_strip,
@@ -24,7 +23,8 @@ from headrace.ops.strings.joining import (
     string_join,
     unsorted_segment_join,
 )
-from headrace.ops.strings.numbers import as_string, decode_base64, encode_base64, string_to_number
+from headrace.ops.strings.numbers import as_string, string_to_number
+from headrace.ops.strings.patterns import regex_full_match, regex_replace
 from headrace.ops.strings.splitting import split, string_split
 from headrace.ops.strings.unicode import (
     bytes_split,

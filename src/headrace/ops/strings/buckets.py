@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from headrace import native
 from headrace.base import dtypes
 from headrace.graph import (
     Array,
@@ -21,11 +22,13 @@ from headrace.graph import (
     is_tensor,
 )
 from headrace.graph.sparse import as_sparse, is_sparse
+from headrace.native import texts
+from headrace.native.hashes import SEED, chained, farm, mixed, murmur, sip
 from headrace.ops import math
 from headrace.ops.common import either
 from headrace.ops.sparse import parts
 from headrace.ops.strings import hashes
-from headrace.ops.strings.elements import collect, each
+from headrace.ops.strings.numbers import as_decimal
 
 
 def _bucketing(signature: str) -> Op:
@@ -41,10 +44,10 @@ def _bucketing(signature: str) -> Op:
 
 
 StringToHashBucket = _bucketing("StringToHashBucket(string_tensor: string, *, num_buckets: int)")
-StringToHashBucket.numpy(lambda xp, x, *, num_buckets: hashes.murmur(x) % num_buckets)
+StringToHashBucket.numpy(lambda xp, x, *, num_buckets: hashes.of_strings(x, murmur, num_buckets))
 
 StringToHashBucketFast = _bucketing("StringToHashBucketFast(input: string, *, num_buckets: int)")
-StringToHashBucketFast.numpy(lambda xp, x, *, num_buckets: hashes.fingerprints(x) % num_buckets)
+StringToHashBucketFast.numpy(lambda xp, x, *, num_buckets: hashes.of_strings(x, farm, num_buckets))
 
 StringToHashBucketStrong = _bucketing(
     "StringToHashBucketStrong(input: string, *, num_buckets: int, key: list[int])"
@@ -54,7 +57,7 @@ StringToHashBucketStrong = _bucketing(
 @StringToHashBucketStrong.numpy
 def _keyed_buckets(xp: Namespace, x: Array, *, num_buckets: int, key: list[int]) -> Array:
     xp.check(len(key) == 2, "Key must have 2 elements")
-    return hashes.keyed(x, key) % num_buckets
+    return hashes.of_strings(x, sip, num_buckets, key)
 
 
 def string_to_hash_bucket(
@@ -85,9 +88,9 @@ Fingerprint.shape(lambda x, method: ((dims.with_rank_at_least(x.dims, 1) or [Non
 def _fingerprint(xp: Namespace, x: Array, method: Array) -> Array:
     xp.check(method.item() == b"farmhash64", f"Unsupported method: {method}. Use 'farmhash64'.")
     is_text = x.dtype == object
-    rows = hashes.fingerprints(x) if is_text else x
+    rows = hashes.of_strings(x, farm) if is_text else x
     if not (is_text and x.size == len(x)):
-        rows = hashes.fingerprints(collect((row.tobytes() for row in rows), (len(x),)))
+        rows = hashes.of_rows(rows)
     return rows.astype("<u8").reshape(len(x), 1).view(np.uint8)
 
 
@@ -119,16 +122,58 @@ def _crossed_shape(indices: Any, values: Any, shapes: Any, dense: Any) -> list[D
     return parts.result_dims(2)
 
 
-def _columns(xp: Namespace, indices: Any, values: Any, shapes: Any, dense: Any) -> list[Any]:
-    """For each input, its features row by row, and how many each row has."""
+def _columns(xp: Namespace, indices: Any, values: Any, shapes: Any, dense: Any) -> tuple[Any, Any]:
+    """For each input, its features row by row; and a matrix of how many each row has."""
     sizes = [int(shape[0]) for shape in shapes] + [len(x) for x in dense]
     xp.check(len(set(sizes)) == 1, f"Expected batch size {sizes[0]} in every input, got {sizes}")
-    columns = []
-    for rows, features, shape in zip(indices, values, shapes, strict=True):
-        parts.check_bounds(xp, rows[:, :1], shape[:1].tolist())
-        order = np.argsort(rows[:, 0], kind="stable")
-        columns.append((features[order], np.bincount(rows[:, 0], minlength=sizes[0])))
-    return columns + [(x.ravel(), np.full(len(x), x.shape[1])) for x in dense]
+    columns, counts = [], np.zeros((len(sizes), sizes[0]), np.int64)
+    for place, (entries, features) in enumerate(zip(indices, values, strict=True)):
+        if _count_rows(entries.ravel(), counts[place]):
+            parts.check_bounds(xp, entries[:, :1], sizes[:1])
+            features = features[np.argsort(entries[:, 0], kind="stable")]
+        columns.append(features)
+    for place, x in enumerate(dense, len(indices)):
+        counts[place] = x.shape[1]
+    return columns + [x.ravel() for x in dense], counts
+
+
+@native.python_kernel
+def _count_rows(indices: Any, counts: Any) -> Any:
+    """It gives whether any row is out of order or of range."""
+    previous = is_odd = 0
+    for place in range(0, len(indices), 2):
+        row = indices[place]
+        if not 0 <= row < len(counts):
+            return 1
+        counts[row] += 1
+        previous, is_odd = row, is_odd | (row < previous)
+    return is_odd
+
+
+@native.python_kernel
+def _choose(counts: Any, firsts: Any, products: Any, indices: Any, chosen: Any) -> None:
+    """A row's choices are counted off as an odometer does, with a wheel for each input."""
+    rows, width, entry = len(products), len(firsts), 0
+    for row in range(rows):
+        for place in range(products[row]):
+            indices[2 * entry], indices[2 * entry + 1], carry = row, place, 1
+            for column in range(width - 1, -1, -1):
+                at, end = entry * width + column, firsts[column] + counts[column * rows + row]
+                turned = chosen[at - width] + carry if place else end
+                chosen[at], carry = firsts[column] if turned == end else turned, int(turned == end)
+            entry += 1
+        for column in range(width):
+            firsts[column] += counts[column * rows + row]
+
+
+@native.python_kernel
+def _combine(features: Any, chosen: Any, key: Any, buckets: Any, hashed: Any, *, pair: Any) -> None:
+    width = len(chosen) // len(hashed)
+    for entry in range(len(hashed)):
+        state = key[0]
+        for column in range(width):
+            state = pair(state, features[chosen[entry * width + column]])
+        hashed[entry] = state % buckets
 
 
 @SparseCross.numpy
@@ -137,25 +182,23 @@ def _columns(xp: Namespace, indices: Any, values: Any, shapes: Any, dense: Any) 
 def _cross(
     xp: Namespace, *inputs: Any, hashed_output: bool, num_buckets: int, hash_key: int | None = None
 ) -> tuple[Array, Array, Array]:
-    columns = _columns(xp, *inputs)
-    indices, shape = parts.ragged_indices(np.prod([counts for _, counts in columns], axis=0))
-    # A result's place in its row is a number whose digits choose a feature from each column.
-    rows, remaining = indices.T
-    chosen: list[Array] = []
-    for features, counts in reversed(columns):
-        remaining, digit = np.divmod(remaining, counts[rows])
-        is_text = features.dtype == object
-        if hashed_output:
-            features = hashes.fingerprints(features) if is_text else features.astype(np.uint64)
-        elif not is_text:
-            features = each(b"%d".__mod__, features)
-        chosen.insert(0, features[(np.cumsum(counts) - counts)[rows] + digit])
+    columns, counts = _columns(xp, *inputs)
+    if (total := counts.prod(0, float).sum()) > 2**48:
+        raise MemoryError(f"The cross has {total:.3g} entries.")
+    products, firsts = counts.prod(0), np.cumsum([0, *map(len, columns[:-1])])
+    indices, chosen = (np.empty((int(total), width), np.int64) for width in (2, len(columns)))
+    _choose(counts, firsts, products, indices, chosen)
+    shape = np.array([len(products), products.max(initial=0)])
     if not hashed_output:
-        return indices, collect(map(b"_X_".join, zip(*chosen, strict=True)), rows.shape), shape
-    state = np.full(len(rows), hashes.SEED if hash_key is None else hash_key % 2**64, np.uint64)
-    for features in chosen:
-        state = (hashes.mixed if hash_key is None else hashes.chained)(state, features)
-    return indices, state % (num_buckets or 2**63 - 1), shape
+        words = np.concatenate([x if x.dtype == object else as_decimal(x) for x in columns])
+        return indices, texts.join_rows(words[chosen], b"_X_"), shape
+    features = np.concatenate(
+        [hashes.of_strings(x, farm) if x.dtype == object else x.view(np.uint64) for x in columns]
+    )
+    key = np.array([SEED if hash_key is None else hash_key % 2**64], np.uint64)
+    hashed, pair = np.empty(len(chosen), np.int64), mixed if hash_key is None else chained
+    _combine(features, chosen, key, num_buckets or 2**63 - 1, hashed, pair=pair)
+    return indices, hashed, shape
 
 
 def _crossed(inputs: Any, name: str | None, op: Op = SparseCross, **hashing: Any) -> SparseTensor:
@@ -171,7 +214,7 @@ def _crossed(inputs: Any, name: str | None, op: Op = SparseCross, **hashing: Any
     values = [widened(x.values) for x in sparse]
     dense = [widened(convert_to_tensor(x)) for x in inputs if not is_sparse(x)]
     is_all_text = all(x.dtype is dtypes.string for x in values + dense)
-    key = {} if op is SparseFeatureCross else {"hash_key": hashing.get("hash_key") or hashes.SEED}
+    key = {} if op is SparseFeatureCross else {"hash_key": hashing.get("hash_key") or SEED}
     entries = op(
         [x.indices for x in sparse],
         values,

@@ -2,30 +2,51 @@
 
 from __future__ import annotations
 
-import functools
-import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from headrace import native
 from headrace.base import errors
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor, dims
 from headrace.graph.batching import Site
-from headrace.ops.strings.elements import collect, each, elementwise
+from headrace.native import texts
+from headrace.ops.strings.elements import each, elementwise
 
 _UNIT = "unit: 'BYTE' | 'UTF8_CHAR' = 'BYTE'"
-_CONTINUATIONS = bytes(range(0x80, 0xC0))  # the bytes that never begin a UTF-8 character
-_CHARACTER = re.compile(rb"[\x00-\xff][\x80-\xbf]*")
+_EACH_BYTE = 0x0101010101010101
 
 StringLength = elementwise(f"StringLength(input: string, *, {_UNIT}) -> output: int32")
 
 
+def _begins_character(byte: Any) -> Any:
+    return byte & 0xC0 != 0x80
+
+
+@native.routine
+def _characters(data: Any, size: Any) -> Any:
+    count = 0
+    for place in range(0, size - 7, 8):
+        word = data[place:].view(np.uint64)[0]
+        count += ((~word >> 7 | word >> 6) & _EACH_BYTE) * _EACH_BYTE >> 56
+    for place in range(size & ~7, size):
+        count += _begins_character(data[place])
+    return count
+
+
+@native.python_kernel
+def _measure(strings: Any, in_bytes: Any, lengths: Any) -> None:
+    for index in range(len(strings)):
+        data, size = texts.read(strings, index)
+        lengths[index] = size if in_bytes else _characters(data, size)
+
+
 @StringLength.numpy
 def _length(xp: Namespace, x: Array, *, unit: str) -> Array:
-    if unit == "BYTE":
-        return each(len, x, np.int32)
-    return each(lambda text: len(text.translate(None, _CONTINUATIONS)), x, np.int32)
+    lengths = np.empty(x.shape, np.int32)
+    _measure(x.ravel(), unit == "BYTE", lengths)
+    return lengths
 
 
 def string_length(input: Any, name: str | None = None, unit: str = "BYTE") -> Tensor:
@@ -49,21 +70,44 @@ def _substring_shape(x: Fact, start: Fact, length: Fact) -> Dims:
     return dims.broadcast(x.dims, start.dims)
 
 
+@native.routine
+def _advanced(data: Any, size: Any, at: Any, count: Any, in_bytes: Any) -> Any:
+    """The place that many units on, or the end."""
+    if in_bytes:
+        return at + min(count, size - at)
+    while count and at < size:
+        at += 1
+        if at < size:
+            count -= _begins_character(data[at])
+    return at
+
+
+@native.python_kernel
+def _slice(strings: Any, starts: Any, lengths: Any, in_bytes: Any, pieces: Any) -> Any:
+    """It gives the index of the first whose start is out of range, or -1."""
+    for index in range(len(strings)):
+        data, size = texts.read(strings, index)
+        start, length = starts[min(index, len(starts) - 1)], lengths[min(index, len(lengths) - 1)]
+        units = size if in_bytes or not size else 1 + _characters(data[1:], size - 1)
+        if not -units <= start <= units:
+            return index
+        first = _advanced(data, size, 0, start + units if start < 0 else start, in_bytes)
+        end = size if length < 0 else _advanced(data, size, first, length, in_bytes)
+        texts.write(pieces, index, data[first:], end - first)
+    return -1
+
+
 @Substr.numpy
 def _substring(xp: Namespace, x: Array, start: Array, length: Array, *, unit: str) -> Array:
-    def cut(index: int, text: bytes, start: int, length: int) -> bytes:
-        units: Any = text if unit == "BYTE" else _CHARACTER.findall(text)
-        if abs(start) > len(units):
-            raise errors.InvalidArgumentError.of(
-                f"pos {start} out of range for string {text[:80]!r} at index {index}"
-            )
-        first = start + len(units) if start < 0 else start
-        piece = units[first : None if length < 0 else first + length]
-        return piece if unit == "BYTE" else b"".join(piece)
-
-    columns = np.broadcast_arrays(x, start, length)
-    lists = [column.ravel().tolist() for column in columns]
-    return collect(map(cut, range(columns[0].size), *lists), columns[0].shape)
+    if start.ndim or length.ndim:
+        x, start, length = np.broadcast_arrays(x, start, length)
+    pieces = np.empty(x.shape, object)
+    if (index := _slice(x.ravel(), start.ravel(), length.ravel(), unit == "BYTE", pieces)) < 0:
+        return pieces
+    raise errors.InvalidArgumentError.of(
+        f"pos {start.flat[index % start.size]} out of range for string {x.flat[index][:80]!r} at "
+        f"index {index}"
+    )
 
 
 @Substr.batched
@@ -77,7 +121,19 @@ def substr(input: Any, pos: Any, len: Any, name: str | None = None, unit: str = 
 
 
 StringStrip = elementwise("StringStrip(input: string) -> output: string")
-StringStrip.numpy(lambda xp, x: each(bytes.strip, x))
+
+
+@native.python_kernel
+def _strip_each(strings: Any, stripped: Any) -> None:
+    for index in range(len(strings)):
+        texts.write(stripped, index, *texts.stripped(*texts.read(strings, index)))
+
+
+@StringStrip.numpy
+def _strip(xp: Namespace, x: Array) -> Array:
+    stripped = np.empty(x.shape, object)
+    _strip_each(x.ravel(), stripped)
+    return stripped
 
 
 def string_strip(input: Any, name: str | None = None) -> Tensor:
@@ -85,8 +141,20 @@ def string_strip(input: Any, name: str | None = None) -> Tensor:
     return StringStrip(input, name=name)
 
 
+@native.python_kernel
+def _translate(strings: Any, table: Any, translated: Any) -> None:
+    for index in range(len(strings)):
+        data, size = texts.read(strings, index)
+        target, has_failed = texts.blank(translated, index, size)
+        if has_failed:
+            return
+        for place in range(size):
+            target[place] = table[data[place]]
+
+
 def _case_op(name: str, on_bytes: Callable[[bytes], bytes], on_text: Callable[[str], str]) -> Op:
     op = elementwise(f"{name}(input: string, *, encoding: str = '') -> output: string")
+    table = np.frombuffer(on_bytes(bytes(range(256))), np.uint8)
 
     @op.numpy
     def kernel(xp: Namespace, x: Array, *, encoding: str) -> Array:
@@ -94,9 +162,11 @@ def _case_op(name: str, on_bytes: Callable[[bytes], bytes], on_text: Callable[[s
             encoding in ("", "utf-8"),
             f"only utf-8 or '' (no encoding) is supported, received {encoding}",
         )
-        if not encoding:
-            return each(on_bytes, x)
-        return each(lambda text: on_text(text.decode(errors="replace")).encode(), x)
+        if encoding:
+            return each(lambda text: on_text(text.decode(errors="replace")).encode(), x)
+        translated = np.empty(x.shape, object)
+        _translate(x.ravel(), table, translated)
+        return translated
 
     return op
 
@@ -113,114 +183,3 @@ def string_lower(input: Any, encoding: str = "", name: str | None = None) -> Ten
 def string_upper(input: Any, encoding: str = "", name: str | None = None) -> Tensor:
     """Each string in upper case: ASCII letters, or all letters if `encoding` is "utf-8"."""
     return StringUpper(input, encoding=encoding, name=name)
-
-
-@functools.lru_cache(256)
-def _compiled(pattern: bytes) -> Any:
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        reason = error.args[0].decode(errors="replace")
-        raise errors.InvalidArgumentError.of(
-            f"Invalid pattern: {pattern.decode(errors='replace')}, error: {reason}. Patterns are "
-            "in RE2's syntax, which has no look-around or back-references."
-        ) from None
-
-
-def _matches(x: Array, pattern: bytes) -> Array:
-    expression = _compiled(pattern)
-    return each(lambda text: expression.fullmatch(text) is not None, x, bool)
-
-
-_LITERAL = re.compile(rb"[^\\^$.|?*+()\[\]{}\x80-\xff]+")
-
-
-def _replaced(x: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> Array:
-    if _LITERAL.fullmatch(pattern) and b"\\" not in rewrite:
-        return each(lambda text: text.replace(pattern, rewrite, -1 if everywhere else 1), x)
-    expression = _compiled(pattern)
-    # Literal text and what follows a backslash alternate.
-    template = re.split(rb"\\([0-9\\])", rewrite)
-    highest = max((int(piece) for piece in template[1::2] if piece.isdigit()), default=0)
-    if highest > expression.groups:
-        raise errors.InvalidArgumentError.of(
-            f"The rewrite refers to group {highest}, but the pattern has {expression.groups}."
-        )
-
-    def replace(text: bytes) -> bytes:
-        pieces, done = [], None
-        for match in expression.finditer(text):
-            start, end = match.span()
-            if start == end and (start == done or (start < len(text) and text[start] >> 6 == 2)):
-                continue  # RE2 puts no empty match right after another, or inside a character
-            pieces.append(text[done:start])
-            for place, piece in enumerate(template):
-                is_group = place % 2 and piece.isdigit()
-                pieces.append((match.group(int(piece)) or b"") if is_group else piece)
-            done = end
-            if not everywhere:
-                break
-        return b"".join([*pieces, text[done:]])
-
-    return each(replace, x)
-
-
-def _scalar_arguments(x: Fact, *arguments: Fact) -> Dims:
-    for argument in arguments:
-        dims.with_rank(argument.dims, 0)
-    return x.dims
-
-
-RegexFullMatch = elementwise(
-    "RegexFullMatch(input: string, pattern: string) -> output: bool", "pattern"
-)
-RegexFullMatch.shape(_scalar_arguments)
-RegexFullMatch.numpy(lambda xp, x, pattern: _matches(x, pattern.item()))
-
-StaticRegexFullMatch = elementwise(
-    "StaticRegexFullMatch(input: string, *, pattern: str) -> output: bool"
-)
-StaticRegexFullMatch.numpy(lambda xp, x, *, pattern: _matches(x, pattern.encode()))
-
-_GLOBAL = "replace_global: bool = True"
-RegexReplace = elementwise(
-    f"RegexReplace(input: string, pattern: string, rewrite: string, *, {_GLOBAL})"
-    " -> output: string",
-    "pattern",
-    "rewrite",
-)
-RegexReplace.shape(_scalar_arguments)
-RegexReplace.numpy(
-    lambda xp, x, old, new, *, replace_global: _replaced(x, old.item(), new.item(), replace_global)
-)
-
-StaticRegexReplace = elementwise(
-    f"StaticRegexReplace(input: string, *, pattern: str, rewrite: str, {_GLOBAL}) -> output: string"
-)
-StaticRegexReplace.numpy(
-    lambda xp, x, *, pattern, rewrite, replace_global: _replaced(
-        x, pattern.encode(), rewrite.encode(), replace_global
-    )
-)
-
-
-def regex_full_match(input: Any, pattern: Any, name: str | None = None) -> Tensor:
-    """Whether the whole of each string matches `pattern`, which is in RE2's syntax."""
-    if isinstance(pattern, str):
-        return StaticRegexFullMatch(input, pattern=pattern, name=name)
-    return RegexFullMatch(input, pattern, name=name)
-
-
-def regex_replace(
-    input: Any, pattern: Any, rewrite: Any, replace_global: bool = True, name: str | None = None
-) -> Tensor:
-    r"""Each string with `rewrite` for every match, or for the first. `\1` stands for a group."""
-    if isinstance(pattern, str) and isinstance(rewrite, str):
-        return StaticRegexReplace(
-            input, pattern=pattern, rewrite=rewrite, replace_global=replace_global, name=name
-        )
-    return RegexReplace(input, pattern, rewrite, replace_global=replace_global, name=name)

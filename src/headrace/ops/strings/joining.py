@@ -22,12 +22,12 @@ from headrace.graph import (
     value_of,
 )
 from headrace.graph.batching import Site, along_axes
+from headrace.native import texts
 from headrace.ops import array, math
 from headrace.ops.common import check_indices, either, reduced_dims, scalars_or_alike
 from headrace.ops.debugging.printing import StringFormat
 from headrace.ops.math.reductions import listed_axes
 from headrace.ops.math.segments import segment_count
-from headrace.ops.strings.elements import collect
 
 StringJoin = Op(
     "StringJoin(inputs: N * string, *, separator: str = '') -> output: string"
@@ -37,9 +37,10 @@ StringJoin.shape(scalars_or_alike)
 
 @StringJoin.numpy
 def _join(xp: Namespace, inputs: list[Array], *, separator: str) -> Array:
-    columns = np.broadcast_arrays(*inputs)
-    rows = zip(*(column.ravel().tolist() for column in columns), strict=True)
-    return collect(map(separator.encode().join, rows), columns[0].shape)
+    rows = np.empty((*max((x.shape for x in inputs), key=len), len(inputs)), object)
+    for place, x in enumerate(inputs):
+        rows[..., place] = x
+    return texts.join_rows(rows, separator.encode())
 
 
 @StringJoin.batched
@@ -82,8 +83,8 @@ def _reduce_join(xp: Namespace, x: Array, axes: Array, *, keep_dims: bool, separ
     kept = [axis for axis in range(x.ndim) if axis not in reduced]
     shape = tuple(x.shape[axis] for axis in kept)
     length = prod(x.shape[axis] for axis in reduced)
-    rows = x.transpose(*kept, *reversed(reduced)).reshape(prod(shape), length)
-    joined = collect(map(separator.encode().join, rows.tolist()), shape)
+    rows = x.transpose(*kept, *reversed(reduced)).reshape(*shape, length)
+    joined = texts.join_rows(rows, separator.encode())
     return np.expand_dims(joined, reduced) if keep_dims else joined
 
 
@@ -128,9 +129,11 @@ def _segments_shape(x: Fact, ids: Fact, num_segments: Fact) -> Dims:
 def _join_segments(xp: Namespace, x: Array, ids: Array, count: Array, *, separator: str) -> Array:
     check_indices(xp, ids, int(count), "segment_ids")
     row = x.shape[ids.ndim :]
-    rows, join = x.reshape(ids.size, prod(row)), separator.encode().join
-    columns = (c for segment in range(count) for c in rows[ids.ravel() == segment].T.tolist())
-    return collect(map(join, columns), (int(count), *row))
+    segments, width = int(count), prod(row)
+    order, sizes = np.argsort(ids.ravel(), kind="stable"), np.bincount(ids.ravel(), None, segments)
+    bounds = np.concatenate([[0], np.tile(sizes, width).cumsum()])
+    joined = texts.join_runs(x.reshape(ids.size, width)[order].T, bounds, separator.encode())
+    return joined.reshape(width, segments).T.reshape(segments, *row)
 
 
 def unsorted_segment_join(

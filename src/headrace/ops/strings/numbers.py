@@ -1,18 +1,16 @@
-"""Numbers to text and back, and base64."""
+"""Numbers to text and back."""
 
 from __future__ import annotations
 
-import base64
-import binascii
-import contextlib
-import re
 from typing import Any
 
 import numpy as np
 
+from headrace import native
 from headrace.base import dtypes, errors
 from headrace.base.dtypes import DType
 from headrace.graph import Array, Namespace, Tensor
+from headrace.native import functions, memory, numerals, texts
 from headrace.ops.common import either
 from headrace.ops.strings.elements import each, elementwise
 
@@ -21,6 +19,43 @@ AsString = elementwise(
     " precision: int = -1, scientific: bool = False, shortest: bool = False, width: int = -1,"
     " fill: str = '') -> output: string"
 )
+
+
+_WIDEST = 64
+
+
+@native.python_kernel
+def _write(x: Any, decimals: Any, scale: Any, width: Any, fill: Any, written: Any) -> Any:
+    """As %d or %f. It gives how many it left, as too large or too near a tie for a double."""
+    room, left = memory.stack(_WIDEST, np.uint8), 0
+    for index in range(len(x)):
+        if x.dtype.kind == "f":
+            scaled = abs(float(x[index])) * scale
+            whole = functions.rint(scaled)
+            if not 0.5 - abs(scaled - whole) > scaled * 2.0**-52:
+                left += 1
+                continue
+            number, is_negative = whole.to(np.uint64), x[index].to(np.float64).view(np.int64) < 0
+        else:
+            number, is_negative = abs(x[index]).to(np.uint64), x[index] < 0
+        first = numerals.write_decimal(room, _WIDEST, number, decimals)
+        while fill == ord("0") and _WIDEST - first + is_negative < width:
+            first -= 1
+            room[first] = fill
+        if is_negative:
+            first -= 1
+            room[first] = ord("-")
+        while _WIDEST - first < width:
+            first -= 1
+            room[first] = ord(" ")
+        texts.write(written, index, room[first:], _WIDEST - first)
+    return left
+
+
+def as_decimal(integers: Array) -> Array:
+    written = np.empty(integers.shape, object)
+    _write(integers.ravel(), 0, 1.0, 0, 0, written)
+    return written
 
 
 @AsString.numpy
@@ -44,15 +79,25 @@ def _as_string(
         fill in " +-0#", f'Fill argument not supported: "{fill}". Use a printf flag, like "0".'
     )
     if x.dtype.kind == "b":
-        return each(lambda flag: b"true" if flag else b"false", x)
+        return texts.boxed(b"false", b"true")[x.astype(np.intp), ...]
     letter = "d" if x.dtype.kind == "i" else "g" if shortest else "e" if scientific else "f"
     padding = f"{fill}{width}" if width >= 0 else ""
     form = f"%{padding}{f'.{precision}' if precision >= 0 else ''}{letter}".encode()
     if x.dtype.kind == "c":
         return each(lambda z: b"(%s,%s)" % (form % z.real, form % z.imag), x)
-    if fill == "0" and not np.isfinite(x).all():  # printf pads inf and nan with spaces
-        return each(lambda v: form % v if np.isfinite(v) else (b"%f" % v).rjust(width), x)
-    return each(form.__mod__, x)
+    decimals = 0 if letter == "d" else 6 if precision < 0 else precision
+    written = np.empty(x.shape, object)
+    is_usual = letter in "df" and decimals <= numerals.EXACT_POWERS and width <= _WIDEST
+    if is_usual and (width < 0 or fill in "0"):
+        layout = decimals, float(10**decimals), width, ord(fill or " ")
+        if not _write(x.ravel(), *layout, written):
+            return written
+    is_left = ~written.astype(bool)
+    written[is_left] = each(form.__mod__, x[is_left])
+    if fill == "0":  # printf pads inf and nan with spaces
+        is_odd = ~np.isfinite(x)
+        written[is_odd] = each(lambda value: (b"%f" % value).rjust(width), x[is_odd])
+    return written
 
 
 def as_string(
@@ -75,24 +120,30 @@ StringToNumber = elementwise(
 )
 
 
-def _number(text: bytes, dtype: DType) -> Any:
-    if b"_" not in text:  # which Python alone takes between digits
-        with contextlib.suppress(ValueError, OverflowError):
-            if dtype.is_integer:
-                return dtype.numpy.type(int(text))
-            return float.fromhex(text.decode()) if b"0x" in text.lower() else float(text)
-    raise errors.InvalidArgumentError.of(
-        f"StringToNumberOp could not correctly convert string: {text.decode(errors='replace')} "
-        f"({text!r} is not a number of type {dtype.name})"
-    )
+@native.python_kernel
+def _read(strings: Any, numbers: Any) -> Any:
+    """It gives the place of the first that is not a number, or -1."""
+    for index in range(len(numbers)):
+        data, size = texts.stripped(*texts.read(strings, index))
+        if numbers.dtype.kind == "f":
+            is_number, numbers[index] = numerals.read_real(data, size, numbers.dtype.itemsize == 4)
+        else:
+            is_number, numbers[index] = numerals.read_integer(data, size, numbers.dtype)
+        if not is_number:
+            return index
+    return -1
 
 
 @StringToNumber.numpy
 def _to_number(xp: Namespace, x: Array, *, out_type: DType) -> Array:
-    if b"_" not in b"".join(x.ravel().tolist()):
-        with contextlib.suppress(ValueError, OverflowError):
-            return each(int if out_type.is_integer else float, x, out_type.numpy)
-    return each(lambda text: _number(text, out_type), x, out_type.numpy)
+    numbers = np.empty(x.shape, out_type.numpy)
+    if (place := _read(x.ravel(), numbers)) < 0:
+        return numbers
+    text = x.flat[place]
+    raise errors.InvalidArgumentError.of(
+        f"StringToNumberOp could not correctly convert string: {text.decode(errors='replace')} "
+        f"({text!r} is not a number of type {out_type.name})"
+    )
 
 
 def string_to_number(
@@ -104,39 +155,3 @@ def string_to_number(
     """The number that each string spells. White space around it is allowed."""
     strings = either("input", input, "string_tensor", string_tensor)
     return StringToNumber(strings, out_type=out_type, name=name)
-
-
-EncodeBase64 = elementwise("EncodeBase64(input: string, *, pad: bool = False) -> output: string")
-EncodeBase64.numpy(
-    lambda xp, x, *, pad: each(
-        lambda s: base64.urlsafe_b64encode(s).rstrip(b"" if pad else b"="), x
-    )
-)
-
-DecodeBase64 = elementwise("DecodeBase64(input: string) -> output: string")
-DecodeBase64.numpy(lambda xp, x: each(_from_base64, x))
-
-_WEB_SAFE = re.compile(rb"[A-Za-z0-9_-]*")
-
-
-def _from_base64(text: bytes) -> bytes:
-    bare = text.removesuffix(b"=").removesuffix(b"=") if len(text) % 4 == 0 else text
-    if not _WEB_SAFE.fullmatch(bare):
-        raise errors.InvalidArgumentError.of(
-            "Invalid character found in base64. Only the web-safe alphabet is read, with - and _ "
-            "for + and /, and with no line breaks: encode with base64.urlsafe_b64encode."
-        )
-    try:
-        return base64.urlsafe_b64decode(bare + b"==")
-    except binascii.Error:
-        raise errors.InvalidArgumentError.of("Base64 string length cannot be 1 modulo 4.") from None
-
-
-def encode_base64(input: Any, pad: bool = False, name: str | None = None) -> Tensor:
-    """Each string in web-safe base64."""
-    return EncodeBase64(input, pad=pad, name=name)
-
-
-def decode_base64(input: Any, name: str | None = None) -> Tensor:
-    """The bytes that each string of web-safe base64 stands for. Padding is optional."""
-    return DecodeBase64(input, name=name)

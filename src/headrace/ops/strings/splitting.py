@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable
+import functools
 from typing import Any
 
 import numpy as np
 
+from headrace import native
 from headrace.base import dtypes
 from headrace.graph import (
     Array,
@@ -21,11 +21,11 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.graph.batching import Site
+from headrace.native import texts
 from headrace.ops import array
 from headrace.ops.batching import columns
 from headrace.ops.common import either
 from headrace.ops.sparse import parts, sparse_reshape
-from headrace.ops.strings.elements import collect
 
 _TOKENS = "indices: int64, values: string, shape: int64"
 
@@ -48,41 +48,90 @@ def _tokens_shape(x: Fact, separator: Fact) -> list[Dims]:
     return parts.result_dims(2)
 
 
-def _tokenized(split: Callable[[bytes], list[bytes]], x: Array) -> tuple[Array, Array, Array]:
-    rows = list(map(split, x.tolist()))
-    indices, shape = parts.ragged_indices(list(map(len, rows)))
-    return indices, collect(itertools.chain.from_iterable(rows), (len(indices),)), shape
+# Each of these gives where the first token from `at` on starts and ends, and where to look for
+# the next. It starts past the string's end if there is none. The last takes what is left.
 
 
-def _each_byte(text: bytes) -> list[bytes]:
-    return [text[start : start + 1] for start in range(len(text))]
+@native.routine
+def _next_byte(data: Any, size: Any, at: Any, marks: Any, is_last: Any) -> Any:
+    return at + (at == size), at + 1, at + 1
+
+
+@native.routine
+def _next_field(data: Any, size: Any, at: Any, marks: Any, is_last: Any) -> Any:
+    """`marks` tells the bytes that are delimiters."""
+    end = at
+    while end < size and not marks[data[end]]:
+        end += 1
+    return at + (size == 0), end, end + 1
+
+
+@native.routine
+def _next_word(data: Any, size: Any, at: Any, marks: Any, is_last: Any) -> Any:
+    while at < size and marks[data[at]]:
+        at += 1
+    if is_last:
+        return at, size, size + 1
+    _, end, following = _next_field(data, size, at, marks, is_last)
+    return at + (at == size), end, following
+
+
+@native.routine
+def _next_part(data: Any, size: Any, at: Any, marks: Any, is_last: Any) -> Any:
+    """`marks` is the separator."""
+    if not is_last:
+        for end in range(at, size - len(marks) + 1):
+            if data[end] == marks[0] and texts.same(data[end:], marks, len(marks)):
+                return at, end, end + len(marks)
+    return at, size, size + 1
+
+
+@native.python_kernel
+def _cut(
+    strings: Any, marks: Any, limit: Any, shape: Any, indices: Any, tokens: Any, *, find: Any
+) -> Any:
+    """It gives how many tokens there are, and stores them if there is room."""
+    total = 0
+    for row in range(len(strings)):
+        data, size = texts.read(strings, row)
+        at = count = 0
+        while at <= size:
+            first, end, at = find(data, size, at, marks, count == limit)
+            if first > size:
+                break
+            if total < len(tokens):
+                indices[2 * total], indices[2 * total + 1] = row, count
+                texts.write(tokens, total, data[first:], end - first)
+            total, count = total + 1, count + 1
+        shape[1] = max(shape[1], count)
+    return total
+
+
+def _tokenized(x: Array, find: Any, marks: Array, limit: int = -1) -> tuple[Array, Array, Array]:
+    strings, shape = x.ravel(), np.array([len(x), 0])
+    count = _cut(strings, marks, limit, shape, shape[:0], strings[:0], find=find)
+    indices, tokens = np.empty((count, 2), np.int64), np.empty(count, object)
+    _cut(strings, marks, limit, shape, indices, tokens, find=find)
+    return indices, tokens, shape
+
+
+@functools.lru_cache(64)
+def _marked(delimiters: bytes) -> Array:
+    return np.array([byte in delimiters for byte in range(256)], np.uint8)
 
 
 @StringSplit.numpy
 def _split_at_any(xp: Namespace, x: Array, delimiter: Array, *, skip_empty: bool) -> Any:
     delimiters = delimiter.item()
-    first = delimiters[:1]
-    to_first = bytes.maketrans(delimiters, first * len(delimiters))
-
-    def split(text: bytes) -> list[bytes]:
-        tokens = text.translate(to_first).split(first) if text else []
-        return list(filter(None, tokens)) if skip_empty else tokens
-
-    return _tokenized(split if delimiters else _each_byte, x)
+    find = _next_byte if not delimiters else _next_word if skip_empty else _next_field
+    return _tokenized(x, find, _marked(delimiters))
 
 
 @StringSplitV2.numpy
 def _split_at_whole(xp: Namespace, x: Array, sep: Array, *, maxsplit: int) -> Any:
-    separator, limit = sep.item(), maxsplit or -1
-
-    def at_white_space(text: bytes) -> list[bytes]:
-        tokens = text.split(None, limit)
-        ends_on_last_cut = len(tokens) == limit and text[-1:].isspace()
-        return [*tokens, b""] if ends_on_last_cut else tokens
-
-    return _tokenized(
-        (lambda text: text.split(separator, limit)) if separator else at_white_space, x
-    )
+    if separator := sep.item():
+        return _tokenized(x, _next_part, np.frombuffer(separator, np.uint8), maxsplit or -1)
+    return _tokenized(x, _next_word, _marked(b" \t\n\v\f\r"), maxsplit or -1)
 
 
 @StringSplit.batched

@@ -3,52 +3,71 @@
 from __future__ import annotations
 
 import codecs
-import re
 from typing import Any
 
 import numpy as np
 
 from headrace.base import dtypes, errors
 from headrace.graph import Array, Namespace, Op, Tensor, convert_to_tensor, dims, name_scope
+from headrace.native import texts
 from headrace.ops import array, math
-from headrace.ops.strings.elements import collect, each, elementwise
+from headrace.ops.strings.elements import elementwise
 from headrace.ops.strings.splitting import string_split
 
 _FAULTS = "errors: 'strict' | 'replace' | 'ignore' = 'replace', replacement_char: int = 65533"
 _DECODING = f"input_encoding: str, {_FAULTS}, replace_control_characters: bool = False"
 _OUTPUT = "output_encoding: 'UTF-8' | 'UTF-16-BE' | 'UTF-32-BE'"
+_UNITS = {"UTF-8": (1, [0x80, 0x800, 0x10000]), "UTF-16-BE": (2, [0x10000]), "UTF-32-BE": (4, [])}
 
 # A lone surrogate never comes out of a decoder, so one can stand for what did not decode.
 _BAD = "\udfff"
 codecs.register_error("headrace.mark", lambda error: (_BAD, error.end))
-_BAD_OR_CONTROL = re.compile(f"[{_BAD}\0-\x1f]")
 _invalid = errors.InvalidArgumentError.of
 
+#: The code points of all the strings in a row, and where each string starts and the last ends.
+Points = tuple[Array, Array]
 
-def _mended(text: str, attrs: dict[str, Any], complaint: str) -> str:
+
+def _mended(points: Array, splits: Array, attrs: dict[str, Any], complaint: str) -> Points:
+    is_bad = (points.view(np.uint32) > 0x10FFFF) | (points >> 11 == 0xD800 >> 11)
     if attrs.get("replace_control_characters"):
-        text = _BAD_OR_CONTROL.sub(_BAD, text)
-    if attrs["errors"] == "strict" and _BAD in text:
+        is_bad |= points < ord(" ")
+    if not is_bad.any():
+        return points, splits
+    if attrs["errors"] == "strict":
         raise _invalid(f"{complaint}. Pass errors='replace' or 'ignore' to go on.")
-    return text.replace(_BAD, "" if attrs["errors"] == "ignore" else chr(attrs["replacement_char"]))
+    if attrs["errors"] == "ignore":
+        return points[~is_bad], splits - np.searchsorted(np.flatnonzero(is_bad), splits)
+    return np.where(is_bad, np.int32(attrs["replacement_char"]), points), splits
 
 
-def _decoded(data: bytes, attrs: dict[str, Any]) -> str:
+def _decoded(x: Array, attrs: dict[str, Any]) -> Points:
+    encoding = attrs["input_encoding"]
     try:
-        text = data.decode(attrs["input_encoding"], "headrace.mark")
+        rows = [data.decode(encoding, "headrace.mark") for data in x.ravel().tolist()]
     except LookupError:
-        raise _invalid(
-            f"Could not create converter for input encoding: {attrs['input_encoding']}"
-        ) from None
-    return _mended(text, attrs, "Invalid formatting on input string")
+        raise _invalid(f"Could not create converter for input encoding: {encoding}") from None
+    points = np.frombuffer("".join(rows).encode("utf-32-le", "surrogatepass"), "<i4")
+    splits = np.cumsum([0, *map(len, rows)])
+    return _mended(points, splits, attrs, "Invalid formatting on input string")
+
+
+def _encoded(points: Array, splits: Array, encoding: str) -> Array:
+    data = points.tobytes().decode("utf-32-le").encode(encoding)
+    # Each code point takes one unit, and another for each of these that it reaches.
+    unit, steps = _UNITS[encoding]
+    extra = np.zeros(len(points) + 1, np.uint8)
+    for step in steps:
+        extra[1:] += points >= step
+    return texts.cut(data, unit * (splits + extra.cumsum(dtype=np.int64)[splits]))
 
 
 UnicodeTranscode = elementwise(
     f"UnicodeTranscode(input: string, *, {_OUTPUT}, {_DECODING}) -> output: string"
 )
 UnicodeTranscode.numpy(
-    lambda xp, x, *, op, output_encoding: each(
-        lambda data: _decoded(data, op.attrs).encode(output_encoding), x
+    lambda xp, x, *, op, output_encoding: _encoded(*_decoded(x, op.attrs), output_encoding).reshape(
+        x.shape
     )
 )
 
@@ -57,14 +76,7 @@ UnicodeDecode = Op(
     " -> row_splits: Tsplits, char_values: int32"
 )
 UnicodeDecode.shape(lambda x: [(None,), (None,)])
-
-
-@UnicodeDecode.numpy
-def _code_points(xp: Namespace, x: Array, *, op: Any) -> tuple[Array, Array]:
-    texts = [_decoded(data, op.attrs) for data in x.ravel().tolist()]
-    points = np.frombuffer("".join(texts).encode("utf-32-le"), "<i4")
-    return np.cumsum([0, *map(len, texts)]), points
-
+UnicodeDecode.numpy(lambda xp, x, *, op: _decoded(x, op.attrs)[::-1])
 
 UnicodeEncode = Op(
     f"UnicodeEncode(input_values: int32, input_splits: Tsplits, *, {_OUTPUT}, {_FAULTS},"
@@ -81,13 +93,12 @@ def _encoded_shape(points: Any, splits: Any) -> tuple[int | None]:
 
 @UnicodeEncode.numpy
 def _encode(xp: Namespace, points: Array, splits: Array, *, op: Any, output_encoding: str) -> Array:
-    is_valid = (points >= 0) & (points <= 0x10FFFF) & ((points < 0xD800) | (points > 0xDFFF))
-    text = "".join(map(chr, np.where(is_valid, points, ord(_BAD)).tolist()))
-    rows = (
-        _mended(text[start:end], op.attrs, "Code point value out of valid Unicode range")
-        for start, end in zip(splits[:-1].tolist(), splits[1:].tolist(), strict=True)
+    xp.check(
+        np.all((splits >= 0) & (splits <= len(points))),
+        f"input_splits must be from 0 to {len(points)}, the number of code points.",
     )
-    return collect((row.encode(output_encoding) for row in rows), (len(splits) - 1,))
+    mended = _mended(points, splits, op.attrs, "Code point value out of valid Unicode range")
+    return _encoded(*mended, output_encoding)
 
 
 def unicode_transcode(

@@ -45,7 +45,7 @@ from headrace.lib.contrib.layers.optimizers import (
     OPTIMIZER_SUMMARIES,
     optimize_loss,
 )
-from headrace.ops.strings.hashes import SEED as SPARSE_FEATURE_CROSS_DEFAULT_HASH_KEY
+from headrace.native.hashes import SEED as SPARSE_FEATURE_CROSS_DEFAULT_HASH_KEY
 from headrace.tf._lazy import public_module
 
 __getattr__ = public_module(__name__)
