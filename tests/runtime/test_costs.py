@@ -1,7 +1,9 @@
 """What a step costs, in bytes and calls."""
 
 import difflib
+import itertools
 import pickle
+import sys
 import threading
 import tracemalloc
 
@@ -128,3 +130,42 @@ def test_an_absent_name_is_compared_with_few_and_only_to_be_shown(monkeypatch):
         assert "Similar operations: generator/block_512/weight, " in str(caught.value)
         assert len(compared) < 50
         assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+def chain_of_py_funcs(x, count):
+    sides = [tf.py_func(np.copy, [x], tf.float32)]
+    for _ in range(count):
+        sides.append(tf.tanh(sides[0]))
+        x = tf.py_func(np.copy, [x * 1.0], tf.float32)
+    return tf.add_n([x, tf.py_func(np.copy, [sides[0]], tf.float32), *sides])
+
+
+def chain_of_conds(x, count):
+    for _ in range(count):
+        x = tf.cond(x[0] > 0, lambda x=x: x + 1, lambda x=x: x - 1)
+    return x
+
+
+def chain_of_computed_shapes(x, count):
+    size = tf.cast(x[0], tf.int32)
+    for _ in range(count):
+        size = size * 1
+        x = tf.reshape(x + 0.0, [size])
+    return x
+
+
+@pytest.mark.parametrize("build", [chain_of_py_funcs, chain_of_conds, chain_of_computed_shapes])
+def test_building_planning_and_the_first_run_are_linear(build):
+    def calls(count):
+        made = itertools.count()
+        with tf.Graph().as_default(), tf.Session() as session:
+            x = tf.placeholder(tf.float32, [1])
+            sys.setprofile(lambda *event: next(made))
+            try:
+                session.run(build(x, count), {x: [1]})
+            finally:
+                sys.setprofile(None)
+        return next(made)
+
+    calls(2)
+    assert calls(150) < 10.2 * calls(15)

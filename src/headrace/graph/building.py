@@ -22,6 +22,8 @@ from headrace.graph.scopes import graph_of
 from headrace.graph.signature import REQUIRED, Arg, Attr
 from headrace.graph.tensor import Tensor
 
+_AS_IT_IS = contextlib.nullcontext()
+
 
 def _integer(value: Any) -> int:
     # Sizes worked out with `/` arrive as whole floats, and TensorFlow takes them.
@@ -63,33 +65,30 @@ def apply(
     for arg, group in zip(args, items, strict=True):
         _infer_from_tensors(definition, arg, group, attrs)
     full_name = graph.scope_name(name or definition.name)
-    with contextlib.ExitStack() as stack:
-        if graph is not get_default_graph():
-            stack.enter_context(graph.as_default())
-        stack.enter_context(graph.scopes.setting(name=full_name))
-        tensors = [
-            tensor
-            for arg, group in zip(args, items, strict=True)
-            for tensor in _tensors(definition, arg, group, attrs)
-        ]
+    as_default = _AS_IT_IS if graph is get_default_graph() else graph.as_default()
+    with as_default, graph.scopes.setting(name=full_name):
+        tensors = []
+        for arg, group in zip(args, items, strict=True):
+            tensors += _tensors(definition, arg, group, attrs)
         _complete(definition, attrs)
-        _place_with_inputs(graph, definition, tensors, stack)
-        return graph.add_op(definition, full_name, tensors, attrs)
+        with _placed_with_inputs(graph, definition, tensors):
+            return graph.add_op(definition, full_name, tensors, attrs)
 
 
-def _place_with_inputs(
-    graph: Graph, definition: Op, tensors: list[Tensor], stack: contextlib.ExitStack
-) -> None:
+def _placed_with_inputs(
+    graph: Graph, definition: Op, tensors: list[Tensor]
+) -> contextlib.AbstractContextManager[Any]:
     if definition.writes or definition.reads:
-        for tensor, arg in zip(tensors, definition.schema.inputs, strict=False):
-            if arg.is_ref and tensor.graph is graph:
-                stack.enter_context(graph.colocate_with(tensor))
+        pairs = zip(tensors, definition.schema.inputs, strict=False)
+        if leaders := [tensor.op for tensor, arg in pairs if arg.is_ref and tensor.graph is graph]:
+            return graph.scopes.setting(devices=(), colocation=(*graph.scopes.colocation, *leaders))
     elif definition.fold_rule and definition.shape_only and len(tensors) == 1:
         # A backward loop need not keep a whole forward tensor just to learn its shape.
         region = graph.scopes.region
         loop = regions.closed_loop(tensors[0], region)
         if loop and any(backward.forward is loop for backward in regions.loops(region)):
-            stack.enter_context(graph.scopes.setting(region=tensors[0].op.region, control=()))
+            return graph.scopes.setting(region=tensors[0].op.region, control=())
+    return _AS_IT_IS
 
 
 def _items(definition: Op, arg: Arg, value: Any) -> Sequence[Any]:
@@ -147,6 +146,8 @@ def _mismatch(definition: Op, arg: Arg, found: DType, wanted: DType) -> str:
 
 
 def _tensor(definition: Op, arg: Arg, item: Any, wanted: DType | None, name: str) -> Tensor:
+    if type(item) is Tensor and item.dtype is wanted and not arg.is_ref:
+        return item
     where = f"Input '{arg.name}' of '{definition.name}' Op"
     if item is None:
         raise ValueError(f"Tried to convert '{arg.name}' to a tensor: None values not supported.")

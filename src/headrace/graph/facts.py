@@ -86,14 +86,38 @@ def _evaluate(target: Tensor) -> np.ndarray | None:
                 registry.group(schema.inputs, op.inputs, op.attrs), op.attrs
             )
             results = None if result is None else registry.ungroup(schema.outputs, result)
-        elif _is_foldable(op):
+        elif not _takes_data(op) and _is_foldable(op):
             waiting = [t.op for t in op.inputs if t.folded is None and t.op not in partial]
             if waiting:
                 pending.extend(waiting)
                 continue
             results = _run(op, [known(tensor) for tensor in op.inputs])
         partial[op] = _remember(op, results)
+        if _is_data(op):
+            for output in op.outputs:
+                output.is_data_as_of = op.graph.edits
     return known(target)
+
+
+def _is_data(op: Operation) -> bool:
+    """Whether no shape that is set later could tell its values. So a chain is walked only once."""
+    definition = op.definition
+    if definition.fold_rule or any(output.folded is not None for output in op.outputs):
+        return False
+    if definition.stateful or definition.is_placeholder or _takes_data(op):
+        return True
+    moved = [op.inputs[p] for p in registry.positions(op, [definition.rearranges or ""])]
+    has_elements = all(dims_.product(output.dims) for output in op.outputs)
+    return bool(moved) and has_elements and all(map(_was_data, moved))
+
+
+def _takes_data(op: Operation) -> bool:
+    movable = registry.positions(op, [op.definition.rearranges or ""])
+    return any(_was_data(t) and p not in movable for p, t in enumerate(op.inputs))
+
+
+def _was_data(tensor: Tensor) -> bool:
+    return tensor.is_data_as_of == tensor.graph.edits and tensor.folded is None
 
 
 def _is_foldable(op: Operation) -> bool:

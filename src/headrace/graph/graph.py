@@ -48,15 +48,29 @@ class Scopes(threading.local):
         self.gradient_overrides: dict[str, str] = {}
         self.attrs: dict[str, Any] = {}
 
-    @contextlib.contextmanager
-    def setting(self, **values: Any) -> Iterator[None]:
-        state = self.__dict__
-        before = {key: state[key] for key in values}
-        state.update(values)
-        try:
-            yield
-        finally:
-            state.update(before)
+    def setting(self, **values: Any) -> AbstractContextManager[None]:
+        return _Setting(self, values)
+
+
+class _Setting(contextlib.ContextDecorator):
+    """Every op enters several of these, and a generator would take three times as long."""
+
+    def __init__(self, scopes: Scopes, values: dict[str, Any]) -> None:
+        self._scopes, self._values = scopes, values
+        self._outer: list[dict[str, Any]] = []
+
+    def _recreate_cm(self) -> _Setting:
+        return _Setting(self._scopes, self._values)
+
+    def __enter__(self) -> None:
+        state, before = self._scopes.__dict__, {}
+        for key in self._values:
+            before[key] = state[key]
+        self._outer.append(before)
+        state.update(self._values)
+
+    def __exit__(self, *exception: object) -> None:
+        self._scopes.__dict__.update(self._outer.pop())
 
 
 class Graph:
@@ -107,7 +121,7 @@ class Graph:
             op.attrs["_gradient_op_type"] = scopes.gradient_overrides[op.type]
         for block in scopes.control:
             if not any(tensor.op in block.made for tensor in inputs):
-                op.control_inputs += [c for c in block.after if c not in op.control_inputs]
+                op.control_inputs = list(dict.fromkeys(op.control_inputs + block.after))
             block.made.add(op)
         self._place(op)
         for tensor in inputs:

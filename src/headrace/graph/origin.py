@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import linecache
 import os
 import sys
@@ -15,12 +16,18 @@ _NOT_THE_USERS = (_PACKAGE, "<frozen ", os.path.join(os.path.dirname(os.__file__
 _DEPTH = 5
 
 
+@functools.cache
+def _is_the_users(filename: str) -> bool:
+    return not filename.startswith(_NOT_THE_USERS)
+
+
 def capture() -> Origin:
     frames: list[tuple[CodeType, int]] = []
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and len(frames) < _DEPTH:
-        if not frame.f_code.co_filename.startswith(_NOT_THE_USERS):
-            frames.append((frame.f_code, frame.f_lineno))
+        code = frame.f_code
+        if _is_the_users(code.co_filename):
+            frames.append((code, frame.f_lineno))
         frame = frame.f_back
     return tuple(frames)
 

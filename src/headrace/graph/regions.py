@@ -131,7 +131,9 @@ def upstream(ops: Iterable[Operation], given: Container[Tensor] = ()) -> Iterato
     """These ops, and those that they need or wait for when some tensors are given."""
 
     def earlier(op: Operation) -> list[Operation]:
-        return [t.op for t in needs(op) if t not in given] + runnable(op.control_inputs, given)
+        tensors = needs(op) if op.region or op.construct else op.inputs
+        makers = [tensor.op for tensor in tensors if tensor not in given]
+        return makers + runnable(op.control_inputs, given) if op.control_inputs else makers
 
     return reachable(ops, earlier)
 

@@ -143,9 +143,7 @@ class Op:
 
     def __call__(self, *inputs: Any, name: str | None = None, **attrs: Any) -> Any:
         """One tensor for one output, a list for several, the `Operation` for none."""
-        from headrace.graph.building import apply
-
-        op = apply(self, inputs, attrs, name)
+        op = _builder()(self, inputs, attrs, name)
         outputs = group(self.schema.outputs, op.outputs, op.attrs)
         return op if not outputs else outputs[0] if len(outputs) == 1 else outputs
 
@@ -220,6 +218,13 @@ class Op:
         self.state_rule = Rule(rule)
         self.stateful = True
         return rule
+
+
+@functools.cache
+def _builder() -> Callable[..., Operation]:
+    from headrace.graph.building import apply  # which imports this module
+
+    return apply
 
 
 def holds(trait: Trait, op: Operation) -> bool:

@@ -39,21 +39,24 @@ class name_scope:
             )
         self.name = default_name if name is None else name
         self._values = values
-        self._exits: list[contextlib.ExitStack] = []
+        self._entered: list[list[Any]] = []
 
     def __enter__(self) -> str:
         if self.name is None and self._values is not None:
             raise ValueError("At least one of name and default_name must be provided.")
         graph = graph_of(self._values or ())
-        with contextlib.ExitStack() as stack:
-            if graph is not get_default_graph():
-                stack.enter_context(graph.as_default())
-            scope = stack.enter_context(graph.name_scope(self.name))
-            self._exits.append(stack.pop_all())
-        return scope
+        scope = graph.scope_name(self.name)
+        entered: list[Any] = [graph.scopes.setting(name=scope)]
+        if graph is not get_default_graph():
+            entered.append(graph.as_default())
+        for manager in entered:
+            manager.__enter__()
+        self._entered.append(entered)
+        return scope and scope + "/"
 
     def __exit__(self, *exception: object) -> None:
-        self._exits.pop().close()
+        for manager in reversed(self._entered.pop()):
+            manager.__exit__(None, None, None)
 
 
 def op_scope(values: Any, name: str | None, default_name: str | None = None) -> name_scope:

@@ -60,7 +60,7 @@ class Arg:
     count_attr: str | None = None
     is_ref: bool = False
 
-    @property
+    @cached_property
     def is_list(self) -> bool:
         return bool(self.count_attr or self.types_attr)
 

@@ -42,6 +42,9 @@ def overload(operator: str, function: Callable[..., Any]) -> None:
 class Tensor(Operand):
     """A value that a graph computes. It holds no data: `Session.run` gives that."""
 
+    #: The graph's `edits` when it was found that only a run can give its value.
+    is_data_as_of = -1
+
     def __init__(self, op: Operation, value_index: int, dtype: DType) -> None:
         self.op = op
         self.value_index = value_index

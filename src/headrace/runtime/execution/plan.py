@@ -138,9 +138,9 @@ def _loose_order(pieces: list[stages.Stage], working: list[stages.Stage]) -> lis
         before = set[int]().union(*(implied.get(n, ()) for node in stage.nodes for n in node.after))
         if id(stage) in numbers:
             needs.append(before)
-            before = before | {numbers[id(stage)]}
+            before = {numbers[id(stage)]}
         implied.update(dict.fromkeys(stage.nodes, before))
-    return None if all(a in needs[b] for a, b in itertools.pairwise(stalling)) else needs
+    return None if strands.are_chained(stalling, enumerate(needs)) else needs
 
 
 class _HostStage:

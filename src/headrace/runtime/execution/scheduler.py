@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import os
 import threading
 import time
@@ -19,8 +20,14 @@ class Scheduler:
     def __init__(
         self, after: Sequence[set[int]], run_stage: Callable[[int], None], run: Run
     ) -> None:
-        self._after, self._run_stage, self._run = after, run_stage, run
-        self._waiting, self._done = list(range(len(after))), set[int]()
+        self._run_stage, self._run = run_stage, run
+        self._unmet, self._unfinished = [len(needs) for needs in after], len(after)
+        self._followers: list[list[int]] = [[] for _ in after]
+        for index, needs in enumerate(after):
+            for need in needs:
+                self._followers[need].append(index)
+        #: A heap, so that stages run in their order where they can.
+        self._ready = [index for index, needs in enumerate(after) if not needs]
         self._changed = threading.Condition()
         self._error: BaseException | None = None
         self.last_start = time.monotonic()
@@ -35,7 +42,7 @@ class Scheduler:
                 with self._changed:
                     if self._error:
                         raise self._error
-                    if len(self._done) == len(self._after):
+                    if not self._unfinished:
                         return
                     run.check_alive()
                     self._changed.wait(POLL_SECONDS)
@@ -47,17 +54,12 @@ class Scheduler:
             _WATCH.discard(self)
             run.on_stall = tuple(call for call in run.on_stall if call != self.add_thread)
 
-    def _ready(self) -> int | None:
-        ready = (index for index in self._waiting if self._after[index] <= self._done)
-        return None if self._error else next(ready, None)
-
     def _work(self) -> None:
         while True:
             with self._changed:
-                index = self._ready()
-                if index is None:
+                if self._error or not self._ready:
                     return
-                self._waiting.remove(index)
+                index = heapq.heappop(self._ready)
                 self.last_start = time.monotonic()
             try:
                 self._run_stage(index)
@@ -65,12 +67,16 @@ class Scheduler:
                 self._error = self._error or error
                 self._run.abandoned = True
             with self._changed:
-                self._done.add(index)
+                self._unfinished -= 1
+                for follower in self._followers[index]:
+                    self._unmet[follower] -= 1
+                    if not self._unmet[follower]:
+                        heapq.heappush(self._ready, follower)
                 self._changed.notify_all()
 
     def add_thread(self) -> None:
         with self._changed:
-            if self._ready() is not None:
+            if self._ready and not self._error:
                 threading.Thread(target=self._work, name="headrace-stage", daemon=True).start()
 
 

@@ -55,7 +55,7 @@ class Node:
 
     @property
     def writes_variables(self) -> bool:
-        return any(not cell.private for cell in self.written)
+        return bool(self.written) and any(not cell.private for cell in self.written)
 
     @property
     def is_inert(self) -> bool:
@@ -187,7 +187,8 @@ def free_values(
     made: set[Value] = set()
     used: dict[Value, None] = {}
     for node in nodes:
-        used.update(dict.fromkeys(node.inputs))
+        for value in node.inputs:
+            used[value] = None
         made.update(node.outputs)
     used.update(dict.fromkeys(results))
     return [value for value in used if value not in made and value not in constants]

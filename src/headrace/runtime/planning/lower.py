@@ -91,19 +91,23 @@ class _Lowering:
         if op.construct is not None:
             self._add_boundary(op, op.construct)
             return
-        node = Node(op)
-        if op.definition is Const:
+        definition = op.definition
+        if definition is Const:
             if op.outputs[0] not in self.fed:
                 self.constants[op.outputs[0]] = op.attrs["value"]
+            node = Node(op)
         elif op.outputs and (storage := declared_by(op.outputs[0])):
+            node = Node(op)
             if op.outputs[0].dtype is dtypes.resource:
                 self.constants[self._define(op.outputs[0], None)] = np.asarray(storage.number)
             else:
                 self._alias(op.outputs[0], self.store.variable(storage))
-        elif op.definition.defers_read and op.inputs[0] in self.aliases:
+        elif definition.defers_read and op.inputs[0] in self.aliases:
+            node = Node(op)
             self._alias(op.outputs[0], self.aliases[op.inputs[0]])
             self._wait((op.region, node), op.inputs[0])
-        elif op.definition.passes_on:
+        elif definition.passes_on:
+            node = Node(op)
             for source, output in zip(op.inputs, op.outputs, strict=True):
                 value = self._use(source, (op.region, node), op)
                 if output not in self.fed:
@@ -115,16 +119,18 @@ class _Lowering:
 
     def _settle(self, op: Operation, place: Place) -> None:
         self.places[op] = place
-        self.waits.extend((place, control) for control in op.control_inputs)
+        for control in op.control_inputs:
+            self.waits.append((place, control))
 
     def _alias(self, tensor: Tensor, cell: Cell) -> None:
         if tensor not in self.fed:
             self.aliases[tensor] = cell
 
     def _call(self, op: Operation) -> Node:
-        touched = registry.positions(op, [*op.definition.reads, *op.definition.writes])
-        variables = {position: self._variables(op, position) for position in touched}
-        is_settled = all(len(cells) == 1 for cells in variables.values())
+        variables, is_settled = {}, True
+        for position in registry.positions(op, [*op.definition.reads, *op.definition.writes]):
+            variables[position] = self._variables(op, position)
+            is_settled &= len(variables[position]) == 1
         node = Call(op, state=self.store.own_state(op)) if is_settled else Node(op)
         place, operands = (op.region, node), list[Any]()
         for position, tensor in enumerate(op.inputs):
@@ -177,7 +183,8 @@ class _Lowering:
         if tensor not in self.aliases:
             self._wait(place, tensor)
             value = self.renamed.get(tensor, tensor)
-            self._export(value, region)
+            if self.constructs:
+                self._export(value, region)
             return value
         cell = self.aliases[tensor]
         if self.is_remote(user, cell):

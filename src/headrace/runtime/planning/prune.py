@@ -15,5 +15,6 @@ def prune(
     """The needed ops, each after those whose outputs it takes."""
     roots = [t.op for t in fetches if t not in fed] + runnable(targets, fed)
     needed = sorted(upstream(roots, fed), key=lambda op: op._id)
-    # Creation order does it, unless the graph has been rewired since.
+    if all(tensor.op._id < op._id for op in needed for tensor in op.inputs):
+        return needed  # as it is unless the graph has been rewired
     return list(in_order(needed, lambda op: (t.op for t in op.inputs if t not in fed)))

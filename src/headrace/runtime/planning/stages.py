@@ -5,7 +5,8 @@ Each node gets a level. Even levels run on the host, and each odd level is one s
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+import itertools
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -99,35 +100,38 @@ def _cut(nodes: Sequence[Node], knowledge: Knowledge, on_host: Collection[Node])
     host = {
         node
         for node in nodes
-        if not _is_free(node) and (node in on_host or any(map(knowledge.host_reason, walk([node]))))
+        if not _is_free(node) and (node in on_host or knowledge.needs_host(node))
     }
     members = set(nodes)
-    edges: Edges = {
-        node: {
-            n: int(n.device != node.device and n not in host and node not in host)
-            for n in node.after
-            if n in members
-        }
-        for node in nodes
-    }
+    edges: Edges = {}
+    for node in nodes:
+        gaps = edges[node] = {}
+        for n in node.after:
+            if n in members:
+                gaps[n] = int(n.device is not node.device and _are_apart(n, node, host))
     for node in nodes:
         for value in () if node in host else knowledge.data_demanded(node):
             if value in makers and makers[value] is not node:
                 edges[node][makers[value]] = 1
+    listing = [node for node in nodes if _lists(node)]
     while True:
         # A list made outside a segment stays on the host, where a write does not copy it.
-        for node in nodes:
+        for node in listing:
             if any(value not in makers or makers[value] in host for value in _lists(node)):
                 host.add(node)
         levels = _levels(nodes, edges, host)
         crossing = [
             node
-            for node in nodes
+            for node in listing
             if node not in host and any(levels[makers[v]] != levels[node] for v in _lists(node))
         ]
         if not crossing:
             return _groups(nodes, levels)
         host.update(crossing)
+
+
+def _are_apart(earlier: Node, node: Node, host: set[Node]) -> bool:
+    return earlier.device != node.device and earlier not in host and node not in host
 
 
 def _lists(node: Node) -> list[Value]:
@@ -140,38 +144,51 @@ def _is_free(node: Node) -> bool:
 
 
 def _levels(nodes: Sequence[Node], edges: Edges, host: set[Node]) -> dict[Node, int]:
-    def misplaced(node: Node, level: int) -> bool:
-        return not _is_free(node) and (level % 2 == 0) != (node in host)
-
-    def forward(wishes: dict[Node, int]) -> dict[Node, int]:
-        levels: dict[Node, int] = {}
-        for node in nodes:
-            level = max((levels[n] + gap for n, gap in edges[node].items()), default=0)
-            level = max(level, wishes.get(node, 0))
-            levels[node] = level + misplaced(node, level)
-        return levels
-
-    earliest = forward({})
-    top = max(earliest.values(), default=0)
-    latest = dict.fromkeys(nodes, top + top % 2)
-    for node in reversed(nodes):
-        latest[node] -= misplaced(node, latest[node])
-        for earlier, gap in edges[node].items():
-            latest[earlier] = min(latest[earlier], latest[node] - gap)
-
-    # Whatever can join the largest segment does, so that a training step stays in one piece.
-    compiled = [node for node in nodes if node not in host and not _is_free(node)]
-    room = Counter(level for n in compiled for level in range(earliest[n], latest[n] + 1, 2))
-    main = max(room, key=room.__getitem__, default=1)
-    levels = forward({node: min(main, latest[node]) for node in compiled})
+    parities = {node: int(node not in host) for node in nodes if not _is_free(node)}
+    levels = _earliest(edges, parities, {})
+    top = max(levels.values(), default=0)
+    if top > 2:
+        levels = _earliest(edges, parities, _wishes(edges, parities, levels, top))
 
     # A variable is read beside its user, so that no segment has to hand a copy of it on.
     needed_by: dict[Node, int] = {}
     for node in nodes:
         for earlier, gap in edges[node].items():
-            if isinstance(earlier, Read):
+            if type(earlier) is Read:
                 needed_by[earlier] = min(needed_by.get(earlier, top + 1), levels[node] - gap)
     return levels | needed_by
+
+
+def _earliest(edges: Edges, parities: dict[Node, int], wishes: dict[Node, int]) -> dict[Node, int]:
+    levels: dict[Node, int] = {}
+    for node, gaps in edges.items():
+        level = wishes.get(node, 0)
+        for earlier, gap in gaps.items():
+            if levels[earlier] + gap > level:
+                level = levels[earlier] + gap
+        levels[node] = level + (parities.get(node, level) - level) % 2
+    return levels
+
+
+def _wishes(
+    edges: Edges, parities: dict[Node, int], earliest: dict[Node, int], top: int
+) -> dict[Node, int]:
+    """Whatever can join the largest segment does, so that a training step stays in one piece."""
+    latest = dict.fromkeys(edges, top + top % 2)
+    for node, gaps in reversed(edges.items()):
+        level = latest[node]
+        level = latest[node] = level - (parities.get(node, level) - level) % 2
+        for earlier, gap in gaps.items():
+            if level - gap < latest[earlier]:
+                latest[earlier] = level - gap
+    compiled = [node for node, parity in parities.items() if parity]
+    room = [0] * (top + 4)  # how many more nodes can be on each level than two below it
+    for node in compiled:
+        room[earliest[node]] += 1
+        room[latest[node] + 2] -= 1
+    room[1::2] = itertools.accumulate(room[1::2])
+    main = max(range(1, top + 4, 2), key=room.__getitem__)
+    return {node: min(main, latest[node]) for node in compiled}
 
 
 def _groups(nodes: Sequence[Node], levels: dict[Node, int]) -> list[_Group]:
