@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from headrace import native
 from headrace.base.errors import InvalidArgumentError
 from headrace.base.shapes import as_shape
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor
@@ -24,20 +25,31 @@ def _tree_shape(ids: Fact, parents: Fact, lengths: Fact, end_token: Fact) -> Dim
     return shape[0].value, batch[0].value, shape[2].value
 
 
+@native.python_kernel
+def _follow(ids: Any, parents: Any, lengths: Any, width: Any, end: Any, beams: Any) -> Any:
+    """It gives the place of a parent that is out of range, or -1."""
+    pitch = len(lengths) * width
+    for column in range(pitch):
+        example, followed = divmod(column, width)
+        for step in range(min(lengths[example], len(ids) // pitch) - 1, -1, -1):
+            at = step * pitch + example * width + followed
+            beams[step * pitch + column], followed = ids[at], parents[at]
+            if step and not 0 <= followed < width:
+                return at
+        for place in range(column + pitch, len(ids), pitch):
+            if beams[place - pitch] == end:
+                beams[place] = end
+    return -1
+
+
 @GatherTree.numpy
 def _follow_parents(xp: Namespace, ids: Array, parents: Array, lengths: Array, end: Array) -> Array:
-    steps, batch, width = ids.shape
-    beams = np.full_like(ids, end)
-    followed = np.broadcast_to(np.arange(width), (batch, width))
-    for step in reversed(range(steps)):
-        is_live = (step < lengths)[:, None]
-        if (is_wrong := (followed < 0) | (followed >= width)).any():
-            raise InvalidArgumentError(
-                None, None, f"Saw invalid parent id {followed[is_wrong][0]} at time {step + 1}."
-            )
-        beams[step] = np.where(is_live, np.take_along_axis(ids[step], followed, 1), end)
-        followed = np.where(is_live, np.take_along_axis(parents[step], followed, 1), followed)
-    return np.where(np.logical_or.accumulate(beams == end), end, beams)
+    beams = np.full(ids.shape, end)
+    at = _follow(ids.ravel(), parents.ravel(), lengths.ravel(), ids.shape[2], int(end), beams)
+    if at >= 0:
+        message = f"Saw invalid parent id {parents.flat[at]} at time {at // ids[0].size}."
+        raise InvalidArgumentError.of(message)
+    return beams
 
 
 def gather_tree(

@@ -19,13 +19,16 @@ from headrace.graph import (
     Tensor,
     convert_to_tensor,
     dims,
+    lowerable,
     name_scope,
 )
 from headrace.graph.regions import COMPILE_ATTR
 from headrace.graph.sparse import as_sparse
+from headrace.native import alignments
 from headrace.ops import array, basics, math
 from headrace.ops.common import check_indices, either
 from headrace.ops.math.segments import combine_rows
+from headrace.ops.natively import natively
 from headrace.ops.nn.softmaxes import log_probabilities
 
 
@@ -44,6 +47,7 @@ CTCLoss = Op(
     " ignore_longer_outputs_than_inputs: bool = False, T: float32 | float64 = float32)"
     " -> loss: T, gradient: T",
     host=_has_ragged_labels,
+    is_native=True,
 )
 
 
@@ -167,6 +171,7 @@ def _log_occupancy(
 
 
 @CTCLoss.kernel
+@lowerable
 def _loss(
     xp: Namespace,
     logits: Array,
@@ -203,6 +208,9 @@ def _loss(
     is_live = (counts & (np.arange(frames)[:, None] < lengths))[..., None]
     gradient = xp.where(is_live, xp.exp(logs) - expected, 0)
     return xp.where(counts, -likelihood, 0), gradient
+
+
+natively(_loss)(alignments.loss_and_gradient)
 
 
 def _too_long(example: Array, required: Array, available: Array) -> str:

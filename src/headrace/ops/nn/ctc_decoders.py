@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,12 +18,11 @@ from headrace.graph import (
     convert_to_tensor,
     name_scope,
 )
+from headrace.native import prefixes
 from headrace.ops import array, math
 from headrace.ops.nn.ctc import batch_size, check_lengths
 from headrace.ops.nn.softmaxes import log_probabilities
 from headrace.ops.sparse import parts
-
-Labels = tuple[int, ...]
 
 _INPUTS = "inputs: T, sequence_length: int32, *, T: float32 | float64 = float32"
 
@@ -39,13 +36,13 @@ CTCGreedyDecoder.shape(lambda *inputs: [*parts.result_dims(2), (batch_size(*inpu
 @CTCGreedyDecoder.numpy
 def _likeliest_path(xp: Namespace, logits: Array, lengths: Array, *, merge_repeated: bool) -> Any:
     check_lengths(xp, lengths, len(logits))
-    path, is_live = logits.argmax(axis=2).T, np.arange(len(logits)) < lengths[:, None]
-    is_label = is_live & (path != logits.shape[2] - 1)
-    if merge_repeated:
-        is_label[:, 1:] &= path[:, 1:] != path[:, :-1]
-    indices, shape = parts.ragged_indices(is_label.sum(axis=1))
-    scores = -logits.max(axis=2).T.sum(1, keepdims=True, where=is_live)
-    return indices, path[is_label], shape, scores
+    labels, counts, scores = prefixes.greedy(logits, lengths, merge_repeated)
+    return *_as_sparse(labels, counts), scores
+
+
+def _as_sparse(rows: Array, counts: Array) -> tuple[Array, Array, Array]:
+    indices, shape = parts.ragged_indices(counts)
+    return indices, rows[indices[:, 0], indices[:, 1]], shape
 
 
 def ctc_greedy_decoder(
@@ -71,48 +68,6 @@ def _beams_shape(logits: Fact, lengths: Fact, *, beam_width: int, top_paths: int
     return [*([part] * top_paths for part in parts.result_dims(2)), scores]
 
 
-def _beam_search(frames: np.ndarray, width: int) -> tuple[list[Labels], np.ndarray]:
-    """The likeliest prefixes, best first. Paths that end in a blank are summed apart."""
-    blank = frames.shape[1] - 1
-    prefixes: list[Labels] = [()]
-    by_blank, by_label = np.zeros(1), np.full(1, -np.inf)
-    for frame in frames:
-        count, total = len(prefixes), np.logaddexp(by_blank, by_label)
-        last = np.array([prefix[-1] if prefix else blank for prefix in prefixes])
-        longer = total[:, None] + frame
-        longer[np.arange(count), last] = by_blank + frame[last]  # a repeat needs a blank between
-        longer[:, blank] = -np.inf
-        by_blank, by_label = total + frame[blank], by_label + frame[last]
-
-        # A longer prefix that is in the beam already adds to that entry.
-        places = {prefix: place for place, prefix in enumerate(prefixes)}
-        parents = np.array([places.get(prefix[:-1], -1) if prefix else -1 for prefix in prefixes])
-        (children,) = np.nonzero(parents >= 0)
-        joins = parents[children], last[children]
-        by_label[children] = np.logaddexp(by_label[children], longer[joins])
-        longer[joins] = -np.inf
-
-        by_blank = np.concatenate([by_blank, np.full(longer.size, -np.inf)])
-        scores = np.concatenate([np.logaddexp(by_blank[:count], by_label), longer.ravel()])
-        best = np.argpartition(-scores, min(width, len(scores)) - 1)[:width]
-        best = best[np.lexsort((best, -scores[best]))]
-        best = best[: max(np.count_nonzero(scores[best] > -np.inf), 1)]
-        by_blank, by_label = by_blank[best], np.concatenate([by_label, longer.ravel()])[best]
-        origins = (divmod(choice - count, blank + 1) for choice in best.tolist())
-        prefixes = [
-            prefixes[choice] if choice < count else (*prefixes[parent], label)
-            for choice, (parent, label) in zip(best.tolist(), origins, strict=True)
-        ]
-    return prefixes, np.logaddexp(by_blank, by_label)
-
-
-def _as_sparse(rows: Sequence[Labels], merge_repeated: bool) -> tuple[Array, Array, Array]:
-    if merge_repeated:
-        rows = [tuple(label for label, _ in itertools.groupby(row)) for row in rows]
-    indices, shape = parts.ragged_indices(list(map(len, rows)))
-    return indices, np.fromiter(itertools.chain.from_iterable(rows), np.int64), shape
-
-
 @CTCBeamSearchDecoder.numpy
 def _likeliest_labels(
     xp: Namespace,
@@ -126,14 +81,13 @@ def _likeliest_labels(
     check_lengths(xp, lengths, len(logits))
     xp.check(top_paths <= beam_width, "requested more paths than the beam width.")
     frames = log_probabilities(xp, logits.astype(np.float64))
-    beams = [_beam_search(frames[:length, row], beam_width) for row, length in enumerate(lengths)]
-    xp.check(
-        all(len(prefixes) >= top_paths for prefixes, _ in beams),
-        "Less leaves in the beam search than requested: an example is too short for top_paths.",
-    )
-    paths = [_as_sparse([found[n] for found, _ in beams], merge_repeated) for n in range(top_paths)]
-    scores = np.array([scores[:top_paths] for _, scores in beams]).reshape(-1, top_paths)
-    return *zip(*paths, strict=True), scores
+    found = prefixes.beam_search(frames, lengths, beam_width, top_paths, merge_repeated)
+    if found is None:
+        raise ValueError(
+            "Less leaves in the beam search than requested: an example is too short for top_paths."
+        )
+    labels, counts, scores = found
+    return *zip(*map(_as_sparse, labels, counts), strict=True), scores
 
 
 def ctc_beam_search_decoder(

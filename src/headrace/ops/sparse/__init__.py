@@ -8,6 +8,7 @@ from headrace.ops.sparse.arithmetic import (
     sparse_maximum,
     sparse_minimum,
 )
+from headrace.ops.sparse.distances import edit_distance
 from headrace.ops.sparse.entries import (
     from_dense,
     sparse_eye,
@@ -40,7 +41,6 @@ from headrace.ops.sparse.serializing import (
     serialize_sparse,
 )
 from headrace.ops.sparse.sets import (
-    edit_distance,
     set_difference,
     set_intersection,
     set_size,

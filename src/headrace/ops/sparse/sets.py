@@ -1,4 +1,4 @@
-"""The last axis of a tensor as a set or a sequence: `tf.sets`, and edit distances."""
+"""The last axis of a tensor as a set: `tf.sets`."""
 
 from __future__ import annotations
 
@@ -146,62 +146,3 @@ def _set_size(xp: Namespace, *entries: Array, validate_indices: bool) -> Array:
 def set_size(a: Any, validate_indices: bool = True) -> Tensor:
     """The number of distinct values along the last axis of a sparse tensor."""
     return SetSize(*parts.parts(a), validate_indices=validate_indices)
-
-
-EditDistance = Op(
-    f"EditDistance({parts.inputs('hypothesis_')}, {parts.inputs('truth_')}, *,"
-    " normalize: bool = True) -> output: float32"
-).no_gradient()
-
-
-@EditDistance.shape
-def _distance_shape(*inputs: Fact) -> Dims:
-    rank = dims.merge_sizes(parts.measure(*inputs[:3])[1], parts.measure(*inputs[3:])[1])
-    if rank is None:
-        return None
-    first, second = (as_dims(shape) or (None,) * rank for shape in inputs[2::3])
-    pairs = zip(first[:-1], second[:-1], strict=True)
-    return tuple(None if a is None or b is None else max(a, b) for a, b in pairs)
-
-
-def _levenshtein(a: list[Any], b: list[Any]) -> int:
-    """Myers's bit-vector method: one column of the table of distances is a few big integers."""
-    if not a:
-        return len(b)
-    occurs: dict[Any, int] = defaultdict(int)
-    for position, item in enumerate(a):
-        occurs[item] |= 1 << position
-    everything, last = (1 << len(a)) - 1, 1 << (len(a) - 1)
-    rises, falls, distance = everything, 0, len(a)
-    for item in b:
-        matches = occurs.get(item, 0) | falls
-        level = (((matches & rises) + rises) ^ rises) | matches
-        grew, shrank = falls | ~(level | rises), rises & level
-        distance += bool(grew & last) - bool(shrank & last)
-        grew = grew << 1 | 1
-        rises, falls = (shrank << 1 | ~(level | grew)) & everything, grew & level & everything
-    return distance
-
-
-@EditDistance.numpy
-def _distances(xp: Namespace, *inputs: Array, normalize: bool) -> Array:
-    hypotheses, shape = _operand(xp, inputs[:3], validate=False)
-    truths, other_shape = _operand(xp, inputs[3:], validate=False)
-    result = np.zeros(np.maximum(shape, other_shape), np.float32)
-    for at in {*hypotheses, *truths}:
-        truth = truths.get(at, [])
-        distance = np.float32(_levenshtein(hypotheses.get(at, []), truth))
-        result[at] = distance / len(truth) if normalize else distance
-    return result
-
-
-def edit_distance(
-    hypothesis: Any, truth: Any, normalize: bool = True, name: str | None = "edit_distance"
-) -> Tensor:
-    """Levenshtein distances along the last axis; `normalize` divides by the truth's length."""
-    for role, value in ("Hypothesis", hypothesis), ("Truth", truth):
-        if not is_sparse(value):
-            raise TypeError(f"{role} must be a SparseTensor.")
-    return EditDistance(
-        *parts.parts(hypothesis), *parts.parts(truth), normalize=normalize, name=name
-    )
