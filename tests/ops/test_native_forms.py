@@ -126,7 +126,59 @@ def lookup(draw):
     return function, *draw.sparse(draw.size(1), 5), draw.numbers(9, draw.size(1))
 
 
+def scan(function, dtype):
+    def case(draw):
+        options = draw.rng.integers(3), *(bool(flag) for flag in draw.rng.integers(2, size=2))
+        x = draw.numbers(3, draw.size(), draw.size(), dtype=dtype)
+        return lambda x: function(x, *options), x
+
+    return case
+
+
+def pooling(function, axes, numbers=Draws.numbers):
+    def case(draw):
+        size, strides = ([1, *draw.rng.integers(1, 4, axes).tolist(), 1] for _ in range(2))
+        padding = draw.rng.choice(["SAME", "VALID"]).item()
+
+        def pooled(x):
+            y, *places = tf.nest.flatten(function(x, size, strides, padding))
+            # These are shared out and added up exactly, in any order.
+            slopes = tf.round(tf.random.stateless_uniform(tf.shape(y), [1, 2]) * 64) * 216
+            return y, places, tf.gradients(y, x, slopes)
+
+        channels = draw.rng.choice([1, 3, 6, 24, 32])
+        return pooled, numbers(draw, 2, *draw.rng.integers(3, 8, axes), channels)
+
+    return case
+
+
+def random(function):
+    return lambda draw: (function, np.array([draw.size(), draw.size()]))
+
+
+PARAMETERS = np.float32([0, 0.3, 1, 2.5, 9.9, 10, 400, np.inf, np.nan])
 CASES = {
+    "cumsum": scan(tf.cumsum, "f4"),
+    "cumprod": scan(tf.cumprod, "i8"),
+    "max_pool": pooling(tf.nn.max_pool, 2),
+    "max_pool_of_odd_values": pooling(tf.nn.max_pool, 2, Draws.awkward),
+    "max_pool_with_argmax": pooling(tf.nn.max_pool_with_argmax, 2),
+    "max_pool3d": pooling(tf.nn.max_pool3d, 3),
+    "avg_pool3d": pooling(tf.nn.avg_pool3d, 3),
+    "uniform": random(tf.random.uniform),
+    "integers": random(lambda shape: tf.random.uniform(shape, -5, 2**31 - 1, tf.int32)),
+    "truncated_normal": random(tf.random.truncated_normal),
+    "gamma": random(lambda shape: tf.random.gamma(tf.to_int32(shape), PARAMETERS)),
+    "poisson": random(lambda shape: tf.random.poisson(PARAMETERS, shape)),
+    "shuffle": lambda draw: (tf.random.shuffle, draw.numbers(draw.size(), 2)),
+    "categorical": lambda draw: (
+        lambda x: tf.random.categorical(x, 9),
+        draw.awkward(draw.size(), draw.size(1)),
+    ),
+    "sampler": lambda draw: (
+        lambda y: tf.random.log_uniform_candidate_sampler(y, 1, 20, True, 30),
+        draw.ids(30, draw.size(), 1, dtype="i8"),
+    ),
     "product": product,
     "sparse_segment_sum": chosen_segments(tf.sparse.segment_sum),
     "sparse_segment_mean": chosen_segments(tf.sparse.segment_mean, num_segments=9),
@@ -150,6 +202,13 @@ CASES = {
     "unique_integers": lambda draw: (tf.unique, draw.awkward(draw.size(), dtype="i8")),
     **{f"top_k_{dtype}": top_k(dtype) for dtype in ("f4", "f8", "i8", "u1")},
     **{f"search_{side}": search(side) for side in ("left", "right")},
+    "in_top_k": lambda draw: (
+        lambda x, targets: tf.nn.in_top_k(x, targets, 2),
+        draw.awkward(20, length := draw.size())
+        if draw.size() % 2
+        else draw.numbers(20, length := 9),
+        draw.ids(length, 20),
+    ),
     "bincount": lambda draw: (lambda x: tf.bincount(x, maxlength=30), draw.ids(30, draw.size())),
     "histogram": lambda draw: (
         lambda x: tf.histogram_fixed_width(x, [-1.0, 2.0], 7),
@@ -200,12 +259,32 @@ def test_threads_share_the_work_without_changing_it(monkeypatch):
         means = with_gradient(tf.sparse.segment_mean(x, ids, tf.sort(ids)), x)
         merged = tf.dynamic_stitch([ids], [x]), tf.dynamic_partition(x, ids % 3, 3)
         counts = tf.histogram_fixed_width(x, [-1.0, 1.0])
-        return means, merged, counts, tf.nn.top_k(x, 4), tf.searchsorted(tf.sort(x), x)
+        images = tf.reshape(x, [10, 20, 30, 35])
+        pooled = with_gradient(tf.nn.max_pool(images, 2, 2, "SAME"), images)
+        drawn = tf.random.uniform([99999]), tf.random.gamma([9999], 2), tf.cumsum(x, 1)
+        return (
+            pooled,
+            drawn,
+            means,
+            merged,
+            counts,
+            tf.nn.top_k(x, 4),
+            tf.searchsorted(tf.sort(x), x),
+        )
 
     monkeypatch.setattr(demand, "is_met", False)
     expected = outcome(function, x, ids)
     monkeypatch.setattr(demand, "is_met", True)
     np.testing.assert_equal(outcome(function, x, ids), expected)
+
+
+@pytest.mark.parametrize("function", [tf.random.normal, tf.random.truncated_normal])
+def test_many_normals_begin_as_a_few_do(function):
+    (few,) = outcome(lambda: function([30000]))
+    with guarded.guarding():
+        (many,) = outcome(lambda: function([200003]))
+    np.testing.assert_allclose(many[:30000], few, rtol=1e-6)
+    assert many[-30000:].std() == pytest.approx(few.std(), rel=0.02)
 
 
 def overlaps_of(boxes):
@@ -260,3 +339,21 @@ def test_suppression_follows_its_definition(seed):
             rows += [[score, kind, *own[at].clip(0, 1)] for at, score in found.items()]
         assert np.c_[best, classes, corners][:total].tolist() == sorted(rows, reverse=True)[:20]
         assert not best[total:].any()
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+def test_boxes_are_outlined_as_far_as_they_are_in_the_image(dtype):
+    draw = Draws(0)
+    corners, colors = draw.rng.integers(-4, 13, (6, 9, 4)), draw.numbers(4, 3)
+    expected = np.zeros((6, 9, 9, 3), dtype)
+    with guarded.guarding():
+        (drawn,) = outcome(
+            lambda: tf.image.draw_bounding_boxes(expected, corners / 8, None, colors)
+        )
+    y, x = np.indices((9, 9))
+    for image, number in np.ndindex(6, 9):
+        top, left, bottom, right = corners[image, number]
+        inside = (top <= y) & (y <= bottom) & (left <= x) & (x <= right)
+        on_edge = (y == top) | (y == bottom) | (x == left) | (x == right)
+        expected[image, inside & on_edge] = colors[number % 4]
+    np.testing.assert_array_equal(drawn, expected)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
 
 from headrace.native import functions, memory, pool
-from headrace.native.code import select
+from headrace.native.code import as_value, select
 from headrace.native.kernels import kernel
 from headrace.native.translator import routine
 
@@ -136,6 +137,29 @@ def greatest(x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     if values.size and pool.spread(_greatest, x.size // length, work, *arguments, is_few=is_few):
         raise MemoryError(f"no room to sort {length} elements")
     return values, orders
+
+
+@kernel
+def _rank(start: Any, stop: Any, x: Any, length: Any, targets: Any, count: Any, out: Any) -> None:
+    for number in range(start, stop):
+        row, beaten = x[number * length :], count
+        if 0 <= targets[number] < length:
+            own, ahead, is_odd = row[targets[number]], as_value(0).spread(_LANES), False
+            for first in range(0, length, _LANES):
+                mask = memory.first_lanes(length - first, _LANES)
+                values = row.load(first, _LANES, mask)
+                ahead += ((values > own) & mask).to(np.int64)
+                is_odd |= functions.any_lane(~(abs(values) < math.inf))
+            beaten = count if is_odd else ahead.folded(operator.add)
+        out[number] = beaten < count
+
+
+def are_among_greatest(x: np.ndarray, targets: np.ndarray, count: int) -> np.ndarray:
+    """For each row of floats, whether all are finite and fewer than `count` beat its target."""
+    out = np.empty(len(x), bool)
+    arguments = np.ascontiguousarray(x), x.shape[1], np.ascontiguousarray(targets), count, out
+    pool.spread(_rank, len(x), x.size, *arguments)
+    return out
 
 
 @kernel

@@ -27,7 +27,8 @@ def natively(plain: lowerable) -> Callable[[Callable[..., Any]], Callable[..., A
         @functools.wraps(form)
         def lowering(xp: Namespace, first: np.ndarray, *others: Any, **attrs: Any) -> Any:
             if first.dtype not in NUMBERS or not (
-                demand.is_met or demand.add(sum(getattr(x, "size", 0) for x in (first, *others)))
+                demand.is_met
+                or demand.add(sum(x.size for x in (first, *others) if type(x) is np.ndarray))
             ):
                 return NotImplemented
             result = form(first, *others, **attrs)

@@ -39,11 +39,12 @@ def _slice_dims(data: Fact, labels: Fact, what: str) -> Dims:
 
 
 @lowerable
-def _taken(xp: Namespace, rows: Array, order: Array) -> Array:
+def rows_at(xp: Namespace, rows: Array, order: Array) -> Array:
+    """`rows[order]`, where all of `order` is known to be in range."""
     return xp.take(rows, order, 0, mode="clip")
 
 
-natively(_taken)(moving.taken)
+natively(rows_at)(moving.taken)
 
 DynamicPartition = Op(
     "DynamicPartition(data: T, partitions: int32, *, num_partitions: int)"
@@ -67,7 +68,7 @@ def _partition(
     rows = data.reshape((len(labels), *data.shape[partitions.ndim :]))
     ends = np.bincount(labels, minlength=num_partitions).cumsum().tolist()
     order = labels.astype(np.min_scalar_type(num_partitions)).argsort(kind="stable")  # by digits
-    dealt = _taken(xp, rows, order)
+    dealt = rows_at(xp, rows, order)
     return [dealt[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
@@ -114,7 +115,7 @@ def _merged(
     sources = np.full(count, len(places))
     sources[places[places >= 0]] = np.flatnonzero(places >= 0)
     gaps = [xp.full((1, *first.shape[1:]), zero, zero.dtype)] * bool((sources == len(places)).any())
-    return _taken(xp, xp.concatenate([first, *others, *gaps]), sources)
+    return rows_at(xp, xp.concatenate([first, *others, *gaps]), sources)
 
 
 natively(_merged)(lambda first, others, at, count, _: moving.placed([first, *others], at, count))

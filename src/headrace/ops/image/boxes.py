@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from headrace import native
 from headrace.graph import (
     Array,
     Context,
@@ -50,16 +51,38 @@ def _draw(xp: Namespace, images: Array, boxes: Array, colors: Array = _COLORS) -
     colors = (colors if colors.size else _COLORS)[:, :depth]
     xp.check(colors.shape[1] == depth, f"colors must have at least {depth} channels")
     corners = (boxes * np.array([height - 1, width - 1] * 2, np.float32)).astype(np.int64)
-    for canvas, own in zip(canvases, corners.tolist(), strict=True):
-        for number, (top, left, bottom, right) in enumerate(own):
-            if top > bottom or left > right or min(bottom, right) < 0:
-                continue
-            color = 1 if depth == 1 and colors.base is _COLORS else colors[number % len(colors)]
-            for row in top, bottom:
-                canvas[max(row, 0) : max(row + 1, 0), max(left, 0) : right + 1] = color
-            for column in left, right:
-                canvas[max(top, 0) : bottom + 1, max(column, 0) : max(column + 1, 0)] = color
+    if depth == 1 and colors.base is _COLORS:
+        colors = np.ones((1, 1))
+    bits = f"i{images.itemsize}"  # generated code has no float16
+    paints = np.ascontiguousarray(colors, images.dtype).view(bits)
+    sizes = *corners.shape[:2], height, width, depth
+    _outline(canvases.view(bits), np.ascontiguousarray(corners), paints, *sizes)
     return canvases
+
+
+@native.kernel
+def _outline(
+    canvases: Any,
+    corners: Any,
+    paints: Any,
+    batch: Any,
+    count: Any,
+    height: Any,
+    width: Any,
+    depth: Any,
+) -> None:
+    for box in range(batch * count):
+        image, number = divmod(box, count)
+        top, left, bottom, right = [corners[4 * box + side] for side in range(4)]
+        paint = paints[number * depth % len(paints) :]
+        for row in range(max(top, 0), min(bottom, height - 1) + 1 if left <= right else 0):
+            is_edge, line = (row == top) | (row == bottom), (image * height + row) * width
+            column = max(left, 0)
+            while column <= min(right, width - 1):
+                if is_edge | (column == left) | (column == right):
+                    for channel in range(depth):
+                        canvases[(line + column) * depth + channel] = paint[channel]
+                column = column + 1 if is_edge else max(column + 1, right)
 
 
 def draw_bounding_boxes(

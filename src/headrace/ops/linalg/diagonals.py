@@ -309,8 +309,9 @@ def _band_part(xp: Namespace, input: Array, lower: Array, upper: Array) -> Array
     problem = "num_{} must be negative or less or equal to number of {} ({}) got: {{}}"
     xp.check(lower <= rows, problem.format("lower", "rows", rows).format, lower)
     xp.check(upper <= columns, problem.format("upper", "columns", columns).format, upper)
-    offsets = _offsets(xp, rows, columns)
-    inside = ((lower < 0) | (-offsets <= lower)) & ((upper < 0) | (offsets <= upper))
+    row, column = xp.arange(rows, dtype=np.int32)[:, None], xp.arange(columns, dtype=np.int32)
+    first, last = xp.where(lower < 0, 0, row - lower), xp.where(upper < 0, columns, row + upper)
+    inside = (column >= first.astype(np.int32)) & (column <= last.astype(np.int32))
     return xp.where(inside, input, _zero(input))
 
 

@@ -18,15 +18,18 @@ from headrace.graph import (
     Tensor,
     convert_to_tensor,
     dims,
+    lowerable,
     value_of,
 )
 from headrace.graph.batching import along_axes
+from headrace.native import scans
 from headrace.ops.common import either, snake_case, widened
 from headrace.ops.math.arithmetic import masked
 from headrace.ops.math.casts import cast
 from headrace.ops.math.elementwise import is_integer, published
 from headrace.ops.math.logic import equal
 from headrace.ops.math.unary import exp, log
+from headrace.ops.natively import natively
 
 
 def _scan_shape(x: Fact, axis: Fact) -> Dims:
@@ -49,9 +52,10 @@ def _scan(name: str, types: str, neutral: float, accumulate: Callable[..., Array
 
     @op.kernel
     def kernel(xp: Namespace, x: Array, axis: Array, *, exclusive: bool, reverse: bool) -> Array:
-        if not x.size:
-            return x
-        along = dims.axis(axis, x.ndim)
+        return run(xp, x, dims.axis(axis, x.ndim), exclusive, reverse) if x.size else x
+
+    @lowerable
+    def run(xp: Namespace, x: Array, along: int, exclusive: bool, reverse: bool) -> Array:
         x = widened(xp.flip(x, along) if reverse else x)
         if exclusive:
             first = neutral if np.isfinite(neutral) else np.finfo(x.dtype).min
@@ -60,6 +64,8 @@ def _scan(name: str, types: str, neutral: float, accumulate: Callable[..., Array
         result = accumulate(xp, x, along)
         return xp.flip(result, along) if reverse else result
 
+    if neutral in (0, 1):
+        natively(run)(lambda x, along, *flags: scans.running(x, along, int(neutral), *flags))
     return op
 
 

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from headrace.graph import Array, Namespace, lowerable
+from headrace.native import pooling
 from headrace.ops.common import widened
-from headrace.ops.nn.windows import Window, lowest
+from headrace.ops.natively import natively
+from headrace.ops.nn.windows import Ints, Window, lowest
 
 #: A window of more taps is not written out tap by tap, where there is another way.
 _FEW_TAPS = 27
@@ -35,6 +37,7 @@ def _reduce(xp: Namespace, x: Array, window: Window, kind: str) -> Array:
     return result
 
 
+@lowerable
 def max_pool(xp: Namespace, x: Array, window: Window) -> Array:
     return _reduce(xp, x, window, "maximum")
 
@@ -54,6 +57,7 @@ def _counts(window: Window, dtype: np.dtype) -> Array:
     return functools.reduce(np.multiply, np.ix_(*along)).astype(dtype)
 
 
+@lowerable
 def avg_pool(xp: Namespace, x: Array, window: Window) -> Array:
     sums = sum_pool(xp, x, window)
     return sums / _counts(window, sums.dtype)
@@ -63,6 +67,7 @@ def _pull_back(xp: Namespace, pool: Callable[[Array], Array], x: Array, grad: Ar
     return xp.jax.vjp(pool, xp.asarray(x))[1](xp.asarray(grad))[0]
 
 
+@lowerable
 def avg_pool_gradient(xp: Namespace, grad: Array, window: Window) -> Array:
     grad = widened(grad)
     if not grad.size:
@@ -135,6 +140,7 @@ def _to_winners_by_taps(xp: Namespace, x: Array, grad: Array, window: Window) ->
     return window.spread(xp, lambda tap: xp.where(winner == tap, grad, zero), grad.dtype)
 
 
+@lowerable
 def tied_max_pool_gradient(xp: Namespace, x: Array, y: Array, grad: Array, window: Window) -> Array:
     """Each window's gradient goes whole to every one of its maxima `y`."""
     zero = grad.dtype.type(0)
@@ -145,6 +151,7 @@ def tied_max_pool_gradient(xp: Namespace, x: Array, y: Array, grad: Array, windo
     return window.spread(xp, lambda tap: xp.where(seen[tap] == y, grad, zero), grad.dtype)
 
 
+@lowerable
 def argmax(xp: Namespace, x: Array, window: Window) -> Array:
     """For each window, where its first maximum lies in the flattened `x`."""
     tap = winners(xp, x, window).astype(np.int64)
@@ -159,3 +166,29 @@ def argmax(xp: Namespace, x: Array, window: Window) -> Array:
             along = xp.clip(along + within, 0, n - 1)  # padding wins only among infinities
         position = position * n + along
     return position
+
+
+@functools.lru_cache(64)
+def _geometry(window: Window) -> tuple[pooling.Geometry | None, Ints]:
+    lows = [low for low, _ in window.pads]
+    axes = map(pooling.Axis, window.shape, window.size, window.strides, lows, window.out)
+    return pooling.geometry_of(list(axes)) if window.spans == window.size else None, window.out
+
+
+def _add_native_form(plain: lowerable, how: str, is_gradient: bool = False) -> None:
+    @natively(plain)
+    def form(*inputs: Any) -> Array:
+        x, grad, window = inputs[0], inputs[-2], inputs[-1]
+        geometry, out = _geometry(window)
+        if not geometry or x.dtype.kind != "f" or grad.dtype != x.dtype:
+            return None
+        assert grad.shape == out or not is_gradient
+        return pooling.pooled(how, geometry, x, grad, window.shape if is_gradient else out)
+
+
+_add_native_form(max_pool, "max")
+_add_native_form(avg_pool, "mean")
+_add_native_form(argmax, "place")
+_add_native_form(max_pool_gradient, "to first", is_gradient=True)
+_add_native_form(tied_max_pool_gradient, "to all", is_gradient=True)
+_add_native_form(avg_pool_gradient, "to each", is_gradient=True)

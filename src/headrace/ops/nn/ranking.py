@@ -101,6 +101,7 @@ def _in_top_shape(predictions: Fact, targets: Fact, *k: Fact) -> Dims:
 
 
 @InTopKV2.kernel
+@lowerable
 def _in_top(xp: Namespace, predictions: Array, targets: Array, k: Array) -> Array:
     classes = predictions.shape[1]
     if not classes:
@@ -110,6 +111,7 @@ def _in_top(xp: Namespace, predictions: Array, targets: Array, k: Array) -> Arra
     return comparable & (xp.sum(predictions > own, 1) < k)
 
 
+natively(_in_top)(lambda x, targets, k: ordering.are_among_greatest(x, targets, int(k)))
 InTopK.kernel(lambda xp, predictions, targets, *, k: _in_top(xp, predictions, targets, k))
 
 

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headrace.base import decoding, errors, files
-from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Ref, Tensor, dims
+from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Ref, Tensor, dims, lowerable
+from headrace.native.distinct import numbered
 from headrace.ops.common import check_indices, named
+from headrace.ops.natively import natively
 from headrace.ops.random.class_distributions import (
     ClassDistribution,
     FixedUnigram,
@@ -108,11 +110,17 @@ def _distinct(stream: Stream, source: ClassDistribution, count: int) -> tuple[Ar
     return progress
 
 
+@lowerable
 def _first_occurrences(xp: Namespace, values: Array) -> Array:
     order = xp.argsort(values, stable=True)
     ordered = values[order]
     starts = xp.concatenate([np.ones(1, bool), ordered[1:] != ordered[:-1]])
     return xp.scatter(xp.zeros_like(starts), order, starts)
+
+
+natively(_first_occurrences)(
+    lambda x: (found := numbered(x, True)) and found[1] == np.arange(len(x))
+)
 
 
 def _sample(

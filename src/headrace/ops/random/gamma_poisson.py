@@ -22,6 +22,7 @@ from headrace.graph import (
     dims,
     name_scope,
 )
+from headrace.native import draws
 from headrace.ops import array, math
 from headrace.ops.random.distributions import requested_dims, shape_tensor
 from headrace.ops.random.philox import BLOCKS_PER_VALUE, Stream, initial_state, reserve, retry
@@ -81,6 +82,8 @@ def _take(
 def _gamma(stream: Stream, first: Array, alpha: Array) -> Array:
     """Marsaglia and Tsang, "A simple method for generating gamma variables" (2000)."""
     xp, alpha = stream.xp, alpha.astype(np.float64)
+    if stream.is_native(4 * alpha.size):
+        return draws.drawn(draws.gamma, stream.packed, first, alpha)
 
     def uniforms(at: Array) -> list[Array]:
         return uniforms_of(stream.blocks(at), np.float64)
@@ -151,6 +154,8 @@ def _poisson(stream: Stream, first: Array, rate: Array) -> Array:
     xp = stream.xp
     working = np.float32 if rate.dtype in (np.float16, np.float32) else np.float64
     rate = rate.astype(working)
+    if stream.is_native(4 * rate.size):
+        return draws.drawn(draws.poisson, stream.packed, first, rate)
 
     def attempt(done: Array, at: Array, count: Array, product: Array, rate: Array) -> list[Array]:
         uniforms = uniforms_of(stream.blocks(at), working)[::-1]

@@ -1,4 +1,4 @@
-"""Philox 4x32-10 (Salmon et al., 2011), and streams of its output for kernels to draw from.
+"""Streams of Philox's output, for kernels to draw from.
 
 A stateful op starts from `initial_state`. On each run its kernel calls `reserve`, and reads the
 `Stream` that it gets in any order: every block of four words follows from its number alone.
@@ -13,6 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from headrace.graph import Array, Namespace, Ref, lowerable
+from headrace.native import demand
+from headrace.native.philox import HALF, KEY_STEPS, LOW, first_words, rounds, words_of
 
 #: Four arrays of one shape, which hold the 32-bit words of as many blocks.
 Words = Sequence[Array]
@@ -22,29 +24,19 @@ BLOCKS_PER_VALUE = 256
 #: The entries of an op's state that place it in its stream: key, series and next block.
 STATE_SIZE = 3
 
-_HALF, _LOW = np.uint64(32), np.uint64(0xFFFFFFFF)
-_MULTIPLIERS = np.uint64(0xD2511F53), np.uint64(0xCD9E8D57)
-_KEY_STEPS = np.arange(10, dtype=np.uint64) * np.array([[0x9E3779B9], [0xBB67AE85]], np.uint64)
 _STATELESS_KEY = np.uint64(0x02461E29_3EC8F720)
-_CHUNK = 16384  # NumPy makes a hundred passes over a chunk, so it must stay in the cache
+_CHUNK = 16384  # NumPy makes many passes over a chunk, so it must stay in the cache
 
 
 def philox(key: Array, counter_low: Array, counter_high: Array) -> Words:
     """The words for each 128-bit counter. All arguments and results are held in uint64."""
-    low_keys = ((key & _LOW) + _KEY_STEPS[0]) & _LOW
-    high_keys = ((key >> _HALF) + _KEY_STEPS[1]) & _LOW
-    a, b = counter_low & _LOW, counter_low >> _HALF
-    c, d = counter_high & _LOW, counter_high >> _HALF
-    for turn in range(10):
-        left, right = a * _MULTIPLIERS[0], c * _MULTIPLIERS[1]
-        a, b = (right >> _HALF) ^ b ^ low_keys[turn], right & _LOW
-        c, d = (left >> _HALF) ^ d ^ high_keys[turn], left & _LOW
-    return a, b, c, d
+    keys = (key & LOW) + KEY_STEPS[0], (key >> HALF) + KEY_STEPS[1]
+    return [word & LOW for word in rounds(keys, counter_low, counter_high)]
 
 
 def join(low: Array, high: Array) -> Array:
     """Two words as one uint64."""
-    return low.astype(np.uint64) | high.astype(np.uint64) << _HALF
+    return low.astype(np.uint64) | high.astype(np.uint64) << HALF
 
 
 @dataclass(frozen=True)
@@ -56,8 +48,19 @@ class Stream:
     series: Array
     start: Array
 
+    def is_native(self, count: int) -> bool:
+        """Whether generated code is to draw that many values. The bits are the same."""
+        return not self.xp.traced and (demand.is_met or demand.add(count))
+
+    @property
+    def packed(self) -> np.ndarray:
+        """As generated code takes it."""
+        return np.array([self.key, self.series, self.start], np.uint64)
+
     def blocks(self, numbers: Array) -> Words:
         """The uint32 words of the blocks with these uint64 numbers."""
+        if self.is_native(4 * numbers.size):
+            return list(words_of(self.packed, numbers))
         words = philox(self.key, self.start + numbers, self.series)
         return [word.astype(np.uint32) for word in words]
 
@@ -76,7 +79,11 @@ class Stream:
 
     def words(self, count: int) -> Array:
         """The first `count` words."""
-        return _words(self.xp, self, count)
+        return (
+            first_words(self.packed, count)
+            if self.is_native(count)
+            else _words(self.xp, self, count)
+        )
 
     def converted(self, count: int, width: int, convert: Callable[[Words], Words]) -> Array:
         """`count` values, of which `convert` makes `width` from each block."""
@@ -110,7 +117,7 @@ def initial_state(*, seed: int, seed2: int) -> np.ndarray:
 
 def stream_at(xp: Namespace, state: Array) -> Stream:
     """The blocks from the place that an op's state has reached. Each replica has its own."""
-    series = state[1] if xp.replica is None else state[1] + (xp.replica.astype(np.uint64) << _HALF)
+    series = state[1] if xp.replica is None else state[1] + (xp.replica.astype(np.uint64) << HALF)
     return Stream(xp, state[0], series, state[2])
 
 

@@ -6,11 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from headrace.graph import Array, Namespace
+from headrace.graph import Array, Namespace, lowerable
+from headrace.native import draws, philox
+from headrace.ops import array
+from headrace.ops.natively import natively
 from headrace.ops.random.philox import BLOCKS_PER_VALUE, Stream, Words, join, retry
 
 _MANTISSA_BITS = {"bfloat16": 7, "float16": 10, "float32": 23}
 _TRUNCATION = 2.0
+#: From this count on, normals come from generated code. Its last bits differ from NumPy's, so the
+#: count alone decides, and a seed gives the same values whatever the process has done before.
+_MANY = 1 << 16
 
 
 def per_block(dtype: Any) -> int:
@@ -41,7 +47,9 @@ def normals_of(xp: Namespace, words: Words, dtype: Any) -> list[Array]:
 
 
 def uniform(stream: Stream, count: int, dtype: Any) -> Array:
-    if stream.xp.traced and per_block(dtype) == 4:
+    if dtype == np.float32 and stream.is_native(count):
+        return philox.first_words(stream.packed, count, dtype)
+    if per_block(dtype) == 4:
         return uniforms_of([stream.words(count)], dtype)[0]
     return stream.converted(count, per_block(dtype), lambda words: uniforms_of(words, dtype))
 
@@ -56,15 +64,27 @@ def integers(stream: Stream, count: int, low: Array, high: Array) -> Array:
         bits = [join(*words[:2]), join(*words[2:])] if wide else words
         return [(base + x % span).astype(low.dtype) for x in bits]
 
+    if not wide and stream.is_native(count):
+        words = stream.words(count)
+        words -= words // span * span  # NumPy divides by a scalar far faster than it takes the rest
+        return np.add(words, base, words).view(low.dtype)
     return stream.converted(count, per_block(low.dtype), convert)
 
 
+def _are_many(stream: Stream, count: int, dtype: Any) -> bool:
+    return count >= _MANY and per_block(dtype) == 4 and not stream.xp.traced
+
+
 def normal(stream: Stream, count: int, dtype: Any) -> Array:
+    if _are_many(stream, count, dtype):
+        return draws.normals(stream.packed, count)
     return stream.converted(count, per_block(dtype), lambda w: normals_of(stream.xp, w, dtype))
 
 
 def truncated_normal(stream: Stream, count: int, dtype: Any) -> Array:
     """Each group of values reads on from a block of its own, skipping the outliers."""
+    if _are_many(stream, count, dtype):
+        return draws.normals(stream.packed, count, BLOCKS_PER_VALUE, _TRUNCATION)
     xp, width = stream.xp, per_block(dtype)
 
     def has_outlier(at: Array, *columns: Array) -> Array:
@@ -94,16 +114,22 @@ def categorical(stream: Stream, logits: Array, samples: int) -> Array:
     xp, (rows, classes) = stream.xp, logits.shape
     if not rows or not samples:
         return np.zeros((rows, samples), np.int64)
+    totals = _running_totals(xp, logits)
+    targets = uniform(stream, rows * samples, np.float64).reshape(rows, samples) * totals[:, -1:]
+    if classes <= 4 or (xp.traced and samples <= 4):
+        return xp.sum(totals[:, None, :] <= targets[:, :, None], axis=2)
+    return array.sorting.places_in(xp, totals, targets, "right")
+
+
+@lowerable
+def _running_totals(xp: Namespace, logits: Array) -> Array:
     logits = xp.asarray(logits).astype(np.float64)
     finite = xp.isfinite(logits)
     top = xp.max(xp.where(finite, logits, -np.inf), axis=1, keepdims=True)
-    totals = xp.cumsum(xp.where(finite, xp.exp(logits - top), 0), axis=1)
-    targets = uniform(stream, rows * samples, np.float64).reshape(rows, samples) * totals[:, -1:]
-    if min(samples, classes) <= 4:
-        return xp.sum(totals[:, None, :] <= targets[:, :, None], axis=2)
-    if xp.traced:
-        return xp.jax.vmap(lambda row, x: xp.searchsorted(row, x, side="right"))(totals, targets)
-    return np.stack([row.searchsorted(x, "right") for row, x in zip(totals, targets, strict=True)])
+    return xp.cumsum(xp.where(finite, xp.exp(logits - top), 0), axis=1)
+
+
+natively(_running_totals)(lambda x: draws.running_totals(x) if x.dtype.kind == "f" else None)
 
 
 def permutation(stream: Stream, size: int) -> Array:
@@ -113,6 +139,8 @@ def permutation(stream: Stream, size: int) -> Array:
     takes the item moved by the last earlier step with that target, if there is one. The item that
     a step moves is in turn that of the last step that targeted its place.
     """
+    if stream.is_native(size):
+        return draws.permutation(stream.words(size))
     xp = stream.xp
     steps = xp.arange(size)
     targets = steps + stream.words(size).astype(np.int64) % (size - steps)

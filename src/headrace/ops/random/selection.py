@@ -25,7 +25,7 @@ def _shuffle(xp: Namespace, value: Array, *, state: Ref) -> Array:
         return value
     swaps = len(value) - 1
     stream = reserve(xp, state, -(-swaps // 4))
-    return xp.asarray(value)[sampling.permutation(stream, len(value))]
+    return array.partitions.rows_at(xp, value, sampling.permutation(stream, len(value)))
 
 
 def random_shuffle(value: Any, seed: int | None = None, name: str | None = None) -> Tensor:

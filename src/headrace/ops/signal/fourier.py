@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from headrace.base import dtypes
+from headrace.base import arithmetic, dtypes
 from headrace.graph import (
     Array,
     Dims,
@@ -16,17 +16,34 @@ from headrace.graph import (
     Tensor,
     convert_to_tensor,
     dims,
+    lowerable,
     name_scope,
 )
+from headrace.native import pool
 from headrace.ops import array, math
 from headrace.ops.array.shapes import requested_dims
 from headrace.ops.common import named
 
 _SUFFIXES = {1: "", 2: "2D", 3: "3D"}
+_WORTH_SCIPY = 1 << 15
 
 
 def _axes(rank: int) -> tuple[int, ...]:
     return tuple(range(-rank, 0))
+
+
+@lowerable
+def _transformed(xp: Namespace, function: str, x: Array, lengths: Any, rank: int) -> Array:
+    return getattr(xp.fft, function)(x, lengths, _axes(rank))
+
+
+@_transformed.on("numpy")
+def _many_at_once(xp: Namespace, function: str, x: Array, lengths: Any, rank: int) -> Array:
+    """SciPy's takes several rows to a vector, and several threads, but is slow to import."""
+    if x.size < _WORTH_SCIPY:
+        return NotImplemented
+    transform = getattr(arithmetic.library("scipy.fft"), function)
+    return transform(x, lengths, _axes(rank), workers=pool.thread_count())
 
 
 def _complex_ops(rank: int) -> tuple[Op, Op]:
@@ -36,7 +53,7 @@ def _complex_ops(rank: int) -> tuple[Op, Op]:
             " -> output: Tcomplex"
         )
         op.shape(lambda x: dims.with_rank_at_least(x.dims, rank))
-        op.kernel(lambda xp, x: getattr(xp.fft, function)(x, axes=_axes(rank)) if x.size else x)
+        op.kernel(lambda xp, x: _transformed(xp, function, x, None, rank) if x.size else x)
         return op
 
     def points(x: Tensor) -> Tensor:
@@ -80,7 +97,7 @@ def _real_op(name: str, rank: int, is_forward: bool) -> Op:
         lengths = tuple(fft_length.tolist())
         if not x.size or not all(lengths):
             return xp.zeros(result_dims(x.shape, lengths), target)
-        return (xp.fft.rfftn if is_forward else xp.fft.irfftn)(x, lengths, _axes(rank))
+        return _transformed(xp, "rfftn" if is_forward else "irfftn", x, lengths, rank)
 
     @op.portable
     def _padded_first(made: Operation, x: Tensor, lengths: Tensor) -> Tensor | None:
