@@ -21,7 +21,7 @@ from headrace.graph import (
     lowerable,
     name_scope,
 )
-from headrace.native import histograms, rows
+from headrace.native import histograms, segments
 from headrace.ops import array, debugging
 from headrace.ops.basics import identity
 from headrace.ops.common import known_int
@@ -44,7 +44,7 @@ def combine_scalars(xp: Namespace, data: Array, ids: Array, count: int, mode: st
 
 @natively(combine_scalars)
 def _combine_natively(data: Array, ids: Array, count: int, mode: str = "add") -> Array:
-    return rows.combined(data.ravel(), count, ids.ravel(), mode=mode)
+    return segments.combined(data.ravel(), count, ids.ravel(), mode=mode)
 
 
 Bincount = Op(

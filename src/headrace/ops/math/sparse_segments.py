@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor, dims, lowerable
-from headrace.native import rows as native_rows
+from headrace.native import segments as native_segments
 from headrace.ops import array
 from headrace.ops.common import check_indices, widened
 from headrace.ops.math import segments
@@ -43,7 +43,7 @@ def _averaged(xp: Namespace, per_segment: Array, ids: Array, divisor: str) -> Ar
     return per_segment / (rows if divisor == "count" else xp.sqrt(rows))
 
 
-natively(_averaged)(native_rows.averaged)
+natively(_averaged)(native_segments.averaged)
 
 
 def _scaled(xp: Namespace, kind: str, per_segment: Array, ids: Array) -> Array:
@@ -64,7 +64,7 @@ def _sums(xp: Namespace, data: Array, count: int, ids: Array, indices: Array) ->
     return combine_rows(xp, _take(xp, data, indices, "indices"), ids, count)
 
 
-natively(_sums)(functools.partial(native_rows.combined, is_sorted=True))
+natively(_sums)(functools.partial(native_segments.combined, is_sorted=True))
 
 
 @lowerable
@@ -73,7 +73,7 @@ def _spread(xp: Namespace, grad: Array, height: int, indices: Array, ids: Array)
     return combine_rows(xp, _take(xp, grad, ids, "segment_ids"), indices, height)
 
 
-natively(_spread)(native_rows.combined)
+natively(_spread)(native_segments.combined)
 
 
 def _add_native_form(op: Op, mode: str, is_mean: bool = False) -> None:
@@ -85,11 +85,13 @@ def _add_native_form(op: Op, mode: str, is_mean: bool = False) -> None:
     def form(data: Array, ids: Array) -> Array:
         if not ids.size or ids[-1] < 0 or (is_mean and data.dtype.kind != "f"):
             return None
-        result = native_rows.combined(data, int(ids[-1]) + 1, ids, mode=mode, is_sorted=True)
+        result = native_segments.combined(data, int(ids[-1]) + 1, ids, mode=mode, is_sorted=True)
         if result is not None and mode in ("max", "min"):
             result[np.bincount(ids) == 0] = 0
         return (
-            native_rows.averaged(result, ids, "count") if is_mean and result is not None else result
+            native_segments.averaged(result, ids, "count")
+            if is_mean and result is not None
+            else result
         )
 
 

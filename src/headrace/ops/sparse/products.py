@@ -18,7 +18,7 @@ from headrace.graph import (
     lowerable,
     name_scope,
 )
-from headrace.native import rows as native_rows
+from headrace.native import segments as native_segments
 from headrace.ops import array, math
 from headrace.ops.common import require, widened
 from headrace.ops.math.segments import combine_rows
@@ -88,7 +88,7 @@ def _product(
 @natively(_product)
 def _native_product(b: Array, indices: Array, values: Array, height: int, axis: int) -> Array:
     pairs = indices.ravel()
-    return native_rows.combined(b, height, pairs[axis:], pairs[1 - axis :], values, step=2)
+    return native_segments.combined(b, height, pairs[axis:], pairs[1 - axis :], values, step=2)
 
 
 @SparseTensorDenseMatMul.gradient
