@@ -8,6 +8,7 @@ it must not see, and a barrier hides from it that this is zero. Fusion into loop
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
@@ -31,6 +32,14 @@ _ROUNDING = {
     "expm1", "igamma", "igammac", "integer_pow", "lgamma", "log", "log1p", "logistic", "mul",
     "polygamma", "pow", "rsqrt", "sin", "sinh", "sqrt", "square", "tan", "tanh", "zeta",
 }  # fmt: skip
+#: XLA fuses none of these into what follows.
+_UNFUSED = {
+    "cond", "conv_general_dilated", "dot_general", "ffi_call", "optimization_barrier", "scan",
+    "scatter", "scatter-add", "sort", "while",
+}  # fmt: skip
+#: XLA repeats a chain of cheap operations in each kernel that uses its result. Along the cell state
+#: of an unrolled LSTM that takes quadratic time to compile, so a longer chain's result is stored.
+_LONGEST_SHARED = 40
 _NO_SCOPE = contextlib.nullcontext()
 
 
@@ -65,6 +74,8 @@ def evaluate(closed: Any, arguments: Sequence[Array], zero: Array) -> list[Array
 class _Operand(NamedTuple):
     array: Array
     may_be_constant: bool
+    #: How many operations XLA may fuse into whatever uses it.
+    chain: int = 0
 
 
 class _Fences:
@@ -79,11 +90,16 @@ class _Fences:
         def read(atom: Any) -> _Operand:
             return _Operand(atom.val, True) if isinstance(atom, Literal) else values[atom]
 
+        uses = collections.Counter(
+            atom for e in jaxpr.eqns for atom in e.invars if not isinstance(atom, Literal)
+        )
         for equation in jaxpr.eqns:
             scope = str(equation.source_info.name_stack)  # which says whose work it is
             with equation.ctx.manager, jax.named_scope(scope) if scope else _NO_SCOPE:
-                results = self._results(equation, [read(atom) for atom in equation.invars])
-            values.update(zip(equation.outvars, results, strict=True))
+                operands = [read(atom) for atom in equation.invars]
+                results = self._results(equation, operands)
+                for variable, result in zip(equation.outvars, results, strict=True):
+                    values[variable] = _bounded(result, equation, operands, uses[variable])
         return [read(atom) for atom in jaxpr.outvars]
 
     def _results(self, equation: Any, operands: list[_Operand]) -> list[_Operand]:
@@ -93,7 +109,7 @@ class _Fences:
             return self.evaluate(equation.params["jaxpr"], operands)
         if is_fenced and primitive.name in _SUMS:
             arrays = [
-                self._hidden(x, avals[0]) if is_constant else x for x, is_constant in operands
+                self._hidden(x, avals[0]) if is_constant else x for x, is_constant, _ in operands
             ]
         if is_fenced and primitive.name == "div":
             arrays[1] = self._unshared(arrays[1], avals[0])
@@ -119,6 +135,16 @@ class _Fences:
         places = [lax.broadcasted_iota(np.int32, like.shape, axis) for axis in axes[-2:]]
         never = functools.reduce(lax.max, places) < self._zero(np.dtype(np.int32))
         return jnp.where(never, np.ones((), like.dtype), divisor)
+
+
+def _bounded(result: _Operand, equation: Any, operands: list[_Operand], uses: int) -> _Operand:
+    name = equation.primitive.name
+    if name in _UNFUSED:
+        return result
+    chain = result.chain or 1 + sum(operand.chain for operand in operands)
+    if chain > _LONGEST_SHARED and uses > 1 and name != "broadcast_in_dim":
+        return _Operand(lax.optimization_barrier(result.array), result.may_be_constant)
+    return _Operand(result.array, result.may_be_constant, min(chain, _LONGEST_SHARED + 1))
 
 
 def _is_inexact(aval: Any) -> bool:
