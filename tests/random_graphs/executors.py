@@ -8,6 +8,7 @@ from unittest import mock
 import numpy as np
 from headrace import tf
 from headrace.runtime.execution import segment
+from headrace.runtime.planning import compile_cost
 
 from random_graphs.judging import Footing
 from random_graphs.program import EXTREME, Feed
@@ -20,14 +21,17 @@ _NUDGE = 64
 _NUDGED_RUNS = 3
 
 
+def _cheap_to_compile(stage):
+    return 2e-5 + 2e-6 * len(stage.working)
+
+
 def on_executor(name, program, reference=None):
     choice = {"xla": "xla", "turning hot": "auto"}.get(name, "numpy")
     with contextlib.ExitStack() as patches:
         patches.enter_context(mock.patch.dict(os.environ, HEADRACE_EXECUTOR=choice))
         if choice == "auto":  # after a run or two of the tape, as it would after a thousand
             patches.enter_context(mock.patch.multiple(segment, _SURELY_HOT=3, _DISPATCH=0))
-            patches.enter_context(mock.patch.multiple(segment, _COMPILE_PER_NODE=2e-6))
-            patches.enter_context(mock.patch.multiple(segment, _COMPILE_BASE=2e-5))
+            patches.enter_context(mock.patch.object(compile_cost, "seconds", _cheap_to_compile))
         return execute(tf, program, reference, is_traced=name == "interpreter")
 
 

@@ -3,6 +3,8 @@
 import difflib
 import itertools
 import pickle
+import queue
+import re
 import sys
 import threading
 import tracemalloc
@@ -11,6 +13,9 @@ import numpy as np
 import pytest
 
 from headrace import tf
+from headrace.base import logging
+from headrace.runtime.planning import compile_cost
+from headrace.runtime.state import compile_time
 
 ROWS, WIDTH = 20_000, 64
 TABLE_BYTES = ROWS * WIDTH * 4
@@ -169,3 +174,52 @@ def test_building_planning_and_the_first_run_are_linear(build):
 
     calls(2)
     assert calls(150) < 10.2 * calls(15)
+
+
+def test_a_gather_for_each_example_is_judged_far_dearer_to_compile_than_an_add(monkeypatch):
+    judged, judge = [], compile_cost.seconds
+    monkeypatch.setattr(compile_cost, "seconds", lambda s: judged.append(judge(s)) or judged[-1])
+    x, ids = tf.placeholder(tf.float32, [None, 8]), tf.placeholder(tf.int32, [None])
+    for function in [lambda: x + x, lambda: tf.gather(x, ids)]:
+        tf.Session().run(tf.stack([function() for _ in range(100)]), {x: np.eye(8), ids: [1]})
+    adds, gathers = judged
+    assert gathers > 8 * adds
+
+
+def test_the_code_for_a_chain_whose_every_link_is_used_grows_linearly(monkeypatch):
+    from headrace.runtime.xla import options
+
+    lines, compile_program = [], options.compile_program
+
+    def measured(*arguments):
+        program = compile_program(*arguments)
+        lines.append(program.as_text().count("\n"))
+        return program
+
+    monkeypatch.setattr(options, "compile_program", measured)
+    monkeypatch.setenv("HEADRACE_EXECUTOR", "xla")
+    monkeypatch.setenv("HEADRACE_CACHE_MB", "0")
+    for count in [16, 48]:
+        state = x = tf.placeholder(tf.float32, [8, 8])
+        for _ in range(count):
+            state = state - tf.reduce_mean(state, 1, keepdims=True)
+        assert not tf.Session().run(state, {x: np.ones((8, 8))}).any()
+    assert lines[1] < 3.6 * lines[0]
+
+
+def test_a_long_compile_says_so(monkeypatch):
+    from headrace.runtime.xla import options
+
+    said, compile_program = queue.Queue(), options.compile_program
+
+    def slow(*arguments):
+        said.put(said.get(timeout=60))
+        return compile_program(*arguments)
+
+    monkeypatch.setenv("HEADRACE_CACHE_MB", "0")
+    monkeypatch.setattr(options, "compile_program", slow)
+    monkeypatch.setattr(compile_time, "_UNANNOUNCED_SECONDS", 0.01)
+    monkeypatch.setattr(logging, "warning", lambda form, text: said.put(text))
+    x = tf.placeholder(tf.float32, [])
+    assert tf.Session().run(compiled(lambda: tf.negative(x, name="last")), {x: 1}) == -1
+    assert re.match(r"Still compiling .* 'last' \(.*test_costs.py:\d+\)", said.get_nowait())

@@ -13,6 +13,7 @@ from headrace.base import allocator, arithmetic, errors, logging, stopwatch
 from headrace.graph.regions import COMPILE_ATTR, JIT_ATTR
 from headrace.runtime.execution import profile, tape
 from headrace.runtime.execution.interpreter import Interpreter
+from headrace.runtime.planning import compile_cost
 from headrace.runtime.planning.ir import (
     Node,
     Runner,
@@ -25,8 +26,6 @@ from headrace.runtime.state.run import Owner, Run, xla_is_usable
 
 # Compiling pays once NumPy has spent a good part of what the compiler would. All are estimates
 # in seconds, never readings of the clock, so that a seeded program repeats exactly.
-_COMPILE_BASE = 0.15
-_COMPILE_PER_NODE = 0.001
 _DISPATCH = 40e-6
 #: A segment that has run this often is in a training loop, however little it does.
 _SURELY_HOT = 1000
@@ -57,7 +56,7 @@ class Segment:
     ) -> None:
         self._stage, self.inputs, self.outputs = stage, stage.inputs, stage.outputs
         self._runtime, self._control_runner, self._replan = runtime, control_runner, replan
-        self._compile_cost = _COMPILE_BASE + _COMPILE_PER_NODE * len(stage.working)
+        self._compile_cost = compile_cost.seconds(stage)
         is_asked_for = runtime.executor == "auto" and any(map(_asks_for_xla, stage.working))
         self._eager = runtime.executor == "xla" or is_asked_for or stage.replicas > 1
         self._programs: OrderedDict[Any, Callable[[list[Any], Run], list[Any]]] = OrderedDict()

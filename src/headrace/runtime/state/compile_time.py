@@ -6,9 +6,13 @@ import collections
 import contextlib
 import math
 import os
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from headrace.base import logging
+
+_UNANNOUNCED_SECONDS = 4.0
 #: The start and end of each recent spell, in the order of their starts.
 _spells: collections.deque[list[float]] = collections.deque(maxlen=1024)
 
@@ -21,6 +25,19 @@ def counted() -> Iterator[None]:
         yield
     finally:
         spell[1] = time.monotonic()
+
+
+@contextlib.contextmanager
+def announced(message: Callable[[], str]) -> Iterator[None]:
+    """Logs the message if this takes so long that the program would seem to be stuck."""
+    timer = threading.Timer(_UNANNOUNCED_SECONDS, lambda: logging.warning("%s", message()))
+    timer.daemon = True
+    try:
+        with contextlib.suppress(RuntimeError):  # Python 3.12 starts no thread for an exit handler
+            timer.start()
+        yield
+    finally:
+        timer.cancel()
 
 
 def within(seconds: float) -> float:

@@ -12,10 +12,11 @@ import jax
 import numpy as np
 
 from headrace.base import alignment, allocator, dtypes, errors, hardware, stopwatch
+from headrace.graph import origin
 from headrace.graph.evaluation import out_of_memory
 from headrace.runtime.planning.ir import Untraceable
 from headrace.runtime.planning.stages import Stage
-from headrace.runtime.state import dispatch, exiting
+from headrace.runtime.state import compile_time, dispatch, exiting
 from headrace.runtime.state.cells import Cell, Reshaped, holding, locks_of
 from headrace.runtime.state.devices import HOST
 from headrace.runtime.state.run import Event, Run
@@ -103,7 +104,8 @@ class Executable:
             stored = slot.load()
             self.is_from_disk = stored is not None
             if stored is None:
-                stored = self._compile(), self._outline
+                with compile_time.announced(self._announcement):
+                    stored = self._compile(), self._outline
                 slot.save(*stored)
         self._program, self._outline = stored
         self._scratch = _checked_size(self._program) if self._platform == "cpu" else 0
@@ -120,6 +122,14 @@ class Executable:
         for result in list(self._in_flight.values()):
             with contextlib.suppress(jax.errors.JaxRuntimeError):  # its own run reports that
                 result.block_until_ready()
+
+    def _announcement(self) -> str:
+        nodes = self._stage.working
+        return (
+            f"Still compiling the step of {len(nodes):,} ops that ends at '{nodes[-1].op.name}' "
+            f"({origin.brief(nodes[-1].op.frames)}). It will then run faster. "
+            "HEADRACE_EXECUTOR=numpy runs without compiling."
+        )
 
     def _compile(self) -> Any:
         traced = self._traced()
