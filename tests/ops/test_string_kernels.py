@@ -15,6 +15,7 @@ import siphashc
 from headrace import tf
 from headrace.native import texts
 from headrace.ops.io.decoding import decode_raw_v2
+from headrace.ops.strings import patterns
 
 
 @pytest.fixture(autouse=True)
@@ -136,6 +137,48 @@ def test_each_string(build, reference):
     strings = random_strings(2, pieces)
     assert run(build, strings).tolist() == list(map(reference, strings))
     assert not run(build, strings[:0]).size
+
+
+def random_pattern(rng, depth=2):
+    classes = ["a", "b", " ", ".", "[^a]", r"\w", r"\s", "é", r"\pL", "[[:upper:]中]", r"[]\x61]"]
+    repeats = ["", "", "", "", "*", "+", "?", "*?", "+?", "{2}", "{0,2}", "{1,3}?", "{2,}"]
+
+    def item():
+        if rng.random() < 0.1:
+            return rng.choice(["^", "$", r"\b"])
+        if depth and rng.random() < 0.3:
+            return (
+                f"({rng.choice(['', '?:'])}{random_pattern(rng, depth - 1)}){rng.choice(repeats)}"
+            )
+        return rng.choice(classes) + rng.choice(repeats)
+
+    return "|".join(
+        "".join(item() for _ in range(rng.integers(1, 4))) for _ in range(rng.integers(1, 3))
+    )
+
+
+def test_programs_match_as_re2_does(monkeypatch):
+    rng, programs = np.random.default_rng(10), 0
+    pieces = [c.encode() for c in "aaaabbb  A\n]éÉ中"] * 4 + [b"\xe4", b"\xe0\x80\x80"]
+    strings = random_strings(10, pieces, 30, 9)
+    inputs = pattern, rewrite = tf.placeholder(tf.string), tf.placeholder(tf.string)
+    results = [tf.regex_replace(strings, pattern, rewrite, is_all) for is_all in (True, False)]
+    results.append(tf.strings.regex_full_match(strings, pattern))
+    with tf.Session() as session:
+        for _ in range(100):
+            text = (rng.choice(["", "", "(?i)", "(?s)"]) + random_pattern(rng)).encode()
+            groups = min(patterns._compiled(text).groups, 9)
+            feeds = dict(zip(inputs, [text, rf"<\0\\\{rng.integers(groups + 1)}>"], strict=True))
+            programs += bool(patterns._program(text, True))
+            found = session.run(results, feeds)
+            with monkeypatch.context() as patch:
+                patch.setattr(patterns, "_program", lambda *_: None)
+                np.testing.assert_equal(found, session.run(results, feeds), str(text))
+    assert programs > 60
+
+
+def test_no_pattern_takes_exponential_time():
+    assert not run(lambda: tf.strings.regex_full_match("a" * 5000, "(a+|aa)+b"))
 
 
 @pytest.mark.parametrize("unit", ["BYTE", "UTF8_CHAR"])

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Callable
 from typing import Any
 
 from headrace.base import errors
 from headrace.graph import Array, Dims, Fact, Tensor, dims
 from headrace.ops.strings.elements import each, elementwise
+from headrace.ops.strings.programs import Program
 
 
 @functools.lru_cache(256)
@@ -27,9 +29,27 @@ def _compiled(pattern: bytes) -> Any:
         ) from None
 
 
+@functools.lru_cache(256)
+def _program(pattern: bytes, is_whole: bool) -> Program | None:
+    return Program.of(pattern, is_whole, _compiled)
+
+
 def _matches(x: Array, pattern: bytes) -> Array:
     expression = _compiled(pattern)
-    return each(lambda text: expression.fullmatch(text) is not None, x, bool)
+
+    def matches(text: bytes) -> bool:
+        return expression.fullmatch(text) is not None
+
+    program = _program(pattern, True)
+    return _completed(x, program.matches(x.ravel()), matches) if program else each(matches, x, bool)
+
+
+def _completed(x: Array, done: tuple[Array, Array], function: Callable[[bytes], Any]) -> Array:
+    """What a program gave, with the `function` of each string that it left."""
+    results, is_left = done
+    if is_left.any():
+        results[is_left] = each(function, x.ravel()[is_left], results.dtype)
+    return results.reshape(x.shape)
 
 
 _LITERAL = re.compile(rb"[^\\^$.|?*+()\[\]{}\x80-\xff]+")
@@ -40,8 +60,9 @@ def _replaced(x: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> Arr
         return each(lambda text: text.replace(pattern, rewrite, -1 if everywhere else 1), x)
     expression = _compiled(pattern)
     # Literal text and what follows a backslash alternate.
-    template = re.split(rb"\\([0-9\\])", rewrite)
-    highest = max((int(piece) for piece in template[1::2] if piece.isdigit()), default=0)
+    parts = enumerate(re.split(rb"\\([0-9\\])", rewrite))
+    template = [int(part) if place % 2 and part.isdigit() else part for place, part in parts]
+    highest = max((piece for piece in template if isinstance(piece, int)), default=0)
     if highest > expression.groups:
         raise errors.InvalidArgumentError.of(
             f"The rewrite refers to group {highest}, but the pattern has {expression.groups}."
@@ -54,14 +75,14 @@ def _replaced(x: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> Arr
             if start == end and (start == done or (start < len(text) and text[start] >> 6 == 2)):
                 continue  # RE2 puts no empty match right after another, or inside a character
             pieces.append(text[done:start])
-            for place, piece in enumerate(template):
-                is_group = place % 2 and piece.isdigit()
-                pieces.append((match.group(int(piece)) or b"") if is_group else piece)
+            pieces += [(match.group(p) or b"") if isinstance(p, int) else p for p in template]
             done = end
             if not everywhere:
                 break
         return b"".join([*pieces, text[done:]])
 
+    if program := _program(pattern, False):
+        return _completed(x, program.replaced(x.ravel(), template, everywhere), replace)
     return each(replace, x)
 
 

@@ -23,6 +23,8 @@ from headrace.ops.batching import Column, columns
 
 #: The attribute that lists the first of each sparse tensor's three components.
 SPARSE_ATTR = "sparse: list[int] = []"
+#: Elements up to this size are padded together, and larger ones a slice at a time.
+_SMALL_BYTES = 2048
 
 
 def merged(chunk: Chunk, sparse: Sequence[int]) -> Element:
@@ -175,9 +177,13 @@ def _padded(column: Column, wanted: np.ndarray, filler: np.ndarray, component: i
             f"needs {largest.tolist()}, but padded_shapes gives {wanted.tolist()}. Use None for a "
             "size that varies."
         )
-    if isinstance(column, np.ndarray) and (largest == target).all():
-        return column
+    if shapes == {tuple(target)}:
+        return np.asarray(columns.packed(column))
     batch = np.full((len(column), *target), filler, filler.dtype)
+    if batch[0].nbytes <= _SMALL_BYTES and {shape[1:] for shape in shapes} == {batch.shape[2:]}:
+        lengths = np.fromiter(map(len, column), np.intp, len(column))
+        batch[np.arange(target[0]) < lengths[:, None]] = np.concatenate(column)
+        return batch
     for index, value in enumerate(columns.rows(column)):
         corner: Any = (index, *map(slice, value.shape), ...)
         batch[corner] = value

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Generator, Iterator
 from typing import Any
 
@@ -212,7 +212,9 @@ def _with_functions(*names: str) -> tuple[str, str]:
     return ", ".join(["input_dataset: variant", *inputs]), ", ".join(attrs)
 
 
-def _keyed(source: Source, key: Call, reading: Reading) -> Iterator[tuple[int, Element] | Notice]:
+def _keyed(
+    source: Source, key: Call, reading: Reading
+) -> Iterator[tuple[list[int], Chunk] | Notice]:
     for outcome in key.over(source, reading):
         if not isinstance(outcome, tuple):
             yield outcome
@@ -220,17 +222,18 @@ def _keyed(source: Source, key: Call, reading: Reading) -> Iterator[tuple[int, E
         (keys,) = outcome[1].columns
         if isinstance(keys, list) or keys.ndim != 1:
             raise invalid("`key_func` must return a scalar int64.")
-        yield from zip(keys.tolist(), outcome[0].elements(), strict=True)
+        yield keys.tolist(), outcome[0]
 
 
 @dataset_op("GroupByWindowDataset", *_with_functions("key_func", "reduce_func", "window_size_func"))
 def GroupByWindowDataset(source: Source, key_of: Call, reduce: Call, size_of: Call) -> Source:
     def stream(reading: Reading) -> Stream:
-        groups: dict[int, list[Element]] = {}
+        groups: dict[int, list[Chunk]] = defaultdict(list)
         sizes: dict[int, int] = {}
+        counts: dict[int, int] = defaultdict(int)
 
         def flush(key: int) -> Any:
-            window = boxed(Source.of(Chunk.stack(groups.pop(key))))
+            window = boxed(Source.of(Chunk.join(groups.pop(key))))
             result = reduce.attempt(reading, [np.array(key, np.int64), window])
             return result[0].item().open(reading) if isinstance(result, list) else [result]
 
@@ -238,15 +241,21 @@ def GroupByWindowDataset(source: Source, key_of: Call, reduce: Call, size_of: Ca
             if not isinstance(item, tuple):
                 yield item
                 continue
-            key, element = item
-            if key not in sizes:
-                sizes[key] = int(size_of(reading, [np.array(key, np.int64)])[0])
-            if sizes[key] <= 0:
-                yield invalid(f"Window size must be greater than zero, but got {sizes[key]}.")
-                continue
-            groups.setdefault(key, []).append(element)
-            if len(groups[key]) == sizes[key]:
-                yield from flush(key)
+            keys, chunk = item
+            places: dict[int, list[int]] = defaultdict(list)
+            for place, key in enumerate(keys):
+                if key not in sizes:
+                    sizes[key] = int(size_of(reading, [np.array(key, np.int64)])[0])
+                if sizes[key] <= 0:
+                    yield invalid(f"Window size must be greater than zero, but got {sizes[key]}.")
+                    continue
+                places[key].append(place)
+                counts[key] += 1
+                if counts[key] % sizes[key] == 0:
+                    groups[key].append(chunk.select(np.array(places.pop(key))))
+                    yield from flush(key)
+            for key, rest in places.items():
+                groups[key].append(chunk.select(np.array(rest)))
         for key in sorted(groups):
             yield from flush(key)
 
@@ -266,12 +275,12 @@ def GroupByReducerDataset(
             if not isinstance(item, tuple):
                 yield item
                 continue
-            key, element = item
-            try:
-                state = states.get(key) or initial(reading, [np.array(key, np.int64)])
-                states[key] = reduce(reading, state + element)
-            except errors.OpError as error:
-                yield error
+            for key, element in zip(item[0], item[1].elements(), strict=True):
+                try:
+                    state = states.get(key) or initial(reading, [np.array(key, np.int64)])
+                    states[key] = reduce(reading, state + element)
+                except errors.OpError as error:
+                    yield error
         for key in sorted(states):
             result = finalize.attempt(reading, states[key])
             yield Chunk.of(result) if isinstance(result, list) else result
