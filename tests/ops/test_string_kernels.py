@@ -308,3 +308,8 @@ def test_kernels_keep_no_string_and_refuse_other_objects():
     assert joined == 2 * word and sys.getrefcount(joined) == 2 and sys.getrefcount(word) == before
     with pytest.raises(TypeError, match="expected bytes"):
         texts.join_rows(texts.boxed(word, None), b"")
+
+
+def test_a_split_whose_first_strings_mislead():
+    strings = [b"a b c" if index % 4 else b"" for index in range(200)]
+    assert run(lambda: tf.string_split(strings).values).tolist() == [b"a", b"b", b"c"] * 150

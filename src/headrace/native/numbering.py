@@ -10,15 +10,21 @@ from headrace.native import hashes, texts
 from headrace.native.kernels import python_kernel
 from headrace.native.translator import routine
 
-#: A slot is empty, or has a key's number in these bits and the top of its hash in the rest.
+#: A slot is empty, or has a key's number in these bits and part of its hash in the rest.
 _NUMBER = (1 << 40) - 1
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def _start(slots: Any, state: Any) -> tuple[Any, Any]:
+    """The slot to look in first, and the bits of the hash that a slot keeps."""
+    place = (state >> 32) * slots.length >> 32
+    return place.to(np.int64), (state ^ state << 32).to(np.int64) & ~_NUMBER
 
 
 @routine
 def number_of_text(slots: Any, known: Any, data: Any, size: Any) -> Any:
     """In generated code, with the `slots` and `keys` of a numbering of single strings."""
-    hashed = np.int64(hashes.chained(np.uint64(0), hashes.murmur(data, size)))
-    place = hashed & len(slots) - 1
+    place, hashed = _start(slots, hashes.murmur(data, size) * _GOLDEN)
     while slots[place]:
         if not (slots[place] ^ hashed) & ~_NUMBER:
             other, other_size = texts.read(known, slots[place] & _NUMBER)
@@ -42,16 +48,15 @@ def _are_equal(first: Any, second: Any, width: Any, is_text: bool) -> Any:
 
 @python_kernel
 def _number(
-    slots: Any, known: Any, count: Any, keys: Any, width: Any, numbers: Any, *, is_text: bool,
+    slots: Any, known: Any, count: Any, keys: Any, numbers: Any, *, width: int, is_text: bool,
     adds: bool,
 ) -> Any:  # fmt: skip
     for index in range(len(numbers)):
         key, state = keys[index * width :], np.uint64(0)
         for part in range(width):
             word = hashes.murmur(*texts.read(key, part)) if is_text else np.uint64(key[part])
-            state = hashes.chained(state, word)
-        hashed = np.int64(state)
-        place = hashed & len(slots) - 1
+            state = (state ^ state >> 32 ^ word) * _GOLDEN
+        place, hashed = _start(slots, state)
         while slots[place] and (
             (slots[place] ^ hashed) & ~_NUMBER
             or not _are_equal(key, known[(slots[place] & _NUMBER) * width :], width, is_text)
@@ -59,7 +64,7 @@ def _number(
             place = place + 1 & len(slots) - 1
         if adds and not slots[place]:
             count += 1
-            slots[place] = hashed & ~_NUMBER | count
+            slots[place] = hashed | count
             for part in range(width):
                 if is_text:
                     texts.share(known, count * width + part, key[part])
@@ -96,5 +101,7 @@ class Numbering:
         flat, width = keys.astype(self.keys.dtype, copy=False).ravel(), self.keys.shape[1]
         numbers = np.empty(flat.size // max(width, 1), np.int64)
         table = self.slots, self.keys, self.count
-        self.count = _number(*table, flat, width, numbers, is_text=flat.dtype.hasobject, adds=adds)
+        self.count = _number(
+            *table, flat, numbers, width=width, is_text=flat.dtype.hasobject, adds=adds
+        )
         return numbers

@@ -220,7 +220,7 @@ def _parse_batch(xp: Namespace, serialized: Array, names: Array, *rest: Any, op:
 
 
 def _single_parser(op: Operation) -> _Parser:
-    return _parser(op, op.attrs["sparse_keys"], op.attrs["dense_keys"])
+    return _parsers.get(op) or _parser(op, op.attrs["sparse_keys"], op.attrs["dense_keys"])
 
 
 ParseSingleExample.numpy(lambda xp, *inputs, op: _single_parser(op).one(*inputs))
@@ -231,8 +231,8 @@ ParseSingleExample.batched(lambda site, *inputs: _single_parser(site.op).each(*i
 def _parse_sequence_batch(
     xp: Namespace, serialized: Array, names: Array, defaults: Sequence[Array], *, op: Operation
 ) -> Any:
-    keys = [op.attrs[name] for name in (*_SEQUENCE_KEYS, _OPTIONAL)]
-    return _parser(op, *keys).batch(serialized, defaults, names)
+    keys = (op.attrs[name] for name in (*_SEQUENCE_KEYS, _OPTIONAL))
+    return (_parsers.get(op) or _parser(op, *keys)).batch(serialized, defaults, names)
 
 
 @ParseSingleSequenceExample.numpy

@@ -22,7 +22,7 @@ from headrace.graph import (
     value_of,
 )
 from headrace.graph.batching import Site, along_axes
-from headrace.native import texts
+from headrace.native import ordering, texts
 from headrace.ops import array, math
 from headrace.ops.common import check_indices, either, reduced_dims, scalars_or_alike
 from headrace.ops.debugging.printing import StringFormat
@@ -130,7 +130,7 @@ def _join_segments(xp: Namespace, x: Array, ids: Array, count: Array, *, separat
     check_indices(xp, ids, int(count), "segment_ids")
     row = x.shape[ids.ndim :]
     segments, width = int(count), prod(row)
-    order, sizes = np.argsort(ids.ravel(), kind="stable"), np.bincount(ids.ravel(), None, segments)
+    order, sizes = ordering.ascending_order(ids.ravel()), np.bincount(ids.ravel(), None, segments)
     bounds = np.concatenate([[0], np.tile(sizes, width).cumsum()])
     joined = texts.join_runs(x.reshape(ids.size, width)[order].T, bounds, separator.encode())
     return joined.reshape(width, segments).T.reshape(segments, *row)

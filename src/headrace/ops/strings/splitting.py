@@ -28,6 +28,7 @@ from headrace.ops.common import either
 from headrace.ops.sparse import parts, sparse_reshape
 
 _TOKENS = "indices: int64, values: string, shape: int64"
+_SAMPLE = 64  # strings, whose tokens say how much room to make for all
 
 StringSplit = Op(
     f"StringSplit(input: string, delimiter: string, *, skip_empty: bool = True) -> {_TOKENS}",
@@ -109,10 +110,14 @@ def _cut(
 
 def _tokenized(x: Array, find: Any, marks: Array, limit: int = -1) -> tuple[Array, Array, Array]:
     strings, shape = x.ravel(), np.array([len(x), 0])
-    count = _cut(strings, marks, limit, shape, shape[:0], strings[:0], find=find)
-    indices, tokens = np.empty((count, 2), np.int64), np.empty(count, object)
-    _cut(strings, marks, limit, shape, indices, tokens, find=find)
-    return indices, tokens, shape
+    step = len(x) // _SAMPLE + 1
+    count = _cut(strings[::step].ravel(), marks, limit, shape, shape[:0], strings[:0], find=find)
+    room = count if step == 1 else int(count * step * 1.2)
+    while True:  # a second time if the sample misled
+        indices, tokens = np.empty((room, 2), np.int64), np.empty(room, object)
+        if (count := _cut(strings, marks, limit, shape, indices, tokens, find=find)) <= room:
+            return indices[:count], tokens[:count], shape
+        room = count
 
 
 @functools.lru_cache(64)
