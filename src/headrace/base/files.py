@@ -78,8 +78,12 @@ def open_file(path: AnyPath, mode: str = "rb") -> BinaryIO:
 
 
 def read_bytes(path: AnyPath) -> bytes:
-    with reporting_errors(path), open_file(path) as stream:
-        return stream.read()
+    try:  # an input pipeline calls this for each record, so it spares the context managers
+        system, name = locate(as_path(path))
+        with system.open(name, "rb") as stream:
+            return stream.read()
+    except OSError as error:
+        raise as_op_error(error, path) from None
 
 
 def write_bytes(path: AnyPath, content: bytes) -> None:

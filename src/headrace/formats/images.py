@@ -1,12 +1,14 @@
 """JPEG, PNG, GIF and BMP files as arrays of `[height, width, channels]`, by Pillow.
 
-Pillow lacks the fast inverse DCT that TensorFlow decodes a JPEG with, so simplejpeg does that.
+The usual JPEG is left to simplejpeg, which has the fast inverse DCT that TensorFlow uses, and the
+usual PNG to `png.py`. Both spare Python's lock most of Pillow's work.
 """
 
 from __future__ import annotations
 
 import contextlib
 import io
+import math
 import struct
 import zlib
 from collections.abc import Iterator
@@ -17,9 +19,11 @@ import simplejpeg
 from PIL import Image, ImageSequence
 
 from headrace.base import errors
+from headrace.formats import png
 
 _SIGNATURES = {"JPEG": b"\xff\xd8\xff", "PNG": b"\x89PNG\r\n\x1a\n", "GIF": b"GIF8", "BMP": b"BM"}
 _END_OF_JPEG = b"\xff\xd9"
+_JPEG_CHANNELS = {"Gray": 1, "YCbCr": 3, "RGB": 3}
 _PNG_COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
 _PNG_GRAY = np.array([9797, 19234, 3737])  # libpng's weights, out of 2**15
 
@@ -57,6 +61,9 @@ def _pixels(image: Any, mode: str) -> np.ndarray:
 
 
 def jpeg_shape(data: bytes) -> tuple[int, int, int]:
+    with contextlib.suppress(ValueError, KeyError):
+        height, width, space, _ = simplejpeg.decode_jpeg_header(data)
+        return height, width, _JPEG_CHANNELS[space]
     with _opened(data, "JPEG") as image:
         return image.height, image.width, len(image.getbands())
 
@@ -73,14 +80,14 @@ def decode_jpeg(
     if channels not in (0, 1, 3):
         raise _invalid(f"channels must be 0, 1, or 3 for JPEG, got {channels}")
     is_cut = least is not None and not data.endswith(_END_OF_JPEG)
+    if (
+        not is_cut
+        and (pixels := _usual_jpeg(data, channels, ratio, smooth, is_accurate)) is not None
+    ):
+        return pixels
     with _opened(data + _END_OF_JPEG if is_cut else data, "JPEG") as image:
         mode = "L" if channels == 1 or (not channels and image.mode == "L") else "RGB"
         size = tuple(-(-side // ratio) for side in image.size)
-        if not (is_accurate or is_cut) and image.mode in ("L", "RGB"):
-            with contextlib.suppress(ValueError):  # Pillow says what is wrong, or makes light of it
-                pixels = _decoded_fast(data, mode, size, smooth)
-                if pixels.shape[1::-1] == size:
-                    return pixels
         image.draft(mode, tuple(max(side // ratio, 1) for side in image.size))
         if not smooth:
             image.decoderconfig = (image.decoderconfig[0], 1)
@@ -97,11 +104,25 @@ def decode_jpeg(
     return pixels
 
 
-def _decoded_fast(data: bytes, mode: str, size: tuple[int, ...], smooth: bool) -> np.ndarray:
-    space, (width, height) = "GRAY" if mode == "L" else mode, size
-    return simplejpeg.decode_jpeg(
-        data, space, fastdct=True, fastupsample=not smooth, min_height=height, min_width=width
-    )
+def _most_pixels() -> float:
+    """Pillow warns of a larger image, or refuses it."""
+    return Image.MAX_IMAGE_PIXELS or math.inf
+
+
+def _usual_jpeg(
+    data: bytes, channels: int, ratio: int, smooth: bool, is_accurate: bool
+) -> np.ndarray | None:
+    """None leaves it to Pillow, which says what is wrong, or makes light of it."""
+    try:
+        height, width, space, _ = simplejpeg.decode_jpeg_header(data)
+        if space not in _JPEG_CHANNELS or height * width > _most_pixels():
+            return None
+        height, width = -(-height // ratio), -(-width // ratio)
+        wanted = "GRAY" if (channels or _JPEG_CHANNELS[space]) == 1 else "RGB"
+        pixels = simplejpeg.decode_jpeg(data, wanted, not is_accurate, not smooth, height, width)
+    except (ValueError, KeyError):
+        return None
+    return pixels if pixels.shape[:2] == (height, width) else None
 
 
 def _deep_png(data: bytes) -> np.ndarray:
@@ -136,14 +157,18 @@ def _with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
     return np.concatenate([color, alpha if alpha.size else opaque], axis=2)
 
 
-def decode_png(data: bytes, channels: int = 0, dtype: Any = np.uint8) -> np.ndarray:
+def _any_png(data: bytes, channels: int) -> np.ndarray:
     with _opened(data, "PNG") as image:
         is_palette, has_key = image.mode == "P", "transparency" in image.info
         mode = "RGB" if is_palette else "L" if image.mode == "1" else image.mode
         if has_key and mode in ("L", "RGB") and (is_palette or channels in (2, 4)):
             mode += "A"
-        pixels = _deep_png(data) if data[24] == 16 else _pixels(image, mode)
-    pixels = _with_channels(pixels, channels)
+        return _deep_png(data) if data[24] == 16 else _pixels(image, mode)
+
+
+def decode_png(data: bytes, channels: int = 0, dtype: Any = np.uint8) -> np.ndarray:
+    pixels = png.plain_pixels(data, _most_pixels())
+    pixels = _with_channels(_any_png(data, channels) if pixels is None else pixels, channels)
     if pixels.dtype == dtype:
         return pixels
     return (pixels >> 8).astype(dtype) if dtype == np.uint8 else pixels.astype(dtype) * 257
