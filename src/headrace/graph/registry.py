@@ -72,6 +72,10 @@ class Op:
     writes: Names = ()
     #: Inputs, besides the static ones, that must be the same for all the records of a batch.
     shared: Names = ()
+    #: Those of either kind that its batching rule also takes as a column, where they differ.
+    differing: Names = ()
+    #: Its NumPy kernel can take its first input as a `native.coded.Coded`.
+    takes_coded: bool = False
 
     #: Each output is the input at its position, so no kernel need run.
     passes_on: bool = False

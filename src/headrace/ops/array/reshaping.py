@@ -125,8 +125,13 @@ ExpandDims = Op(
     static=["dim"],
     rearranges="input",
 )
-ExpandDims.kernel(lambda xp, x, axis: xp.expand_dims(x, axis.item()))
 ExpandDims.gradient(_undo_reshape)
+
+
+@ExpandDims.kernel
+def _expand(xp: Namespace, x: Array, axis: Array) -> Array:
+    index = dims.axis(axis.item(), x.ndim + 1)
+    return x.reshape(*x.shape[:index], 1, *x.shape[index:])
 
 
 @ExpandDims.shape

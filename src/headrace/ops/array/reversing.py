@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor, dims, value_of
+from headrace.graph import (
+    Array,
+    Dims,
+    Fact,
+    Namespace,
+    Op,
+    Operation,
+    Tensor,
+    dims,
+    lowerable,
+    value_of,
+)
 from headrace.graph.batching import along_axes
+from headrace.native import resampling
 from headrace.ops.common import either
 
 ReverseV2 = Op(
@@ -15,9 +28,40 @@ ReverseV2 = Op(
     static=["axis"],
     rearranges="tensor",
 )
-ReverseV2.kernel(lambda xp, x, axes: xp.flip(x, axes.tolist()) if x.ndim else x)
 ReverseV2.batched(along_axes)
 ReverseV2.gradient(lambda op, grad: (ReverseV2(grad, op.inputs[1]), None))
+
+
+_WORTH_A_KERNEL = 4096  # elements
+
+
+@lowerable
+def _flipped(xp: Namespace, x: Array, axes: list[int]) -> Array:
+    return xp.flip(x, axes)
+
+
+ReverseV2.kernel(lambda xp, x, axes: _flipped(xp, x, axes.tolist()) if x.ndim else x)
+
+
+@_flipped.on("numpy")
+def _mirrored_pixels(xp: Namespace, x: Array, axes: list[int]) -> Array:
+    """NumPy would give a view, which is slow to read a few channels at a time."""
+    flips = {axis % x.ndim - x.ndim for axis in axes}
+    if x.size < _WORTH_A_KERNEL or x.ndim < 3 or x.shape[-1] > 16 or x.dtype.hasobject:
+        return NotImplemented
+    if flips not in ({-2}, {-2, -3}):
+        return NotImplemented
+    rows, columns = _indices(x.shape[-3], -3 in flips), _indices(x.shape[-2], True)
+    return resampling.picked(x.reshape(-1, *x.shape[-3:]), rows, columns).reshape(x.shape)
+
+
+@functools.lru_cache
+def _indices(size: int, is_reversed: bool) -> np.ndarray:
+    return (
+        np.arange(size - 1, -1, -1, dtype=np.int32)
+        if is_reversed
+        else np.arange(size, dtype=np.int32)
+    )
 
 
 @ReverseV2.shape

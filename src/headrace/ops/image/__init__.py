@@ -14,7 +14,7 @@ from headrace.ops.image.adjusting import (
     random_jpeg_quality,
     random_saturation,
 )
-from headrace.ops.image.boxes import draw_bounding_boxes, sample_distorted_bounding_box
+from headrace.ops.image.boxes import draw_bounding_boxes
 from headrace.ops.image.codecs import (
     decode_and_crop_jpeg,
     decode_bmp,
@@ -77,6 +77,7 @@ from headrace.ops.image.suppression import (
     non_max_suppression_padded,
     non_max_suppression_with_scores,
 )
+from headrace.ops.image.windows import sample_distorted_bounding_box
 
 __all__ = [
     "ResizeMethod", "adjust_brightness", "adjust_contrast", "adjust_gamma", "adjust_hue",

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import prod
 from typing import Any
+
+import numpy as np
 
 from headrace.base import dtypes
 from headrace.graph import (
@@ -16,12 +19,20 @@ from headrace.graph import (
     Tensor,
     convert_to_tensor,
     dims,
+    lowerable,
     name_scope,
 )
+from headrace.graph.batching import unchanged
+from headrace.native import pixels
 from headrace.ops import array, math, random
 from headrace.ops.common import widened
 from headrace.ops.image import codecs, color_spaces, layout
-from headrace.ops.image.color_spaces import convert_image_dtype, from_hue_and_range, hue_and_range
+from headrace.ops.image.color_spaces import (
+    convert_image_dtype,
+    each_pixel,
+    from_hue_and_range,
+    hue_and_range,
+)
 
 
 def _adjustment(name: str, amount: str, is_color: bool) -> Op:
@@ -33,6 +44,7 @@ def _adjustment(name: str, amount: str, is_color: bool) -> Op:
         dims.with_rank_at_least(images.dims, 3)
         return color_spaces.three_channels(images) if is_color else images.dims
 
+    op.batched(unchanged)
     return op
 
 
@@ -41,12 +53,21 @@ AdjustHue = _adjustment("AdjustHue", "delta", is_color=True)
 AdjustSaturation = _adjustment("AdjustSaturation", "scale", is_color=True)
 
 
-@AdjustContrast.kernel
-def _contrast(xp: Namespace, images: Array, factor: Array) -> Array:
-    images = widened(images)
+@lowerable
+def _contrasted(xp: Namespace, images: Array, factor: Array) -> Array:
+    """There is one factor, or one for each item along the first axis."""
+    factor = factor.reshape(factor.shape + (1,) * (images.ndim - factor.ndim))
     # An axis at a time: one running float32 sum over a whole image drifts.
     mean = images.mean(axis=-3, keepdims=True).mean(axis=-2, keepdims=True)
     return (images - mean) * factor + mean
+
+
+@_contrasted.on("numpy")
+def _of_few_channels(xp: Namespace, images: Array, factor: Array) -> Array:
+    return pixels.contrasted(images, factor) if images.shape[-1] <= 4 else NotImplemented
+
+
+AdjustContrast.kernel(lambda xp, images, factor: _contrasted(xp, widened(images), factor))
 
 
 @AdjustContrast.gradient
@@ -59,17 +80,59 @@ def _contrast_gradient(op: Operation, grad: Tensor) -> list[Tensor]:
     ]
 
 
-@AdjustHue.kernel
-def _hue(xp: Namespace, images: Array, delta: Array) -> Array:
-    hue, value, chroma = hue_and_range(xp, images)
+def _turned(xp: Namespace, red: Array, green: Array, blue: Array, delta: Array) -> list[Array]:
+    hue, value, chroma = hue_and_range(xp, red, green, blue)
     return from_hue_and_range(xp, hue + delta - xp.floor(hue + delta), value, chroma)
 
 
-@AdjustSaturation.kernel
-def _saturation(xp: Namespace, images: Array, scale: Array) -> Array:
-    hue, value, chroma = hue_and_range(xp, images)
+def _saturated(xp: Namespace, red: Array, green: Array, blue: Array, scale: Array) -> list[Array]:
+    """A hue stays as it is if each channel's distance from the greatest is multiplied alike."""
+    value, chroma = color_spaces.value_and_chroma(xp, red, green, blue)
     strength = xp.clip(color_spaces.saturation(xp, value, chroma) * scale, 0, 1)
-    return from_hue_and_range(xp, hue, value, strength * value)
+    growth = strength * value / xp.where(chroma > 0, chroma, 1)
+    return [value - (value - channel) * growth for channel in (red, green, blue)]
+
+
+AdjustHue.kernel(lambda xp, images, delta: each_pixel(xp, images, _turned, delta))
+AdjustSaturation.kernel(lambda xp, images, scale: each_pixel(xp, images, _saturated, scale))
+
+Standardize = Op("Standardize(images: T, *, T: float16 | float32) -> output: T", is_own=True)
+Standardize.shape(lambda images: dims.with_rank_at_least(images.dims, 3))
+Standardize.batched(unchanged)
+_IMAGE_AXES = [-1, -2, -3]
+
+
+@lowerable
+def _standardized(xp: Namespace, images: Array) -> Array:
+    axes, count = tuple(_IMAGE_AXES), np.float32(prod(images.shape[-3:]))
+    deviations = images - xp.sum(images, axes, keepdims=True) / count
+    spread = xp.sqrt(xp.sum(deviations * deviations, axes, keepdims=True) / count)
+    return deviations / xp.maximum(spread, 1 / np.sqrt(count))
+
+
+_standardized.on("numpy")(lambda xp, images: pixels.standardized(images))
+Standardize.kernel(lambda xp, images: _standardized(xp, widened(images)))
+
+
+def _variance_and_least(images: Tensor) -> tuple[Tensor, Tensor]:
+    count = math.cast(math.reduce_prod(array.shape(images)[-3:]), images.dtype)
+    return math.reduce_variance(images, _IMAGE_AXES, True), 1 / count
+
+
+@Standardize.portable
+def _standardized_in_parts(op: Operation, images: Tensor) -> Tensor:
+    spread = math.sqrt(math.maximum(*_variance_and_least(images)))
+    return (images - math.reduce_mean(images, _IMAGE_AXES, True)) / spread
+
+
+@Standardize.gradient
+def _standardized_gradient(op: Operation, grad: Tensor) -> Tensor:
+    (result,), (variance, least) = op.outputs, _variance_and_least(op.inputs[0])
+    pull = math.reduce_mean(grad * result, _IMAGE_AXES, True) * math.cast(
+        variance >= least, grad.dtype
+    )
+    centered = grad - math.reduce_mean(grad, _IMAGE_AXES, True)
+    return (centered - result * pull) * math.rsqrt(math.maximum(variance, least))
 
 
 def _in_floats(
@@ -118,22 +181,15 @@ def adjust_jpeg_quality(image: Any, jpeg_quality: Any, name: str | None = None) 
     """The image after a trip through JPEG at a quality from 0 to 100."""
     with name_scope(name, "adjust_jpeg_quality", [image]):
         image = convert_to_tensor(image, name="image")
-        pixels = convert_image_dtype(image, dtypes.uint8)
-        pixels = codecs.decode_jpeg(codecs.EncodeJpegVariableQuality(pixels, jpeg_quality))
-        pixels.set_shape(image.shape)
-        return convert_image_dtype(pixels, image.dtype.base_dtype)
+        saved = convert_image_dtype(image, dtypes.uint8)
+        saved = codecs.decode_jpeg(codecs.EncodeJpegVariableQuality(saved, jpeg_quality))
+        saved.set_shape(image.shape)
+        return convert_image_dtype(saved, image.dtype.base_dtype)
 
 
 def per_image_standardization(image: Any) -> Tensor:
     """Each image with mean 0 and variance 1, in its own dtype: cast integers to floats first."""
-
-    def standardized(x: Tensor) -> Tensor:
-        axes = [-1, -2, -3]
-        count = math.cast(math.reduce_prod(array.shape(x)[-3:]), x.dtype)
-        spread = math.maximum(math.reduce_std(x, axes, True), math.rsqrt(count))
-        return (x - math.reduce_mean(x, axes, True)) / spread
-
-    return _in_floats(standardized, layout.as_images(image), None, "per_image_standardization")
+    return _in_floats(Standardize, layout.as_images(image), None, "per_image_standardization")
 
 
 def _factor(lower: float, upper: float, seed: int | None) -> Tensor:

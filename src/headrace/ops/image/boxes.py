@@ -1,26 +1,21 @@
-"""Drawing boxes, and choosing a random one to crop to."""
+"""Drawing boxes."""
 
 from __future__ import annotations
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from headrace import native
 from headrace.graph import (
     Array,
-    Context,
     Dims,
     Fact,
     Namespace,
     Op,
-    Operation,
     Tensor,
     dims,
-    name_scope,
 )
-from headrace.ops.random.seeds import SEED_ATTRS, get_seed
 
 _COLORS = np.array([
     [1, 1, 0, 1], [0, 0, 1, 1], [1, 0, 0, 1], [0, 1, 0, 1], [0.5, 0, 0.5, 1],
@@ -92,105 +87,3 @@ def draw_bounding_boxes(
     if colors is None:
         return DrawBoundingBoxes(images, boxes, name=name)
     return DrawBoundingBoxesV2(images, boxes, colors, name=name)
-
-
-SampleDistortedBoundingBox = Op(
-    "SampleDistortedBoundingBoxV2(image_size: T, bounding_boxes: float32, min_object_covered:"
-    f" float32, *, T: integers, {SEED_ATTRS}, aspect_ratio_range: list[float] = [0.75, 1.33],"
-    " area_range: list[float] = [0.05, 1.0], max_attempts: int = 100,"
-    " use_image_if_no_bounding_boxes: bool = False) -> begin: T, size: T, bboxes: float32",
-    stateful=True,
-).no_gradient()
-
-
-@SampleDistortedBoundingBox.shape
-def _sample_shape(
-    size: Fact, boxes: Fact, covered: Fact, *, aspect_ratio_range: Any, area_range: Any
-) -> list[Dims]:
-    dims.merge(size.dims, (3,))
-    dims.merge(boxes.dims, (None, None, 4))
-    if len(aspect_ratio_range) != 2 or min(aspect_ratio_range) <= 0:
-        raise ValueError(f"Aspect ratio range must be two positive numbers: {aspect_ratio_range}")
-    if len(area_range) != 2 or min(area_range) <= 0 or max(area_range) > 1:
-        raise ValueError(f"Area range must be two numbers in (0, 1]: {area_range}")
-    return [(3,), (3,), (1, 1, 4)]
-
-
-def _random_window(rng: np.random.Generator, height: int, width: int, attrs: Any) -> Any:
-    """The corners of a window with a random aspect ratio, or None if none of that ratio fits."""
-    ratio = rng.uniform(*sorted(attrs["aspect_ratio_range"]))
-    least, most = (share * height * width for share in attrs["area_range"])
-    tallest = min(round(math.sqrt(most / ratio)), int((width + 0.499) / ratio), height)
-    rows = int(rng.integers(min(math.ceil(math.sqrt(least / ratio)), tallest), tallest + 1))
-    columns = round(rows * ratio)
-    if not (least <= rows * columns <= most and rows and columns):
-        return None
-    top, left = rng.integers([height - rows + 1, width - columns + 1])
-    return np.array([top, left, top + rows, left + columns])
-
-
-@SampleDistortedBoundingBox.numpy
-def _sample(
-    xp: Namespace, size: Array, boxes: Array, covered: Array, *, op: Operation, context: Context
-) -> Any:
-    attrs, (height, width) = op.attrs, size[:2].tolist()
-    seeds = [attrs["seed"] % 2**64, attrs["seed2"] % 2**64]
-    rng = context.resource(op, lambda: np.random.default_rng(seeds if any(seeds) else None))
-    xp.check(
-        ((boxes >= 0) & (boxes <= 1)).all(), "All bounding box coordinates must be in [0.0, 1.0]"
-    )
-    xp.check(
-        boxes.size or attrs["use_image_if_no_bounding_boxes"],
-        "No bounding boxes provided as input. One must enable use_image_if_no_bounding_boxes if "
-        "you wish to not provide any bounding boxes.",
-    )
-    scale, whole = np.array([height, width] * 2), np.array([0, 0, height, width])
-    objects = (boxes.reshape(-1, 4) * scale).astype(np.int64) if boxes.size else whole[None]
-    areas = (objects[:, 2:] - objects[:, :2]).prod(axis=1)
-    for _ in range(attrs["max_attempts"]):
-        window = _random_window(rng, height, width, attrs)
-        if window is None:
-            continue
-        sides = np.minimum(objects[:, 2:], window[2:]) - np.maximum(objects[:, :2], window[:2])
-        if ((areas >= 1) & (sides.clip(0).prod(axis=1) >= covered * areas)).any():
-            break
-    else:
-        window = whole
-    extent = np.array([*(window[2:] - window[:2]), -1])
-    return np.array([*window[:2], 0]), extent, (window / scale).reshape(1, 1, 4)
-
-
-class Window(NamedTuple):
-    begin: Tensor
-    size: Tensor
-    bboxes: Tensor
-
-
-def sample_distorted_bounding_box(
-    image_size: Any,
-    bounding_boxes: Any,
-    seed: int | None = None,
-    seed2: int | None = None,
-    min_object_covered: Any = 0.1,
-    aspect_ratio_range: Any = None,
-    area_range: Any = None,
-    max_attempts: int | None = None,
-    use_image_if_no_bounding_boxes: bool | None = None,
-    name: str | None = None,
-) -> Window:
-    """A random window that covers enough of some box, for `tf.slice`; failing that, the image."""
-    with name_scope(name, "sample_distorted_bounding_box"):
-        if not (seed or seed2):
-            seed, seed2 = get_seed(None)
-        window = SampleDistortedBoundingBox(
-            image_size,
-            bounding_boxes,
-            min_object_covered,
-            seed=seed,
-            seed2=seed2,
-            aspect_ratio_range=aspect_ratio_range,
-            area_range=area_range,
-            max_attempts=max_attempts,
-            use_image_if_no_bounding_boxes=use_image_if_no_bounding_boxes,
-        )
-        return Window(*window)

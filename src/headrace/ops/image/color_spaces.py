@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from headrace.base import dtypes
 from headrace.graph import (
@@ -14,8 +17,11 @@ from headrace.graph import (
     Tensor,
     convert_to_tensor,
     dims,
+    lowerable,
     name_scope,
 )
+from headrace.graph.batching import unchanged
+from headrace.native import pixels
 from headrace.ops import array, basics, math
 from headrace.ops.common import widened
 
@@ -115,45 +121,66 @@ def three_channels(images: Fact) -> Dims:
     return shape and (*shape[:-1], 3)
 
 
-def hue_and_range(xp: Namespace, rgb: Array) -> tuple[Array, Array, Array]:
-    """Each pixel's hue from 0 to 1, its greatest channel, and how far below that its least is."""
-    red, green, blue = (widened(rgb[..., channel]) for channel in range(3))
+#: `change(xp, *channels, amount)` gives a pixel's three channels.
+Change = Callable[..., Sequence[Array]]
+
+
+@lowerable
+def each_pixel(xp: Namespace, images: Array, change: Change, amount: Array) -> Array:
+    """There is one amount, or one for each item along the first axis."""
+    amount = amount.reshape(amount.shape + (1,) * (images.ndim - 1 - amount.ndim))
+    return xp.stack(change(xp, *(widened(images[..., at]) for at in range(3)), amount), -1)
+
+
+@each_pixel.on("numpy")
+def _in_vectors(xp: Namespace, images: Array, change: Change, amount: Array) -> Array:
+    return pixels.recolored(widened(images), change, amount)
+
+
+def value_and_chroma(xp: Namespace, red: Array, green: Array, blue: Array) -> tuple[Array, Array]:
+    """Each pixel's greatest channel, and how far below that its least is."""
     value = xp.maximum(xp.maximum(red, green), blue)
-    chroma = value - xp.minimum(xp.minimum(red, green), blue)
-    unit = xp.where(chroma > 0, chroma, 1)
-    cool = xp.where(green == value, (blue - red) / unit + 2, (red - green) / unit + 4)
-    hue = xp.where(red == value, (green - blue) / unit, cool) / 6
+    return value, value - xp.minimum(xp.minimum(red, green), blue)
+
+
+def hue_and_range(xp: Namespace, red: Array, green: Array, blue: Array) -> tuple[Array, ...]:
+    """Each pixel's hue from 0 to 1, its value and its chroma."""
+    value, chroma = value_and_chroma(xp, red, green, blue)
+    is_red, is_green = red == value, green == value
+    lead = xp.where(is_red, green - blue, xp.where(is_green, blue - red, red - green))
+    sixths = lead / xp.where(chroma > 0, chroma, 1)
+    hue = xp.where(is_red, sixths, xp.where(is_green, sixths + 2, sixths + 4)) / 6
     return xp.where(hue < 0, hue + 1, hue), value, chroma
 
 
-def from_hue_and_range(xp: Namespace, hue: Array, value: Array, chroma: Array) -> Array:
+def from_hue_and_range(xp: Namespace, hue: Array, value: Array, chroma: Array) -> list[Array]:
     sixths = hue * 6
     ramps = xp.abs(sixths - 3) - 1, 2 - xp.abs(sixths - 2), 2 - xp.abs(sixths - 4)
-    return xp.stack([value - chroma * (1 - xp.clip(ramp, 0, 1)) for ramp in ramps], -1)
+    return [value - chroma * (1 - xp.clip(ramp, 0, 1)) for ramp in ramps]
 
 
 def saturation(xp: Namespace, value: Array, chroma: Array) -> Array:
     return xp.where(value > 0, chroma / xp.where(value > 0, value, 1), 0)
 
 
-RGBToHSV = Op("RGBToHSV(images: T, *, T: floats = float32) -> output: T")
-RGBToHSV.shape(three_channels)
+def _to_hsv(xp: Namespace, red: Array, green: Array, blue: Array, _: Array) -> Sequence[Array]:
+    hue, value, chroma = hue_and_range(xp, red, green, blue)
+    return hue, saturation(xp, value, chroma), value
 
 
-@RGBToHSV.kernel
-def _to_hsv(xp: Namespace, rgb: Array) -> Array:
-    hue, value, chroma = hue_and_range(xp, rgb)
-    return xp.stack([hue, saturation(xp, value, chroma), value], -1)
-
-
-HSVToRGB = Op("HSVToRGB(images: T, *, T: floats = float32) -> output: T")
-HSVToRGB.shape(three_channels)
-
-
-@HSVToRGB.kernel
-def _from_hsv(xp: Namespace, hsv: Array) -> Array:
-    hue, strength, value = (widened(hsv[..., channel]) for channel in range(3))
+def _to_rgb(xp: Namespace, hue: Array, strength: Array, value: Array, _: Array) -> Sequence[Array]:
     return from_hue_and_range(xp, hue, value, strength * value)
+
+
+def _conversion(name: str, change: Change) -> Op:
+    op, unused = Op(f"{name}(images: T, *, T: floats = float32) -> output: T"), np.zeros((), "f")
+    op.shape(three_channels)
+    op.kernel(lambda xp, images: each_pixel(xp, images, change, unused))
+    op.batched(unchanged)
+    return op
+
+
+RGBToHSV, HSVToRGB = _conversion("RGBToHSV", _to_hsv), _conversion("HSVToRGB", _to_rgb)
 
 
 def rgb_to_hsv(images: Any, name: str | None = None) -> Tensor:

@@ -113,9 +113,12 @@ def _random_flip(image: Any, axis: int, seed: int | None, name: str) -> Tensor:
         # The two forms read a draw in opposite ways, as seeded TensorFlow programs do.
         if image.shape.ndims == 3:
             flips = random.random_uniform([], seed=seed) < 0.5
+            result = control.cond(
+                flips, lambda: array.reverse(image, [axis]), lambda: image, name=scope
+            )
         else:
             flips = random.random_uniform([layout.sizes(image)[0], 1, 1, 1], seed=seed) > 0.5
-        result = array.where_v2(flips, array.reverse(image, [axis]), image, name=scope)
+            result = array.where_v2(flips, array.reverse(image, [axis]), image, name=scope)
         result.set_shape(image.shape)
         return result
 

@@ -2,13 +2,27 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor, as_dims, dims
+from headrace.graph import (
+    Array,
+    Dims,
+    Fact,
+    Namespace,
+    Op,
+    Operation,
+    Tensor,
+    as_dims,
+    dims,
+    lowerable,
+)
+from headrace.native import crops
+from headrace.native.crops import Grid
 from headrace.ops import array
-from headrace.ops.common import either, require
+from headrace.ops.common import either, require, widened
 from headrace.ops.image import layout
 from headrace.ops.math.segments import combine_rows
 
@@ -23,57 +37,106 @@ class _Axis(NamedTuple):
     high: Array
     fraction: Array
     is_inside: Array
-    #: How far each sample lies from the box's first edge to its second.
-    progress: Array
 
 
-def _axes(
-    xp: Namespace, boxes: Array, shape: Any, crop: Any, method: str, for_boxes: bool = False
-) -> list[_Axis]:
-    axes = []
-    for axis, count in enumerate(map(int, crop)):
-        first, last, end = boxes[:, axis, None], boxes[:, axis + 2, None], int(shape[axis + 1]) - 1
-        steps: Array = np.arange(count, dtype=np.float32)
-        if count > 1:
-            # The boxes' gradient jumps where a sample lies on a pixel, so rounding matters.
-            if for_boxes:
-                spacing = (last - first) * np.float32(end / (count - 1))
-            else:
-                spacing = xp.kept((last - first) * end) / xp.kept(xp.full_like(first, count - 1))
-            positions = xp.kept(first * end) + xp.kept(steps * xp.kept(spacing))
-            progress = steps / (count - 1)
-            if xp.traced:
-                # Fused arithmetic on an accelerator can push a sample on the edge just outside.
-                edge = xp.clip(positions, 0, end)
-                positions = xp.where(xp.abs(positions - edge) <= 2e-7 * end, edge, positions)
+def _grid(
+    xp: Namespace, boxes: Array, sources: Array, shape: Any, crop: Any, method: str | None
+) -> Grid:
+    """Each box's image, and the rows and columns that it samples. No method is for the boxes."""
+    xp.check(
+        xp.all((sources >= 0) & (sources < shape[0])),
+        "box_index has values outside [0, batch_size)",
+    )
+    rows, columns = (
+        _positions(
+            xp, boxes[:, axis, None], boxes[:, axis + 2, None], shape[axis + 1] - 1, count, method
+        )
+        for axis, count in enumerate(crop)
+    )
+    return sources, rows, columns
+
+
+def _positions(
+    xp: Namespace, first: Array, last: Array, end: int, count: int, method: str | None
+) -> Array:
+    if count == 1:
+        positions = (first + last) * 0.5 * end
+    else:
+        # The boxes' gradient jumps where a sample lies on a pixel, so rounding matters.
+        if method is None:
+            spacing = (last - first) * np.float32(end / (count - 1))
         else:
-            positions, progress = (first + last) * 0.5 * end, steps + 0.5
-        form = (-1, count, 1, 1) if axis == 0 else (-1, 1, count, 1)
-        positions = positions.reshape(len(boxes), *form[1:])
-        is_inside = (positions >= 0) & (positions <= end)
-        positions = xp.where(is_inside, positions, 0)
-        if method == "nearest":
-            positions = xp.floor(positions + 0.5)
-        low, high = xp.floor(positions), xp.ceil(positions)
-        places = low.astype(np.int64), high.astype(np.int64)
-        axes.append(_Axis(*places, positions - low, is_inside, progress.reshape(form)))
+            spacing = xp.kept((last - first) * end) / xp.kept(xp.full_like(first, count - 1))
+        steps = np.arange(count, dtype=np.float32)
+        positions = xp.kept(first * end) + xp.kept(steps * xp.kept(spacing))
+        if xp.traced:
+            # Fused arithmetic on an accelerator can push a sample on the edge just outside.
+            edge = xp.clip(positions, 0, end)
+            positions = xp.where(xp.abs(positions - edge) <= 2e-7 * end, edge, positions)
+    if method == "nearest":
+        return xp.where((positions >= 0) & (positions <= end), xp.floor(positions + 0.5), -1)
+    return positions
+
+
+def _axes(xp: Namespace, grid: Grid, shape: Any) -> list[_Axis]:
+    axes = []
+    for positions, size in (
+        (grid[1][:, :, None, None], shape[1]),
+        (grid[2][:, None, :, None], shape[2]),
+    ):
+        is_inside = (positions >= 0) & (positions <= size - 1)
+        inside = xp.where(is_inside, positions, 0)
+        low, high = xp.floor(inside), xp.ceil(inside)
+        axes.append(_Axis(low.astype(np.int64), high.astype(np.int64), inside - low, is_inside))
     return axes
 
 
-def _corners(xp: Namespace, sources: Array, shape: Any, y: _Axis, x: _Axis) -> list[Array]:
+def _corners(grid: Grid, shape: Any, y: _Axis, x: _Axis) -> list[Array]:
     """The numbers, in the flattened batch, of the four pixels around each sample."""
-    batch, height, width = map(int, shape[:3])
-    xp.check(
-        xp.all((sources >= 0) & (sources < batch)), "box_index has values outside [0, batch_size)"
-    )
-    tops = sources.astype(np.int64).reshape(-1, 1, 1, 1) * height
-    return [((tops + row) * width + col)[..., 0] for row in y[:2] for col in x[:2]]
+    tops = grid[0].astype(np.int64).reshape(-1, 1, 1, 1) * shape[1]
+    return [((tops + row) * shape[2] + col)[..., 0] for row in y[:2] for col in x[:2]]
 
 
 def _read(xp: Namespace, images: Array, corners: list[Array]) -> list[Array]:
     pixels = images.reshape(-1, images.shape[3])
     return [xp.take(pixels, at, axis=0, mode="clip").astype(np.float32) for at in corners]
 
+
+@lowerable
+def _sampled(xp: Namespace, images: Array, grid: Grid, filler: float) -> Array:
+    y, x = _axes(xp, grid, images.shape)
+    a, b, c, d = _read(xp, images, _corners(grid, images.shape, y, x))
+    top, bottom = a + (b - a) * x.fraction, c + (d - c) * x.fraction
+    return xp.where(
+        y.is_inside & x.is_inside, top + (bottom - top) * y.fraction, np.float32(filler)
+    )
+
+
+@lowerable
+def _scattered(xp: Namespace, grad: Array, grid: Grid, shape: list[int]) -> Array:
+    y, x = _axes(xp, grid, shape)
+    grad = xp.where(y.is_inside & x.is_inside, grad, 0)
+    shares = [
+        grad * u * v for u in (1 - y.fraction, y.fraction) for v in (1 - x.fraction, x.fraction)
+    ]
+    corners = xp.stack(_corners(grid, shape, y, x))
+    return combine_rows(xp, xp.stack(shares), corners, prod(shape[:3])).reshape(shape)
+
+
+@lowerable
+def _slopes(xp: Namespace, grad: Array, images: Array, grid: Grid) -> list[Array]:
+    """The gradients of the grid's rows and columns."""
+    y, x = _axes(xp, grid, images.shape)
+    a, b, c, d = _read(xp, images, _corners(grid, images.shape, y, x))
+    down = grad * ((c - a) * (1 - x.fraction) + (d - b) * x.fraction)
+    across = grad * ((b - a) * (1 - y.fraction) + (d - c) * y.fraction)
+    is_inside = y.is_inside & x.is_inside
+    return [xp.where(is_inside, down, 0).sum((2, 3)), xp.where(is_inside, across, 0).sum((1, 3))]
+
+
+_sampled.on("numpy")(lambda xp, images, *rest: crops.sampled(widened(images), *rest))
+_scattered.on("numpy")(lambda xp, *given: crops.scattered(*given))
+_slopes.on("numpy")(lambda xp, grad, images, grid: crops.slopes(grad, widened(images), grid))
 
 CropAndResize = Op(
     f"CropAndResize(image: T, {_BOXES}, crop_size: int32, *, T: reals, {_METHOD},"
@@ -101,12 +164,10 @@ def _crop(
     method: str,
     extrapolation_value: float,
 ) -> Array:
-    require(xp, size.min() > 0, f"crop dimensions must be positive, not {size}")
-    y, x = _axes(xp, boxes, images.shape, size, method)
-    a, b, c, d = _read(xp, images, _corners(xp, sources, images.shape, y, x))
-    top, bottom = a + (b - a) * x.fraction, c + (d - c) * x.fraction
-    crops = top + (bottom - top) * y.fraction
-    return xp.where(y.is_inside & x.is_inside, crops, np.float32(extrapolation_value))
+    require(xp, min(size := size.tolist()) > 0, f"crop dimensions must be positive, not {size}")
+    require(xp, all(images.shape[1:3]), "image dimensions must be positive")
+    grid = _grid(xp, boxes, sources, images.shape, size, method)
+    return _sampled(xp, images, grid, extrapolation_value)
 
 
 CropAndResizeGradImage = Op(
@@ -114,45 +175,52 @@ CropAndResizeGradImage = Op(
     " -> output: T",
     static=["image_size"],
 )
-CropAndResizeGradImage.shape(lambda grad, boxes, sources, size: dims.with_rank(as_dims(size), 4))
+
+
+def _check_gradient(grad: Fact, boxes: Fact, sources: Fact, images: Dims) -> None:
+    count, _, _, channels = dims.with_rank(grad.dims, 4, "Shape of grads")
+    dims.merge(boxes.dims, (count, 4))
+    dims.merge(sources.dims, (count,))
+    dims.merge(images, (None, None, None, channels))
+
+
+@CropAndResizeGradImage.shape
+def _images_shape(grad: Fact, boxes: Fact, sources: Fact, size: Fact) -> Dims:
+    _check_gradient(grad, boxes, sources, shape := dims.with_rank(as_dims(size), 4))
+    return shape
 
 
 @CropAndResizeGradImage.kernel
 def _for_images(
     xp: Namespace, grad: Array, boxes: Array, sources: Array, shape: Array, *, method: str
 ) -> Array:
-    y, x = _axes(xp, boxes, shape, grad.shape[1:3], method)
-    grad = xp.where(y.is_inside & x.is_inside, grad, 0)
-    shares = [
-        grad * u * v for u in (1 - y.fraction, y.fraction) for v in (1 - x.fraction, x.fraction)
-    ]
-    corners = xp.stack(_corners(xp, sources, shape, y, x))
-    return combine_rows(xp, xp.stack(shares), corners, int(shape[:3].prod())).reshape(
-        shape.tolist()
-    )
+    shape = shape.tolist()
+    return _scattered(xp, grad, _grid(xp, boxes, sources, shape, grad.shape[1:3], method), shape)
 
 
 CropAndResizeGradBoxes = Op(
     f"CropAndResizeGradBoxes(grads: float32, image: T, {_BOXES}, *, T: reals, {_METHOD})"
     " -> output: float32"
 )
-CropAndResizeGradBoxes.shape(lambda grad, images, boxes, sources: boxes.dims)
+
+
+@CropAndResizeGradBoxes.shape
+def _boxes_shape(grad: Fact, images: Fact, boxes: Fact, sources: Fact) -> Dims:
+    _check_gradient(grad, boxes, sources, images.dims)
+    return boxes.dims
 
 
 @CropAndResizeGradBoxes.kernel
 def _for_boxes(xp: Namespace, grad: Array, images: Array, boxes: Array, sources: Array) -> Array:
-    y, x = _axes(xp, boxes, images.shape, grad.shape[1:3], "bilinear", for_boxes=True)
-    a, b, c, d = _read(xp, images, _corners(xp, sources, images.shape, y, x))
-    grad = xp.where(y.is_inside & x.is_inside, grad, 0)
-    down = grad * ((c - a) * (1 - x.fraction) + (d - b) * x.fraction) * (images.shape[1] - 1)
-    across = grad * ((b - a) * (1 - y.fraction) + (d - c) * y.fraction) * (images.shape[2] - 1)
-    edges = (
-        down * (1 - y.progress),
-        across * (1 - x.progress),
-        down * y.progress,
-        across * x.progress,
-    )
-    return xp.stack([edge.sum(axis=(1, 2, 3)) for edge in edges], 1)
+    grid = _grid(xp, boxes, sources, images.shape, grad.shape[1:3], None)
+    firsts, lasts = [], []
+    for slopes, size in zip(_slopes(xp, grad, images, grid), images.shape[1:3], strict=True):
+        # How far each sample lies from the box's first edge to its second.
+        count = slopes.shape[1]
+        progress = np.arange(count, dtype=np.float32) / (count - 1) if count > 1 else 0.5
+        firsts.append((slopes * ((1 - progress) * (size - 1))).sum(1))
+        lasts.append((slopes * (progress * (size - 1))).sum(1))
+    return xp.stack(firsts + lasts, 1)
 
 
 @CropAndResize.gradient

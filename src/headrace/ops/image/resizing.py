@@ -16,14 +16,16 @@ from headrace.graph import (
     Tensor,
     as_dims,
     convert_to_tensor,
+    lowerable,
     name_scope,
 )
+from headrace.graph.batching import Site
+from headrace.native import resampling
+from headrace.native.coded import decoded
 from headrace.ops import array, math
 from headrace.ops.common import named, require, widened
 from headrace.ops.image import cropping, layout, sampling
-from headrace.ops.image.sampling import Taps
-
-Sampler = Callable[[int, int, bool, bool], Taps]
+from headrace.ops.image.sampling import Sampler, Taps
 
 _ALIGNMENT = "align_corners: bool = False, half_pixel_centers: bool = False"
 
@@ -39,6 +41,25 @@ def _along(xp: Namespace, images: Array, axis: int, taps: Taps, sampler: Sampler
     return sum(x.astype(np.float32) * weight for x, weight in zip(read, weights, strict=True))
 
 
+@lowerable
+def _resized(xp: Namespace, images: Array, size: Any, sampler: Sampler, alignment: Any) -> Array:
+    for axis in 2, 1:
+        taps = sampler(images.shape[axis], size[axis - 1], *alignment)
+        images = _along(xp, images, axis, taps, sampler)
+    return images
+
+
+@_resized.on("numpy")
+def _in_one_pass(
+    xp: Namespace, images: Array, size: Any, sampler: Sampler, alignment: Any
+) -> Array:
+    down = sampling.blends(sampler, images.shape[1], size[0], *alignment)
+    across = sampling.blends(sampler, images.shape[2], size[1], *alignment)
+    if sampler is sampling.nearest:
+        return resampling.picked(decoded(images), down.places, across.places)
+    return resampling.blended(widened(images), down, across, sampler is sampling.linear)
+
+
 def _alignment(xp: Namespace, op: Operation) -> tuple[bool, bool]:
     corners, centered = op.attrs["align_corners"], op.attrs.get("half_pixel_centers", False)
     require(
@@ -49,21 +70,27 @@ def _alignment(xp: Namespace, op: Operation) -> tuple[bool, bool]:
     return corners, centered
 
 
+def _for_all_records(site: Site, images: Array, size: Array) -> Array:
+    resized = site.kernel(images.reshape(-1, *images.shape[2:]), size)
+    return resized.reshape(*images.shape[:2], *resized.shape[1:])
+
+
 def _resizing(name: str, sampler: Sampler, result: str, attrs: str = _ALIGNMENT) -> Op:
     definition = Op(
         f"{name}(images: T, size: int32, *, T: reals, {attrs}) -> resized_images: {result}",
         static=["size"],
+        takes_coded=True,
     )
     definition.shape(layout.resized_dims)
+    definition.batched(_for_all_records)
 
     @definition.kernel
     def kernel(xp: Namespace, images: Array, size: Array, *, op: Operation) -> Array:
-        require(xp, size.min() > 0, f"output dimensions must be positive, not {size}")
+        require(
+            xp, min(size := size.tolist()) > 0, f"output dimensions must be positive, not {size}"
+        )
         require(xp, all(images.shape[1:]), "input image must be of non-zero size")
-        for axis in 2, 1:
-            taps = sampler(images.shape[axis], int(size[axis - 1]), *_alignment(xp, op))
-            images = _along(xp, images, axis, taps, sampler)
-        return images
+        return _resized(xp, images, size, sampler, _alignment(xp, op))
 
     return definition
 
@@ -74,6 +101,7 @@ ResizeNearestNeighbor = _resizing("ResizeNearestNeighbor", sampling.nearest, "T"
 ResizeArea = _resizing("ResizeArea", sampling.area, "float32", "align_corners: bool = False")
 
 
+@lowerable
 def _spread(xp: Namespace, grad: Array, size: Any, sampler: Sampler, op: Operation) -> Array:
     """The transpose of resizing from `size`."""
     grad = widened(grad)
@@ -82,6 +110,18 @@ def _spread(xp: Namespace, grad: Array, size: Any, sampler: Sampler, op: Operati
         matrix = sampler(before, grad.shape[axis], *_alignment(xp, op)).matrix(before)
         grad = xp.moveaxis(xp.tensordot(grad, matrix.astype(grad.dtype), (axis, 0)), -1, axis)
     return grad
+
+
+@_spread.on("numpy")
+def _gathered_back(xp: Namespace, grad: Array, size: Any, sampler: Sampler, op: Operation) -> Array:
+    grad, alignment = widened(grad), _alignment(xp, op)
+    if grad.dtype != np.float32 or not grad.size or min(size) <= 0:
+        return NotImplemented
+    down, across = (
+        sampling.blends(sampler, int(before), after, *alignment, transposed=True)
+        for before, after in zip(size, grad.shape[1:3], strict=True)
+    )
+    return resampling.blended(grad, down, across)
 
 
 def _options(op: Operation) -> dict[str, Any]:

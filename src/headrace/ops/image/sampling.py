@@ -6,9 +6,13 @@ since a position that rounds the other way would choose another pixel.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from headrace.native.resampling import Blends
 
 _CUBIC_STEPS = 1024  # TensorFlow reads its cubic weights from a table of this size
 
@@ -23,6 +27,22 @@ class Taps(NamedTuple):
         matrix = np.zeros((len(self.places), before), np.float32)
         np.add.at(matrix, (np.arange(len(matrix))[:, None], self.places), self.weights)
         return matrix
+
+
+#: Given the sizes before and after, `align_corners` and `half_pixel_centers`.
+Sampler = Callable[[int, int, bool, bool], Taps]
+
+
+@functools.lru_cache(maxsize=2048)
+def blends(sampler: Sampler, before: int, *others: Any, transposed: bool = False) -> Blends:
+    """The taps, for generated code. Those of the transpose lead back to `before` pixels."""
+    taps = sampler(before, *others)
+    width, places, weights = taps.places.shape[1], taps.places.ravel(), taps.weights.ravel()
+    if not transposed:
+        return Blends(np.arange(0, places.size + 1, width), places, weights, width)
+    order, counts = places.argsort(kind="stable"), np.bincount(places, minlength=before)
+    starts = np.concatenate([[0], counts.cumsum()])
+    return Blends(starts, (order // width).astype(np.int32), weights[order], int(counts.max()))
 
 
 def _scale(before: int, after: int, align_corners: bool) -> np.float32:

@@ -1,0 +1,164 @@
+"""Bilinear samples on a grid in each of many boxes, and their gradients.
+
+`rows` and `columns` are `[boxes, samples]` of float32 positions, in pixels. One that is not between
+the first pixel and the last is outside. `sources`, each box's image, must be in range.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from headrace.native import code, functions, memory, pool
+from headrace.native.code import FLOAT, Type, Value
+from headrace.native.kernels import kernel
+from headrace.native.resampling import channel_lanes
+from headrace.native.translator import routine
+
+
+@routine
+def _between(position: Any, size: Any) -> Any:
+    """Whether it is inside, the pixels on either side, and how far it is past the first."""
+    first = math.floor(position)
+    below = functions.floor(position)
+    is_inside = (position >= 0) & (float(position) <= size - 1)
+    return is_inside, first, first + int(position > below), position - below
+
+
+def _corners(top: Any, bottom: Any, left: Value, right: Value, lanes: int, mask: Any = None) -> Any:
+    return [row.load(at, lanes, mask).to(FLOAT) for row in (top, bottom) for at in (left, right)]
+
+
+@kernel
+def _sample(
+    start: Any, stop: Any, images: Any, height: Any, width: Any, channels: Any, sources: Any,
+    rows: Any, columns: Any, filler: Any, crops: Any, *, lanes: int,
+) -> None:  # fmt: skip
+    down, across = len(rows) // len(sources), len(columns) // len(sources)
+    depth, outside = lanes if lanes < 4 else channels, filler.spread(lanes)
+    for line in range(start, stop):
+        box = line // down
+        has_row, upper, lower, y = _between(rows[line], height)
+        first = sources[box] * height
+        top, bottom = (
+            images[(first + upper) * width * depth :],
+            images[(first + lower) * width * depth :],
+        )
+        for column in range(across):
+            has_column, left, right, x = _between(columns[box * across + column], width)
+            out = crops[(line * across + column) * depth :]
+            for channel in range(0, depth, lanes):
+                at = min(channel, depth - lanes)
+                if has_row & has_column:
+                    a, b, c, d = _corners(top[at:], bottom[at:], left * depth, right * depth, lanes)
+                    above = a + (b - a) * x
+                    out.store(at, above + (c + (d - c) * x - above) * y)
+                else:
+                    out.store(at, outside)
+
+
+@kernel
+def _scatter(
+    start: Any, stop: Any, grad: Any, height: Any, width: Any, channels: Any, sources: Any,
+    rows: Any, columns: Any, images: Any, *, lanes: int,
+) -> None:  # fmt: skip
+    """A part adds to its own rows of the images alone, so the order of a sum is fixed."""
+    down, across = len(rows) // len(sources), len(columns) // len(sources)
+    depth = lanes if lanes < 4 else channels
+    whole = depth - depth % lanes
+    memory.clear(images[start * width * depth :], (stop - start) * width * depth)
+    for turn in range(2 * len(rows)):
+        line, is_lower = turn >> 1, turn & 1
+        has_row, upper, lower, y = _between(rows[line], height)
+        row = sources[line // down] * height + (lower if is_lower else upper)
+        if not has_row or row < start or row >= stop:
+            continue
+        out, weight = images[row * width * depth :], y if is_lower else 1 - y
+        positions = columns[line // down * across :]
+        for column in range(across):
+            has_column, left, right, x = _between(positions[column], width)
+            if not has_column:
+                continue
+            given = grad[(line * across + column) * depth :]
+            for at in range(0, whole, lanes):
+                _share(given[at:], out[at:], (left * depth, right * depth), weight, x, lanes)
+            for at in range(whole, depth):
+                _share(given[at:], out[at:], (left * depth, right * depth), weight, x, 1)
+
+
+@routine
+def _share(given: Any, out: Any, sides: Any, weight: Any, x: Any, lanes: int) -> None:
+    share = given.load(0, lanes) * weight
+    out.store(sides[0], out.load(sides[0], lanes) + share * (1 - x))
+    out.store(sides[1], out.load(sides[1], lanes) + share * x)
+
+
+@kernel
+def _slopes(
+    start: Any, stop: Any, grad: Any, images: Any, height: Any, width: Any, depth: Any,
+    sources: Any, rows: Any, columns: Any, by_row: Any, by_column: Any, *, lanes: int,
+) -> None:  # fmt: skip
+    down, across = len(rows) // len(sources), len(columns) // len(sources)
+    for line in range(start * down, stop * down):
+        box = line // down
+        has_row, upper, lower, y = _between(rows[line], height)
+        first = sources[box] * height
+        top, bottom = (
+            images[(first + upper) * width * depth :],
+            images[(first + lower) * width * depth :],
+        )
+        for column in range(across):
+            has_column, left, right, x = _between(columns[box * across + column], width)
+            if not has_row & has_column:
+                continue
+            vertical = horizontal = code.constant(0, Type(FLOAT, lanes))
+            for at in range(0, depth, lanes):
+                mask = memory.first_lanes(depth - at, lanes)
+                a, b, c, d = _corners(
+                    top[at:], bottom[at:], left * depth, right * depth, lanes, mask
+                )
+                given = grad.load((line * across + column) * depth + at, lanes, mask)
+                vertical += given * ((c - a) * (1 - x) + (d - b) * x)
+                horizontal += given * ((b - a) * (1 - y) + (d - c) * y)
+            by_row[line] += vertical.folded(Value.__add__)
+            by_column[box * across + column] += horizontal.folded(Value.__add__)
+
+
+Grid = tuple[np.ndarray, np.ndarray, np.ndarray]  # sources, rows and columns
+
+
+def sampled(images: np.ndarray, grid: Grid, filler: float) -> np.ndarray:
+    sources, rows, columns = map(np.ascontiguousarray, grid)
+    crops = np.empty((*rows.shape, columns.shape[1], images.shape[3]), FLOAT)
+    if crops.size:
+        pool.spread(
+            _sample, rows.size, 4 * crops.size, np.ascontiguousarray(images), *images.shape[1:],
+            sources, rows, columns, np.float32(filler), crops, lanes=channel_lanes(images.shape[3]),
+        )  # fmt: skip
+    return crops
+
+
+def scattered(grad: np.ndarray, grid: Grid, shape: list[int]) -> np.ndarray:
+    """The gradient of images of that shape."""
+    if not (grad.size and math.prod(shape)):
+        return np.zeros(shape, FLOAT)
+    images = np.empty(shape, FLOAT)
+    pool.spread(
+        _scatter, shape[0] * shape[1], 4 * grad.size + images.size, np.ascontiguousarray(grad),
+        *shape[1:], *map(np.ascontiguousarray, grid), images, lanes=channel_lanes(shape[3]),
+    )  # fmt: skip
+    return images
+
+
+def slopes(grad: np.ndarray, images: np.ndarray, grid: Grid) -> list[np.ndarray]:
+    """The gradients of the rows and of the columns."""
+    results = [np.zeros(positions.shape, FLOAT) for positions in grid[1:]]
+    if grad.size:
+        pool.spread(
+            _slopes, len(grad), 6 * grad.size, *map(np.ascontiguousarray, (grad, images)),
+            *images.shape[1:], *map(np.ascontiguousarray, grid), *results,
+            lanes=4 if images.shape[3] <= 4 else functions.lanes(FLOAT),
+        )  # fmt: skip
+    return results
