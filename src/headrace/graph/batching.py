@@ -2,8 +2,9 @@
 
 A rule is `rule(site, *inputs)`. Inputs are grouped as for a kernel, and one record's shapes have
 been checked. Static and `shared` inputs are one record's value: the rule is not used unless all
-records agree on those. The rest have a first axis for the records, which for an elementwise op
-may be of size one. It gives a column or `Shared` for each output, or NotImplemented.
+records agree on those, or they are `differing`. The rest have a first axis for the records, which
+for an elementwise op may be of size one. It gives a column or `Shared` for each output, or
+NotImplemented. A seeded op must draw what it would for the records one by one.
 
 A rule must raise whenever the kernel would for any one record. What it raises is not shown.
 """
@@ -34,6 +35,8 @@ class Site(NamedTuple):
     shapes: list[Dims]
     #: The op's own kernel, without `xp`. Keywords take the place of the op's attributes.
     kernel: Callable[..., Any]
+    #: For an op that has state: that, as the kernel gets it.
+    state: Any
 
 
 def unchanged(site: Site, *inputs: Any) -> Any:

@@ -7,10 +7,13 @@ another job follows, and then sleeps. A caller that finds the pool in use works 
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import os
+import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -179,13 +182,30 @@ def handle() -> np.ndarray:
     return np.array([pool.address, pool.state])
 
 
+class _Thread(threading.local):
+    is_alone = False
+
+
+_thread = _Thread()
+
+
+@contextlib.contextmanager
+def alone() -> Iterator[None]:
+    """`spread` keeps this thread's work to itself, since the other cores have their own."""
+    before, _thread.is_alone = _thread.is_alone, True
+    try:
+        yield
+    finally:
+        _thread.is_alone = before
+
+
 def spread(task: kernel, count: int, work: int, *arguments: Any, **options: Any) -> int:
     """`task(start, stop, *arguments)` for all of `range(count)`, with denormals as zero.
 
     It gives what any part gave, other than zero.
     """
     address, entry, words = task.bound(arguments, options)
-    if work < WORTH_SPREADING or count < 2:
+    if work < WORTH_SPREADING or count < 2 or _thread.is_alone:
         return arithmetic.flushing(entry)(words, 0, count)
     pool, given = _the_pool(), np.frombuffer(words, np.int64)
     job = np.array([pool.state, 0, address, address_of(given), count, work])

@@ -49,6 +49,7 @@ Slice = Op(
     rearranges="input",
     idle_in_same_shape=True,
     shared=["begin"],
+    differing=["begin"],
 )
 
 
@@ -82,23 +83,40 @@ def _slice_shape(x: Fact, begin: Fact, size: Fact) -> Dims:
     return tuple(new)
 
 
+def _block(shape: tuple[int, ...], begin: list[int], size: list[int]) -> tuple[Any, ...] | None:
+    """The index of the block, if it fits."""
+    key = []
+    for total, start, length in zip(shape, begin, size, strict=True):
+        stop = total if length == -1 else start + length
+        if not 0 <= start <= stop <= total:
+            return None
+        key.append(builtins.slice(start, stop))
+    return (*key, ...)
+
+
 @Slice.kernel
 def _slice(xp: Namespace, x: Array, begin: Array, size: Array) -> Array:
-    shape = np.array(x.shape, np.int64)
     known = isinstance(begin, np.ndarray)
+    if known and (key := _block(x.shape, begin.tolist(), size.tolist())):
+        return x[key]
+    shape = np.array(x.shape, np.int64)
     lengths = np.where(size == -1, shape - begin, size) if known else size
     fits = ((begin >= 0) & (begin + lengths <= shape)).all()
     xp.check(fits, lambda begin: _misfit(begin, size, shape), begin)
-    if (lengths > shape).any() or (known and not fits):
+    if known or (lengths > shape).any():
         return xp.zeros(lengths.tolist(), x.dtype)  # only while tracing, and the run has failed
-    if known:
-        return x[(*map(builtins.slice, begin.tolist(), (begin + lengths).tolist()), ...)]
     return xp.lax.dynamic_slice(x, list(begin), lengths.tolist())
 
 
 @Slice.batched
 def _batched_slice(site: Site, x: Array, begin: Array, size: Array) -> Any:
-    return site.kernel(x, led_by(0, begin), led_by(site.size, size))
+    if begin.ndim == 1:
+        return site.kernel(x, led_by(0, begin), led_by(site.size, size))
+    if (begin < 0).any() or (begin[:, size == -1] != begin[0, size == -1]).any():
+        return NotImplemented
+    shape: Any = site.shapes[0]
+    windows = np.lib.stride_tricks.sliding_window_view(x, shape, tuple(range(1, x.ndim)))
+    return windows[np.arange(site.size), *begin.T]
 
 
 @Slice.gradient

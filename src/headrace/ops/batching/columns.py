@@ -10,6 +10,9 @@ import numpy as np
 #: One array whose first axis counts the records or, where their shapes differ, a list of arrays.
 Column = np.ndarray | list[np.ndarray]
 
+#: A record of this size gains more from staying in the cache than from a call shared with others.
+LARGE_BYTES = 1 << 16
+
 
 def row(column: Column, index: int) -> np.ndarray:
     return column[index] if isinstance(column, list) else column[index, ...]
@@ -37,6 +40,17 @@ def stack(values: Sequence[np.ndarray]) -> Column:
 def packed(column: Column) -> Column:
     """The column as one array, if it can be."""
     return stack(column) if isinstance(column, list) else column
+
+
+def is_large(column: Column) -> bool:
+    if isinstance(column, list):
+        return column[0].nbytes >= LARGE_BYTES
+    return column.nbytes >= LARGE_BYTES * len(column)
+
+
+def collected(values: Sequence[np.ndarray]) -> Column:
+    """The column of these values, which are not copied if they are large."""
+    return list(values) if values[0].nbytes >= LARGE_BYTES else stack(values)
 
 
 def join(parts: Sequence[Column]) -> Column:
@@ -72,6 +86,6 @@ def size_in_bytes(columns: Iterable[Column]) -> int:
             total += len(column) * size_in_bytes([column[0], column[-1]]) // 2
             continue
         total += column.nbytes
-        if column.size and isinstance(first := column.flat[0], bytes):
+        if column.dtype.hasobject and column.size and isinstance(first := column.flat[0], bytes):
             total += column.size * len(first)
     return total

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math as pymath
 from collections.abc import Callable
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from headrace.base import dtypes
 from headrace.base.dtypes import DType
@@ -14,7 +17,6 @@ from headrace.graph import (
     Fact,
     Namespace,
     Op,
-    Operation,
     Ref,
     Tensor,
     as_dims,
@@ -23,10 +25,20 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.graph.batching import Site, led_by
+from headrace.graph.evaluation import SMALL
+from headrace.graph.kernels import NUMPY
 from headrace.ops import math
 from headrace.ops.common import known_int
 from headrace.ops.random import sampling
-from headrace.ops.random.philox import BLOCKS_PER_VALUE, Stream, from_seed, initial_state, reserve
+from headrace.ops.random.philox import (
+    BLOCKS_PER_VALUE,
+    Runs,
+    Stream,
+    from_seed,
+    initial_state,
+    is_seeded,
+    reserve,
+)
 from headrace.ops.random.seeds import SEED_ATTRS, seed_attrs
 
 _SEED_TYPE = "Tseed: indices = int64"
@@ -65,12 +77,24 @@ def _size(shape: Array) -> int:
     return pymath.prod(shape.tolist())
 
 
-def _is_unseeded(op: Operation) -> bool:
-    return not op.attrs["seed"] and not op.attrs["seed2"]
-
-
 def _batched_draw(site: Site, shape: Array, *bounds: Array) -> Array:
-    return site.kernel(led_by(site.size, shape), *bounds)
+    """Without a seed, any numbers will do."""
+    return NotImplemented if is_seeded(site.op) else site.kernel(led_by(site.size, shape), *bounds)
+
+
+def _batched_runs(
+    site: Site, shape: Array, *bounds: Array, sample: Callable[..., Array] | None = None
+) -> Array:
+    """The rule of an op that reads its blocks in order: floats by `sample`, or integers."""
+    count, dtype = _size(shape), site.op.outputs[0].dtype.numpy
+    if not is_seeded(site.op) or not 0 < count <= SMALL:
+        return _batched_draw(site, shape, *bounds)
+    width, stride = sampling.per_block(dtype), BLOCKS_PER_VALUE * count
+    first, used = reserve(NUMPY, site.state, site.size * stride), -(-count // width)
+    runs = Runs(NUMPY, first.key, first.series, first.start, used, stride)
+    total = site.size * used * width
+    values = sample(runs, total, dtype) if sample else _integers(runs, np.array([total]), *bounds)
+    return values.reshape(site.size, -1)[:, :count].reshape(site.size, *shape.tolist())
 
 
 def _float_ops(
@@ -79,11 +103,11 @@ def _float_ops(
     stateful = Op(
         f"{stateful_name}(shape: T, *, {SEED_ATTRS}, dtype: floats, T: indices) -> output: dtype",
         static=["shape"],
-        any_order=_is_unseeded,
     ).no_gradient()
     stateful.shape(requested_dims)
     stateful.state(initial_state)
-    stateful.batched(_batched_draw)
+    skips_values = sample is sampling.truncated_normal
+    stateful.batched(_batched_draw if skips_values else partial(_batched_runs, sample=sample))
 
     @stateful.kernel
     def draw(xp: Namespace, shape: Array, *, dtype: DType, state: Ref) -> Array:
@@ -119,10 +143,9 @@ RandomUniformInt = Op(
     " T: indices) -> output: Tout",
     static=["shape"],
     shared=["minval", "maxval"],
-    any_order=_is_unseeded,
 )
 RandomUniformInt.state(initial_state)
-RandomUniformInt.batched(_batched_draw)
+RandomUniformInt.batched(_batched_runs)
 StatelessRandomUniformInt = Op(
     "StatelessRandomUniformInt(shape: T, seed: Tseed, minval: dtype, maxval: dtype, *,"
     f" dtype: indices, T: indices, {_SEED_TYPE}) -> output: dtype",

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from headrace.graph import Array, Namespace, Ref, lowerable
+from headrace.graph import Array, Namespace, Operation, Ref, lowerable
 from headrace.native import demand
 from headrace.native.philox import HALF, KEY_STEPS, LOW, first_words, rounds, words_of
 
@@ -93,6 +93,22 @@ class Stream:
         return self.fill(count, width, lambda _: convert(list(words.T)))
 
 
+@dataclass(frozen=True)
+class Runs(Stream):
+    """The first `used` blocks of each of an op's runs, which are `stride` apart, as one stream."""
+
+    used: int
+    stride: int
+
+    def is_native(self, count: int) -> bool:
+        return False
+
+    def blocks(self, numbers: Array) -> Words:
+        runs, places = np.divmod(numbers, np.uint64(self.used))
+        whole = Stream(self.xp, self.key, self.series, self.start)
+        return whole.blocks(runs * np.uint64(self.stride) + places)
+
+
 @lowerable
 def _words(xp: Namespace, stream: Stream, count: int) -> Array:
     return stream.fill(count, 4, stream.blocks)
@@ -113,6 +129,16 @@ def initial_state(*, seed: int, seed2: int) -> np.ndarray:
     if seed == seed2 == 0:
         seed, seed2 = np.frombuffer(os.urandom(16), np.uint64).tolist()
     return np.array([seed % 2**64, seed2 % 2**64, 0], np.uint64)
+
+
+def draws(op: Operation) -> bool:
+    """Whether its state is a place in a stream."""
+    rule = op.definition.state_rule
+    return rule is not None and rule.function is initial_state
+
+
+def is_seeded(op: Operation) -> bool:
+    return draws(op) and bool(op.attrs["seed"] or op.attrs["seed2"])
 
 
 def stream_at(xp: Namespace, state: Array) -> Stream:

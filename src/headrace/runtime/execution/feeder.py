@@ -1,6 +1,6 @@
 """Doing the work of many runs of an enqueue op at once.
 
-That is possible where the op enqueues a stateless function of one record, which a reader or another
+That is possible where the op enqueues a batchable function of one record, which a reader or another
 queue gives. Only as many records are read as the queue has room for, so none is read earlier than
 it would be one by one. They keep their order, and an error comes after the records before it.
 """
@@ -72,9 +72,12 @@ class Feeder:
         if any(tensor.op.inputs or tensor.op.control_inputs for tensor in handles):
             return None
         tables = [other.outputs[0] for other in needed if other.definition is HashTable]
-        function = BatchedFunction.of(source.outputs, tables, results, op.control_inputs)
-        resources = local_resources(self._sess, handles) if function else []
-        if not function or not all(isinstance(found, Queue | Reader) for found in resources):
+        resources = local_resources(self._sess, handles)
+        if not all(isinstance(found, Queue | Reader) for found in resources):
+            return None
+        state_of = self._sess._runtime.store.own_state
+        function = BatchedFunction.of(source.outputs, tables, results, op.control_inputs, state_of)
+        if function is None:
             return None
         shared = [np.asarray(table, object) for table in self._sess.run(tables)] if tables else []
         return _Batches(self._sess, op, source, function, resources, shared, self._peers).step
@@ -111,7 +114,8 @@ class _Batches:
         np.empty(_MOST_BYTES, np.uint8)
 
     def step(self) -> None:
-        with self._working if self._is_light else contextlib.nullcontext():
+        takes_turns = self._is_light or self._function.is_seeded
+        with self._working if takes_turns else contextlib.nullcontext():
             self._step()
 
     def _step(self) -> None:
@@ -185,7 +189,7 @@ class _Batches:
                 elements = layout.elements(arrays, copy=has_text or held > _MOST_BYTES)
         except errors.InvalidArgumentError:
             return False
-        fitting = _MOST_BYTES // (self._function.bytes_per_record or 1)
+        fitting = self._function.records_at_once()
         self._limit = max(1, min(self._most, fitting, 8 * self._limit))
         self._queue.put(elements, _wait)
         return True

@@ -14,7 +14,7 @@ from headrace.runtime.planning.ir import Block, Constants, Runner, Value
 from headrace.runtime.planning.lower import lower
 from headrace.runtime.planning.placement import Placer
 from headrace.runtime.planning.prune import prune
-from headrace.runtime.state.cells import Store
+from headrace.runtime.state.cells import Cell, Store
 from headrace.runtime.state.run import Run
 
 EXECUTOR_VARIABLE = "HEADRACE_EXECUTOR"
@@ -73,9 +73,12 @@ class PlannedFunction:
         fed = [*body.arguments, *(body.captures[tensor] for tensor in body.captured_values)]
         self._plan = runtime.plan(body.results, body.effects, fed)
 
+    def state_of(self, op: Operation) -> Cell | None:
+        return self._runtime.store.own_state(op)
+
     def restart(self, op: Operation) -> None:
         """Give one of its ops, such as a random one, the state that it began the session with."""
-        cell, rule = self._runtime.store.own_state(op), op.definition.state_rule
+        cell, rule = self.state_of(op), op.definition.state_rule
         if cell and rule:
             with cell.lock:
                 cell.write(rule((), op.attrs))

@@ -210,21 +210,36 @@ def one_by_one(stream: Stream) -> Iterator[Element | Notice]:
             yield item
 
 
-def regrouped(stream: Stream, group: int) -> Stream:
-    """The same items, with small chunks joined until they complete a group."""
+def in_pieces(stream: Stream, group: int, most: Callable[[], int]) -> Stream:
+    """The same items, in chunks of up to `most()` elements that end where groups do.
+
+    Small chunks are joined until they complete a group, so none is taken before it is needed.
+    """
     held: list[Chunk] = []
-    count = 0
+    count = 0  # of those held, and of those given since the last whole group
+
+    def pieces(chunk: Chunk, position: int) -> Iterator[Chunk]:
+        start = 0
+        while start < chunk.size:
+            stop = start + most()
+            whole = stop - (position + stop) % group
+            yield chunk.part(start, stop := whole if whole > start else stop)
+            start = stop
+
     for item in stream:
         if isinstance(item, Chunk):
             held.append(item)
             count += item.size
         if held and (count >= group or isinstance(item, errors.OpError)):
-            yield Chunk.join(held)
-            held, count = [], count % group
+            joined = Chunk.join(held)
+            held, position, count = [], count - joined.size, count % group
+            if isinstance(item, Chunk) and count:
+                joined, held = joined.part(0, -count), [joined.part(-count)]
+            yield from pieces(joined, position)
         if not isinstance(item, Chunk):
             yield item
     if held:
-        yield Chunk.join(held)
+        yield from pieces(Chunk.join(held), 0)
 
 
 def drained(source: Source, context: Context) -> Iterator[Chunk]:

@@ -1,0 +1,45 @@
+"""A column whose records come from several threads."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from headrace.native.coded import Coded, decoded
+from headrace.ops.batching import columns
+
+
+class WithCoded(list[Any]):
+    """A column of which some records are `Coded`."""
+
+
+class Filling:
+    """A function's result is packed into one array as it comes, while it is in the cache."""
+
+    def __init__(self, size: int, is_result: bool) -> None:
+        self._rows: list[Any] = [None] * size
+        self._is_result = is_result
+        self._arrays: list[np.ndarray] = []  # threads may each add one, but only the first is used
+
+    def put(self, index: int, value: np.ndarray | Coded | None) -> None:
+        if self._is_result and value is not None:
+            if not self._arrays and value.shape:
+                self._arrays.append(np.empty((len(self._rows), *value.shape), value.dtype))
+            if not self._arrays or value.shape != (place := self._arrays[0][index]).shape:
+                value = decoded(value)
+            elif isinstance(value, Coded):
+                value = value.decode_into(place)
+            else:
+                place[...] = value
+                value = place
+        self._rows[index] = value
+
+    def column(self) -> columns.Column | None:
+        """That of the records that gave a value, if any did."""
+        values = [value for value in self._rows if value is not None]
+        if self._arrays and all(value.base is self._arrays[0] for value in values):
+            return self._arrays[0]
+        if any(type(value) is Coded for value in values):
+            return WithCoded(values)
+        return columns.collected(values) if values else None

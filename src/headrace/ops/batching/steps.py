@@ -1,0 +1,193 @@
+"""One op of a batched function, evaluated on whole columns or on one record."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from headrace.base import dtypes
+from headrace.base.errors import OpError
+from headrace.graph import Operation, registry
+from headrace.graph.batching import Shared, Site
+from headrace.graph.convert import Const
+from headrace.graph.evaluation import SMALL, Evaluator
+from headrace.native.coded import CODES, Coded, decoded
+from headrace.ops.batching import columns
+from headrace.ops.batching.columns import Column
+
+Value = Column | Shared
+
+_KEPT_CHECKS = 512
+_WORTH_CODING = 1 << 14  # elements
+
+
+def as_column(value: Value, size: int) -> Column:
+    return columns.repeated(value.value, size) if isinstance(value, Shared) else value
+
+
+def as_rows(value: Value, size: int) -> list[np.ndarray]:
+    return [value.value] * size if isinstance(value, Shared) else columns.rows(value)
+
+
+def _agreed(value: Value) -> Value:
+    """`Shared`, if it is a small value on which the records happen to agree."""
+    if isinstance(value, np.ndarray) and value.size <= len(value) * SMALL:
+        return Shared(value[0, ...]) if (value == value[:1]).all() else value
+    return value
+
+
+class Step(Evaluator):
+    """`state` is the session's cell, for an op that has one."""
+
+    def __init__(self, op: Operation, state: Any) -> None:
+        super().__init__(op, state=state, remembered=_KEPT_CHECKS)
+        kind = op.definition
+        self.state = state
+        self._is_elementwise = registry.holds(kind.elementwise, op)
+        self._rule = kind.batch_rule or (self._aligned if self._is_elementwise else None)
+        self._must_agree = {*registry.static_positions(op), *registry.positions(op, kind.shared)}
+        self._may_differ = set(registry.positions(op, kind.differing))
+        self._needs_check = not (self._is_elementwise and _fit_in_any_shape(op))
+        self._reads_shape = len(registry.positions(op, kind.shape_only)) == len(op.inputs)
+        self._coded_input = _coded_input(op, self._is_elementwise)
+        #: Whether the latest call went through its records one by one.
+        self.went_singly = False
+
+    def on_columns(self, size: int, operands: list[Value]) -> Sequence[Value]:
+        if self.state is None:
+            return self._on_columns(size, operands)
+        with self.state.lock:
+            return self._on_columns(size, operands)
+
+    def _on_columns(self, size: int, operands: list[Value]) -> Sequence[Value]:
+        if self.state is None and all(isinstance(operand, Shared) for operand in operands):
+            return [Shared(result) for result in self.on_record(_record(operands))]
+        results = self._by_rule(size, operands)
+        self.went_singly = results is NotImplemented
+        if results is not NotImplemented:
+            return results
+        records = zip(*(as_rows(operand, size) for operand in operands), strict=True)
+        each = [self.on_record(record) for record in (records if operands else [()] * size)]
+        return [columns.collected(values) for values in zip(*each, strict=True)]
+
+    def on_record(self, operands: Sequence[np.ndarray]) -> list[np.ndarray]:
+        if self._needs_check:
+            self.check(operands)
+        return self.evaluate(operands)
+
+    def on_large_record(self, operands: list[Any]) -> list[Any]:
+        """An image that is converted from bytes stays `Coded` for as long as it can.
+
+        Elementwise ops then work on its table, and crops and flips on its bytes.
+        """
+        if self._reads_shape:
+            return self.on_record([getattr(operand, "codes", operand) for operand in operands])
+        place = self._coded_input
+        if place is not None and (results := self._on_coded(operands, place)):
+            return results
+        return self.on_record([decoded(operand) for operand in operands])
+
+    def _on_coded(self, operands: list[Any], place: int) -> list[Any] | None:
+        image, others = operands[place], operands[:place] + operands[place + 1 :]
+        if type(image) is Coded:
+            codes, table = image.codes, image.table
+        elif self._is_elementwise and image.dtype == CODES.dtype and image.size >= _WORTH_CODING:
+            codes, table = image, CODES
+        else:
+            return None
+        if any(type(other) is Coded for other in others):
+            return None
+
+        def given(value: np.ndarray) -> list[Any]:
+            return [*others[:place], value, *others[place:]]
+
+        if self._is_elementwise:
+            try:
+                is_mapping = not any(other.ndim for other in others)
+                return [Coded(codes, self.on_record(given(table))[0])] if is_mapping else None
+            except OpError:  # perhaps for a value that the image does not have
+                return None
+        if self.op.definition.takes_coded:
+            return self.on_record(operands)
+        self.check(operands)
+        moved = self.call(given(codes))
+        if table[0].tobytes() != bytes(4) and any(part.size > codes.size for part in moved):
+            return None  # it may have added zeros
+        return [Coded(np.asarray(part), table) for part in moved]
+
+    def _by_rule(self, size: int, operands: list[Value]) -> Any:
+        if self._rule is None:
+            return NotImplemented
+        for index in self._must_agree:
+            operands[index] = _agreed(operands[index])
+            if not isinstance(operands[index], Shared) and index not in self._may_differ:
+                return NotImplemented
+        if any(isinstance(operand, list) for operand in operands):
+            return self._on_ragged(operands)
+        inputs: list[Column] = []
+        for index, operand in enumerate(operands):
+            if isinstance(operand, Shared) and index in self._must_agree:
+                inputs.append(operand.value)
+            elif isinstance(operand, Shared) and self._is_elementwise:
+                inputs.append(operand.value[np.newaxis])
+            else:
+                inputs.append(as_column(operand, size))
+        site = Site(self.op, size, self.check(_record(operands)), self.kernel, self.state)
+        if (result := self._rule(site, *self.grouped(inputs))) is NotImplemented:
+            return result
+        return list(map(_typed, self.flat(result), self.types))
+
+    def _aligned(self, site: Site, *inputs: np.ndarray) -> Any:
+        """The rule of an elementwise op: with one rank, columns broadcast as records do."""
+        varying = {index: x for index, x in enumerate(inputs) if index not in self._must_agree}
+        rank = max(x.ndim for x in varying.values())
+        for index, x in varying.items():
+            varying[index] = x.reshape(x.shape[:1] + (1,) * (rank - x.ndim) + x.shape[1:])
+        return site.kernel(*(varying.get(index, x) for index, x in enumerate(inputs)))
+
+    def _on_ragged(self, operands: list[Value]) -> Any:
+        """An elementwise op on records of several lengths runs once, on all their elements."""
+        varying = [operand for operand in operands if not isinstance(operand, Shared)]
+        fixed = [operand.value for operand in operands if isinstance(operand, Shared)]
+        if (
+            not self._is_elementwise
+            or len(varying) > 1
+            or any(value.ndim for value in fixed)
+            or any(value.ndim != 1 for value in varying[0])
+        ):
+            return NotImplemented
+        (column,) = varying
+        whole = [o.value if isinstance(o, Shared) else np.concatenate(column) for o in operands]
+        lengths = np.array([len(value) for value in column])
+        return [columns.split(result, lengths) for result in self.on_record(whole)]
+
+
+def _fit_in_any_shape(op: Operation) -> bool:
+    """Whether all the inputs of an elementwise op but its first are constant scalars."""
+    return all(tensor.op.definition is Const and tensor.dims == () for tensor in op.inputs[1:])
+
+
+def _coded_input(op: Operation, is_elementwise: bool) -> int | None:
+    """Which of its inputs may be `Coded`."""
+    kind = op.definition
+    if kind.takes_coded:
+        return 0
+    if kind.stateful or any(tensor.dtype is not dtypes.float32 for tensor in op.outputs):
+        return None
+    if is_elementwise:
+        places = [place for place, tensor in enumerate(op.inputs) if tensor.dims != ()]
+    else:
+        places = registry.positions(op, [kind.rearranges] if kind.rearranges else [])
+    return places[0] if len(places) == 1 else None
+
+
+def _record(operands: Sequence[Value]) -> list[np.ndarray]:
+    return [o.value if isinstance(o, Shared) else columns.row(o, 0) for o in operands]
+
+
+def _typed(value: Any, dtype: Any) -> Value:
+    if isinstance(value, Shared):
+        return Shared(np.asarray(value.value, dtype))
+    return value if isinstance(value, list) else np.asarray(value, dtype)
