@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from headrace.native import compiler, memory
-from headrace.native.code import DOUBLE, Function
+from headrace.native.code import DOUBLE, INT, Function
 from headrace.native.translator import routine
 
 #: Where an array object keeps the address of its elements.
@@ -20,11 +19,64 @@ _SIGNATURE = ctypes.c_int64, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64
 #: The second holds Python's lock.
 Entry, LockedEntry = ctypes.CFUNCTYPE(*_SIGNATURE), ctypes.PYFUNCTYPE(*_SIGNATURE)
 _word_at = ctypes.c_int64.from_address
-_DOUBLE, _WORD = struct.Struct("d"), struct.Struct("q")
+# The words of Python's objects and of NumPy's arrays, whose layouts are part of their C interfaces.
+_DATA, _ITEMS, _BYTES = DATA_OFFSET // 8, tuple.__basicsize__ // 8, bytes.__basicsize__ // 8
+_TYPE, _LENGTH, _RANK, _SHAPE, _DTYPE, _FLAGS = (_DATA + word for word in (-1, 0, 1, 2, 5, 6))
+_CONTIGUOUS = 1
+_TYPES = np.array([id(kind) for kind in (np.ndarray, float, np.float64, np.float32)])
 
 
 def address_of(array: np.ndarray) -> int:
     return _word_at(id(array) + DATA_OFFSET).value
+
+
+@routine
+def _pack(arguments: Any, types: Any) -> Any:
+    """Bytes with two words of room for each item of a tuple, and then its dtype or type."""
+    count = arguments[_LENGTH]
+    packed = memory.external("PyBytes_FromStringAndSize", INT, 0, 24 * count)
+    if not packed:
+        return 0
+    words = memory.at(packed, INT)[_BYTES:]
+    kinds, used = words[2 * count :], 0
+    for at in range(count):
+        item = memory.at(arguments[_ITEMS + at], INT)
+        kinds[at] = kind = item[_TYPE]
+        if kind == types[0]:
+            kinds[at] = item[_DTYPE] if item.view(np.int32)[2 * _FLAGS] & _CONTIGUOUS else 0
+            words[used], words[used + 1] = item[_DATA], 1
+            used += 1
+            for axis in range(item.view(np.int32)[2 * _RANK]):
+                words[used] *= memory.at(item[_SHAPE], INT)[axis]
+        elif (kind == types[1]) | (kind == types[2]) | (kind == types[3]):
+            words[used] = memory.external("PyFloat_AsDouble", DOUBLE, item).view(INT)
+        else:
+            words[used] = memory.external("PyLong_AsLongLong", INT, item)
+        used += 1
+    return packed
+
+
+@functools.cache
+def _packer() -> Callable[[tuple[Any, ...]], bytes]:
+    """In Python, packing the arguments would take longer than most kernels do."""
+    address = compiler.compiled(lambda f: _pack(memory.arguments(), memory.at(f.start, INT)))
+    entry = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.c_int64)(address)
+    types = ctypes.c_int64(address_of(_TYPES))
+    return lambda arguments: entry(arguments, types)
+
+
+def _kind_of(argument: Any) -> Any:
+    if type(argument) is not np.ndarray:
+        return type(argument) if id(type(argument)) in _TYPES else int
+    if not argument.flags.c_contiguous:
+        raise TypeError("Generated code takes contiguous arrays.")
+    return argument.dtype
+
+
+def _is_lasting(argument: Any) -> bool:
+    if type(argument) is np.ndarray:
+        return argument.dtype is np.dtype(argument.dtype.char)
+    return type(argument).__module__ in ("builtins", "numpy")
 
 
 class kernel:
@@ -48,24 +100,18 @@ class kernel:
 
     def bound(self, arguments: Sequence[Any], options: dict[str, Any]) -> tuple[int, Any, bytes]:
         """Its address for these arguments, that as a function, and the words to call it with."""
-        kinds: list[Any] = []
-        words: list[int] = []
-        for argument in arguments:
-            if type(argument) is np.ndarray:
-                if not argument.flags.c_contiguous:
-                    raise TypeError("Generated code takes contiguous arrays.")
-                kinds.append(argument.dtype)
-                words += _word_at(id(argument) + DATA_OFFSET).value, argument.size
-            elif isinstance(argument, float | np.floating):
-                kinds.append(type(argument))
-                words += _WORD.unpack(_DOUBLE.pack(argument))
-            else:
-                kinds.append(int)
-                words.append(argument)
-        if (form := self._forms.get(key := (*kinds, *options.items()))) is None:
-            address = self.address(kinds, **options)
-            form = self._forms[key] = address, self._entry(address)
-        return form[0], form[1], struct.pack(f"{len(words)}q", *words)
+        words = _packer()(tuple(arguments))
+        if (
+            form := self._forms.get(key := (words[16 * len(arguments) :], *options.items()))
+        ) is None:
+            kinds = list(map(_kind_of, arguments))
+            if (form := self._forms.get(plain := (*kinds, *options.items()))) is None:
+                address = self.address(kinds, **options)
+                form = self._forms[plain] = address, self._entry(address)
+            # The key has the addresses of types and dtypes. Only NumPy's own are there for good.
+            if all(map(_is_lasting, arguments)):
+                self._forms[key] = form
+        return form[0], form[1], words
 
     def address(self, kinds: Sequence[Any], **options: Any) -> int:
         """`kinds` has a dtype for each array, which takes two words, and each number's type."""
