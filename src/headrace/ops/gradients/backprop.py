@@ -19,6 +19,7 @@ from headrace.graph import (
     registry,
 )
 from headrace.graph.regions import Cond, Construct, Loop, Replicas
+from headrace.graph.sparse import convert_to_tensor_or_indexed_slices
 from headrace.ops import basics
 from headrace.ops.gradients import sums, through_control
 
@@ -129,6 +130,7 @@ class Backprop:
                     else gradient
                     for gradient, output in zip(incoming, op.outputs, strict=True)
                 ]
+                first_new = op.graph.version
                 result = rule(op, *incoming)
                 outgoing = list(result) if isinstance(result, list | tuple) else [result]
                 if len(outgoing) != len(op.inputs):
@@ -139,7 +141,7 @@ class Backprop:
                 # Waiting for slices that may never be needed as such would have them computed.
                 is_lazy = any(getattr(gradient, "as_dense", None) for gradient in outgoing)
                 if self._gate and not is_lazy and sum(g is not None for g in outgoing) > 1:
-                    outgoing = basics.tuple_(outgoing)
+                    outgoing = self._gated(op, outgoing, first_new)
         for index, (tensor, gradient) in enumerate(zip(op.inputs, outgoing, strict=True)):
             if isinstance(gradient, Tensor) and tensor.dtype is not dtypes.resource:
                 try:
@@ -151,6 +153,27 @@ class Backprop:
                         f"shape: {tensor.shape}. Calculated input gradient shape: {gradient.shape}"
                     ) from None
             self.add(tensor, gradient)
+
+    def _gated(self, op: Operation, gradients: list[Any], first_new: int) -> list[Any]:
+        """As `tf.tuple` gives them, but none waits for one that is unused and has no effect."""
+
+        def new_sources(made: Operation) -> Iterator[Operation]:
+            sources = [*(tensor.op for tensor in made.inputs), *made.control_inputs]
+            return (source for source in sources if source._id >= first_new)
+
+        def matters(tensor: Tensor, gradient: Any) -> bool:
+            if tensor in self.relevant or not isinstance(gradient, Tensor):
+                return gradient is not None
+            made = reachable([gradient.op], new_sources)
+            return any(each.definition.stateful or each.definition.calls_python for each in made)
+
+        with name_scope("tuple"):
+            gradients = [
+                g if g is None else convert_to_tensor_or_indexed_slices(g) for g in gradients
+            ]
+            pairs = zip(op.inputs, gradients, strict=True)
+            gate = basics.group(*(g for x, g in pairs if matters(x, g)))
+            return [None if g is None else basics.with_dependencies([gate], g) for g in gradients]
 
 
 def _outermost(op: Operation, level: Collection[Construct]) -> Construct | None:
