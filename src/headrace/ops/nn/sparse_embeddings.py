@@ -126,14 +126,18 @@ def safe_embedding_lookup_sparse(
             shards = [
                 s if hasattr(s, "initializer") else convert_to_tensor(s, kind) for s in shards
             ]
-        outer = shape[:-1]
-        count = math.reduce_prod(outer)
-        steps = math.cumprod(outer, exclusive=True, reverse=True)
+        is_matrix = sparse_ids.shape.ndims == 2
+        if is_matrix:
+            count, examples = shape[0], indices[:, 0]
+        else:
+            count, steps = math.reduce_prod(shape[:-1]), math.cumprod(shape[:-1], 0, True, True)
+            examples = math.reduce_sum(indices[:, :-1] * steps, 1)
         is_kept = ids >= 0
         if sparse_weights is not None and combiner != "sum":
             is_kept &= sparse_weights.values > 0
-        examples = array.where_v2(is_kept, math.reduce_sum(indices[:, :-1] * steps, 1), -1)
-        is_empty = math.unsorted_segment_sum(array.ones_like(examples), examples, count) < 1
+        examples = array.where_v2(is_kept, examples, -1)
+        sizes = math.unsorted_segment_sum(array.ones_like(examples), examples, count)
+        is_empty = sizes < 1
 
         # What is left out reads a row that is read anyway, so that an optimizer steps no other.
         needed = math.reduce_max(array.concat([ids * math.cast(is_kept, ids.dtype), [0]], 0))
@@ -143,18 +147,19 @@ def safe_embedding_lookup_sparse(
         rows, places = distinct_rows(shards, wanted, partition_strategy, max_norm)
 
         terms = array.gather(rows, places[:-1])
-        if sparse_weights is None:
-            weights = array.ones_like(ids, rows.dtype)
-        else:
+        if sparse_weights is not None:
             weights = math.cast(sparse_weights.values, rows.dtype)
             terms *= _beside(weights, rows)
         result = math.unsorted_segment_sum(terms, examples, count)
-        if combiner != "sum":
+        if combiner != "sum" and sparse_weights is None:
+            result = _divide(result, math.cast(math.maximum(sizes, 1), rows.dtype), combiner)
+        elif combiner != "sum":
             divisors = _divisors(weights, examples, count, combiner)
             result = _divide(result, divisors + math.cast(is_empty, rows.dtype), combiner)
         if default_id is not None:
             result = array.where_v2(_beside(is_empty, rows), array.gather(rows, places[-1]), result)
-        row_shape = array.shape(result, out_type=dtypes.int64)[1:]
-        result = array.reshape(result, array.concat([outer, row_shape], 0))
+        if not is_matrix:
+            row_shape = array.shape(result, out_type=dtypes.int64)[1:]
+            result = array.reshape(result, array.concat([shape[:-1], row_shape], 0))
         result.set_shape(sparse_ids.shape[:-1].concatenate(rows.shape[1:]))
         return result
