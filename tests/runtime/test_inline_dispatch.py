@@ -2,7 +2,9 @@
 
 import os
 import subprocess
+import sys
 
+import pytest
 from launching import HEADRACE
 
 FEEDS = """
@@ -60,3 +62,18 @@ def test_a_large_feed_is_read_wherever_it_lies_and_is_not_kept():
 
 def test_a_program_exits_cleanly_while_its_daemon_threads_are_in_a_step():
     run(DAEMONS)
+
+
+@pytest.mark.parametrize("is_installed", [False, True])
+def test_install_tunes_the_process_and_a_plain_import_does_not(is_installed):
+    program = f"""
+import headrace
+from headrace.base import allocator
+from headrace.runtime.state import dispatch
+
+if {is_installed}:
+    headrace.install()
+assert dispatch.is_inline() == {is_installed}
+assert {is_installed} or not allocator.keep_freed_memory()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)

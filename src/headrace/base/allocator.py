@@ -8,20 +8,22 @@ import os
 import platform
 from collections.abc import Iterator
 
+from headrace.base import process
+
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 _MOST_KEPT = 256 << 20
 _largest_kept = 32 << 20
 _USERS_SETTINGS = ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_", "GLIBC_TUNABLES")
 
 
-@functools.cache
 def keep_freed_memory() -> bool:
-    """Has glibc keep the buffers that a step frees, since the next step needs the same again.
+    """Has glibc keep the buffers that a step frees, since the next step needs the same again."""
+    return process.is_ours() and _set_thresholds()
 
-    Only under `headrace run`: a library must leave its host's settings alone.
-    """
-    is_ours = os.environ.get("HEADRACE_RUN") and not any(map(os.environ.get, _USERS_SETTINGS))
-    if not is_ours or platform.libc_ver()[0] != "glibc":
+
+@functools.cache
+def _set_thresholds() -> bool:
+    if any(map(os.environ.get, _USERS_SETTINGS)) or platform.libc_ver()[0] != "glibc":
         return False
     set_option = ctypes.CDLL(None).mallopt
     set_option(_MMAP_THRESHOLD, _largest_kept)

@@ -9,6 +9,7 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
+from headrace.base import process
 from headrace.base.importing import PackageAlias, alias_spec
 
 TYPE_CHECKING = False
@@ -53,6 +54,7 @@ def install() -> None:
         )
     if not is_installed():
         sys.meta_path.insert(0, TensorFlowFinder(_ALIAS))
+    process.claim()
 
 
 def _load_package() -> ModuleType:

@@ -4,7 +4,8 @@ JAX makes that one choice for a whole process, as it starts.
 """
 
 import functools
-import os
+
+from headrace.base import process
 
 _serves_peers = False
 
@@ -17,5 +18,4 @@ def note_serving() -> None:
 
 @functools.cache
 def is_inline() -> bool:
-    """Only under `headrace run`: a library must leave its host's settings alone."""
-    return bool(os.environ.get("HEADRACE_RUN")) and not _serves_peers
+    return process.is_ours() and not _serves_peers
