@@ -5,6 +5,7 @@ import itertools
 import pickle
 import queue
 import re
+import socket
 import sys
 import threading
 import tracemalloc
@@ -159,7 +160,34 @@ def chain_of_computed_shapes(x, count):
     return x
 
 
-@pytest.mark.parametrize("build", [chain_of_py_funcs, chain_of_conds, chain_of_computed_shapes])
+def block_after_many_ops(x, count):
+    with tf.control_dependencies([x + 1 for _ in range(count)]):
+        return [x + 1 for _ in range(count)]
+
+
+def scopes_of_one_default_name(x, count):
+    for _ in range(count):
+        with tf.variable_scope(None, "block"), tf.variable_scope("inner"):
+            x = -x
+    return x
+
+
+def gradient_of_a_wide_concat(x, count):
+    parts = [tf.tile(x, [2]) for _ in range(2 * count)]
+    return tf.gradients(tf.concat([x, *parts], 0), x)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        chain_of_py_funcs,
+        chain_of_conds,
+        chain_of_computed_shapes,
+        block_after_many_ops,
+        scopes_of_one_default_name,
+        gradient_of_a_wide_concat,
+    ],
+)
 def test_building_planning_and_the_first_run_are_linear(build):
     def calls(count):
         made = itertools.count()
@@ -223,3 +251,44 @@ def test_a_long_compile_says_so(monkeypatch):
     x = tf.placeholder(tf.float32, [])
     assert tf.Session().run(compiled(lambda: tf.negative(x, name="last")), {x: 1}) == -1
     assert re.match(r"Still compiling .* 'last' \(.*test_costs.py:\d+\)", said.get_nowait())
+
+
+def sparse_training(optimizer):
+    table, ids = tf.Variable(tf.zeros([ROWS, WIDTH])), tf.placeholder(tf.int32, [None])
+    return ids, optimizer.minimize(tf.reduce_sum(tf.square(tf.gather(table, ids) - 1)))
+
+
+def test_a_rare_batch_length_costs_its_rows(monkeypatch):
+    from headrace.runtime.execution import segment
+
+    monkeypatch.setattr(segment, "_SURELY_HOT", 5)
+    monkeypatch.setattr(compile_cost, "seconds", lambda stage: 1e-3)
+    ids, step = sparse_training(tf.train.AdagradOptimizer(0.1))
+    session, lengths = tf.Session(), itertools.count(9)
+    session.run(tf.global_variables_initializer())
+
+    def steps():
+        for length in [8] * 10 + [next(lengths), 8]:
+            session.run(step, {ids: np.arange(length)})
+
+    steps(), steps()
+    assert peak_bytes(steps) < TABLE_BYTES / 10
+
+
+def test_a_sparse_update_on_a_parameter_server_costs_its_rows():
+    probes = [socket.create_server(("127.0.0.1", 0)) for _ in range(2)]
+    ps, worker = [f"127.0.0.1:{probe.getsockname()[1]}" for probe in probes]
+    for probe in probes:
+        probe.close()
+    jobs = {"ps": [ps], "worker": [worker]}
+    servers = [tf.train.Server(jobs, job) for job in jobs]
+    try:
+        with tf.device(tf.train.replica_device_setter(cluster=jobs)):
+            ids, step = sparse_training(tf.train.MomentumOptimizer(0.1, 0.9))
+        with tf.Session(servers[1].target) as session:
+            session.run(tf.global_variables_initializer())
+            session.run(step, {ids: [1, 2]})
+            assert peak_bytes(lambda: session.run(step, {ids: [3, 4]})) < TABLE_BYTES / 10
+    finally:
+        for server in servers:
+            server.stop()

@@ -5,7 +5,7 @@ from headrace.graph import dims
 from headrace.graph.convert import constant, convert_to_tensor, is_tensor
 from headrace.graph.defaults import get_default_graph
 from headrace.graph.evaluation import Fact
-from headrace.graph.facts import as_dims, constant_value, value_of
+from headrace.graph.facts import as_dims, as_sizes, constant_value, value_of
 from headrace.graph.graph import Graph
 from headrace.graph.kernels import Array, Context, Namespace, Ref, lowerable
 from headrace.graph.keys import GraphKeys

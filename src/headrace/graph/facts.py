@@ -35,6 +35,11 @@ def as_dims(fact: Fact) -> Dims:
         raise ValueError(
             f"Shapes cannot have more than {limits.RANK} dimensions: got {fact.dims[0]}"
         )
+    return as_sizes(fact)
+
+
+def as_sizes(fact: Fact) -> Dims:
+    """The same for a vector that is not a shape, and so may be of any length."""
     value = fact.value if isinstance(fact, Known) else _evaluate(fact)
     if value is None:
         return dims_.unknown(fact.dims[0]) if fact.dims else None

@@ -129,11 +129,15 @@ def needs(op: Operation) -> Iterator[Tensor]:
 
 def upstream(ops: Iterable[Operation], given: Container[Tensor] = ()) -> Iterator[Operation]:
     """These ops, and those that they need or wait for when some tensors are given."""
+    followed: set[tuple[Operation, ...]] = set()  # the ops of a block all wait for the same
 
     def earlier(op: Operation) -> list[Operation]:
         tensors = needs(op) if op.region or op.construct else op.inputs
         makers = [tensor.op for tensor in tensors if tensor not in given]
-        return makers + runnable(op.control_inputs, given) if op.control_inputs else makers
+        if not op.control_inputs or (controls := tuple(op.control_inputs)) in followed:
+            return makers
+        followed.add(controls)
+        return makers + runnable(controls, given)
 
     return reachable(ops, earlier)
 

@@ -180,12 +180,12 @@ def no_regularizer(_: Any) -> None:
 
 def unique_scope_name(prefix: str) -> str:
     """`prefix`, numbered if a scope of that name was entered in the current one."""
-    entered, scope = default_store().scopes.entered, get_variable_scope()
-    name, number = prefix, 0
-    while entered[scope._full_name(name)]:
-        number += 1
-        name = f"{prefix}_{number}"
-    return name
+    entered, name = default_store().scopes.entered, get_variable_scope()._full_name(prefix)
+    if name not in entered:
+        return prefix
+    while f"{name}_{entered[name]}" in entered:
+        entered[name] += 1
+    return f"{prefix}_{entered[name]}"
 
 
 def _chained(inner: Getter, outer: Getter | None) -> Getter:
@@ -209,7 +209,11 @@ def entered_scope(
     if (getter := defaults.pop("custom_getter", None)) is not None:
         scope.custom_getter = _chained(getter, scope.custom_getter)
     vars(scope).update({key: value for key, value in defaults.items() if value is not None})
-    scopes.entered[scope.name] += 1
+    if scope.name not in scopes.entered:
+        scopes.entered[scope.name], around = 1, scope.name
+        while "/" in around:
+            around = around.rpartition("/")[0]
+            scopes.inside[around].add(scope.name)
     before = None if isinstance(target, str) else scopes.entered.copy()
     scopes.current = scope
     try:
@@ -220,9 +224,8 @@ def entered_scope(
         if before is not None:
             scopes.entered = before
         else:
-            prefix = scope.name + "/"
-            for name in [name for name in scopes.entered if name.startswith(prefix)]:
-                del scopes.entered[name]
+            for name in scopes.inside.get(scope.name, ()):
+                scopes.entered.pop(name, None)
 
 
 class variable_scope:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,8 +19,10 @@ class OpenScopes(threading.local):
 
     def __init__(self) -> None:
         self.current: Any = None
-        #: How often each scope was entered, from which default names are numbered.
-        self.entered: Counter[str] = Counter()
+        #: The scopes that were entered, each with the next number to try for a default name.
+        self.entered: dict[str, int] = {}
+        #: For each scope, all that were ever entered inside it.
+        self.inside: defaultdict[str, set[str]] = defaultdict(set)
         self.creators: tuple[Callable[..., Any], ...] = ()
 
 

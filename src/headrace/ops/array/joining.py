@@ -20,7 +20,7 @@ from headrace.graph import (
     Op,
     Operation,
     Tensor,
-    as_dims,
+    as_sizes,
     convert_to_tensor,
     dims,
     name_scope,
@@ -278,7 +278,8 @@ def _split_v_shape(x: Fact, sizes: Fact, axis: Fact, *, num_split: int) -> list[
     if x.dims is None or position is None:
         return [x.dims and dims.unknown(len(x.dims))] * num_split
     index = dims.axis(position.item(), len(x.dims))
-    wanted = dims.with_rank(as_dims(sizes), num_split, "The list of sizes")
+    dims.merge(sizes.dims, (num_split,))
+    wanted = as_sizes(sizes) or (None,) * num_split
     return [resized(x.dims, index, size) for size in _split_sizes(wanted, x.dims[index])]
 
 

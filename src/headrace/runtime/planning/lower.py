@@ -35,6 +35,7 @@ from headrace.runtime.state.cells import Cell
 
 #: Where a node stands: the block's region (None at the top), and the node.
 Place = tuple[Region | None, Node]
+_FEW = 8
 
 
 class Cells(Protocol):
@@ -84,6 +85,7 @@ class _Lowering:
         #: For each value that a loop's test and body begin with, the op that gives it.
         self.entries: dict[Value, Operation] = {}
         self.gates: dict[Operation, Node] = {}
+        self.joints: dict[tuple[Any, ...], Node] = {}
         self.waits: list[tuple[Place, Operation]] = []
 
     def add(self, op: Operation) -> None:
@@ -119,8 +121,22 @@ class _Lowering:
 
     def _settle(self, op: Operation, place: Place) -> None:
         self.places[op] = place
-        for control in op.control_inputs:
-            self.waits.append((place, control))
+        if op.control_inputs:
+            self._wait_for_controls(place, op)
+
+    def _wait_for_controls(self, place: Place, op: Operation) -> None:
+        """The ops of one `control_dependencies` block share a node that waits for its many ops."""
+        if len(op.control_inputs) > _FEW and op.construct is None:
+            key, follower = (place[0], *op.control_inputs), place[1]
+            is_new = key not in self.joints
+            if is_new:
+                self.joints[key] = Node(op)
+                self._block(place[0]).nodes.append(self.joints[key])
+            follower.after[self.joints[key]] = None
+            if not is_new:
+                return
+            place = (place[0], self.joints[key])
+        self.waits.extend((place, control) for control in op.control_inputs)
 
     def _alias(self, tensor: Tensor, cell: Cell) -> None:
         if tensor not in self.fed:
@@ -196,7 +212,7 @@ class _Lowering:
         if isinstance(node, Call):
             read.after[self._gate(user)] = None
         else:
-            self.waits.extend(((region, read), control) for control in user.control_inputs)
+            self._wait_for_controls((region, read), user)
         self._block(region).nodes.append(read)
         self.homes[value] = region
         node.after[read] = None
@@ -223,7 +239,7 @@ class _Lowering:
             self._block(op.region).nodes.append(place[1])
             for tensor in op.inputs:
                 self._wait(place, tensor)
-            self.waits.extend((place, control) for control in op.control_inputs)
+            self._wait_for_controls(place, op)
         return self.gates[op]
 
     def _export(self, value: Value, region: Region | None, is_saved: bool = False) -> None:
