@@ -107,6 +107,19 @@ def test_a_second_run_loads_its_programs_unless_they_differ_or_are_damaged(cache
     assert cached_run("2", "3")[:2] == (["2.0"], "1 compiled")
 
 
+FACTORING = """
+import tensorflow as tf
+x = tf.placeholder(tf.float32, [2, 2])
+print(tf.Session().run(tf.cholesky(x), {x: [[4, 0], [0, 1]]})[0, 0])
+"""
+
+
+def test_a_loaded_program_can_call_lapack(cached_run, write):
+    write("step.py", FACTORING)
+    assert cached_run()[:2] == (["2.0"], "1 compiled")
+    assert cached_run()[:2] == (["2.0"], "1 loaded from the cache")
+
+
 def test_the_cache_drops_its_oldest_entries(cached_run, tmp_path):
     folder = tmp_path / "cache/programs"
     folder.mkdir(0o700, parents=True)

@@ -38,6 +38,10 @@ class Slot:
             return None
         try:
             (code, takes, gives), outline = pickle.loads(content)
+            if b"lapack_" in code:  # JAX links LAPACK only when it lowers a call of it
+                jax.jit(jax.numpy.linalg.cholesky).trace(np.eye(2, dtype=np.float32)).lower(
+                    lowering_platforms=("cpu",)
+                )
             return serialize_executable.deserialize_and_load(
                 code, takes, gives, self._devices[0].client, self._devices
             ), outline
