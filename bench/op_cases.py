@@ -1,15 +1,8 @@
-"""Times the ops of some families under whatever `tensorflow` is. bench/ops.py runs and compares it.
+"""The ops that bench/ops.py times, by family.
 
 A case is a function of tensors, and a function that gives its arrays for the small size or the
-large. The arrays are fed and the results fetched. Backward, the gradient of the result is fed too,
-and those of the float inputs are fetched.
+large.
 """
-
-import argparse
-import json
-import statistics
-import time
-import zlib
 
 import numpy as np
 
@@ -73,6 +66,20 @@ case("select", lambda x, y: tf.where(x > 0, x, y), matrices(2))
 case("cast", lambda x: tf.cast(x * 9, tf.int32), matrices())
 case("integers", lambda x: x // 7 + x % 5, matrices(1, lambda *shape: ids(999, *shape)))
 case("add_n", lambda *xs: tf.add_n(xs), matrices(4))
+case("bitwise", lambda x: tf.bitwise.left_shift(x, 3) & x, matrices(1, lambda *s: ids(999, *s)))
+case("doubles", lambda x: tf.log1p(x) * x, matrices(1, lambda *s: uniform(*s).astype("d")))
+case("halves", lambda x: x * x + x, matrices(1, lambda *s: uniform(*s).astype("e")))
+case("check_numerics", lambda x: tf.check_numerics(x, "bad"), matrices())
+
+case = family("special")
+fewer = sized((24, 50), (300, 400), lambda *shape: [uniform(*shape), uniform(*shape)])
+for name in ("tan", "asin", "sinh", "atanh", "expm1", "erfc", "digamma", "bessel_i0e"):
+    case(name, getattr(tf.math, name), matrices(1, uniform))
+case("atan2", tf.atan2, matrices(2, uniform))
+case("floormod", tf.floormod, matrices(2, uniform))
+case("igamma", tf.igamma, fewer, False)
+case("betainc", lambda a, x: tf.betainc(a, a + 1, x), fewer, False)
+case("complex", lambda x, y: tf.abs(tf.complex(x, y) * tf.complex(y, -x) + 1), matrices(2))
 
 case = family("reductions")
 case("sum", tf.reduce_sum, matrices(1, uniform))
@@ -120,6 +127,9 @@ case(
     sized((6, 9), (90, 70), lambda b, t: [normal(b, t, 60), ids(t, b)]),
 )
 case("one_hot", lambda i: tf.one_hot(i, 30), with_rows(lambda n, _: [ids(30, n)]))
+case("space_to_batch", lambda x: tf.space_to_batch(x, [[0, 0], [0, 0]], 2), images())
+case("unstack", tf.unstack, sized((6, 4, 10), (40, 90, 150), lambda *shape: [normal(*shape)]))
+case("sequence_mask", tf.sequence_mask, with_rows(lambda n, w: [ids(w, n)]))
 
 case = family("gathering")
 case("gather", tf.gather, with_rows(lambda n, w: [normal(n, w), ids(n, n)]))
@@ -133,6 +143,11 @@ case("batch_gather", tf.batch_gather, with_rows(lambda n, w: [normal(n, w), ids(
 case(
     "scatter_nd",
     lambda x, i: tf.scatter_nd(i, x, x.shape),
+    with_rows(lambda n, w: [normal(n, w), ids(n, n, 1)]),
+)
+case(
+    "tensor_scatter",
+    lambda x, i: tf.tensor_scatter_add(x, i, x),
     with_rows(lambda n, w: [normal(n, w), ids(n, n, 1)]),
 )
 case("where", lambda x: tf.where(x > 0.5), matrices())
@@ -182,6 +197,11 @@ case("unique_with_counts", tf.unique_with_counts, integers)
 case("setdiff1d", lambda x: tf.setdiff1d(x, x[::9]), integers)
 case("bincount", tf.bincount, integers)
 case("histogram", lambda x: tf.histogram_fixed_width(x, [-2.0, 2.0], 40), matrices())
+case(
+    "invert_permutation",
+    tf.invert_permutation,
+    sized(300, 300000, lambda n: [rng.permutation(n).astype(np.int32)]),
+)
 
 
 def entries(arrays=lambda n: [], shuffled=False):
@@ -226,6 +246,22 @@ case(
     table,
 )
 case("safe_lookup", sparse(lambda a, b: tf.nn.safe_embedding_lookup_sparse(b, as_ids(a))), table)
+case("split", sparse(lambda a: tf.sparse.split(sp_input=a, num_split=3, axis=1)), entries(), False)
+case("maximum", sparse(lambda a: tf.sparse.maximum(a, tf.sparse.transpose(a))), entries(), False)
+case("plus_dense", sparse(tf.sparse.add), entries(lambda n: [normal(n, n)]))
+case("to_indicator", sparse(lambda a: tf.sparse.to_indicator(as_ids(a), 1500)), entries())
+case(
+    "serialize",
+    sparse(lambda a: tf.deserialize_many_sparse(tf.serialize_many_sparse(a), a.dtype)),
+    entries(),
+    False,
+)
+
+case = family("sets")
+members = sized((12, 5), (3000, 20), lambda *shape: [ids(40, *shape), ids(40, *shape)])
+for name in ("intersection", "union", "difference"):
+    case(name, getattr(tf.sets, name), members)
+case("size", sparse(lambda a: tf.sets.size(as_ids(a))), entries())
 
 
 def definite(batch, n):
@@ -248,6 +284,10 @@ case("logdet", lambda a, b: tf.linalg.logdet(a), systems)
 case("eigenvalues", lambda a, b: tf.linalg.eigh(a)[0], systems)
 case("singular_values", lambda a, b: tf.svd(a, compute_uv=False), systems)
 case("qr", lambda a, b: tf.abs(tf.qr(a)[1]), systems, False)
+case("lu", lambda a, b: tf.linalg.lu(a)[0], systems, False)
+case("least_squares", tf.linalg.lstsq, systems)
+case("expm", lambda a, b: tf.linalg.expm(a), systems, False)
+case("trace", lambda a, b: tf.trace(a), systems)
 case("band_part", lambda x: tf.matrix_band_part(x, -1, 0), matrices())
 case("diag", tf.matrix_diag, sized((4, 9), (90, 80), lambda *shape: [normal(*shape)]))
 
@@ -303,6 +343,37 @@ case(
 )
 case("huber", tf.losses.huber_loss, matrices(2))
 
+
+def sampled(loss):
+    def function(weights, x, y):
+        classes, count = int(weights.shape[0]), int(x.shape[0])
+        drawn = tf.range(count, dtype=tf.int64) * 7, tf.ones([count, 1]), tf.ones([count])
+        return loss(weights, weights[:, 0], y, x, count, classes, sampled_values=drawn)
+
+    return function
+
+
+def streaming(metric):
+    """The run counts a batch into the metric's variables."""
+    return lambda x, y: tf.is_finite(metric(x, y)[1])
+
+
+case = family("losses")
+vocabularies = sized(
+    (300, 16), (8000, 250), lambda n, b: [normal(n, 64), normal(b, 64), ids(n, b, 1).astype("i8")]
+)
+case("sampled_softmax", sampled(tf.nn.sampled_softmax_loss), vocabularies)
+case("nce", sampled(tf.nn.nce_loss), vocabularies)
+case("weighted_mean_square", lambda x, y: tf.losses.mean_squared_error(x, y, y[:1]), matrices(2))
+case("l2_loss", tf.nn.l2_loss, matrices())
+
+case = family("metrics")
+judged = with_rows(lambda n, w: [uniform(n, w), ids(w, n).astype(np.int64)])
+case("accuracy", streaming(lambda x, y: tf.metrics.accuracy(y, tf.argmax(x, 1))), judged, False)
+case("auc", streaming(lambda x, y: tf.metrics.auc(y % 2, x[:, 0])), judged, False)
+case("recall_at_k", streaming(lambda x, y: tf.metrics.recall_at_k(y, x, 3)), judged, False)
+case("confusion", lambda x, y: tf.confusion_matrix(y, tf.argmax(x, 1), last(x)), judged, False)
+
 case = family("normalization")
 case("batch_norm", lambda x: tf.nn.fused_batch_norm(x, x[0, 0, 0], x[0, 0, 1])[0], images())
 case("moments", lambda x: tf.nn.moments(x, [0, 1, 2]), images())
@@ -339,6 +410,12 @@ case(
 case(
     "argmax", lambda x: tf.nn.max_pool_with_argmax(x, [1, 2, 2, 1], [1, 2, 2, 1], "SAME"), images()
 )
+case(
+    "fractional",
+    lambda x: tf.nn.fractional_max_pool(x, [1, 2, 2, 1], deterministic=True, seed=1, seed2=1)[0],
+    images(),
+)
+case("dilation", lambda x: tf.nn.dilation2d(x, x[0, :3, :3], [1] * 4, [1] * 4, "SAME"), images(6))
 
 
 def filtered(*shape):
@@ -360,6 +437,11 @@ case(
     "transposed",
     lambda x, w: tf.nn.conv2d_transpose(x, w, tf.shape(x) * [1, 2, 2, 1], [1, 2, 2, 1]),
     filtered(4, 4, 24, 24),
+)
+case(
+    "conv3d",
+    lambda x, w: tf.nn.conv3d(x, w, [1] * 5, "SAME"),
+    sized((1, 5), (2, 14), lambda b, n: [normal(b, n, n, n, 12), normal(3, 3, 3, 12, 20)]),
 )
 
 
@@ -446,6 +528,17 @@ case("substr", lambda s: tf.substr(s, 1, 2), tokens)
 case("length", tf.strings.length, tokens)
 case("regex_replace", lambda s: tf.regex_replace(s, "[1-3]+", "_"), lines)
 case("unique", tf.unique, tokens)
+case("regex_match", lambda s: tf.strings.regex_full_match(s, r"w\d*[05]"), tokens)
+case("upper", tf.strings.upper, lines)
+case("strip", tf.strings.strip, lines)
+case("equal", lambda s: tf.equal(s, "w1"), tokens)
+case("gather", lambda s: tf.gather(s, tf.range(last(s)) * 7 % last(s)), tokens)
+case("floats_as_string", tf.as_string, sized(40, 20000, lambda n: [normal(n)]))
+case("base64", lambda s: tf.decode_base64(tf.encode_base64(s)), lines)
+case("characters", lambda s: tf.strings.length(s, unit="UTF8_CHAR"), lines)
+case("transcode", lambda s: tf.strings.unicode_transcode(s, "UTF-8", "UTF-16-BE"), lines)
+case("cross", lambda s: tf.sparse.cross([tf.string_split(s), s[:, None]]), lines)
+case("cross_hashed", lambda s: tf.sparse.cross_hashed([tf.string_split(s), s[:, None]], 99), lines)
 
 
 def feature():
@@ -488,6 +581,12 @@ case(
     texts(lambda: b"%.3f,%d,ab" % (rng.rand(), rng.randint(99))),
 )
 case("raw", lambda s: tf.decode_raw(s, tf.uint8), texts(lambda: rng.bytes(300)))
+case(
+    "single",
+    lambda s: tf.parse_single_example(s[0], {**varying, "x": tf.FixedLenFeature([10], tf.float32)}),
+    texts(example),
+)
+case("tensor", lambda x: tf.parse_tensor(tf.serialize_tensor(x), x.dtype), matrices(), False)
 
 
 def looked_up(keys, values, default):
@@ -504,6 +603,57 @@ keys = sized(60, 40000, lambda n: [ids(6000, n).astype(np.int64)])
 case("words", looked_up(vocabulary, numbers, -1), tokens)
 case("integers", looked_up(numbers, numbers * 3, -1), keys)
 case("to_words", looked_up(numbers, vocabulary, "?"), keys)
+
+
+def inserted(x):
+    table = tf.lookup.experimental.DenseHashTable(tf.int64, tf.int64, -1, -1, -2)
+    with tf.control_dependencies([table.insert(x, x * 2)]):
+        return table.lookup(x + 1)
+
+
+def with_buckets(x):
+    initializer = tf.lookup.KeyValueTensorInitializer(vocabulary, numbers)
+    return tf.lookup.StaticVocabularyTable(initializer, 20).lookup(x)
+
+
+case("insert", inserted, keys)
+case("with_buckets", with_buckets, tokens)
+
+
+def through(make_queue, is_batched=True):
+    """The run puts the rows in a queue, and then takes them."""
+
+    def function(x):
+        queue = make_queue(int(x.shape[0]), [x.dtype], [x.shape[is_batched:]])
+        with tf.control_dependencies([queue.enqueue_many([x]) if is_batched else queue.enqueue(x)]):
+            return queue.dequeue_many(int(x.shape[0])) if is_batched else queue.dequeue()
+
+    return function
+
+
+case = family("queues")
+queued = sized((16, 12), (2000, 300), lambda *shape: [normal(*shape)])
+shuffling = through(lambda count, *rest: tf.RandomShuffleQueue(count, 0, *rest))
+case("one", through(tf.FIFOQueue, False), queued, False)
+case("many", through(tf.FIFOQueue), queued, False)
+case("padding", through(tf.PaddingFIFOQueue), queued, False)
+case("shuffling", lambda x: tf.reduce_max(shuffling(x), 0), queued, False)
+
+
+def summarized(summary):
+    """Encoders differ, so the result is only whether there is a summary."""
+    return lambda x: tf.strings.length(summary(x)) > 9
+
+
+def scalars(x):
+    return tf.summary.merge([tf.summary.scalar("x", item) for item in tf.unstack(x)])
+
+
+case = family("summaries")
+case("scalars", summarized(scalars), sized(3, 150, lambda n: [normal(n)]), False)
+case("histogram", summarized(lambda x: tf.summary.histogram("x", x)), matrices(), False)
+case("image", summarized(lambda x: tf.summary.image("x", x)), photos, False)
+case("audio", summarized(lambda x: tf.summary.audio("x", x / 5, 16000)), sounds, False)
 
 
 def labels_for(logits):
@@ -543,6 +693,15 @@ case(
     lambda x: tf.TensorArray(x.dtype, int(x.shape[0])).unstack(x).gather([3, 1, 5]),
     steps,
 )
+case("py_func", lambda x: tf.py_func(np.abs, [x], x.dtype), matrices(), False)
+
+
+def asserted(x):
+    with tf.control_dependencies([tf.assert_less(x, 99.0)]):
+        return tf.identity(x[0])
+
+
+case("assert", asserted, matrices(), False)
 
 
 def updating(update):
@@ -572,81 +731,3 @@ for name in ("GradientDescent", "Adam", "RMSProp", "Adagrad", "Ftrl"):
     optimizer = getattr(tf.train, name + "Optimizer")
     case(name.lower(), stepping(optimizer, False), changes, False)
     case(name.lower() + "_sparse", stepping(optimizer, True), changes, False)
-
-
-def tensors_of(structure):
-    if isinstance(structure, tf.SparseTensor):
-        return [structure.values, structure.indices]
-    if isinstance(structure, tf.IndexedSlices):
-        return [tf.convert_to_tensor(structure)]
-    if isinstance(structure, dict):
-        structure = [structure[key] for key in sorted(structure)]
-    if isinstance(structure, (list, tuple)):
-        return [tensor for part in structure for tensor in tensors_of(part)]
-    return [] if structure is None else [structure]
-
-
-def checksum(results):
-    """A mean size, in which each place has its own weight."""
-    total = 0.0
-    for flat in map(np.ravel, results):
-        numbers = [zlib.crc32(text) / 2**32 for text in flat] if flat.dtype == object else flat
-        weights = 1 + np.arange(len(flat)) % 7 / 7
-        total += np.sum(np.abs(np.asarray(numbers, float)) * weights) / max(len(flat), 1)
-    return total
-
-
-def timed(session, fetches, feeds, seconds):
-    check = checksum(session.run(fetches, feeds))
-    for _ in range(3):
-        session.run(fetches, feeds)
-    times, end = [], time.perf_counter() + seconds
-    while len(times) < 5 or time.perf_counter() < end:
-        began = time.perf_counter()
-        session.run(fetches, feeds)
-        times.append(time.perf_counter() - began)
-    return {"seconds": statistics.median(times), "check": check}
-
-
-def measure(function, arrays, backward, seconds):
-    """Yields a direction and its report."""
-    inputs = [tf.placeholder(tf.as_dtype(array.dtype), array.shape) for array in arrays]
-    feeds, outputs = dict(zip(inputs, arrays)), tensors_of(function(*inputs))
-    with tf.Session() as session:
-        session.run([tf.global_variables_initializer(), tf.tables_initializer()])
-        yield "forward", timed(session, outputs, feeds, seconds)
-        sources = [x for x in inputs if x.dtype.is_floating]
-        targets = [y for y in outputs if y.dtype.is_floating]
-        if backward and sources and targets:
-            slopes = [tf.placeholder(y.dtype, y.shape) for y in targets]
-            for slope, value in zip(slopes, session.run(targets, feeds)):
-                feeds[slope] = uniform(*np.shape(value))
-            gradients = tensors_of(tf.gradients(targets, sources, slopes))
-            yield "backward", timed(session, gradients, feeds, seconds)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("family", nargs="?", help="FAMILY or FAMILY/OP; none lists the families")
-    parser.add_argument("--seconds", type=float, default=0.1)
-    args = parser.parse_args()
-    if not args.family:
-        return list(FAMILIES)
-    name, _, only = args.family.partition("/")
-    reports = {}
-    for op, (function, arrays, backward) in FAMILIES[name].items():
-        for size in ("small", "large") if only in ("", op) else ():
-            rng.seed(zlib.crc32(op.encode()))
-            with tf.Graph().as_default():
-                tf.set_random_seed(1)
-                try:
-                    given = arrays(size == "large")
-                    for direction, report in measure(function, given, backward, args.seconds):
-                        reports[" ".join([op, size, direction])] = report
-                except Exception as error:  # one op's failure is reported, and spares the rest
-                    reports[" ".join([op, size])] = {"failure": repr(error)[:200]}
-    return reports
-
-
-if __name__ == "__main__":
-    print(json.dumps(main()))

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from run import TOLERANCE, Contender, last_line, tensorflow_contender
 
-CASES = str(Path(__file__).with_name("op_cases.py"))
+TIMING = str(Path(__file__).with_name("op_timing.py"))
 # Draws need not be TensorFlow's own, so only their mean size is compared.
 TOLERANCES = {"random": 0.25}
 ROW = "{:<52} {:>11} {:>11} {:>8}  {}"
@@ -25,7 +25,7 @@ Reports = dict[str, dict]
 
 
 def measure(contender: Contender, family: str, args: argparse.Namespace) -> Reports:
-    command = [*contender.command, CASES, family, "--seconds", str(args.seconds)]
+    command = [*contender.command, TIMING, family, "--seconds", str(args.seconds)]
     try:
         return json.loads(last_line(command, args.timeout))
     except RuntimeError as error:
@@ -73,14 +73,14 @@ def main() -> int:
     parser.add_argument(
         "--tensorflow", nargs="*", default=[], metavar="PYTHON", help="interpreters to compare with"
     )
-    parser.add_argument("--seconds", type=float, default=0.06, help="timed seconds for each row")
+    parser.add_argument("--seconds", type=float, default=0.04, help="timed seconds for each row")
     parser.add_argument("--timeout", type=float, default=600.0, help="most seconds for a family")
     parser.add_argument(
         "--keep", type=Path, metavar="FOLDER", help="store TensorFlow's times, and use those stored"
     )
     args = parser.parse_args()
     headrace = Contender("Headrace", (sys.executable, "-m", "headrace", "run"))
-    known = json.loads(last_line([*headrace.command, CASES], args.timeout))
+    known = json.loads(last_line([*headrace.command, TIMING], args.timeout))
     if unknown := [name for name in args.families if name.partition("/")[0] not in known]:
         parser.error(f"unknown family: {', '.join(unknown)}. Choose from {', '.join(known)}.")
     rivals = [tensorflow_contender(python, args.timeout) for python in args.tensorflow]
@@ -90,7 +90,7 @@ def main() -> int:
     for name in args.families or known:
         ours = measure(headrace, name, args)
         if not ours:
-            parser.error(f"unknown op: {name}. {CASES} lists them.")
+            parser.error(f"unknown op: {name}. bench/op_cases.py lists them.")
         others = [rival_reports(rival, name, args) for rival in rivals]
         found[name], is_sound = report(name.partition("/")[0], ours, others)
         sound.append(is_sound)
