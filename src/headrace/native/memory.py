@@ -120,6 +120,11 @@ def external(name: str, result: Any, *given: Any) -> Any:
     return code.call(name, None if result is None else Type(np.dtype(result)), *listed)
 
 
+def call_at(address: Value, *given: Pointer) -> None:
+    """Calls a C function that takes pointers and gives nothing."""
+    code.line(f"call void {at(address, BYTE).name}({', '.join(map(str, given))})")
+
+
 def invoke(address: Value, words: Pointer, start: Any = 0, stop: Any = 0) -> Value:
     """Calls other generated code."""
     bounds = ", ".join(str(code.converted(bound, Type(INT))) for bound in (start, stop))

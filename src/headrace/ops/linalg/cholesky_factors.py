@@ -18,8 +18,10 @@ from headrace.graph import (
     convert_to_tensor,
     dims,
     is_tensor,
+    lowerable,
     name_scope,
 )
+from headrace.native import lapack
 from headrace.ops import array, control, math
 from headrace.ops.common import widened
 from headrace.ops.linalg.diagonals import (
@@ -37,26 +39,34 @@ from headrace.ops.linalg.matrices import (
 )
 from headrace.ops.linalg.solves import matrix_triangular_solve, solution_shape, solve_triangular
 from headrace.ops.linalg.transposes import adjoint
+from headrace.ops.natively import natively
 
 _NOT_POSITIVE = (
     "Cholesky decomposition was not successful. A matrix is not positive definite; adding a small "
     "multiple of tf.eye, or working in float64, may help."
 )
 
-Cholesky = Op(f"Cholesky(input: T, *, T: {TYPES}) -> output: T")
+Cholesky = Op(f"Cholesky(input: T, *, T: {TYPES}) -> output: T", is_native=True)
 Cholesky.shape(square_shape)
 Cholesky.cost(cubic_cost)
 
 
+@lowerable
+def _factor_or_nan(xp: Namespace, input: Array) -> Array:
+    if xp.traced:
+        return xp.lax.linalg.cholesky(input, symmetrize_input=False)
+    try:
+        return np.linalg.cholesky(input)
+    except np.linalg.LinAlgError:
+        return np.tril(np.full_like(input, np.nan))
+
+
+natively(_factor_or_nan)(lapack.cholesky)
+
+
 @Cholesky.kernel
 def _factor(xp: Namespace, input: Array) -> Array:
-    if xp.traced:
-        factor = xp.lax.linalg.cholesky(widened(input), symmetrize_input=False)
-    else:
-        try:
-            factor = np.linalg.cholesky(widened(input))
-        except np.linalg.LinAlgError:
-            factor = np.tril(np.full_like(input, np.nan))
+    factor = _factor_or_nan(xp, widened(input))
     # A NaN that was there already is passed on.
     xp.check(~xp.any(xp.isnan(diagonal_of(xp, factor))) | xp.any(xp.isnan(input)), _NOT_POSITIVE)
     return factor
@@ -96,7 +106,8 @@ def logdet(matrix: Any, name: str | None = None) -> Tensor:
 
 MatrixSolveLs = Op(
     f"MatrixSolveLs(matrix: T, rhs: T, l2_regularizer: float64, *, T: {TYPES}, fast: bool = True)"
-    " -> output: T"
+    " -> output: T",
+    is_native=True,
 )
 MatrixSolveLs.cost(cubic_cost)
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headrace.base import arithmetic, dtypes
-from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor
+from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor, lowerable
+from headrace.native import lapack
 from headrace.ops import array, math
 from headrace.ops.common import widened
 from headrace.ops.linalg.cholesky_factors import lower_half
@@ -27,6 +28,7 @@ from headrace.ops.linalg.matrices import (
 )
 from headrace.ops.linalg.solves import NOT_INVERTIBLE, check_pivots, matrix_triangular_solve
 from headrace.ops.linalg.transposes import adjoint
+from headrace.ops.natively import natively
 
 _ABSENT = np.zeros(0)  # an output that was not asked for
 
@@ -49,7 +51,7 @@ def _antisymmetric(matrix: Tensor) -> Tensor:
     return matrix - adjoint(matrix)
 
 
-Qr = Op(f"Qr(input: T, *, full_matrices: bool = False, T: {TYPES}) -> q: T, r: T")
+Qr = Op(f"Qr(input: T, *, full_matrices: bool = False, T: {TYPES}) -> q: T, r: T", is_native=True)
 Qr.cost(cubic_cost)
 
 
@@ -60,9 +62,13 @@ def _qr_shape(input: Fact, *, full_matrices: bool) -> list[Dims]:
     return [batched(batch, rows, inner), batched(batch, inner, columns)]
 
 
-@Qr.kernel
-def _qr(xp: Namespace, input: Array, *, full_matrices: bool) -> tuple[Array, ...]:
-    return tuple(xp.linalg.qr(widened(input), "complete" if full_matrices else "reduced"))
+@lowerable
+def _qr(xp: Namespace, input: Array, is_full: bool) -> tuple[Array, ...]:
+    return tuple(xp.linalg.qr(input, "complete" if is_full else "reduced"))
+
+
+natively(_qr)(lapack.qr)
+Qr.kernel(lambda xp, input, *, full_matrices: _qr(xp, widened(input), full_matrices))
 
 
 @Qr.gradient
@@ -130,7 +136,8 @@ def lu(input: Any, output_idx_type: Any = dtypes.int32, name: str | None = None)
 
 Svd = Op(
     f"Svd(input: T, *, compute_uv: bool = True, full_matrices: bool = False, T: {TYPES})"
-    " -> s: T, u: T, v: T"
+    " -> s: T, u: T, v: T",
+    is_native=True,
 )
 Svd.cost(lambda input: 10 * cubic_cost(input))
 
@@ -143,12 +150,16 @@ def _svd_shape(input: Fact, *, compute_uv: bool, full_matrices: bool) -> list[Di
     return [batched(batch, inner), *(vectors if compute_uv else [(0,), (0,)])]
 
 
+_singular = lowerable(lambda xp, *arguments: xp.linalg.svd(*arguments))
+natively(_singular)(lapack.singular)
+
+
 @Svd.kernel
 def _svd(xp: Namespace, input: Array, *, compute_uv: bool, full_matrices: bool) -> tuple[Any, ...]:
     # LAPACK may never return from an infinity, so such a matrix is only marked as NaN.
     finite = xp.all(xp.isfinite(input), (-2, -1))[..., None]
-    result = xp.linalg.svd(
-        xp.where(finite[..., None], widened(input), 0), full_matrices, compute_uv
+    result = _singular(
+        xp, xp.where(finite[..., None], widened(input), 0), full_matrices, compute_uv
     )
     if not compute_uv:
         return xp.where(finite, result, np.nan), _ABSENT, _ABSENT
@@ -203,7 +214,8 @@ def svd(
 
 
 SelfAdjointEigV2 = Op(
-    f"SelfAdjointEigV2(input: T, *, compute_v: bool = True, T: {TYPES}) -> e: T, v: T"
+    f"SelfAdjointEigV2(input: T, *, compute_v: bool = True, T: {TYPES}) -> e: T, v: T",
+    is_native=True,
 )
 SelfAdjointEigV2.cost(lambda input: 10 * cubic_cost(input))
 
@@ -224,8 +236,16 @@ def _eigen(xp: Namespace, input: Array, *, compute_v: bool) -> tuple[Array, Arra
     if xp.traced:
         values, vectors = xp.linalg.eigh(xp.where(finite, lower, 0), "L", symmetrize_input=False)
         return values, vectors if compute_v else _ABSENT
-    values, vectors = np.linalg.eigh(lower) if compute_v else (np.linalg.eigvalsh(lower), _ABSENT)
-    return values, vectors
+    values, vectors = _eigenpairs(xp, lower, compute_v)
+    return values, vectors if compute_v else _ABSENT
+
+
+@lowerable
+def _eigenpairs(xp: Namespace, lower: Array, compute_v: bool) -> tuple[Array, Array]:
+    return np.linalg.eigh(lower) if compute_v else (np.linalg.eigvalsh(lower), _ABSENT)
+
+
+natively(_eigenpairs)(lapack.eigen)
 
 
 @SelfAdjointEigV2.gradient

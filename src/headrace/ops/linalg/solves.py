@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headrace.base import arithmetic, errors
-from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor, dims
+from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Tensor, dims, lowerable
+from headrace.native import lapack
 from headrace.ops import array, math
 from headrace.ops.common import widened
 from headrace.ops.linalg.diagonals import matrix_band_part
@@ -24,6 +25,7 @@ from headrace.ops.linalg.matrices import (
     split_square,
     square_shape,
 )
+from headrace.ops.natively import natively
 
 _WHY = "A matrix is singular or holds a NaN; adding a small multiple of tf.eye may help."
 NOT_INVERTIBLE = f"Input is not invertible. {_WHY}"
@@ -46,12 +48,18 @@ def _solve(xp: Namespace, matrix: Array, rhs: Array, adjoint: bool, problem: str
         return substitute(substitute(rhs, lower=True, unit_diagonal=True), lower=False)
     xp.check(not np.isnan(matrix).any(), problem)
     try:
-        return np.linalg.solve(matrix, rhs)
+        return _solution(xp, matrix, rhs)
     except np.linalg.LinAlgError:
         raise errors.InvalidArgumentError.of(problem) from None
 
 
-MatrixInverse = Op(f"MatrixInverse(input: T, *, adjoint: bool = False, T: {TYPES}) -> output: T")
+_solution = lowerable(lambda xp, matrix, rhs: np.linalg.solve(matrix, rhs))
+natively(_solution)(lapack.solve)
+
+
+MatrixInverse = Op(
+    f"MatrixInverse(input: T, *, adjoint: bool = False, T: {TYPES}) -> output: T", is_native=True
+)
 MatrixInverse.shape(square_shape)
 MatrixInverse.cost(cubic_cost)
 
@@ -76,12 +84,14 @@ def matrix_inverse(input: Any, adjoint: bool = False, name: str | None = None) -
 
 
 MatrixSolve = Op(
-    f"MatrixSolve(matrix: T, rhs: T, *, adjoint: bool = False, T: {TYPES}) -> output: T"
+    f"MatrixSolve(matrix: T, rhs: T, *, adjoint: bool = False, T: {TYPES}) -> output: T",
+    is_native=True,
 )
 MatrixSolve.kernel(lambda xp, a, b, *, adjoint: _solve(xp, a, b, adjoint, NOT_SOLVABLE))
 MatrixTriangularSolve = Op(
     "MatrixTriangularSolve(matrix: T, rhs: T, *, lower: bool = True, adjoint: bool = False,"
-    f" T: {TYPES}) -> output: T"
+    f" T: {TYPES}) -> output: T",
+    is_native=True,
 )
 
 
@@ -110,7 +120,12 @@ def solve_triangular(
         return rhs
     xp.check(xp.all(diagonal_of(xp, matrix) != 0), NOT_SOLVABLE)
     matrix, rhs = widened(conjugate_transpose(matrix) if adjoint else matrix), widened(rhs)
-    lower, size = lower != adjoint, matrix.shape[-1]
+    return _substituted(xp, matrix, rhs, lower != adjoint)
+
+
+@lowerable
+def _substituted(xp: Namespace, matrix: Array, rhs: Array, lower: bool) -> Array:
+    size = matrix.shape[-1]
     if xp.traced:
         return xp.lax.linalg.triangular_solve(matrix, rhs, left_side=True, lower=lower)
     if pymath.prod(matrix.shape[:-2]) < size:
@@ -123,6 +138,9 @@ def solve_triangular(
         known = (matrix[..., row, None, solved] @ solution[..., solved, :])[..., 0, :]
         solution[..., row, :] = (rhs[..., row, :] - known) / matrix[..., row, row, None]
     return solution
+
+
+natively(_substituted)(lapack.solve_triangular)
 
 
 def _matrix_gradient(op: Operation, rhs_grad: Tensor) -> Tensor:
