@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from typing import Any
@@ -38,6 +39,7 @@ _VALUE_FIELDS: dict[str, tuple[str, Any]] = {
 }
 # TensorFlow lists these value by value at any size, and programs read them from there.
 _ALWAYS_LISTED = {"float16", "bfloat16", "complex64", "complex128", "bool", "uint16"}
+_CONTENT = bytes([4 << 3 | 2])  # the tag of `tensor_content`
 
 
 def to_proto(array: Any, dtype: Any = None) -> protos.TensorProto:
@@ -81,6 +83,47 @@ def from_proto(proto: protos.TensorProto) -> np.ndarray:
                 f"bytes of tensor_content, but has {len(content)}."
             )
     return _filled_to(values, size).reshape(shape)
+
+
+def to_bytes(array: np.ndarray) -> bytes:
+    """`to_proto(array)`, serialised."""
+    if array.size > 1 and (opening := _opening(array.dtype, array.shape)):
+        return opening + array.tobytes()
+    return to_proto(array).SerializeToString()
+
+
+def from_bytes(data: bytes) -> np.ndarray:
+    """`from_proto` of a serialised message, but it may be a read-only and unaligned view."""
+    if len(data) > 3 and (layout := _layout(data[: 4 + data[3]])):
+        opening, length, dtype, shape = layout
+        if len(data) == length and data.startswith(opening):
+            return np.ndarray(shape, dtype, data, len(opening))
+    return from_proto(protos.TensorProto.FromString(data))
+
+
+@functools.lru_cache(1024)
+def _opening(dtype: np.dtype, shape: tuple[int, ...]) -> bytes | None:
+    """What comes before the elements, if they are stored as they lie in memory."""
+    if dtype.kind not in "iuf" or (own := dtypes.as_dtype(dtype)).name in _ALWAYS_LISTED:
+        return None
+    proto = protos.TensorProto(dtype=own.as_datatype_enum, tensor_shape=shape_proto(shape))
+    return proto.SerializeToString() + _CONTENT + varint.encode(math.prod(shape) * own.size)
+
+
+@functools.lru_cache(1024)
+def _layout(start: bytes) -> tuple[bytes, int, np.dtype, tuple[int, ...]] | None:
+    """The opening, length, dtype and shape of such a message, from its first two fields."""
+    from google.protobuf.message import DecodeError
+
+    try:
+        proto = protos.TensorProto.FromString(start)
+        dtype = np.dtype(dtypes.as_dtype(proto.dtype).numpy)
+    except (DecodeError, TypeError):
+        return None
+    shape = tuple(dim.size for dim in proto.tensor_shape.dim)
+    opening = _opening(dtype, shape) if min(shape, default=0) > 0 else None
+    length = len(opening or b"") + math.prod(shape) * dtype.itemsize
+    return (opening, length, dtype, shape) if opening else None
 
 
 def list_values(proto: protos.TensorProto, array: np.ndarray, dtype: dtypes.DType) -> None:

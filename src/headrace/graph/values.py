@@ -11,6 +11,7 @@ from headrace.base import alignment, dtypes
 from headrace.base.compat import as_bytes
 from headrace.base.dtypes import DType
 from headrace.base.shapes import Dimension, TensorShape, as_shape
+from headrace.native import texts
 
 _INT32 = np.iinfo(np.int32)
 #: The kinds of Python value that each kind of dtype takes without losing anything.
@@ -50,12 +51,16 @@ def to_array(value: Any, dtype: DType | None = None) -> np.ndarray:
         return array.astype(target, copy=False)
 
 
-def to_strings(value: Any) -> np.ndarray:
-    """An object array of bytes."""
-    items = np.array(value, dtype=object)
-    result = np.empty(items.size, object)
-    result[:] = [bytes(as_bytes(item)) for item in items.flat]
-    return result.reshape(items.shape)
+def to_strings(value: Any, copy: bool | None = True) -> np.ndarray:
+    """An object array of bytes. `copy` is as for `np.array`."""
+    items = np.array(value, object, copy=copy, order="C")
+    if texts.are_bytes(items):
+        return items
+    try:
+        return np.fromiter(map(str.encode, items.flat), object, items.size).reshape(items.shape)
+    except TypeError:
+        encoded = (bytes(as_bytes(item)) for item in items.flat)
+        return np.fromiter(encoded, object, items.size).reshape(items.shape)
 
 
 def fitted(array: np.ndarray, shape: Any, verify_shape: bool = False) -> np.ndarray:

@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from headrace.native import memory
+from headrace.native import demand, memory
 from headrace.native.kernels import DATA_OFFSET, python_kernel
 from headrace.native.memory import external
 from headrace.native.translator import routine
 
 _CONTENT = bytes.__basicsize__ - 1
+_TYPE = DATA_OFFSET // 8 - 1  # the word of an object
+_FEW = 64
 
 
 def boxed(*items: Any) -> np.ndarray:
@@ -84,6 +86,21 @@ def stripped(data: Any, size: Any) -> Any:
     while size and is_space(data[0]):
         data, size = data[1:], size - 1
     return data, size
+
+
+@python_kernel
+def _count_others(items: Any, kind: Any) -> Any:
+    count = 0
+    for index in range(len(items)):
+        count += int(not items[index] or memory.at(items[index], np.int64)[_TYPE] != kind)
+    return count
+
+
+def are_bytes(items: np.ndarray) -> bool:
+    """Whether each object is of exactly that type."""
+    if items.size > _FEW and (demand.is_met or demand.add(items.size)):
+        return not _count_others(items.ravel(), id(bytes))
+    return set(map(type, items.flat)) <= {bytes}
 
 
 @python_kernel

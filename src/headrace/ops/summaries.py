@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -50,8 +51,16 @@ def _scalars(xp: Namespace, tags: Array, values: Array) -> Array:
             f"tags and values not the same shape: {list(tags.shape)} != {list(values.shape)}. "
             "Reduce the tensor to one number, or use tf.summary.histogram."
         )
-    pairs = zip(tags.flat, values.astype(np.float32).flat, strict=True)
-    return _serialised({"tag": as_text(tag), "simple_value": float(value)} for tag, value in pairs)
+    if not tags.ndim:
+        return np.array(_scalar_opening(tags.item()) + values.astype("<f4").tobytes(), object)
+    pairs = zip(tags.flat, values.astype("<f4").flat, strict=True)
+    return np.array(b"".join(_scalar_opening(tag) + x.tobytes() for tag, x in pairs), object)
+
+
+@functools.lru_cache(4096)
+def _scalar_opening(tag: bytes) -> bytes:
+    """A summary of one number ends with that number's bytes."""
+    return _serialised([{"tag": as_text(tag), "simple_value": 0.0}]).item()[:-4]
 
 
 HistogramSummary = _summary_op("HistogramSummary(tag: string, values: T, *, T: reals = float32)")
@@ -128,7 +137,7 @@ def _tensor(xp: Namespace, tag: Array, tensor: Array, metadata: Array, *, T: DTy
             tensor_shape=tensors.shape_proto(tensor.shape),
             tensor_content=tensor.tobytes(),
         )
-    described = _parsed(protos.SummaryMetadata, metadata.item())
+    _merge_into(described := protos.SummaryMetadata(), [metadata.item()])
     return _serialised([{"tag": _tag(tag), "tensor": proto, "metadata": described}])
 
 
@@ -138,23 +147,25 @@ MergeSummary = _summary_op("MergeSummary(inputs: N * string)", skips_dead_inputs
 @MergeSummary.numpy
 def _merge(xp: Namespace, inputs: Sequence[Array | None]) -> Array:
     """An input is None when it was made in a branch that was not taken."""
-    contents = [content for array in inputs if array is not None for content in array.flat]
-    values = [value for content in contents for value in _parsed(protos.Summary, content).value]
-    seen = set()
-    for tag in filter(None, (value.tag for value in values)):
+    merged, seen = protos.Summary(), set()
+    _merge_into(
+        merged, [content for x in inputs if x is not None for content in x.ravel().tolist()]
+    )
+    for tag in filter(None, [value.tag for value in merged.value]):
         if tag in seen:
             raise ValueError(f"Duplicate tag {tag} found in summary inputs. Merge each just once.")
         seen.add(tag)
-    return _serialised(values)
+    return np.array(merged.SerializeToString(), object)
 
 
-def _parsed(message_type: Any, content: bytes) -> Any:
+def _merge_into(message: Any, contents: Iterable[bytes]) -> None:
     from google.protobuf.message import DecodeError
 
-    try:
-        return message_type.FromString(content)
-    except DecodeError:
-        raise ValueError(
-            f"Could not parse one of the summary inputs: {content[:40]!r} is not a serialised "
-            f"{message_type.__name__}."
-        ) from None
+    for content in contents:
+        try:
+            message.MergeFromString(content)
+        except DecodeError:
+            raise ValueError(
+                f"Could not parse one of the summary inputs: {content[:40]!r} is not a serialised "
+                f"{type(message).__name__}."
+            ) from None

@@ -11,12 +11,14 @@ import numpy as np
 from headrace.base import dtypes
 from headrace.graph import Array, Dims, Fact, Namespace, Op, dims, lowerable
 from headrace.native import distinct
+from headrace.native.numbering import Numbering
 from headrace.ops.natively import natively
 
 UniqueResult = namedtuple("UniqueResult", ["y", "idx"])
 CountedResult = namedtuple("CountedResult", ["y", "idx", "count"])
 DifferenceResult = namedtuple("DifferenceResult", ["out", "idx"])
 
+_FEW_STRINGS = 500
 _INDEX = "out_idx: indices = int32"
 
 Unique = Op(f"Unique(x: T, *, {_INDEX}) -> y: T, idx: out_idx", host=True)
@@ -32,6 +34,9 @@ UniqueWithCounts.shape(lambda x: [(None,), dims.with_rank(x.dims, 1), (None,)])
 @lowerable
 def _distinct(xp: Namespace, x: Array) -> tuple[Array, Array]:
     if x.dtype == object:
+        if len(x) > _FEW_STRINGS:
+            places = (known := Numbering(object)).add(x)
+            return known.keys[1 : known.count + 1, 0].copy(), places - 1
         texts = x.tolist()
         numbers = dict(zip(dict.fromkeys(texts), itertools.count()))
         places = np.fromiter(map(numbers.__getitem__, texts), np.int64, len(texts))

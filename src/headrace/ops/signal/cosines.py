@@ -51,7 +51,7 @@ def dct(
         phases = math.exp(math.complex(0.0, math.range(size) * (np.pi / 2) / size))
         first = array.one_hot(0, length)
         if type == 2:
-            y = 2 * math.real(rfft(x, [2 * length])[..., :length] / phases)
+            y = math.real(rfft(x, [2 * length])[..., :length] * (2 / phases))
             return y * math.rsqrt(2 * size * (1 + first)) if norm else y
         x *= math.sqrt(2 * size * (1 + first)) if norm else 2 * size
         return irfft(math.cast(x, dtypes.complex64) * phases, [2 * length])[..., :length]

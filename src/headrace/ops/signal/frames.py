@@ -31,15 +31,27 @@ def _padded_at_end(x: Tensor, axis: Any, length: Any, value: Any = 0) -> Tensor:
 def with_length(x: Tensor, length: Any) -> Tensor:
     """`x` with its last axis cut, or padded with zeros, to `length`."""
     length = convert_to_tensor(length)
+    if x.dims and x.dims[-1] is not None and x.dims[-1] == value_of(length):
+        return x
     result = _padded_at_end(x, -1, length)[..., :length]
     if x.dims is not None:
         result.set_shape((*x.dims[:-1], value_of(length)))
     return result
 
 
-def _places(count: Any, length: Any, step: Any) -> Tensor:
-    """Where each element of each frame is in the signal."""
-    return array.expand_dims(math.range(count) * step, 1) + math.range(length)
+def _cut(signal: Tensor, count: Any, length: Tensor, step: Tensor, axis: Any) -> Tensor:
+    """Frames are gathered in the longest runs that all of them are made of."""
+    known = value_of(length), value_of(step)
+    run = 1 if any(size is None for size in known) else int(np.gcd(*known))
+    places = array.expand_dims(math.range(count) * (step // run), 1) + math.range(length // run)
+    if run == 1 or signal.dims is None or not isinstance(axis, int):
+        return array.gather(signal, places, axis=axis)
+    axis = dims.axis(axis, len(signal.dims))
+    sizes = [size_along(signal, each) for each in range(len(signal.dims))]
+    before, runs, after = sizes[:axis], sizes[axis] // run, sizes[axis + 1 :]
+    whole = signal[(*[slice(None)] * axis, slice(runs * run))]
+    frames = array.gather(array.reshape(whole, [*before, runs, run, *after]), places, axis=axis)
+    return array.reshape(frames, [*before, count, length, *after])
 
 
 def frame(
@@ -65,7 +77,7 @@ def frame(
             signal = _padded_at_end(signal, axis, (count - 1) * step + length, pad_value)
         else:
             count = math.maximum((size - length) // step + 1, 0)
-        frames = array.gather(signal, _places(count, length, step), axis=axis)
+        frames = _cut(signal, count, length, step, axis)
         if known is not None and isinstance(axis, int):
             before, after = known[:axis], known[axis:][1:]
             frames.set_shape((*before, value_of(count), value_of(length), *after))
@@ -80,9 +92,17 @@ def overlap_and_add(signal: Any, frame_step: Any, name: str | None = None) -> Te
         step = as_count(frame_step, "frame_step")
         count, length = size_along(frames, -2), size_along(frames, -1)
         total = (count - 1) * step + length
-        # Reversing the order of the axes brings the two that are summed to the front.
-        places = array.transpose(_places(count, length, step))
-        return array.transpose(math.unsorted_segment_sum(array.transpose(frames), places, total))
+        outer, layers = array.shape(frames)[:-2], (length + step - 1) // step
+        many, span = math.reduce_prod(outer), count + layers - 1
+        # Each step's worth of a frame is a layer. Rows read one step too short each start a step
+        # later, which is where that layer belongs.
+        parts = array.reshape(with_length(frames, layers * step), [many, count, layers, step])
+        rows = array.pad(
+            array.transpose(parts, [0, 2, 1, 3]), [[0, 0], [0, 0], [0, layers], [0, 0]]
+        )
+        rows = array.reshape(rows, [many, layers * (span + 1) * step])[:, : layers * span * step]
+        sums = math.reduce_sum(array.reshape(rows, [many, layers, span * step]), 1)[:, :total]
+        return array.reshape(sums, array.concat([outer, [total]], 0))
 
 
 def _raised_cosine(window_length: Any, periodic: Any, dtype: Any, mean: float) -> Tensor:

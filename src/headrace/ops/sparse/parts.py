@@ -69,9 +69,11 @@ natively(flattened)(lambda *inputs: coordinates.flattened(*inputs)[0])
 
 def check_order(xp: Namespace, indices: Array) -> None:
     """On the host: the rows must be distinct and in row-major order."""
-    ranks = group_numbers(indices)[1]
-    for position in np.flatnonzero(ranks[1:] <= ranks[:-1])[:1] + 1:
-        fault = "repeated" if ranks[position] == ranks[position - 1] else "out of order"
+    is_after = np.zeros(max(len(indices) - 1, 0), bool)
+    for column in indices.T[::-1]:
+        is_after = (column[1:] > column[:-1]) | (column[1:] == column[:-1]) & is_after
+    for position in np.flatnonzero(~is_after)[:1] + 1:
+        fault = "repeated" if (indices[position] == indices[position - 1]).all() else "out of order"
         row = dims.show(tuple(indices[position]))
         require(xp, False, f"indices[{position}] = {row} is {fault}. Use tf.sparse.reorder.")
 

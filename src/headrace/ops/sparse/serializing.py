@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -18,30 +19,28 @@ _SERIALIZING = (
 )
 
 
-def _packed(entries: Any, out_type: DType) -> Array:
-    """`TensorProto`s, or for a variant the arrays themselves."""
+def _packed(arrays: Iterable[Array], out_type: DType) -> Array:
+    """A vector of `TensorProto`s, or for a variant of the arrays themselves."""
     from headrace.formats import tensors
 
-    packed = np.empty(3, object)
-    for place, part in enumerate(entries):
-        is_kept = out_type is dtypes.variant
-        packed[place] = part if is_kept else tensors.to_proto(part).SerializeToString()
-    return packed
+    is_kept = out_type is dtypes.variant
+    return np.fromiter(arrays if is_kept else map(tensors.to_bytes, arrays), object)
 
 
-def _unpacked(item: Any) -> Array:
+def _unpacked(items: Array) -> list[Array]:
     from google.protobuf.message import DecodeError
 
-    from headrace.formats import protos, tensors
+    from headrace.formats import tensors
 
-    if not isinstance(item, bytes):
-        return item
+    arrays, item = [], b""
     try:
-        return tensors.from_proto(protos.TensorProto.FromString(item))
+        for item in items.tolist():
+            arrays.append(tensors.from_bytes(item) if type(item) is bytes else item)
     except (DecodeError, TypeError, ValueError):
         raise errors.InvalidArgumentError.of(
             f"Could not parse serialized proto {item[:20]!r}: it is not from tf.serialize_sparse."
         ) from None
+    return arrays
 
 
 def _serialized_shape(entries: Any, batch: dims.Ranked) -> Dims:
@@ -66,11 +65,11 @@ def _serialize_rows(
     )
     parts.check_bounds(xp, indices, shape.tolist())
     order = np.argsort(indices[:, 0], kind="stable")
-    ends = np.searchsorted(indices[order, 0], np.arange(shape[0] + 1))
-    packed = np.empty((shape[0], 3), object)
-    for row in range(shape[0]):
-        own = order[ends[row] : ends[row + 1]]
-        packed[row] = _packed((indices[own, 1:], values[own], shape[1:]), out_type)
+    ends = np.searchsorted(indices[order, 0], np.arange(shape[0] + 1)).tolist()
+    rows, packed = list(map(slice, ends, ends[1:])), np.empty((shape[0], 3), object)
+    for place, part in enumerate((indices[order, 1:], values[order])):
+        packed[:, place] = _packed(map(part.__getitem__, rows), out_type)
+    packed[:, 2] = _packed([shape[1:]], out_type)
     return packed
 
 
@@ -106,30 +105,26 @@ def _deserialize(xp: Namespace, serialized: Array, *, dtype: DType) -> tuple[Arr
         "Serialized sparse should hold at least 1 tensor, with 3 as the last dimension, but has "
         f"shape {list(serialized.shape)}",
     )
-    members = [[*map(_unpacked, row)] for row in serialized.reshape(-1, 3)]
-    rank = members[0][2].size
-    for number, (indices, values, shape) in enumerate(members):
-        found = dtypes.as_dtype(values.dtype)
-        require(
-            xp,
-            found is dtype,
-            f"Requested SparseTensor of type {dtype.name} but SparseTensor[{number}].values"
-            f".dtype() == {found.name}",
-        )
-        require(
-            xp,
-            shape.shape == (rank,) and values.ndim == 1 and indices.shape == (len(values), rank),
-            f"Inconsistent shape across SparseTensors: rank prior to SparseTensor[{number}] was: "
-            f"{rank} but rank of SparseTensor[{number}] is: {shape.size}",
-        )
-    indices, values, shapes = zip(*members, strict=True)
+    indices, values, shapes = members = list(map(_unpacked, serialized.reshape(-1, 3).T))
+    rank = shapes[0].size
+    for number, (places, entries, shape) in enumerate(zip(*members, strict=True)):
+        if entries.dtype != dtype.numpy:
+            raise errors.InvalidArgumentError.of(
+                f"Requested SparseTensor of type {dtype.name} but SparseTensor[{number}].values"
+                f".dtype() == {dtypes.as_dtype(entries.dtype).name}"
+            )
+        if shape.shape != (rank,) or entries.ndim != 1 or places.shape != (len(entries), rank):
+            raise errors.InvalidArgumentError.of(
+                f"Inconsistent shape across SparseTensors: rank prior to SparseTensor[{number}] "
+                f"was: {rank} but rank of SparseTensor[{number}] is: {shape.size}"
+            )
     outer = serialized.shape[:-1]
-    places = np.indices(outer).reshape(len(outer), len(members)).T
-    leading = np.repeat(places, [len(part) for part in values], axis=0)
+    places = np.indices(outer).reshape(len(outer), len(values)).T
+    leading = np.repeat(places, list(map(len, values)), axis=0)
     return (
         np.concatenate([leading, np.concatenate(indices)], 1),
         np.concatenate(values),
-        np.array([*outer, *np.max(shapes, axis=0)], np.int64),
+        np.array([*outer, *np.concatenate(shapes).reshape(len(shapes), rank).max(0)], np.int64),
     )
 
 

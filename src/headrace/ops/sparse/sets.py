@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import operator
-from collections import defaultdict
+import math
 from typing import Any
 
 import numpy as np
@@ -20,41 +19,50 @@ from headrace.graph import (
     convert_to_tensor,
     dims,
 )
+from headrace.graph.kernels import NUMPY
 from headrace.graph.sparse import is_sparse
 from headrace.ops.common import require
 from headrace.ops.sparse import parts
 
-#: The values along the last axis, by the index of the other axes.
-Groups = dict[tuple[int, ...], list[Any]]
-
 _TYPES = "T: int8 | int16 | int32 | int64 | uint8 | uint16 | string"
-_OPERATIONS = {
-    "a-b": operator.sub,
-    "b-a": lambda a, b: b - a,
-    "intersection": operator.and_,
-    "union": operator.or_,
+#: Whether to keep a value that is in neither set, only the first, only the second, or both.
+_KEPT = {
+    "a-b": np.array([0, 1, 0, 0], bool),
+    "b-a": np.array([0, 0, 1, 0], bool),
+    "intersection": np.array([0, 0, 0, 1], bool),
+    "union": np.array([0, 1, 1, 1], bool),
 }
 
 
-def _groups(indices: Array, values: Array) -> Groups:
-    groups: Groups = defaultdict(list)
-    for index, value in zip(indices[:, :-1].tolist(), values.tolist(), strict=True):
-        groups[tuple(index)].append(value)
-    return groups
-
-
-def _operand(xp: Namespace, operand: Any, validate: bool) -> tuple[Groups, list[int]]:
-    """The groups of a dense array or of a sparse one's parts, and the shape that they are in."""
+def _members(xp: Namespace, operand: Any, validate: bool) -> tuple[Array, Array, list[int]]:
+    """Of a dense array or a sparse one's parts: each value's set, the values, the sets' shape."""
     shape = list(operand[0].shape) if len(operand) == 1 else operand[2].tolist()
     require(xp, len(shape) >= 2, f"Invalid rank {len(shape)}: sets need at least 2 axes.")
+    *outer, width = shape
+    count = math.prod(outer)
+    require(xp, count < 2**63, f"There are too many sets in shape {shape}.")
     if len(operand) == 1:
-        return {at: operand[0][at].tolist() for at in np.ndindex(*shape[:-1])}, shape[:-1]
+        return np.arange(count if width else 0).repeat(width), operand[0].ravel(), outer
     # Programs often understate the last size, on which nothing here depends.
-    parts.check_bounds(xp, operand[0][:, :-1], shape[:-1])
+    sets = parts.flattened(xp, operand[0][:, :-1], outer, parts.strides(outer))
     if validate:
         parts.check_bounds(xp, operand[0], shape)
         parts.check_order(xp, operand[0])
-    return _groups(*operand[:2]), shape[:-1]
+    return sets, operand[1], outer
+
+
+def _distinct(sets: Array, values: Array) -> tuple[Array, Array]:
+    """The order that sorts the members, and where in it each distinct one begins."""
+    if values.dtype == object:
+        values = np.unique(values, return_inverse=True)[1]
+    order = parts.row_major_order(NUMPY, np.stack([sets, values], 1))
+    sets, values, is_new = sets.take(order), values.take(order), np.ones(len(order), bool)
+    is_new[1:] = (sets[1:] != sets[:-1]) | (values[1:] != values[:-1])
+    return order, is_new.nonzero()[0]
+
+
+def _run_lengths(sets: Array) -> Array:
+    return np.diff(np.flatnonzero(np.diff(sets, prepend=-1, append=-1)))
 
 
 def _set_operation(name: str, first: str, second: str) -> Op:
@@ -79,16 +87,21 @@ def _set_operation(name: str, first: str, second: str) -> Op:
 
     @op.numpy
     def kernel(xp: Namespace, *inputs: Array, set_operation: str, validate_indices: bool) -> Any:
-        a, shape = _operand(xp, inputs[:split], validate_indices)
-        b, other_shape = _operand(xp, inputs[split:], validate_indices)
+        *a, shape = _members(xp, inputs[:split], validate_indices)
+        *b, other_shape = _members(xp, inputs[split:], validate_indices)
         require(xp, shape == other_shape, f"Mismatched shapes {shape} vs {other_shape}")
-        combine, places = _OPERATIONS[set_operation], sorted({*a, *b})
-        results = [sorted(combine(set(a.get(at, ())), set(b.get(at, ())))) for at in places]
-        entries, (_, width) = parts.ragged_indices([len(result) for result in results])
-        outer = np.array(places, np.int64).reshape(len(places), len(shape))[entries[:, 0]]
-        dtype = inputs[1 if split > 1 else 0].dtype
-        values = np.array([value for result in results for value in result], dtype)
-        return np.concatenate([outer, entries[:, 1:]], 1), values, [*shape, width]
+        sets, values = map(np.concatenate, zip(a, b, strict=True))
+        order, starts = _distinct(sets, values)
+        # The sort is stable, so a value's copies from the first set come first.
+        firsts, lasts = order.take(starts), order.take(np.append(starts, len(order))[1:] - 1)
+        where = (firsts < len(a[0])).view(np.uint8) + 2 * (lasts >= len(a[0])).view(np.uint8)
+        kept = firsts.compress(_KEPT[set_operation].take(where))
+        sets = sets.take(kept)
+        entries, (_, width) = parts.ragged_indices(_run_lengths(sets))
+        outer = (
+            np.unravel_index(sets, shape) if len(shape) > 1 and len(sets) else [sets] * len(shape)
+        )
+        return np.stack([*outer, entries[:, 1]], 1), values.take(kept), [*shape, width]
 
     return op.no_gradient()
 
@@ -136,11 +149,9 @@ SetSize.shape(lambda indices, values, shape: (sizes := as_dims(shape)) and sizes
 
 @SetSize.numpy
 def _set_size(xp: Namespace, *entries: Array, validate_indices: bool) -> Array:
-    groups, shape = _operand(xp, entries, validate_indices)
-    sizes = np.zeros(shape, np.int32)
-    for at, values in groups.items():
-        sizes[at] = len(set(values))
-    return sizes
+    sets, values, shape = _members(xp, entries, validate_indices)
+    order, starts = _distinct(sets, values)
+    return np.bincount(sets[order[starts]], minlength=math.prod(shape)).reshape(shape)
 
 
 def set_size(a: Any, validate_indices: bool = True) -> Tensor:

@@ -99,7 +99,7 @@ def _converter(tensor: Tensor) -> Callable[[Any], np.ndarray]:
     def convert(value: Any) -> np.ndarray:
         nonlocal accepted
         try:
-            array = values.to_strings(value) if is_string else np.asarray(value, dtype)
+            array = values.to_strings(value, None) if is_string else np.asarray(value, dtype)
         except (NotImplementedError, OverflowError, TypeError, ValueError) as error:
             raise _unconvertible(tensor, value, error) from None
         if array.shape != accepted:
