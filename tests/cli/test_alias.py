@@ -114,3 +114,16 @@ headrace.tf.gfile, headrace.tf.logging, headrace.tf.app.run
 print({"tensorflow", "google.protobuf", "fsspec", "absl", "typer", "rich"} & set(sys.modules))
 """
     assert python("-c", program) == (0, "set()\n", "")
+
+
+def test_a_library_can_hide_the_names_that_it_does_not_list(check):
+    check("""
+        __doc__ = "@@listed"
+        from tensorflow.python.util import all_util
+
+        listed = allowed = other = _private = 1
+        all_util.remove_undocumented(__name__, ["allowed", "all_util"])
+        assert {n for n in dir() if n[:2] != "__"} == {"listed", "allowed", "all_util", "_private"}
+        all_util.reveal_undocumented("program.other")
+        assert other == 1
+    """)

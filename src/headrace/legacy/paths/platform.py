@@ -20,6 +20,7 @@ PATHS = {
     "tensorflow.python.platform.flags": "headrace.tf.flags",
     "tensorflow.python.platform.gfile": "headrace.tf.gfile",
     "tensorflow.python.platform.tf_logging": "headrace.base.logging",
+    "tensorflow.python.util.all_util": "headrace.legacy.sealing:make_all *_undocumented",
     "tensorflow.python.util.compat": "headrace.base.compat",
     "tensorflow.python.compat.compat": "headrace.base.compat:forward_*",
     "tensorflow.python.util.nest": "headrace.base.nest",
