@@ -163,3 +163,21 @@ def test_a_program_of_the_old_source_is_not_kept_for_the_new(headrace, write, tm
     }
     assert headrace("run", "step.py", str(tmp_path), **settings)[1] == "-2.0\n"
     assert headrace("run", "step.py", **settings)[1] == "2.0\n"
+
+
+def test_a_thread_that_waits_on_a_queue_is_not_a_slow_op(headrace, write):
+    write(
+        "program.py",
+        """\
+        import threading, time
+        import tensorflow as tf
+        queue, session = tf.FIFOQueue(1, tf.int32), tf.Session()
+        taker = threading.Thread(target=session.run, args=[queue.dequeue()])
+        taker.start()
+        time.sleep(0.1)
+        session.run(queue.enqueue(1))
+        taker.join()
+        """,
+    )
+    report = headrace("run", "--profile", "program.py")[2]
+    assert "QueueEnqueueV2" in report and "QueueDequeueV2" not in report

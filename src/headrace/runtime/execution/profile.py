@@ -10,6 +10,7 @@ import itertools
 import os
 import re
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -18,6 +19,7 @@ from headrace.base import dtypes, stopwatch
 from headrace.base.escaping import escape_controls
 from headrace.graph import Operation, Tensor, origin
 from headrace.runtime.planning.ir import Node, Read, walk
+from headrace.runtime.planning.strands import may_wait
 
 if TYPE_CHECKING:
     from headrace.runtime.planning.knowledge import Knowledge
@@ -55,7 +57,9 @@ _compiled: list[_Spent] = []
 
 def note_seconds(nodes: Sequence[Node], seconds: float) -> None:
     """These nodes ran as one piece of work. Only for a process that is profiled."""
-    _op_seconds[tuple(nodes)] += seconds
+    # A thread that feeds a queue waits on it for most of the run, which holds nothing up.
+    if threading.current_thread() is threading.main_thread() or not any(map(may_wait, nodes)):
+        _op_seconds[tuple(nodes)] += seconds
 
 
 def timed(nodes: Sequence[Node], function: _Function) -> _Function:
