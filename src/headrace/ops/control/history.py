@@ -16,7 +16,7 @@ class HostHistory(list[Any]):
     def at(self, xp: Namespace, index: Array) -> Any:
         return self[index]
 
-    def joined(self, xp: Namespace, empty: Array) -> Array:
+    def joined(self, xp: Namespace, empty: Array, may_pad: bool) -> Array:
         parts = [part for part in self if part is not None]
         return np.concatenate(parts) if parts else empty
 
@@ -61,10 +61,14 @@ class TracedHistory:
             )
         )
 
-    def joined(self, xp: Namespace, empty: Array) -> Array:
-        if self.filled is not None or self.stacked != (True,):
+    def joined(self, xp: Namespace, empty: Array, may_pad: bool) -> Array:
+        if not self.leaves or (self.filled is not None and not may_pad):
             raise xp.untraceable("gathers rows on a number of passes that depends on data")
-        return self.leaves[0].reshape(-1, *self.leaves[0].shape[2:])
+        stack = self.leaves[0]
+        if not self.stacked[0]:
+            is_made = xp.arange(self.length) < (self.length if self.filled is None else self.filled)
+            stack = xp.where(is_made.reshape(-1, *[1] * stack.ndim), stack, xp.zeros_like(stack))
+        return stack.reshape(stack.shape[0] * stack.shape[1], *stack.shape[2:])
 
     def on_host(self) -> Any:
         return UnstackedHistory(self)
@@ -100,8 +104,12 @@ class UnstackedHistory:
         count = self.stacks.length if self.stacks.filled is None else int(self.stacks.filled)
         return HostHistory(self.at(xp, index) for index in range(count))
 
-    def joined(self, xp: Namespace, empty: Array) -> Array:
-        return self.unstacked(xp).joined(xp, empty)
+    def joined(self, xp: Namespace, empty: Array, may_pad: bool) -> Array:
+        stacks = self.stacks
+        if stacks.stacked != (True,):
+            return self.unstacked(xp).joined(xp, empty, may_pad)
+        made = np.asarray(stacks.leaves[0])[: None if stacks.filled is None else int(stacks.filled)]
+        return made.reshape(len(made) * made.shape[1], *made.shape[2:])
 
     def padded(self, room: int, is_steady: bool) -> TracedHistory | SteadyHistory | None:
         stacks = self.stacks
@@ -120,9 +128,12 @@ HistoryAt = Op(
 )
 HistoryAt.kernel(lambda xp, history, index: history.at(xp, index))
 
-#: The values of all passes, one after another along their first axis.
-HistoryConcat = Op("HistoryConcat(history: variant, empty: T) -> values: T", is_own=True)
-HistoryConcat.kernel(lambda xp, history, empty: history.joined(xp, empty))
+#: The values of all passes, one after another along their first axis. With `may_pad`, zeros
+#: may follow, for the passes that compiled code had room for and did not make.
+HistoryConcat = Op(
+    "HistoryConcat(history: variant, empty: T, *, may_pad: bool = False) -> values: T", is_own=True
+)
+HistoryConcat.kernel(lambda xp, history, empty, *, may_pad: history.joined(xp, empty, may_pad))
 
 
 @HistoryConcat.shape

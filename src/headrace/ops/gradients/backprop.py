@@ -140,7 +140,7 @@ class Backprop:
                     )
                 # Waiting for slices that may never be needed as such would have them computed.
                 is_lazy = any(getattr(gradient, "as_dense", None) for gradient in outgoing)
-                if self._gate and not is_lazy and sum(g is not None for g in outgoing) > 1:
+                if self._gates(op) and not is_lazy and sum(g is not None for g in outgoing) > 1:
                     outgoing = self._gated(op, outgoing, first_new)
         for index, (tensor, gradient) in enumerate(zip(op.inputs, outgoing, strict=True)):
             if isinstance(gradient, Tensor) and tensor.dtype is not dtypes.resource:
@@ -153,6 +153,10 @@ class Backprop:
                         f"shape: {tensor.shape}. Calculated input gradient shape: {gradient.shape}"
                     ) from None
             self.add(tensor, gradient)
+
+    def _gates(self, op: Operation) -> bool:
+        """A backward loop needs no gates: nothing leaves it until all of it is done."""
+        return self._gate and self._open.issuperset(regions.loops(op.region))
 
     def _gated(self, op: Operation, gradients: list[Any], first_new: int) -> list[Any]:
         """As `tf.tuple` gives them, but none waits for one that is unused and has no effect."""

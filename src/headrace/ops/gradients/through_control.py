@@ -18,7 +18,7 @@ from headrace.graph import (
 )
 from headrace.graph.regions import Cond, Construct, Loop, Region
 from headrace.ops import control, math, state
-from headrace.ops.gradients import sums
+from headrace.ops.gradients import products, sums
 
 if TYPE_CHECKING:
     from headrace.ops.gradients.backprop import Backprop
@@ -108,11 +108,16 @@ def through_loop(
                     sums.zeros_for(current) if gradient is None else convert_to_tensor(gradient)
                 )
             outside = [t for t in list(parts) if not _is_in(t.op, forward.test, forward.body)]
-            per_pass = {tensor: backprop.gradient(tensor) for tensor in outside}
+            waiting = [(t, p) for t in outside for p in parts[t] if products.can_wait(backward, p)]
+            for tensor, product in waiting:
+                parts[tensor] = [part for part in parts[tensor] if part is not product]
+            per_pass = {tensor: backprop.gradient(tensor) for tensor in outside if parts[tensor]}
         for variable, flow in zip(carried, flows, strict=True):
             backprop.add(variable.enter.inputs[0], loops.leave(backward, flow))
         for tensor, gradient in per_pass.items():
             backprop.add(tensor, _over_all_passes(backward, tensor, gradient))
+        for tensor, product in waiting:
+            backprop.add(tensor, products.after_all_passes(backward, product))
 
 
 def _open_backward(forward: Loop) -> Loop:
