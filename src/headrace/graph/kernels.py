@@ -32,7 +32,7 @@ class Namespace:
     """
 
     traced = False
-    #: "cpu", "gpu" or "tpu" while tracing. Kernels leave it to `lowerable` to look.
+    #: "cpu", "gpu", "tpu" or "native" while tracing. Kernels leave it to `lowerable` to look.
     platform = "numpy"
     module: Any = np
     #: In a replicated computation, the number of this replica, as a traced scalar.
@@ -47,6 +47,14 @@ class Namespace:
     def special(self) -> Any:
         """`scipy.special`, or JAX's."""
         return arithmetic.library("scipy.special")
+
+    def known(self, sizes: Any, dtype: Any) -> Array:
+        """An array of sizes, which in generated code may be symbols."""
+        return np.array(sizes, dtype)
+
+    def is_known(self, array: Array) -> bool:
+        """Whether `array.tolist()` works."""
+        return isinstance(array, np.ndarray)
 
     def transposed(self, matrices: Array) -> Array:
         """With the last two axes swapped. In a compiled loop, a weight's is made once."""

@@ -288,7 +288,17 @@ class Value:
         rest = self
         while (half := rest.type.lanes // 2) > 0:
             rest = combine(*(rest.shuffled(rest, range(at, at + half)) for at in (0, half)))
-        return emit(Type(rest.dtype), f"extractelement {rest}, i32 0")
+        return rest.lane(0)
+
+    def lane(self, number: int) -> Value:
+        return emit(Type(self.dtype), f"extractelement {self}, i32 {number}")
+
+
+def vector(scalars: Sequence[Value]) -> Value:
+    result = Value("poison", Type(scalars[0].dtype, len(scalars)))
+    for lane, scalar in enumerate(scalars):
+        result = emit(result.type, f"insertelement {result}, {scalar}, i32 {lane}")
+    return result
 
 
 def counting(dtype: np.dtype, numbers: Sequence[int]) -> Value:

@@ -77,9 +77,8 @@ def _fill_normals(start: Any, stop: Any, stream: Any, out: Any, stride: Any, *, 
 def normals(stream: np.ndarray, count: int, stride: int = 1, limit: float = 0.0) -> np.ndarray:
     """In float32. Each four begin `stride` blocks on, and read until they are under any limit."""
     blocks = -(-count // 4)
-    out = np.empty(4 * blocks, np.float32)
-    pool.spread(_fill_normals, blocks, 20 * count, stream, out, stride, limit=limit)
-    return out[:count]
+    made = pool.Made([4 * blocks], np.float32)
+    return pool.filled(_fill_normals, blocks, 20 * count, stream, made, stride, limit=limit)[:count]
 
 
 @routine

@@ -13,6 +13,8 @@ from headrace.native.code import FLOAT, Value, intrinsic, select
 
 #: The logarithm of two, as a part whose multiples are exact and the rest.
 _LN2 = 0.693359375, math.log(2) - 0.693359375
+#: Up to this angle a double holds pi closely enough.
+_FEW_TURNS = 2.0**17
 _ROUNDER = 1.5 * 2**23  # adding it leaves a whole number in the low bits
 
 
@@ -85,12 +87,8 @@ def _from_library(name: str, *operands: Value) -> Value:
     name += "f" * (kind.dtype == FLOAT)
     if not kind.lanes:
         return code.call(name, scalar, *operands)
-    result = Value("poison", kind)
-    for lane in range(kind.lanes):
-        parts = [code.emit(scalar, f"extractelement {x}, i32 {lane}") for x in operands]
-        one = code.call(name, scalar, *parts)
-        result = code.emit(kind, f"insertelement {result}, {one}, i32 {lane}")
-    return result
+    each = ([x.lane(lane) for x in operands] for lane in range(kind.lanes))
+    return code.vector([code.call(name, scalar, *parts) for parts in each])
 
 
 def exp(x: Value) -> Value:
@@ -139,6 +137,43 @@ def expm1(x: Value) -> Value:
     scale = _power_of_two(exponent)
     near = intrinsic("copysign", multiply_add(scale, rest, scale - 1.0), x)
     return select(x > 20.0, exp(x), near)
+
+
+def erf(x: Value) -> Value:
+    """Its series near zero, and elsewhere formula 7.1.26 of Abramowitz and Stegun."""
+    if x.dtype != FLOAT:
+        return _from_library("erf", x)
+    series = [
+        (-1) ** n * 2 / math.sqrt(math.pi) / math.factorial(n) / (2 * n + 1) for n in range(9)
+    ]
+    t = 1.0 / multiply_add(abs(x), 0.3275911, 1.0)
+    tail = t * _polynomial(t, [0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429])
+    far = intrinsic("copysign", 1.0 - tail * exp(-(x * x)), x)
+    return select(abs(x) < 0.9, x * _polynomial(x * x, series), far)
+
+
+def _sine(name: str, x: Value, quarters: int) -> Value:
+    """Of `x` and that many quarter turns."""
+    if x.dtype != FLOAT or not x.type.lanes:
+        return _from_library(name, x)
+    wide = x.to(code.DOUBLE)
+    shifted = multiply_add(wide, 2 / math.pi, 1.5 * 2**52)
+    rest = multiply_add(shifted - 1.5 * 2**52, -math.pi / 2, wide).to(FLOAT)
+    turns, square = shifted.view(np.int64).to(np.int32) + quarters, rest * rest
+    odd, even = ([(-1) ** n / math.factorial(2 * n + k) for n in range(6)] for k in (1, 0))
+    size = select(turns & 1, _polynomial(square, even), rest * _polynomial(square, odd))
+    result = code.Variable(select(turns & 2, -size, size))
+    with code.when(any_lane(abs(x) > _FEW_TURNS)):
+        result.set(select(abs(x) > _FEW_TURNS, _from_library(name, x), result.get()))
+    return select(x == 0.0, 1.0 if quarters else x, result.get())
+
+
+def sin(x: Value) -> Value:
+    return _sine("sin", x, 0)
+
+
+def cos(x: Value) -> Value:
+    return _sine("cos", x, 1)
 
 
 def power(x: Value, y: Value) -> Value:

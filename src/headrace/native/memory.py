@@ -142,3 +142,7 @@ class Registers:
 
     def __setitem__(self, index: int, value: Any) -> None:
         self._variables[index].set(value)
+
+
+def zeros(dtype: Any, lanes: int) -> Value:
+    return code.constant(0, Type(np.dtype(dtype), lanes))

@@ -79,9 +79,8 @@ def _fill(start: Any, stop: Any, stream: Any, out: Any) -> None:
 def first_words(stream: np.ndarray, count: int, dtype: Any = np.uint32) -> np.ndarray:
     """As they are, or as the float32 values in [0, 1) that they stand for."""
     blocks = -(-count // 4)
-    out = np.empty(4 * blocks, dtype)
-    pool.spread(_fill, blocks, _WORK_PER_BLOCK * blocks, stream, out)
-    return out[:count]
+    made = pool.Made([4 * blocks], dtype)
+    return pool.filled(_fill, blocks, _WORK_PER_BLOCK * blocks, stream, made)[:count]
 
 
 @kernel

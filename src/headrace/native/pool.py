@@ -14,7 +14,8 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +42,7 @@ _STRIDE = 16
 
 
 @routine
-def _now() -> Any:
+def now() -> Any:
     moment = memory.stack(2, np.int64)
     external("clock_gettime", np.int32, np.int32(time.CLOCK_MONOTONIC), moment)
     return moment[0] * 10**9 + moment[1]
@@ -69,22 +70,22 @@ def _serve(function: Any) -> None:
 @routine
 def _help(state: Any, me: Any) -> None:
     """`_JOB` is odd while a job is open."""
-    own, done, since = state[_OWN + me * _STRIDE :], 0, _now()
+    own, done, since = state[_OWN + me * _STRIDE :], 0, now()
     while True:
         job = state.observed(_JOB)
         if job & 1 and job != done:
             state.atomically("add", _INSIDE, 1)
             if state.observed(_JOB) == job and me <= state[_HELPERS]:
                 _work(state, me)
-                since = _now()
+                since = now()
             state.atomically("add", _INSIDE, -1)
             done = job
-        elif _now() - since < _PATIENCE:
+        elif now() - since < _PATIENCE:
             external("sched_yield", np.int32)
         else:
             own.atomically("xchg", _ASLEEP, 1)
             external("PyThread_acquire_lock", np.int32, own[_LOCK], np.int32(1))
-            since = _now()
+            since = now()
 
 
 @kernel
@@ -106,9 +107,9 @@ def _share(state: Any, task: Any, words: Any, count: Any, work: Any) -> Any:
             external("PyThread_release_lock", None, other[_LOCK])
     _work(state, 0)
     state.atomically("add", _JOB, 1)
-    since = _now()
+    since = now()
     while state.observed(_INSIDE):
-        if _now() - since < 4 * _PATIENCE:
+        if now() - since < 4 * _PATIENCE:
             external("sched_yield", np.int32)
         else:
             external("usleep", np.int32, np.int32(50))
@@ -210,3 +211,26 @@ def spread(task: kernel, count: int, work: int, *arguments: Any, **options: Any)
     pool, given = _the_pool(), np.frombuffer(words, np.int64)
     job = np.array([pool.state, 0, address, address_of(given), count, work])
     return arithmetic.flushing(pool.entry)(job.tobytes(), 0, 0)
+
+
+class Made(NamedTuple):
+    """Among a kernel's arguments, the array that it fills."""
+
+    shape: Sequence[Any]
+    dtype: Any
+
+
+def filled(task: kernel, count: Any, work: Any, *arguments: Any, **options: Any) -> Any:
+    """As `spread`, for a task that cannot fail, and gives its `Made`. That is lazy if an array is."""
+    given, result = list(arguments), None
+    for place, argument in enumerate(arguments):
+        if hasattr(argument, "launching"):
+            return argument.launching(task, count, work, arguments, options)
+        if type(argument) is np.ndarray:
+            given[place] = np.ascontiguousarray(argument)
+        elif type(argument) is Made:
+            result = place
+    assert result is not None
+    given[result] = np.empty(*given[result])
+    spread(task, count, work, *given, **options)
+    return given[result]

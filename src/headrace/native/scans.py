@@ -51,8 +51,7 @@ def running(
     x: np.ndarray, axis: int, neutral: int, is_exclusive: bool, is_reversed: bool
 ) -> np.ndarray:
     """The sums if `neutral` is 0, and the products if it is 1. `x` is not empty."""
-    out, length, width = np.empty(x.shape, x.dtype), x.shape[axis], math.prod(x.shape[axis + 1 :])
-    arguments = np.ascontiguousarray(x), out, length, width, 1 - 2 * is_reversed, int(is_exclusive)
+    made, length, width = pool.Made(x.shape, x.dtype), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    arguments = x, made, length, width, 1 - 2 * is_reversed, int(is_exclusive)
     form = neutral, 8 if width >= 8 else 0
-    pool.spread(_scan, x.size // (length * width), x.size, *arguments, form=form)
-    return out
+    return pool.filled(_scan, x.size // (length * width), x.size, *arguments, form=form)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor, dims, value_of
+from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor, dims, lowerable, value_of
 from headrace.graph.signature import REQUIRED
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -52,7 +52,7 @@ def known_int(scalar: Fact, what: str = "Shape") -> int | None:
     """For shape rules: the value of an input that must be a scalar, if it is known."""
     dims.with_rank(scalar.dims, 0, what)
     value = value_of(scalar)
-    return None if value is None else int(value)
+    return None if value is None else value.item()
 
 
 def widened(x: Array) -> Array:
@@ -98,6 +98,7 @@ def updated_rows(xp: Namespace, indices: Array, limit: int) -> Array:
     return xp.where(is_absent, limit, indices)
 
 
+@lowerable
 def check_indices(xp: Namespace, indices: Array, limit: int, name: str = "indices") -> None:
     """Fail the run, naming the first offender, unless every index is in [0, limit)."""
     if not indices.size or xp.is_within(indices, limit):
@@ -112,6 +113,11 @@ def check_indices(xp: Namespace, indices: Array, limit: int, name: str = "indice
 
     xp.check(~outside[first], describe, first, flat[first])
     xp.note_within(indices, limit)
+
+
+@check_indices.on("native")
+def _check_all(xp: Namespace, indices: Array, limit: int, name: str = "indices") -> None:
+    xp.check(xp.all((indices >= 0) & (indices < min(limit, np.iinfo(indices.dtype).max))), name)
 
 
 def raw_function(op: Op, doc: str = "") -> Callable[..., Any]:

@@ -17,6 +17,7 @@ from headrace.graph import (
     as_dims,
     dims,
     is_tensor,
+    lowerable,
 )
 from headrace.graph.batching import Site, led_by
 from headrace.ops.array import filling, shapes, slicing
@@ -67,14 +68,25 @@ def _padded_shape(x: Fact, paddings: Fact, value: Fact | None = None) -> Dims:
 @PadV2.kernel
 def pad_array(xp: Namespace, x: Array, paddings: Any, value: Array) -> Array:
     """For kernels: `x` inside a border of `value`."""
-    widths = np.asarray(paddings).tolist()
-    if xp.traced:
-        return xp.lax.pad(x, xp.asarray(value, x.dtype), [(*pair, 0) for pair in widths])
+    widths = paddings.tolist() if hasattr(paddings, "tolist") else paddings
     pairs = list(zip(x.shape, widths, strict=True))
-    result = np.full([size + sum(pair) for size, pair in pairs], value, x.dtype)
-    inside: list[Any] = [slice(before, before + size) for size, (before, _) in pairs]
+    inside = [slice(before, before + size) for size, (before, _) in pairs]
+    return _framed(xp, x, [size + sum(pair) for size, pair in pairs], inside, value)
+
+
+@lowerable
+def _framed(xp: Namespace, x: Array, shape: list[int], inside: list[slice], value: Array) -> Array:
+    if xp.traced:
+        edges = [
+            (part.start, size - part.stop, 0) for part, size in zip(inside, shape, strict=True)
+        ]
+        return xp.lax.pad(x, xp.asarray(value, x.dtype), edges)
+    result = np.full(shape, value, x.dtype)
     result[(*inside, ...)] = x
     return result
+
+
+_framed.on("native")(lambda xp, *arguments: xp.embedded(*arguments))
 
 
 Pad.kernel(lambda xp, x, paddings, *, T: pad_array(xp, x, paddings, filling.zero_of(T)))

@@ -46,13 +46,13 @@ Shape = Op(
 )
 Shape.shape(_length)
 Shape.fold(_sizes)
-Shape.kernel(lambda xp, x, *, out_type: np.array(x.shape, out_type.numpy))
+Shape.kernel(lambda xp, x, *, out_type: xp.known(x.shape, out_type.numpy))
 Shape.batched(lambda site, x: Shared(np.array(x.shape[1:])))
 
 ShapeN = Op(f"ShapeN(input: N * T, *, {_OUT_TYPE}) -> output: N * out_type", shape_only=["input"])
 ShapeN.shape(lambda facts: [_length(fact) for fact in facts])
 ShapeN.fold(lambda facts: [_sizes(fact) for fact in facts])
-ShapeN.kernel(lambda xp, xs, *, out_type: [np.array(x.shape, out_type.numpy) for x in xs])
+ShapeN.kernel(lambda xp, xs, *, out_type: [xp.known(x.shape, out_type.numpy) for x in xs])
 ShapeN.batched(lambda site, xs: [Shared(np.array(x.shape[1:])) for x in xs])
 
 Size = Op(
@@ -60,7 +60,7 @@ Size = Op(
 )
 Size.shape(lambda x: ())
 Size.fold(lambda x: dims.product(x.dims))
-Size.kernel(lambda xp, x, *, out_type: np.array(scalar_math.prod(x.shape), out_type.numpy))
+Size.kernel(lambda xp, x, *, out_type: xp.known(scalar_math.prod(x.shape), out_type.numpy))
 Size.batched(lambda site, x: Shared(np.array(scalar_math.prod(x.shape[1:]))))
 
 Rank = Op("Rank(input: T) -> output: int32", shape_only=["input"], takes_little=True)

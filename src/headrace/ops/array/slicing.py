@@ -96,10 +96,10 @@ def _block(shape: tuple[int, ...], begin: list[int], size: list[int]) -> tuple[A
 
 @Slice.kernel
 def _slice(xp: Namespace, x: Array, begin: Array, size: Array) -> Array:
-    known = isinstance(begin, np.ndarray)
+    known = xp.is_known(begin)
     if known and (key := _block(x.shape, begin.tolist(), size.tolist())):
         return x[key]
-    shape = np.array(x.shape, np.int64)
+    shape = xp.known(x.shape, np.int64)
     lengths = np.where(size == -1, shape - begin, size) if known else size
     fits = ((begin >= 0) & (begin + lengths <= shape)).all()
     xp.check(fits, lambda begin: _misfit(begin, size, shape), begin)

@@ -21,9 +21,11 @@ from headrace.graph import (
     as_dims,
     convert_to_tensor,
     dims,
+    lowerable,
     value_of,
 )
 from headrace.graph.batching import Site, led_by
+from headrace.native.lazy.sizes import sliced
 from headrace.ops import state
 from headrace.ops.array import filling, shapes, updates
 
@@ -115,7 +117,7 @@ def _sliced_dims(old: Dims, vectors: Sequence[Fact], masks: Masks) -> Dims:
         ):
             new.append(None)
         else:
-            new.append(len(range(size)[step.as_slice(begin, end, strides)]))
+            new.append(sliced(size, step.as_slice(begin, end, strides))[1])
     return tuple(new)
 
 
@@ -149,8 +151,14 @@ def _position(xp: Namespace, index: Array, axis: int, size: int) -> Array:
     return xp.where(index < 0, index + size, index)
 
 
-def _are_known(*vectors: Array) -> bool:
-    return all(isinstance(vector, np.ndarray) for vector in vectors)
+@lowerable
+def _at_position(xp: Namespace, x: Array, index: Array, axis: int) -> Array:
+    return xp.take(x, index[None], axis, mode="clip")
+
+
+@_at_position.on("cpu", "gpu", "tpu")
+def _dynamic_index(xp: Namespace, x: Array, index: Array, axis: int) -> Array:
+    return xp.lax.dynamic_index_in_dim(x, index, axis)
 
 
 def _static_inputs(op: Operation) -> list[str]:
@@ -204,14 +212,14 @@ def _slice_shape(x: Fact, begin: Fact, end: Fact, strides: Fact, masks: Masks) -
 def _slice(
     xp: Namespace, x: Array, begin: Array, end: Array, strides: Array, masks: Masks
 ) -> Array:
-    if _are_known(begin, end):
+    if xp.is_known(begin) and xp.is_known(end):
         return x[_key(x.shape, begin, end, strides, masks)]
     steps = [step for step in _steps(masks, len(begin), x.ndim) if step.kind != "new"]
     for axis, step in enumerate(steps):
         if step.kind == "index":
             index = _position(xp, begin[step.entry], axis, x.shape[axis])
             if x.shape[axis]:
-                x = xp.lax.dynamic_index_in_dim(x, index, axis)
+                x = _at_position(xp, x, index, axis)
             else:
                 x = xp.zeros((*x.shape[:axis], 1, *x.shape[axis + 1 :]), x.dtype)
     origin = np.zeros_like(strides)
@@ -249,15 +257,14 @@ def _embed(
     return result
 
 
-@StridedSliceGrad.xla
-@_with_masks
+@lowerable
 def _embed_traced(
     xp: Namespace, shape: Array, begin: Array, end: Array, strides: Array, dy: Array, masks: Masks
 ) -> Array:
     sizes = shape.tolist()
     if not dy.size or 0 in sizes:
         return xp.zeros(sizes, dy.dtype)
-    host = np if _are_known(begin) else xp
+    host = np if xp.is_known(begin) else xp
     lengths = iter(dy.shape)
     block: list[int] = []
     starts, gaps, backward = [], [], []
@@ -284,6 +291,15 @@ def _embed_traced(
     spread = xp.lax.pad(dy, zero, [(0, 0, gap) for gap in gaps])
     corner = [xp.asarray(start, begin.dtype) for start in starts]
     return xp.lax.dynamic_update_slice(xp.zeros(sizes, dy.dtype), spread, corner)
+
+
+StridedSliceGrad.xla(_with_masks(_embed_traced))
+
+
+@_embed_traced.on("native")
+def _embed_in_place(xp: Namespace, shape: Array, *rest: Any) -> Array:
+    *vectors, dy, masks = rest
+    return xp.embedded(dy, shape, _key(shape.tolist(), *vectors, masks), 0)
 
 
 @StridedSliceGrad.gradient

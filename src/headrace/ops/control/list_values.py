@@ -179,11 +179,11 @@ class HostList:
     def indices(self, xp: Namespace) -> np.ndarray:
         return np.arange(self.size)
 
-    def padded(self, room: int) -> TracedList | None:
-        """As compiled code holds it, with room for that many elements, if it has such a form."""
+    def table(self, room: int) -> tuple[np.ndarray, np.ndarray | None] | None:
+        """Which of that many elements it has, and a copy of them, unless they differ in shape."""
         block = self._block
         entries = list(self._entries()) if block is None else []
-        if len({row.shape for _, row in entries}) > 1 or (self.grows and not self.is_gradient):
+        if len({row.shape for _, row in entries}) > 1:
             return None
         rows, mask = None, np.zeros(room, bool)
         if block is not None:
@@ -194,6 +194,30 @@ class HostList:
             for index, row in entries:
                 rows[index] = rows[index] + row if mask[index] else row
                 mask[index] = True
+        return mask, rows
+
+    def whole(self) -> tuple[np.ndarray | None] | None:
+        """All its elements, to be read. A gradient may have none; another list must have all."""
+        if (block := self._block) is not None and len(block) == self.size:
+            return (np.asarray(block, order="C"),)
+        table = self.table(self.size)
+        return table[1:] if table and (self.is_gradient or table[0].all()) else None
+
+    def holding(self, mask: np.ndarray, rows: np.ndarray | None) -> HostList:
+        """A list like this, with the elements of a `table`."""
+        if rows is None:
+            return self
+        indices = np.flatnonzero(mask)
+        rows = rows[: len(indices)] if mask[: len(indices)].all() else rows[indices]
+        return HostList(self.size, self.grows, _Log(), 0, self.is_gradient)._with_rows(
+            indices, rows
+        )
+
+    def padded(self, room: int) -> TracedList | None:
+        """As compiled code holds it, with room for that many elements, if it has such a form."""
+        if (self.grows and not self.is_gradient) or not (table := self.table(room)):
+            return None
+        mask, rows = table
         if self.is_gradient:
             return TracedList(room if self.size else 0, None, rows)
         return TracedList(room, mask, rows, count=np.asarray(self.size, np.int32))
@@ -318,9 +342,8 @@ class TracedList:
         if self.mask is None:
             result = result.zeros()
         if self.rows is not None:
-            indices = np.arange(self.size) if self.mask is None else np.flatnonzero(self.mask)
-            rows = self.rows[: len(indices)] if _counts_up(indices) else self.rows[indices]
-            result = result._with_rows(indices, rows)
+            mask = np.ones(self.size, bool) if self.mask is None else self.mask
+            result = result.holding(mask, self.rows)
         for positions, rows in self.terms:
             result = result._with_rows(positions, rows)
         return result

@@ -65,7 +65,8 @@ def _scan(name: str, types: str, neutral: float, accumulate: Callable[..., Array
         return xp.flip(result, along) if reverse else result
 
     if neutral in (0, 1):
-        natively(run)(lambda x, along, *flags: scans.running(x, along, int(neutral), *flags))
+        form = natively(run)(lambda x, axis, *flags: scans.running(x, axis, int(neutral), *flags))
+        run.on("native")(lambda xp, *arguments: form(*arguments))
     return op
 
 

@@ -85,7 +85,7 @@ def _unsorted(name: str, types: str, mode: str) -> Op:
 
     @op.kernel
     def kernel(xp: Namespace, data: Array, ids: Array, num_segments: Array) -> Array:
-        count = int(num_segments)
+        count = num_segments.item()
         if data.size and not xp.is_within(ids, count):
             greatest, position = ids.max(), ids.argmax()
 

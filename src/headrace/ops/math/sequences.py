@@ -42,7 +42,7 @@ def _length(start: Array, limit: Array, delta: Array) -> int:
     if delta < 0 and start < limit:
         raise ValueError(f"Requires start >= limit when delta < 0: {start}/{limit}")
     if is_integer(start):
-        return -((int(start) - int(limit)) // int(delta))
+        return -((start.item() - limit.item()) // delta.item())
     steps = float((limit - start) / delta)
     if not isfinite(steps):
         raise ValueError(f"Requires a finite range, not {start} to {limit} by {delta}")

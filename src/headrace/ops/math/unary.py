@@ -14,6 +14,7 @@ from headrace.graph import (
     Tensor,
     convert_to_tensor,
     dims,
+    lowerable,
     name_scope,
 )
 from headrace.ops import array
@@ -108,6 +109,13 @@ def _inverse(name: str) -> Op:
     )
 
 
+@lowerable
+def _inverse_root(xp: Namespace, x: Array) -> Array:
+    return 1 / xp.sqrt(widened(x))
+
+
+_inverse_root.on("cpu", "gpu", "tpu")(lambda xp, x: xp.lax.rsqrt(x))
+
 Tanh = _with_gradient_op(
     "Tanh", "tanh", lambda xp, y, dy: dy * (1 - y * y), lambda y, dy: -2 * dy * y
 )
@@ -122,7 +130,7 @@ Sqrt = _with_gradient_op(
 )
 Rsqrt = _with_gradient_op(
     "Rsqrt",
-    lambda xp, x: xp.lax.rsqrt(x) if xp.traced else 1 / xp.sqrt(widened(x)),
+    _inverse_root,
     lambda xp, y, dy: -0.5 * dy * _conjugate(y) * _conjugate(y * y),
     lambda y, dy: -1.5 * dy * square(y),
 )

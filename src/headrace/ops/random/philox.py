@@ -50,16 +50,19 @@ class Stream:
 
     def is_native(self, count: int) -> bool:
         """Whether generated code is to draw that many values. The bits are the same."""
-        return not self.xp.traced and (demand.is_met or demand.add(count))
+        if self.xp.traced:
+            return self.xp.platform == "native"
+        return demand.is_met or demand.add(count)
 
     @property
     def packed(self) -> np.ndarray:
         """As generated code takes it."""
-        return np.array([self.key, self.series, self.start], np.uint64)
+        parts = [self.key, self.series, self.start]
+        return self.xp.stack(parts) if self.xp.traced else np.array(parts, np.uint64)
 
     def blocks(self, numbers: Array) -> Words:
         """The uint32 words of the blocks with these uint64 numbers."""
-        if self.is_native(4 * numbers.size):
+        if not self.xp.traced and self.is_native(4 * numbers.size):
             return list(words_of(self.packed, numbers))
         words = philox(self.key, self.start + numbers, self.series)
         return [word.astype(np.uint32) for word in words]
@@ -150,7 +153,7 @@ def stream_at(xp: Namespace, state: Array) -> Stream:
 def reserve(xp: Namespace, state: Ref, blocks: int) -> Stream:
     """The op's next `blocks` blocks, which no later run will see."""
     position = xp.asarray(state.read())
-    state.write(position + np.array([0, 0, blocks], np.uint64))
+    state.write(position + xp.known([0, 0, blocks], np.uint64))
     return stream_at(xp, position)
 
 

@@ -64,7 +64,7 @@ def integers(stream: Stream, count: int, low: Array, high: Array) -> Array:
         bits = [join(*words[:2]), join(*words[2:])] if wide else words
         return [(base + x % span).astype(low.dtype) for x in bits]
 
-    if not wide and stream.is_native(count):
+    if not wide and not stream.xp.traced and stream.is_native(count):
         words = stream.words(count)
         words -= words // span * span  # NumPy divides by a scalar far faster than it takes the rest
         return np.add(words, base, words).view(low.dtype)
@@ -72,7 +72,8 @@ def integers(stream: Stream, count: int, low: Array, high: Array) -> Array:
 
 
 def _are_many(stream: Stream, count: int, dtype: Any) -> bool:
-    return count >= _MANY and per_block(dtype) == 4 and not stream.xp.traced
+    is_many = stream.xp.platform == "native" or (count >= _MANY and not stream.xp.traced)
+    return is_many and per_block(dtype) == 4
 
 
 def normal(stream: Stream, count: int, dtype: Any) -> Array:

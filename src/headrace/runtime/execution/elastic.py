@@ -7,6 +7,7 @@ compiled alone, with that number as an input, and with room to spare in its list
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -62,7 +63,9 @@ class ElasticLoop:
     def _padded(self, arguments: list[Any]) -> list[Any] | None:
         if any(argument is None for argument in arguments):
             return None
-        passes = self._most_passes(arguments)
+        node = self._node
+        values = ChainMap(dict(zip(node.inputs, arguments, strict=True)), self._constants)
+        passes = trip_counts.most_passes(node, [values[value] for value in node.initial], values)
         lists = [a for a in arguments if isinstance(a, HostList)]
         saved = [a for a in arguments if isinstance(a, HostHistory)]
         count = max([passes, *(a.size for a in lists), *map(len, saved)])
@@ -80,18 +83,3 @@ class ElasticLoop:
                 return None
             padded.append(argument)
         return [*padded, np.asarray(room)]
-
-    def _most_passes(self, arguments: list[Any]) -> int:
-        """Zero if there is no known bound."""
-        node, given = self._node, dict(zip(self._node.inputs, arguments, strict=True))
-        counts = (
-            trip_counts.passes(
-                limit,
-                *(
-                    given.get(v, self._constants.get(v))
-                    for v in (node.initial[limit.variable], limit.bound)
-                ),
-            )
-            for limit in node.limits
-        )
-        return min((count for count in counts if count is not None), default=0)

@@ -11,6 +11,7 @@ import numpy as np
 from headrace.ops.control.history import HostHistory
 from headrace.runtime.execution.elastic import ElasticLoop
 from headrace.runtime.execution.segment import Segment
+from headrace.runtime.execution.whole_loops import WholeLoop
 from headrace.runtime.planning.ir import (
     Block,
     Constants,
@@ -71,14 +72,16 @@ class HostWhile:
         make_plan: MakePlan,
         bursts: Segment | None = None,
         elastic: ElasticLoop | None = None,
+        whole: WholeLoop | None = None,
     ) -> None:
         self.node, self.inputs, self.outputs = node, node.inputs, node.outputs
         self._constants, self._bursts, self._elastic = constants, bursts, elastic
+        self._whole = whole
         self._test = _Part(node.test, constants, make_plan)
         self._body = _Part(node.body, constants, make_plan)
 
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
-        if self._elastic:
+        if self._elastic and (not self._whole or self._whole.is_refused):
             return self._elastic(arguments, run, self._pass_by_pass)
         return self._pass_by_pass(arguments, run)
 
@@ -88,6 +91,8 @@ class HostWhile:
         current = [values.get(value, self._constants.get(value)) for value in node.initial]
         histories = [HostHistory() for _ in node.histories]
         fuel = 0  # the passes of the next compiled burst
+        whole = self._whole if run.events is None else None
+        passes = offer = 0
 
         def one_pass() -> list[Any]:
             nonlocal fuel
@@ -104,8 +109,18 @@ class HostWhile:
                 return [None] * len(self.outputs)
             if not truth(predicate, node):
                 return current + histories
+            if whole and not whole.is_refused and passes == offer:
+                # A loop of unknown length is offered again, unless it has histories to keep.
+                offer = -1 if histories else 4 * passes + 16
+                current, histories, has_ended = whole(arguments, current, run)
+                if has_ended:
+                    return current + histories
+                continue
+            if whole:
+                passes += 1
+                whole.count(1)
             values.update(zip(node.shared, shared, strict=True))
-            if not self._bursts:
+            if not self._bursts or (whole and not whole.is_refused):
                 current = one_pass()
                 continue
             fuel, start = fuel or 1, time.monotonic()

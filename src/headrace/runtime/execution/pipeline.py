@@ -22,8 +22,10 @@ EXECUTOR_VARIABLE = "HEADRACE_EXECUTOR"
 
 def _chosen_executor() -> str:
     choice = os.environ.get(EXECUTOR_VARIABLE) or "auto"
-    if choice not in ("auto", "numpy", "xla"):
-        raise ValueError(f"{EXECUTOR_VARIABLE} is {choice!r}; set it to auto, numpy or xla.")
+    if choice not in ("auto", "numpy", "native", "xla"):
+        raise ValueError(
+            f"{EXECUTOR_VARIABLE} is {choice!r}; set it to auto, numpy, native or xla."
+        )
     return choice
 
 

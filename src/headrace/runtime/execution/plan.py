@@ -16,6 +16,7 @@ from headrace.runtime.execution.host_control import HostIf, HostWhile
 from headrace.runtime.execution.interpreter import Interpreter
 from headrace.runtime.execution.scheduler import Scheduler
 from headrace.runtime.execution.segment import Segment
+from headrace.runtime.execution.whole_loops import WholeLoop, can_be_whole
 from headrace.runtime.planning import compiled_regions, stages, strands
 from headrace.runtime.planning.ir import (
     Block,
@@ -96,12 +97,17 @@ class Planner:
 
     def _host_while(self, loop: While) -> HostWhile:
         knowledge, bursts, elastic = Knowledge([loop], self.constants), None, None
-        if self.runtime.executor != "numpy" and not any(map(knowledge.host_reason, walk([loop]))):
+        if self.runtime.executor in ("auto", "xla") and not any(
+            map(knowledge.host_reason, walk([loop]))
+        ):
             if any(value.dtype is dtypes.variant for value in loop.inputs + loop.outputs):
                 elastic = self._elastic(loop, knowledge)
             elif not any(node.written for node in loop.test.nodes):  # it is repeated after a burst
                 bursts = self._bursts(loop, knowledge)
-        return HostWhile(loop, self.constants, self.plan, bursts, elastic)
+        whole, is_on_cpu = None, loop.device and loop.device.platform == "cpu"
+        if self.runtime.executor in ("auto", "native") and is_on_cpu and can_be_whole(loop):
+            whole = WholeLoop(loop, self.constants, self.runtime)
+        return HostWhile(loop, self.constants, self.plan, bursts, elastic, whole)
 
     def _elastic(self, loop: While, knowledge: Knowledge) -> ElasticLoop:
         room = Temporary(dtypes.int64, ())

@@ -31,7 +31,6 @@ _DISPATCH = 40e-6
 _SURELY_HOT = 1000
 _KEPT_PROGRAMS = 64
 _KEPT_SIGNATURES = 4096
-_KEPT_TAPE_NODES = 100_000
 
 
 @dataclass
@@ -61,7 +60,6 @@ class Segment:
         self._eager = runtime.executor == "xla" or is_asked_for or stage.replicas > 1
         self._programs: OrderedDict[Any, Callable[[list[Any], Run], list[Any]]] = OrderedDict()
         self._heat: dict[Any, _Heat] = {}
-        self._tapes: dict[Any, tape.Tape] = {}
         self._layouts: dict[Any, int] = {}
         self._layout = self._epoch = -1
         self._compiling = threading.RLock()
@@ -70,6 +68,13 @@ class Segment:
     @allocator.collection_paused()
     def _interpreter(self) -> Interpreter:
         return Interpreter(self._stage, self._control_runner)
+
+    @functools.cached_property
+    @allocator.collection_paused()
+    def _tape(self) -> Interpreter:
+        if self._runtime.executor == "numpy":
+            return self._interpreter
+        return tape.tape(self._stage, self._runtime, self._control_runner)
 
     def __call__(
         self, arguments: list[Any], run: Run, on_host: Callable[[], list[Any]] | None = None
@@ -94,7 +99,7 @@ class Segment:
                 results = on_host()
             else:
                 interpret = written_whole(self._stage.written_twice, self._interpret)
-                results = arithmetic.flushing(interpret)(signature, heat, arguments, run)
+                results = arithmetic.flushing(interpret)(arguments, run)
         finally:
             run.may_compile = may_compile
         if len(self._heat) > _KEPT_SIGNATURES:
@@ -106,24 +111,10 @@ class Segment:
         return results
 
     @stopwatch.timed(stopwatch.NUMPY)
-    def _interpret(
-        self, signature: Any, heat: _Heat | None, arguments: list[Any], run: Run
-    ) -> list[Any]:
+    def _interpret(self, arguments: list[Any], run: Run) -> list[Any]:
         if run.events is not None:
             return self._interpreter.traced("numpy", arguments, run)
-        if heat is None:
-            return self._interpreter(arguments, run)
-        if (known := self._tapes.get(signature)) is not None:
-            try:
-                return known(arguments, run)
-            except Reshaped:
-                return self._interpreter(arguments, run)
-        if len(self._tapes) * len(self._stage.nodes) > _KEPT_TAPE_NODES:
-            self._tapes.clear()
-        results, recorded = tape.record(self._interpreter, arguments, self._stage.by_value, run)
-        if self._signature(arguments, run) == signature:  # else it saw variables of other shapes
-            self._tapes[signature] = recorded
-        return results
+        return self._tape(arguments, run)
 
     def _signature(self, arguments: list[Any], run: Run) -> Any:
         """All that the compiled code depends on."""
@@ -156,7 +147,7 @@ class Segment:
     def _is_hot(self, heat: _Heat | None) -> bool:
         if heat is None:
             return self._eager
-        if not heat.compilable or self._runtime.executor == "numpy":
+        if not heat.compilable or self._runtime.executor in ("numpy", "native"):
             return False
         enough = 0 if heat.runs >= _SURELY_HOT else self._compile_cost
         return self._eager or heat.saving > enough

@@ -56,7 +56,10 @@ class Kernel(Evaluator):
         super().__init__(node.op, state=node.state, types=[value.dtype for value in node.outputs])
         definition = node.op.definition
         self._overhead = _PER_UPDATE if node.cells else _PER_OP
-        self._cost, self._has_rule = definition.cost_rule, definition.shape_rule is not None
+        # On a CPU, XLA would do no better than a kernel that is machine code.
+        is_fast = definition.is_native and not (node.device and node.device.platform != "cpu")
+        self._rate, self._cost = (0, None) if is_fast else (_PER_ELEMENT, definition.cost_rule)
+        self._has_rule = definition.shape_rule is not None
         self._locks, self._writes_variables = locks_of(node.cells), node.writes_variables
         self._completes = node.completes
 
@@ -70,7 +73,7 @@ class Kernel(Evaluator):
         if check and self._has_rule:
             self.check(operands)
         results = self.evaluate(operands, run)
-        run.work += self._overhead + elements * _PER_ELEMENT
+        run.work += self._overhead + elements * self._rate
         if self._cost:
             run.work += self._cost(self.grouped(operands), self.op.attrs)
         return results

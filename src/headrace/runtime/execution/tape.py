@@ -1,181 +1,159 @@
-"""A segment on NumPy, cut down for one signature by watching a run of it.
-
-Half the ops of a gradient only work out shapes, or reshape and sum to the shape that their input
-has already. A tape leaves those out, and calls most other kernels with nothing in between. Where
-the signature does not settle the shapes of an op's inputs, it keeps every check.
-"""
+"""A segment for any shapes: pieces of generated code, and NumPy's kernels between them."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from headrace.base import allocator, stopwatch
+from headrace.graph.evaluation import out_of_memory
+from headrace.runtime.execution import profile
+from headrace.runtime.execution.interpreter import Interpreter
+from headrace.runtime.planning.ir import Call, Node, Runner
+from headrace.runtime.planning.stages import Stage
+from headrace.runtime.state.cells import Cell, holding, is_written, locks_of
+from headrace.runtime.state.run import Owner, Run
+from headrace.runtime.tape.pieces import Piece, cut
+from headrace.runtime.tape.variants import Refused, Sample, Variants
 
-from headrace.base import errors
-from headrace.graph import registry
-from headrace.graph.evaluation import FAILURES
-from headrace.runtime.execution.interpreter import Instruction, Interpreter, last_uses, picker
-from headrace.runtime.execution.steps import Kernel
-from headrace.runtime.planning.ir import Call, Node, Read
-from headrace.runtime.state.cells import Cell, Reshaped
-from headrace.runtime.state.run import Run
+if TYPE_CHECKING:
+    from headrace.native.lazy.layout import Scratch
+    from headrace.native.lazy.program import Program
 
-#: Larger results are worked out on every run, so that a tape stays small.
-_FOLD_LIMIT = 4096
-
-_Call = Callable[[Sequence[Any], Run], list[Any]]
+# Estimates in seconds: for a unit of a program's work, and to call one.
+SECONDS_PER_WORK, _CALL = 1e-10, 6e-6
+#: XLA's code for the same work takes about this much longer, on a CPU.
+_LEAD = 0.3
 
 
-class Tape:
-    def __init__(self, recording: _Recording, results: Sequence[int]) -> None:
-        self._start, self._work = recording.start, recording.work
-        results = [recording.same_as.get(slot, slot) for slot in results]
-        self._results = picker(results)
-        constant = [slot for slot, value in enumerate(self._start) if value is not None]
-        dying = last_uses(recording.kept, results + constant)
-        self._lines: list[tuple[Any, ...]] = []
-        for (node, step, taken, made), dropped in zip(recording.kept, dying, strict=True):
-            if shortcut := recording.shortcuts.get(node):
-                line = shortcut, picker(taken), made.start, node.outputs[0].dtype.numpy
-            else:
-                line = None, picker(taken), slice(made.start, made.stop), None  # type: ignore[assignment]
-            call = recording.bare.get(node) or functools.partial(step, check=True)
-            self._lines.append((*line, dropped, call))
+def worth(work: float) -> float:
+    """What XLA would save of one call of a program."""
+    return _CALL - _LEAD * SECONDS_PER_WORK * work
+
+
+def scratch_of(runtime: Owner) -> Scratch:
+    from headrace.native.lazy.layout import Scratch
+
+    return runtime.store.resource(Scratch, Scratch)
+
+
+def note_seconds(program: Program) -> None:
+    for origins, nanoseconds in zip(program.origins, program.code.clock.tolist(), strict=False):
+        profile.note_seconds([node for node in origins if node], nanoseconds / 1e9)
+    program.code.clock[:] = 0
+
+
+def tape(
+    stage: Stage,
+    runtime: Owner,
+    control_runner: Callable[[Node], Runner],
+    refused: Collection[Node] = (),
+    writers: Counter[Cell] | None = None,
+) -> Interpreter:
+    writers = writers or Counter(cell for node in stage.nodes for cell in node.written)
+
+    def runner(node: Node) -> Runner:
+        if not isinstance(node, Piece):
+            return control_runner(node)
+        part = Stage(node.nodes, node.inputs, node.outputs, stage.constants, stage.device)
+        divide = functools.partial(tape, part, runtime, control_runner, writers=writers)
+        return _PieceRunner(node, part, runtime, control_runner, divide)
+
+    nodes = cut(stage, refused, writers)
+    return Interpreter(Stage(nodes, stage.inputs, stage.outputs, stage.constants, None), runner)
+
+
+class _PieceRunner:
+    def __init__(
+        self,
+        piece: Piece,
+        stage: Stage,
+        runtime: Owner,
+        control_runner: Callable[[Node], Runner],
+        divide: Callable[[Collection[Node]], Interpreter],
+    ) -> None:
+        self._piece, self.inputs, self.outputs = piece, piece.inputs, piece.outputs
+        self._stage, self._runtime = stage, runtime
+        self._control_runner, self._divide = control_runner, divide
+        self._cells, self._locks = list(piece.cells), locks_of(piece.cells)
+        self._getters = [c.writable if c in piece.written else c.read for c in self._cells]
+        self._writes_variables = piece.writes_variables
+        completed = [c for node in piece.nodes if isinstance(node, Call) for c in node.completes]
+        #: One call writes these, which no interrupt can divide.
+        self._undivided = [cell for cell in completed if cell in piece.own]
+        self._completed = [cell for cell in completed if cell not in piece.own]
+        self._variants = Variants(self._trace, len(stage.working), runtime.executor == "native")
+        self._is_on_cpu = not stage.device or stage.device.platform == "cpu"
+        #: For what no variant takes, once some of the nodes have been refused.
+        self._divided: Interpreter | None = None
+
+    @functools.cached_property
+    @allocator.collection_paused()
+    def _interpreter(self) -> Interpreter:
+        return Interpreter(self._stage, self._control_runner)
+
+    @functools.cached_property
+    def _scratch(self) -> Scratch:
+        return scratch_of(self._runtime)
+
+    def _trace(self, parts: Sample) -> Program:
+        from headrace.runtime.tape.tracer import trace_piece
+
+        return trace_piece(self._piece, self._stage.constants, parts)
 
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
-        values, asarray = self._start.copy(), np.asarray
-        values[: len(arguments)] = arguments
-        for shortcut, pick, made, dtype, dropped, step in self._lines:
-            if shortcut is None:
-                values[made] = step(pick(values), run)
+        if self._divided and not self._variants:
+            return self._divided(arguments, run)
+        try:
+            if self._piece.written:
+                results = holding(self._locks, self._generated, arguments, run)
             else:
-                try:
-                    values[made] = asarray(shortcut(*pick(values)), dtype)
-                except (*FAILURES, errors.OpError):
-                    values[made] = None  # it has no effects, and the long way explains a failure
-                if values[made] is None:
-                    (values[made],) = step(pick(values), run)
-            for slot in dropped:
-                values[slot] = None
-        run.work += self._work
-        return list(self._results(values))
+                results = self._generated(arguments, run)
+            if results is not None:
+                return results
+        except Refused as refusal:
+            self._divided = self._divide(set(refusal.nodes or self._piece.nodes))
+        if self._divided:
+            return self._divided(arguments, run)
+        before, may_compile = run.work, run.may_compile
+        try:
+            run.may_compile = False
+            results = self._interpreter(arguments, run)
+        finally:
+            run.may_compile = may_compile
+        self._variants.spent += run.work - before - _CALL
+        if self._is_on_cpu:  # where this is no reason for XLA, since generated code will do it
+            run.work = before
+        return results
 
+    def _generated(self, arguments: list[Any], run: Run) -> list[Any] | None:
+        """None if no program takes these, or a check fails. Then nothing has changed."""
+        piece = self._piece
+        # A cell has a shape as an array has, and stands for it until that is to be written.
+        variables = self._cells if piece.written else holding(self._locks, self._values)
+        if (binding := self._variants.binding(arguments + variables, piece.by_value)) is None:
+            return None
+        try:
+            given = arguments + (self._buffers(run) if piece.written else variables)
+            results = binding.program.run(binding, given, self._scratch)
+        except (MemoryError, ValueError) as error:
+            raise out_of_memory(error).attach(self._piece.op) from None
+        for cell in self._completed if results is not None else ():
+            is_written(cell)
+        work = binding.work
+        run.work += worth(work) if self._is_on_cpu else _CALL + SECONDS_PER_WORK * work
+        if stopwatch.IS_ON:
+            note_seconds(binding.program)
+        return results
 
-def record(
-    interpreter: Interpreter, arguments: list[Any], by_value: Sequence[int], run: Run
-) -> tuple[list[Any], Tape]:
-    """Run once. The tape is for arguments of these shapes, and of these values at `by_value`."""
-    values = interpreter.start.copy()
-    values[: len(arguments)] = arguments
-    recording = _Recording(interpreter, len(arguments), by_value)
-    for instruction, dying in zip(interpreter.instructions, interpreter.dying, strict=True):
-        _, step, taken, made = instruction
-        before = run.work
-        values[made.start : made.stop] = step([values[slot] for slot in taken], run, True)
-        recording.add(instruction, values, run.work - before)
-        for slot in dying:
-            values[slot] = None
-    return [values[slot] for slot in interpreter.results], Tape(recording, interpreter.results)
+    def _values(self) -> list[Any]:
+        return [cell if cell.shape is None else cell.read() for cell in self._cells]
 
-
-class _Recording:
-    def __init__(self, interpreter: Interpreter, count: int, by_value: Sequence[int]) -> None:
-        self.start = interpreter.start.copy()
-        self.kept: list[Instruction] = []
-        self.same_as: dict[int, int] = {}
-        #: The nodes that need no checks, and the work that they do.
-        self.bare: dict[Node, _Call] = {}
-        self.shortcuts: dict[Node, Callable[..., Any]] = {}
-        self.work = 0.0
-        #: The slots whose values, and those whose shapes, follow from the signature.
-        self.fixed = {*by_value, *interpreter.given}
-        self.settled = {*range(count), *interpreter.given}
-        #: The variables that the segment has written with a value of unsettled shape.
-        self._unsettled: set[Cell] = set()
-        self._has_written = False
-
-    def add(self, instruction: Instruction, values: list[Any], work: float) -> None:
-        node, step, taken, made = instruction
-        results = values[made.start : made.stop]
-        sources = [self.same_as.get(slot, slot) for slot in taken]
-        if self._is_settled(instruction) and all(type(r) is np.ndarray for r in results):
-            self.settled.update(made)
-            if self._is_fixed(instruction) and all(r.size <= _FOLD_LIMIT for r in results):
-                self.fixed.update(made)
-                self.start[made.start : made.stop] = map(_frozen, results)
-                return
-            if _is_idle(instruction, values):
-                self.same_as[made.start] = sources[0]
-                return
-            if isinstance(step, Kernel):
-                self.work += work
-                self.bare[node] = step.evaluate
-            if isinstance(node, Read):
-                (cell,) = node.cells
-                self.shortcuts[node] = functools.partial(_read, cell, results[0].shape)
-            elif results and _reads_variables(node):
-                shapes = [result.shape for result in results]
-                self.bare[node] = functools.partial(_in_shape, self.bare[node], shapes)
-            elif isinstance(step, Kernel) and step.shortcut:
-                self.shortcuts[node] = step.shortcut
-        else:
-            self._unsettled.update(node.written)
-        self._has_written |= node.writes_variables
-        self.kept.append(Instruction(node, step, sources, made))
-
-    def _is_settled(self, instruction: Instruction) -> bool:
-        node, _, taken, made = instruction
-        if made and _reads_variables(node) and (self._has_written or node.writes_variables):
-            return False  # it is too late to start again, should the shape be another
-        if not isinstance(node, Call):
-            return isinstance(node, Read)
-        static = registry.static_positions(node.op)
-        return (
-            self.settled.issuperset(taken)
-            and self.fixed.issuperset(taken[position] for position in static)
-            and self._unsettled.isdisjoint(node.cells)
-        )
-
-    def _is_fixed(self, instruction: Instruction) -> bool:
-        node, _, taken, _ = instruction
-        if not isinstance(node, Call) or not node.is_pure:
-            return False
-        unread = registry.positions(node.op, node.op.definition.shape_only)
-        return all(slot in self.fixed or p in unread for p, slot in enumerate(taken))
-
-
-def _reads_variables(node: Node) -> bool:
-    return any(not cell.private for cell in node.cells)
-
-
-def _read(cell: Cell, shape: tuple[int, ...]) -> Any:
-    with cell.lock:
-        if cell.shape != shape:
-            raise Reshaped
-        return cell.value
-
-
-def _in_shape(call: _Call, shapes: list[Any], operands: Sequence[Any], run: Run) -> list[Any]:
-    results = call(operands, run)
-    for result, shape in zip(results, shapes, strict=True):
-        if result.shape != shape:
-            raise Reshaped
-    return results
-
-
-def _is_idle(instruction: Instruction, values: list[Any]) -> bool:
-    node, _, taken, made = instruction
-    if not isinstance(node, Call) or not node.op.definition.idle_in_same_shape:
-        return False
-    static = registry.static_positions(node.op)
-    # A slice at a computed position still has that position to check.
-    is_decided = all(position in static for position in range(1, len(taken)))
-    return is_decided and bool(values[taken[0]].shape == values[made.start].shape)
-
-
-def _frozen(array: np.ndarray) -> np.ndarray:
-    copy = array.copy()  # it may be a view of a feed
-    copy.flags.writeable = False
-    return copy
+    def _buffers(self, run: Run) -> list[Any]:
+        if self._writes_variables:
+            run.signals.is_writing = True
+        for cell in self._undivided:
+            is_written(cell)
+        return [get() for get in self._getters]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -72,3 +73,9 @@ def passes(limit: Limit, start: Any, bound: Any) -> int | None:
         return None
     distance = (int(bound) - int(start)) * (1 if limit.step > 0 else -1)
     return max(0, -(-(distance + limit.comparison.endswith("Equal")) // abs(limit.step)))
+
+
+def most_passes(loop: While, current: Sequence[Any], values: Mapping[Value, Any]) -> int:
+    """From those values of its variables on. Zero if there is no known bound."""
+    counts = (passes(each, current[each.variable], values.get(each.bound)) for each in loop.limits)
+    return min((count for count in counts if count is not None), default=0)

@@ -40,7 +40,7 @@ class Owner(Protocol):
     """What all the runs of a session share."""
 
     store: Store
-    #: "auto", "numpy" or "xla".
+    #: "auto", "numpy", "native" or "xla".
     executor: str
     closed: bool
 

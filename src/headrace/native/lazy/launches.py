@@ -1,0 +1,140 @@
+"""A group of nodes as one call of generated code."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Container, Sequence
+from typing import Any
+
+import numpy as np
+
+from headrace.native import elementwise, loops, pool
+from headrace.native.lazy import machine, views
+from headrace.native.lazy.nodes import (
+    Call, Check, Constant, Counting, Kernel, Map, Node, Reduce, Row, View,
+)  # fmt: skip
+from headrace.native.lazy.sizes import Unsupported, example, same
+from headrace.native.loops import FIXED, PACKED, STRIDED, Form, Operand
+
+#: Threads divide columns at a multiple of this, so that they share no cache line.
+_GRAIN = 32
+
+
+def call(group: Sequence[Node], needed: Container[Node]) -> Call:
+    """Of a loop's results, only those that are `needed` are stored."""
+    node, size = group[0], math.prod(group[0].shape)
+    if isinstance(node, Check):
+        return Call(machine.CHECK, 0, 0, node.inputs)
+    if isinstance(node, Row):
+        words = [node, *node.inputs, node.inputs[0].shape[0], size * node.dtype.itemsize]
+        return Call(machine.POINT, 0, 0, words)
+    if isinstance(node, Kernel):
+        planned = node.plan(node.whole)
+        return planned if size else planned._replace(count=0)
+    return _loop_call(group, needed)
+
+
+class _Loop:
+    def __init__(self, group: Sequence[Node], needed: Container[Node]) -> None:
+        self.steps: list[tuple[Any, ...]] = []
+        #: For each operand its role, its view or its address, and the value that it stores.
+        self.operands: list[tuple[str, View, int]] = []
+        self._values: dict[Any, int] = {}
+        for node in group:
+            assert isinstance(node, Map | Reduce)
+            inputs = [self._value(view) for view in node.inputs]
+            if isinstance(node, Reduce):
+                self.operands.append((node.operation, node.target, inputs[0]))
+                continue
+            is_idle = node.operation == "cast" and node.dtype == node.inputs[0].node.dtype
+            self._values[node] = (
+                inputs[0] if is_idle else self._step(node.operation, node.dtype, *inputs)
+            )
+            if node in needed:
+                self.operands.append(("store", node.target, self._values[node]))
+
+    def _step(self, *step: Any) -> int:
+        self.steps.append(step)
+        return len(self.steps) - 1
+
+    def _value(self, view: View) -> int:
+        if view.node in self._values:
+            return self._values[view.node]
+        if view not in self._values:
+            self._values[view] = self._loaded(view)
+        return self._values[view]
+
+    def _loaded(self, view: View) -> int:
+        node, role = view.node, "count" if isinstance(view.node, Counting) else "load"
+        if isinstance(node, Constant) and node.array.size == 1:
+            if node.dtype.kind != "f":
+                return self._step("constant", node.dtype, node.array.item())
+            # LLVM would drop a product with 1, which flushes a denormal.
+            role, view = (
+                "bits",
+                view._replace(offset=node.array.view(f"i{node.dtype.itemsize}").item()),
+            )
+        self.operands.append((role, view, -1))
+        return self._step("operand", node.dtype, len(self.operands) - 1)
+
+
+def _loop_call(group: Sequence[Node], needed: Container[Node]) -> Call:
+    loop, shape = _Loop(group, needed), group[0].inputs[0].shape
+    reduced = next((node.axes for node in group if isinstance(node, Reduce)), ())
+    # An imagined operand that stands still along the reduced axes keeps them from the others.
+    kept = [1 if axis in reduced or same(size, 0) else size for axis, size in enumerate(shape)]
+    marker = [0 if axis in reduced else math.prod(kept[axis + 1 :]) for axis in range(len(shape))]
+    sizes, steps = views.runs(shape, [*(view.steps for _, view, _ in loop.operands), tuple(marker)])
+    while len(sizes) < 2:
+        sizes, steps = [1, *sizes], [[0] * len(loop.operands) + [1], *steps]
+    if len(sizes) > loops.MOST_AXES:
+        raise Unsupported("there are too many axes")
+    is_kept = [not same(each.pop(), 0) for each in steps]
+    reduces = "columns" if not is_kept[-1] else "" if is_kept[-2] else "rows"
+
+    operands, addresses, scales = [], list[Any](), []
+    for (role, view, source), step in zip(loop.operands, steps[-1], strict=True):
+        motion = (
+            PACKED if same(step, 1) or same(sizes[-1], 1) else FIXED if same(step, 0) else STRIDED
+        )
+        is_value = role in ("count", "bits")
+        operands.append(Operand(role, view.node.dtype, FIXED if role == "bits" else motion, source))
+        addresses.append(view.offset if is_value else view)
+        scales.append(1 if is_value else view.node.dtype.itemsize)
+    form = Form(tuple(operands), tuple(loop.steps), reduces)
+
+    split, grain = _division(sizes, is_kept)
+    count = (sizes[split] + (grain - 1)) // grain if is_kept[split] else 1
+    grain = grain if is_kept[split] else sizes[split]
+    in_bytes = [step * scale for each in steps for step, scale in zip(each, scales, strict=True)]
+    words = [
+        loops.body(form),
+        len(operands),
+        len(sizes),
+        split,
+        grain,
+        *sizes,
+        *addresses,
+        *in_bytes,
+    ]
+    return Call(loops.driver(), count, math.prod(sizes) * _cost(form) // 8, words)
+
+
+def _division(sizes: Sequence[Any], is_kept: Sequence[bool]) -> tuple[int, int]:
+    """The axis that threads divide: the first that is long enough to share evenly."""
+    grains = [1] * (len(sizes) - 1) + [_GRAIN]
+    enough = 8 * pool.thread_count()
+    counts = [
+        min(example(size) // grain, enough) if kept else -1
+        for size, grain, kept in zip(sizes, grains, is_kept, strict=True)
+    ]
+    split = int(np.argmax(counts))
+    return split, grains[split]
+
+
+def _cost(form: Form) -> int:
+    """For eight elements."""
+    moved = sum({FIXED: 0, PACKED: 3, STRIDED: 16}[operand.motion] for operand in form.operands)
+    return moved + sum(
+        12 if name in elementwise.COSTLY else name != "operand" for name, *_ in form.steps
+    )
