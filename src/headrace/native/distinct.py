@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 
 from headrace.native.kernels import kernel
+from headrace.native.launching import NOW, Launcher
 from headrace.native.ordering import key_of
 
 _SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
-def _number(x: Any, table: Any, bits: Any, values: Any, numbers: Any, *, is_padded: bool) -> Any:
+def _number(x: Any, table: Any, values: Any, numbers: Any, *, is_padded: bool) -> Any:
     count = 0
     for at in range(len(x)):
         value = x.load(at)
         mixed = key_of(value).view(np.uint64) * _SCRAMBLER
-        slot = int((mixed ^ mixed >> 32) * _SCRAMBLER >> 64 - bits)
+        slot = int(((mixed ^ mixed >> 32) * _SCRAMBLER >> 32) * len(table) >> 32)
         while table[slot] and values.load(table[slot] - 1) != value and value == value:
-            slot = slot + 1 & len(table) - 1
+            slot = slot + 1 if slot + 1 < len(table) else 0
         if table[slot] and value == value:
             numbers[at] = table[slot] - 1
             if is_padded:
@@ -31,19 +32,20 @@ def _number(x: Any, table: Any, bits: Any, values: Any, numbers: Any, *, is_padd
             count += 1
             if value == value:
                 table[slot] = number + 1
-    return count
+    return 0 if is_padded else count
 
 
-def numbered(x: np.ndarray, is_padded: bool = False) -> tuple[np.ndarray, np.ndarray] | None:
+def numbered(
+    x: np.ndarray, is_padded: bool = False, on: Launcher = NOW
+) -> tuple[np.ndarray, np.ndarray] | None:
     """The values in the order first seen, and each element's place among them. No NaNs are equal.
 
     If padded, a value stays where it was first seen, and the first stands in for each repeat.
     It gives None if int32 cannot number them.
     """
-    if (size := len(x)) >= 2**31:
+    if x.size >= 2**30:
         return None
-    bits = (2 * size + 1).bit_length()
-    values, numbers = np.empty(size, x.dtype), np.empty(size, np.int32)
-    table = np.zeros(1 << bits, np.int32)
-    count = _number(np.ascontiguousarray(x), table, bits, values, numbers, is_padded=is_padded)
+    values, numbers = on.empty(x.shape, x.dtype), on.empty(x.shape, np.int32)
+    table = on.zeros((4 * x.size,), np.int32)
+    count = on.spread(_number, 1, 0, on.contiguous(x), table, values, numbers, is_padded=is_padded)
     return values if is_padded else values[:count], numbers

@@ -117,8 +117,11 @@ class kernel:
         """`kinds` has a dtype for each array, which takes two words, and each number's type."""
         return compiler.compiled(functools.partial(self.write, kinds, options))
 
-    def write(self, kinds: Sequence[Any], options: dict[str, Any], function: Function) -> Any:
-        words, given, place = memory.arguments(), [], 0
+    def write(
+        self, kinds: Sequence[Any], options: dict[str, Any], function: Function, first: int = 0
+    ) -> Any:
+        """Its arguments begin at that word."""
+        words, given, place = memory.arguments(), [], first
         for kind in kinds:
             word = words[place]
             if isinstance(kind, np.dtype):

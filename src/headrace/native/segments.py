@@ -10,6 +10,7 @@ import numpy as np
 
 from headrace.native import functions, pool
 from headrace.native.kernels import kernel
+from headrace.native.launching import NOW, Launcher
 
 _COMBINE = {
     "add": operator.add,
@@ -70,6 +71,7 @@ def combined(
     step: int = 1,
     mode: str = "add",
     is_sorted: bool = False,
+    on: Launcher = NOW,
 ) -> np.ndarray | None:
     """`out[targets[i]] += weights[i] * data[sources[i]]`, or as `mode` says, in `height` rows.
 
@@ -77,35 +79,22 @@ def combined(
     many. It gives None if an index is outside its array, or the rows are empty, or `targets` was
     to be sorted and is not.
     """
-    shape, entries = (height, *data.shape[1:]), -(-len(targets) // step)
-    if not (width := math.prod(shape[1:])):
+    (rows, *row), entries = data.shape, (targets.size + (step - 1)) // step
+    if not (width := math.prod(row)):
         return None
-    assert len(data) == entries if sources is None else len(sources) > (entries - 1) * step
-    assert weights is None or len(weights) == entries
+    assert rows == entries if sources is None else sources.size > (entries - 1) * step
+    assert weights is None or weights.size == entries
     if mode == "add":
-        out = np.zeros(shape, data.dtype)
+        out = on.zeros((height, *row), data.dtype)
     else:
         limits: Any = (np.finfo if data.dtype.kind == "f" else np.iinfo)(data.dtype)
-        out = np.full(shape, {"mul": 1, "max": limits.min, "min": limits.max}[mode], data.dtype)
+        neutral = {"mul": 1, "max": limits.min, "min": limits.max}[mode]
+        out = on.full((height, *row), neutral, data.dtype)
     parts = min(pool.thread_count(), width // 8 + 1)
     form = mode, _LANES[min(width, 16)], step, sources is not None, weights is not None, is_sorted
-    is_outside = pool.spread(
-        _combine,
-        parts,
-        entries * width // 2,
-        out,
-        np.ascontiguousarray(data),
-        np.ascontiguousarray(targets),
-        0 if sources is None else np.ascontiguousarray(sources),
-        0 if weights is None else np.ascontiguousarray(weights),
-        entries,
-        height,
-        len(data),
-        width,
-        parts,
-        form=form,
-    )
-    return None if is_outside else out
+    given = [0 if x is None else on.contiguous(x) for x in (data, targets, sources, weights)]
+    sizes, work = (entries, height, rows, width, parts), entries * width // 2
+    return None if on.spread(_combine, parts, work, out, *given, *sizes, form=form) else out
 
 
 @kernel
@@ -124,21 +113,16 @@ def _divide(out: Any, data: Any, ids: Any, counts: Any, width: Any, *, form: Any
     return 0
 
 
-def averaged(data: np.ndarray, ids: np.ndarray, divisor: str) -> np.ndarray | None:
+def averaged(
+    data: np.ndarray, ids: np.ndarray, divisor: str, on: Launcher = NOW
+) -> np.ndarray | None:
     """Rows of floats over the "count" of the `ids` that name each, if any, or over its "root".
 
     It gives None if an id is outside, or there is no element.
     """
     if not data.size:
         return None
-    out, counts, width = (
-        np.empty(data.shape, data.dtype),
-        np.zeros(len(data), np.int64),
-        data[0].size,
-    )
-    data, ids, form = (
-        np.ascontiguousarray(data),
-        np.ascontiguousarray(ids),
-        (divisor, _LANES[min(width, 16)]),
-    )
-    return None if _divide(out, data, ids, counts, width, form=form) else out
+    out, counts = on.empty(data.shape, data.dtype), on.zeros(data.shape[:1], np.int64)
+    given, width = (on.contiguous(data), on.contiguous(ids)), math.prod(data.shape[1:])
+    form = divisor, _LANES[min(width, 16)]
+    return None if on.spread(_divide, 1, 0, out, *given, counts, width, form=form) else out

@@ -1,4 +1,4 @@
-"""Giving a kernel a form in generated code, for NumPy's executor."""
+"""Giving a kernel a form in generated code, for the executors on the host."""
 
 from __future__ import annotations
 
@@ -15,11 +15,14 @@ from headrace.native import demand
 NUMBERS = frozenset(map(np.dtype, ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]))
 
 
-def natively(plain: lowerable) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def natively(
+    plain: lowerable, fuses: bool = False
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Registers a form of `plain` that takes no `xp`, and whose first argument is an array.
 
     It is passed over for other dtypes than `NUMBERS`, and until the process has work enough. It
-    gives None for bad input, on which the plain form then reports.
+    gives None for bad input, on which the plain form then reports. One that `fuses` takes a
+    `Launcher` as `on`, and so runs inside a piece of generated code too.
     """
 
     def register(form: Callable[..., Any]) -> Callable[..., Any]:
@@ -34,6 +37,14 @@ def natively(plain: lowerable) -> Callable[[Callable[..., Any]], Callable[..., A
             result = form(first, *others, **attrs)
             return NotImplemented if result is None else result
 
+        def fused(xp: Any, *arguments: Any, **attrs: Any) -> Any:
+            from headrace.native.lazy.routines import LazyLauncher
+
+            result = form(*arguments, **attrs, on=LazyLauncher(xp.checks))
+            return NotImplemented if result is None else result
+
+        if fuses:
+            plain.on("native")(fused)
         return form
 
     return register

@@ -43,7 +43,7 @@ def _averaged(xp: Namespace, per_segment: Array, ids: Array, divisor: str) -> Ar
     return per_segment / (rows if divisor == "count" else xp.sqrt(rows))
 
 
-natively(_averaged)(native_segments.averaged)
+natively(_averaged, fuses=True)(native_segments.averaged)
 
 
 def _scaled(xp: Namespace, kind: str, per_segment: Array, ids: Array) -> Array:
@@ -64,7 +64,7 @@ def _sums(xp: Namespace, data: Array, count: int, ids: Array, indices: Array) ->
     return combine_rows(xp, _take(xp, data, indices, "indices"), ids, count)
 
 
-natively(_sums)(functools.partial(native_segments.combined, is_sorted=True))
+natively(_sums, fuses=True)(functools.partial(native_segments.combined, is_sorted=True))
 
 
 @lowerable
@@ -73,7 +73,7 @@ def _spread(xp: Namespace, grad: Array, height: int, indices: Array, ids: Array)
     return combine_rows(xp, _take(xp, grad, ids, "segment_ids"), indices, height)
 
 
-natively(_spread)(native_segments.combined)
+natively(_spread, fuses=True)(native_segments.combined)
 
 
 def _add_native_form(op: Op, mode: str, is_mean: bool = False) -> None:
@@ -107,13 +107,12 @@ def _gradient_op(kind: str) -> Op:
         f"SparseSegment{kind}Grad(grad: T, {_CHOICE}, output_dim0: int32, *, T: floats, "
         "Tidx: indices = int32) -> output: T",
         static=("output_dim0",),
-        is_native=True,
     )
     op.shape(_sized_shape)
 
     @op.kernel
     def kernel(xp: Namespace, grad: Array, indices: Array, ids: Array, height: Array) -> Array:
-        return _spread(xp, _scaled(xp, kind, widened(grad), ids), int(height), indices, ids)
+        return _spread(xp, _scaled(xp, kind, widened(grad), ids), height.item(), indices, ids)
 
     return op
 
@@ -131,7 +130,6 @@ def _ops(kind: str, types: str) -> tuple[Op, Op]:
         f"SparseSegment{kind}WithNumSegments(data: T, {_CHOICE}, num_segments: Tnumsegments, *, "
         f"{attrs}, Tnumsegments: indices = int32) -> output: T",
         static=("num_segments",),
-        is_native=True,
     )
     counting.shape(lambda data, rows, ids: _rows_shape(known_sorted_count(ids), data, rows, ids))
     told.shape(_sized_shape)
@@ -139,9 +137,11 @@ def _ops(kind: str, types: str) -> tuple[Op, Op]:
 
     @told.kernel
     def reduce(xp: Namespace, data: Array, indices: Array, ids: Array, count: Any) -> Array:
-        return _scaled(xp, kind, _sums(xp, data, int(count), ids, indices), ids)
+        return _scaled(xp, kind, _sums(xp, data, count.item(), ids, indices), ids)
 
-    counting.kernel(lambda xp, data, rows, ids: reduce(xp, data, rows, ids, sorted_count(ids)))
+    counting.kernel(
+        lambda xp, data, rows, ids: reduce(xp, data, rows, ids, np.int64(sorted_count(ids)))
+    )
 
     @counting.gradient
     @told.gradient

@@ -30,7 +30,6 @@ SparseTensorDenseMatMul = Op(
     " T: numbers, Tindices: indices = int64, adjoint_a: bool = False, adjoint_b: bool = False)"
     " -> product: T",
     static=["a_shape"],
-    is_native=True,
 )
 
 
@@ -67,9 +66,9 @@ def _multiply(
     if adjoint_b:
         b = xp.conj(b.T)
     # The shape rule is skipped for input shapes that have run before, but `shape` is a value.
-    if inner != len(b):
+    if inner != b.shape[0]:
         message = "Cannot multiply A and B because inner dimension does not match"
-        require(xp, False, f"{message}: {inner} vs. {len(b)}")
+        require(xp, False, f"{message}: {inner} vs. {b.shape[0]}")
     return _product(xp, b, indices, values, height, int(adjoint_a))
 
 
@@ -85,10 +84,14 @@ def _product(
     return combine_rows(xp, terms, indices[:, axis], height)
 
 
-@natively(_product)
-def _native_product(b: Array, indices: Array, values: Array, height: int, axis: int) -> Array:
+@natively(_product, fuses=True)
+def _native_product(
+    b: Array, indices: Array, values: Array, height: int, axis: int, **on: Any
+) -> Array:
     pairs = indices.ravel()
-    return native_segments.combined(b, height, pairs[axis:], pairs[1 - axis :], values, step=2)
+    return native_segments.combined(
+        b, height, pairs[axis:], pairs[1 - axis :], values, step=2, **on
+    )
 
 
 @SparseTensorDenseMatMul.gradient

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ _COMPARE_LIMIT = 512  # above this many indices, sorting beats comparing every p
 # points at first occurrences. A segment sum over `idx` so leaves zeros in those spare rows.
 PaddedUnique = Op(
     "PaddedUnique(x: T, *, T: indices, out_idx: indices = int32) -> y: T, idx: out_idx",
-    is_native=True,
 )
 
 
@@ -36,7 +36,7 @@ def _padded_unique(xp: Namespace, x: Array) -> tuple[Array, Array]:
     return xp.where(first == xp.arange(x.size, dtype=np.int32), x, x[:1]), first
 
 
-natively(_padded_unique)(lambda x: numbered(x, is_padded=True))
+natively(_padded_unique, fuses=True)(functools.partial(numbered, is_padded=True))
 
 
 def _first_occurrences(xp: Namespace, x: Array) -> Array:
