@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 from headrace.native import kernels, pool
+from headrace.native.lazy import layout, program
+from headrace.runtime.tape import variants
 
 _protect = ctypes.CDLL(None).mprotect
 _protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
@@ -71,3 +73,34 @@ def guarding():
         patch.setattr(kernels.kernel, "bound", with_copies)
         patch.setattr(pool, "WORTH_SPREADING", math.inf)
         yield
+
+
+@contextlib.contextmanager
+def guarding_programs(any_size=True):
+    """The same for the arrays of lazy programs, and for each of their intermediate results.
+
+    With `any_size`, a program leaves all its sizes open. It gives the outcome of each call.
+    """
+    call, turns, held, calls = program.Program.call, itertools.cycle([True, False]), [], []
+
+    def laid_out(sizes):
+        held.append(pieces := [fenced_bytes(size, next(turns)) for size in sizes])
+        return [*(piece.ctypes.data for piece in pieces), 0]
+
+    def with_copies(self, binding, arrays, scratch):
+        at_end = len(calls) % 2 == 0
+        copies = [None if array is None else fenced(array, at_end) for array in arrays]
+        calls.append(is_done := call(self, binding, tuple(copies), scratch))
+        for array, copy in zip(arrays, copies, strict=True):
+            if array is not None and copy.tobytes() != array.tobytes():
+                array[...] = copy
+        return is_done
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(program.Program, "call", with_copies)
+        patch.setattr(layout, "laid_out", laid_out)
+        patch.setattr(layout.Scratch, "take", lambda self, size: (None, 0, 0))
+        patch.setattr(layout.Pieces, "give_back", lambda self, piece: None)
+        if any_size:
+            patch.setattr(variants, "varies", lambda history: True)
+        yield calls

@@ -1,6 +1,7 @@
-"""Every case of tests/cases, under both executors, against TensorFlow's recorded results."""
+"""Every case of tests/cases, under each executor, against TensorFlow's recorded results."""
 
 import pytest
+from guarded import guarding_programs
 from oracle import cases, recordings
 from oracle.compare import check
 
@@ -16,6 +17,13 @@ def _collect():
             continue
         for name, case in declared.items():
             yield pytest.param(family, case, recorded.get(name), id=f"{family}/{name}")
+
+
+@pytest.fixture(params=["numpy", "native", "xla"])
+def executor(request, monkeypatch):
+    monkeypatch.setenv("HEADRACE_EXECUTOR", request.param)
+    with guarding_programs():
+        yield request.param
 
 
 @pytest.mark.parametrize(("family", "case", "expected"), list(_collect()))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from headrace.native.kernels import kernel
-from headrace.native.launching import NOW, Launcher
+from headrace.native.launching import launcher
 from headrace.native.ordering import key_of
 
 _SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)
@@ -35,9 +35,7 @@ def _number(x: Any, table: Any, values: Any, numbers: Any, *, is_padded: bool) -
     return 0 if is_padded else count
 
 
-def numbered(
-    x: np.ndarray, is_padded: bool = False, on: Launcher = NOW
-) -> tuple[np.ndarray, np.ndarray] | None:
+def numbered(x: np.ndarray, is_padded: bool = False) -> tuple[np.ndarray, np.ndarray] | None:
     """The values in the order first seen, and each element's place among them. No NaNs are equal.
 
     If padded, a value stays where it was first seen, and the first stands in for each repeat.
@@ -45,6 +43,7 @@ def numbered(
     """
     if x.size >= 2**30:
         return None
+    on = launcher(x)
     values, numbers = on.empty(x.shape, x.dtype), on.empty(x.shape, np.int32)
     table = on.zeros((4 * x.size,), np.int32)
     count = on.spread(_number, 1, 0, on.contiguous(x), table, values, numbers, is_padded=is_padded)

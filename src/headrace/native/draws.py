@@ -10,6 +10,7 @@ import numpy as np
 from headrace.native import functions, memory, philox, pool
 from headrace.native.code import Type, constant, counting, select
 from headrace.native.kernels import kernel
+from headrace.native.launching import launcher
 from headrace.native.translator import routine
 
 _WORK_PER_VALUE = 200
@@ -76,9 +77,10 @@ def _fill_normals(start: Any, stop: Any, stream: Any, out: Any, stride: Any, *, 
 
 def normals(stream: np.ndarray, count: int, stride: int = 1, limit: float = 0.0) -> np.ndarray:
     """In float32. Each four begin `stride` blocks on, and read until they are under any limit."""
-    blocks = -(-count // 4)
-    made = pool.Made([4 * blocks], np.float32)
-    return pool.filled(_fill_normals, blocks, 20 * count, stream, made, stride, limit=limit)[:count]
+    blocks, on = -(-count // 4), launcher(stream)
+    out = on.empty((4 * blocks,), np.float32)
+    on.spread(_fill_normals, blocks, 20 * count, on.contiguous(stream), out, stride, limit=limit)
+    return out[:count]
 
 
 @routine

@@ -102,7 +102,8 @@ _ANY: dict[str, Callable[..., Value]] = {
     "logical_not": lambda x: ~x.to(BOOL),
 }
 #: "cast" is followed by a conversion to the result's type, as they all are.
-OPERATIONS = {**_INTEGERS, **_FLOATS, **_NUMBERS, **_ANY, "where": select, "cast": lambda x: x}
+_ANY.update(where=select, cast=lambda x: x)
+OPERATIONS = {**_INTEGERS, **_FLOATS, **_NUMBERS, **_ANY}
 
 
 def takes(name: str, dtype: np.dtype) -> bool:

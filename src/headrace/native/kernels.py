@@ -91,6 +91,7 @@ class kernel:
         functools.update_wrapper(self, function)
         self._body = routine(function)
         self._is_ranged = function.__code__.co_varnames[:2] == ("start", "stop")
+        self.may_fail = function.__annotations__.get("return") != "None"
         self._entry = LockedEntry if holds_python else Entry
         self._forms: dict[Any, tuple[int, Any]] = {}
 

@@ -20,4 +20,12 @@ class Launcher:
     spread: Any = staticmethod(pool.spread)
 
 
-NOW = Launcher()
+_NOW = Launcher()
+
+
+def launcher(*arrays: Any) -> Launcher:
+    """A lazy one, if any of the arrays is lazy."""
+    for array in arrays:
+        if hasattr(array, "launcher"):
+            return array.launcher()
+    return _NOW

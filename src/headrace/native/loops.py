@@ -58,7 +58,7 @@ def neutral(operation: str, dtype: np.dtype) -> Any:
 
 
 class _Body:
-    """Its words are the operands' addresses, their steps between rows, and those between columns."""
+    """Its words are the operands' addresses, and their steps between rows and between columns."""
 
     def __init__(self, form: Form, function: Function) -> None:
         self._form, self._lanes = form, functions.lanes(FLOAT)

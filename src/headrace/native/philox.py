@@ -10,6 +10,7 @@ import numpy as np
 from headrace.native import functions, memory, pool
 from headrace.native.code import counting
 from headrace.native.kernels import kernel
+from headrace.native.launching import launcher
 from headrace.native.translator import routine
 
 HALF, LOW = np.uint64(32), np.uint64(0xFFFFFFFF)
@@ -78,9 +79,10 @@ def _fill(start: Any, stop: Any, stream: Any, out: Any) -> None:
 
 def first_words(stream: np.ndarray, count: int, dtype: Any = np.uint32) -> np.ndarray:
     """As they are, or as the float32 values in [0, 1) that they stand for."""
-    blocks = -(-count // 4)
-    made = pool.Made([4 * blocks], dtype)
-    return pool.filled(_fill, blocks, _WORK_PER_BLOCK * blocks, stream, made)[:count]
+    blocks, on = -(-count // 4), launcher(stream)
+    out = on.empty((4 * blocks,), dtype)
+    on.spread(_fill, blocks, _WORK_PER_BLOCK * blocks, on.contiguous(stream), out)
+    return out[:count]
 
 
 @kernel

@@ -14,8 +14,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -211,26 +210,3 @@ def spread(task: kernel, count: int, work: int, *arguments: Any, **options: Any)
     pool, given = _the_pool(), np.frombuffer(words, np.int64)
     job = np.array([pool.state, 0, address, address_of(given), count, work])
     return arithmetic.flushing(pool.entry)(job.tobytes(), 0, 0)
-
-
-class Made(NamedTuple):
-    """Among a kernel's arguments, the array that it fills."""
-
-    shape: Sequence[Any]
-    dtype: Any
-
-
-def filled(task: kernel, count: Any, work: Any, *arguments: Any, **options: Any) -> Any:
-    """As `spread`, for a task that cannot fail, and gives its `Made`. That is lazy if an array is."""
-    given, result = list(arguments), None
-    for place, argument in enumerate(arguments):
-        if hasattr(argument, "launching"):
-            return argument.launching(task, count, work, arguments, options)
-        if type(argument) is np.ndarray:
-            given[place] = np.ascontiguousarray(argument)
-        elif type(argument) is Made:
-            result = place
-    assert result is not None
-    given[result] = np.empty(*given[result])
-    spread(task, count, work, *given, **options)
-    return given[result]

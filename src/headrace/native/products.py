@@ -201,7 +201,7 @@ def _blocked(
     return 0
 
 
-def _even_share(total: Value, most: int, multiple: int) -> Value:
+def _even_share(total: Value, most: int, multiple: int) -> Any:
     parts = (total + (most - 1)) // most
     return ((total + parts - 1) // parts + (multiple - 1)) // multiple * multiple
 

@@ -53,7 +53,7 @@ def _scatter(
     start: Any, stop: Any, updates: Any, indices: Any, table: Any, count: Any, rows: Any,
     width: Any, shares: Any, *, dtype: np.dtype, index_type: np.dtype, combine: Any,
 ) -> None:  # fmt: skip
-    """In order. Each row belongs to one of `shares`, a power of two. An index outside is dropped."""
+    """In order. Each row is in one of `shares`, a power of two. An index outside is dropped."""
     listed, to, source = (
         memory.at(indices, index_type),
         memory.at(table, dtype),

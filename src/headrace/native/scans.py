@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from headrace.native import pool
 from headrace.native.kernels import kernel
+from headrace.native.launching import launcher
 
 _COMBINE = {0: operator.add, 1: operator.mul}
 
@@ -51,7 +51,9 @@ def running(
     x: np.ndarray, axis: int, neutral: int, is_exclusive: bool, is_reversed: bool
 ) -> np.ndarray:
     """The sums if `neutral` is 0, and the products if it is 1. `x` is not empty."""
-    made, length, width = pool.Made(x.shape, x.dtype), x.shape[axis], math.prod(x.shape[axis + 1 :])
-    arguments = x, made, length, width, 1 - 2 * is_reversed, int(is_exclusive)
+    on, length, width = launcher(x), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    out = on.empty(x.shape, x.dtype)
+    arguments = on.contiguous(x), out, length, width, 1 - 2 * is_reversed, int(is_exclusive)
     form = neutral, 8 if width >= 8 else 0
-    return pool.filled(_scan, x.size // (length * width), x.size, *arguments, form=form)
+    on.spread(_scan, x.size // (length * width), x.size, *arguments, form=form)
+    return out

@@ -10,7 +10,7 @@ import numpy as np
 
 from headrace.native import functions, pool
 from headrace.native.kernels import kernel
-from headrace.native.launching import NOW, Launcher
+from headrace.native.launching import launcher
 
 _COMBINE = {
     "add": operator.add,
@@ -71,7 +71,6 @@ def combined(
     step: int = 1,
     mode: str = "add",
     is_sorted: bool = False,
-    on: Launcher = NOW,
 ) -> np.ndarray | None:
     """`out[targets[i]] += weights[i] * data[sources[i]]`, or as `mode` says, in `height` rows.
 
@@ -84,6 +83,7 @@ def combined(
         return None
     assert rows == entries if sources is None else sources.size > (entries - 1) * step
     assert weights is None or weights.size == entries
+    on = launcher(data, targets, sources, weights)
     if mode == "add":
         out = on.zeros((height, *row), data.dtype)
     else:
@@ -113,15 +113,14 @@ def _divide(out: Any, data: Any, ids: Any, counts: Any, width: Any, *, form: Any
     return 0
 
 
-def averaged(
-    data: np.ndarray, ids: np.ndarray, divisor: str, on: Launcher = NOW
-) -> np.ndarray | None:
+def averaged(data: np.ndarray, ids: np.ndarray, divisor: str) -> np.ndarray | None:
     """Rows of floats over the "count" of the `ids` that name each, if any, or over its "root".
 
     It gives None if an id is outside, or there is no element.
     """
     if not data.size:
         return None
+    on = launcher(data, ids)
     out, counts = on.empty(data.shape, data.dtype), on.zeros(data.shape[:1], np.int64)
     given, width = (on.contiguous(data), on.contiguous(ids)), math.prod(data.shape[1:])
     form = divisor, _LANES[min(width, 16)]

@@ -21,8 +21,8 @@ def natively(
     """Registers a form of `plain` that takes no `xp`, and whose first argument is an array.
 
     It is passed over for other dtypes than `NUMBERS`, and until the process has work enough. It
-    gives None for bad input, on which the plain form then reports. One that `fuses` takes a
-    `Launcher` as `on`, and so runs inside a piece of generated code too.
+    gives None for bad input, on which the plain form then reports. One that `fuses` uses a
+    `Launcher`, and so runs inside a piece of generated code too.
     """
 
     def register(form: Callable[..., Any]) -> Callable[..., Any]:
@@ -37,10 +37,8 @@ def natively(
             result = form(first, *others, **attrs)
             return NotImplemented if result is None else result
 
-        def fused(xp: Any, *arguments: Any, **attrs: Any) -> Any:
-            from headrace.native.lazy.routines import LazyLauncher
-
-            result = form(*arguments, **attrs, on=LazyLauncher(xp.checks))
+        def fused(xp: Namespace, first: Any, *others: Any, **attrs: Any) -> Any:
+            result = form(xp.asarray(first), *others, **attrs)
             return NotImplemented if result is None else result
 
         if fuses:

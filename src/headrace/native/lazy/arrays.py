@@ -62,9 +62,9 @@ def applied(ufunc: np.ufunc, *operands: Any) -> Array:
     if len(set(taken)) > 1 or not elementwise.takes(name, taken[0]):
         raise Unsupported(f"there is no {name} of {taken}")
     inputs = [view_of(operand, taken[0]) for operand in operands]
-    if name == "power" and (exponent := views.items(inputs[1])) is not None:
-        if not exponent.ndim and exponent in (1, 2, 3, 4):
-            return functools.reduce(operator.mul, [Array(inputs[0])] * int(exponent))
+    exponent = views.items(inputs[1]) if name == "power" else None
+    if exponent is not None and not exponent.ndim and exponent in (1, 2, 3, 4):
+        return functools.reduce(operator.mul, [Array(inputs[0])] * int(exponent))
     return Array(building.apply(name, result, inputs))
 
 
@@ -175,13 +175,7 @@ class Array:
 
     sum, prod, max, min = map(_method, ("sum", "prod", "max", "min"))
     all, any, argmax, argmin = map(_method, ("all", "any", "argmax", "argmin"))
-    ravel, swapaxes, clip = map(_method, ("ravel", "swapaxes", "clip"))
-
-    @staticmethod
-    def launching(task: Any, count: Any, work: Any, arguments: Any, options: Any) -> Array:
-        """For `pool.filled`."""
-        given = [view_of(x) if isinstance(x, Array | np.ndarray) else x for x in arguments]
-        return Array(building.launched(task, count, work, given, options))
+    ravel, swapaxes, clip, launcher = map(_method, ("ravel", "swapaxes", "clip", "launcher"))
 
     def astype(self, dtype: Any) -> Array:
         return Array(view_of(self, dtype))

@@ -10,14 +10,24 @@ from typing import Any
 import numpy as np
 
 from headrace.native import code, elementwise, loops, pool, products, rows
-from headrace.native.kernels import kernel
 from headrace.native.lazy import views
 from headrace.native.lazy.nodes import (
-    Call, Constant, Counting, Given, Joined, Kernel, Map, Node, Reduce, Row, Shape, View, packed,
+    Call,
+    Constant,
+    Counting,
+    Given,
+    Joined,
+    Kernel,
+    Map,
+    Node,
+    Reduce,
+    Row,
+    Shape,
+    View,
+    packed,
     trace,
 )  # fmt: skip
 from headrace.native.lazy.sizes import Size, Unsupported, example, same
-from headrace.native.pool import Made
 
 #: What is done at once to sizes.
 _ON_SIZES: dict[str, Callable[..., Any]] = {
@@ -28,6 +38,7 @@ _ON_SIZES: dict[str, Callable[..., Any]] = {
     "greater_equal": operator.ge, "where": lambda c, x, y: x if c else y, "cast": lambda x: x,
     "fmod": lambda x, y: x % y if x >= 0 and y > 0 else int(np.fmod(int(x), int(y))),
 }  # fmt: skip
+_ON_NUMBERS: dict[str, Any] = {"cast": np.asarray, "erf": np.vectorize(math.erf, "d")}
 _SIZE_TYPES = np.dtype("int32"), np.dtype("int64")
 
 
@@ -47,7 +58,7 @@ def constant(array: np.ndarray, dtype: np.dtype | None = None) -> View:
         array = array if has_sizes else array.astype(dtype)
     if array.dtype.hasobject:
         return _once((dtype, array.shape, *array.flat), lambda: Constant(array, dtype))
-    distinct = array[tuple(slice(None if step else 1) for step in array.strides) + (...,)]
+    distinct = array[(*(slice(None if step else 1) for step in array.strides), ...)]
     key = (dtype, distinct.shape, distinct.tobytes()) if distinct.size <= views.FEW else id(array)
 
     def make() -> Node:
@@ -85,13 +96,10 @@ def apply(operation: str, dtype: np.dtype, inputs: Sequence[View]) -> View:
         known: list[Any] = [views.items(view) for view in inputs]
         if all(items is not None for items in known):
             if not any(items.dtype.hasobject for items in known):
-                function = {"cast": np.asarray, "erf": np.vectorize(math.erf, "d")}.get(operation)
-                return constant(
-                    np.asarray((function or getattr(np, operation))(*known)).astype(dtype)
-                )
-            if operation in _ON_SIZES and (
-                dtype in _SIZE_TYPES or (dtype == bool and operation != "cast")
-            ):
+                function = _ON_NUMBERS.get(operation) or getattr(np, operation)
+                return constant(np.asarray(function(*known)).astype(dtype))
+            is_comparison = dtype == code.BOOL and operation != "cast"
+            if operation in _ON_SIZES and (dtype in _SIZE_TYPES or is_comparison):
                 each = np.frompyfunc(_ON_SIZES[operation], len(known), 1)
                 return constant(np.asarray(each(*known), object), dtype)
     inputs = [_as_data(views.broadcast(view, shape)) for view in inputs]
@@ -271,24 +279,6 @@ def row(table: Given, index: View) -> View:
         raise Unsupported("there is nothing to take")
     index = stored(apply("cast", _SIZE_TYPES[0], [index]) if index.node.dtype != "int32" else index)
     return _once(("row", table, index), lambda: Row(table, index))
-
-
-def launched(
-    task: kernel, count: Any, work: Any, arguments: Sequence[Any], options: dict[str, Any]
-) -> View:
-    """A kernel that cannot fail. It takes views and integers, and one `Made` for its result."""
-    arguments = [contiguous(x) if isinstance(x, View) else x for x in arguments]
-    (made,) = (x for x in arguments if isinstance(x, Made))
-
-    def plan(result: View) -> Call:
-        kinds, words = list[Any](), list[Any]()
-        for given in (result if x is made else x for x in arguments):
-            kinds.append(given.node.dtype if isinstance(given, View) else int)
-            words += [given, math.prod(given.shape)] if isinstance(given, View) else [given]
-        return Call(task.address(kinds, **options), count, work, words)
-
-    inputs = [x for x in arguments if isinstance(x, View)]
-    return Kernel(np.dtype(made.dtype), tuple(made.shape), inputs, plan).whole
 
 
 def scattered(table: View, indices: View, updates: View, operation: str | None) -> View:

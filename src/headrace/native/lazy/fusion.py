@@ -19,7 +19,7 @@ from headrace.native.lazy.nodes import (
     View,
 )
 
-#: More would not stay in the registers, and would be slow to compile. No node has over four operands.
+#: More would not stay in the registers, and be slow to compile. No node has over four operands.
 _LARGEST = 24
 Group = list[Node]
 
@@ -50,7 +50,7 @@ def _topological(nodes: list[Node]) -> list[Node]:
 
 
 def _grouped(nodes: list[Node]) -> Iterator[Group]:
-    """A node joins the first of its users. Levels rise along every other edge, so none is circular."""
+    """A node joins the first of its users. Levels rise along other edges, so none is a cycle."""
     levels = dict.fromkeys(nodes, 0)
     for node in reversed(nodes):
         inside = {view.node for view in node.inputs if _is_fusable(view, node)}
@@ -101,8 +101,8 @@ def _ordered(unordered: list[Group], late: Collection[Node]) -> list[Group]:
 
 
 def lineage(final: Node, kept: Collection[Node]) -> list[Node]:
-    """The nodes that could take turns in one place, ending with `final`: each scatter changes a copy
-    of the one before.
+    """The nodes that could take turns in one place, ending with `final`: each scatter changes a
+    copy of the one before.
     """
     line = [final]
     while is_scatter(source := line[0].owner.inputs[0].node):

@@ -11,7 +11,16 @@ import numpy as np
 from headrace.native import elementwise, loops, pool
 from headrace.native.lazy import machine, views
 from headrace.native.lazy.nodes import (
-    Call, Check, Constant, Counting, Kernel, Map, Node, Reduce, Row, View,
+    Call,
+    Check,
+    Constant,
+    Counting,
+    Kernel,
+    Map,
+    Node,
+    Reduce,
+    Row,
+    View,
 )  # fmt: skip
 from headrace.native.lazy.sizes import Unsupported, example, same
 from headrace.native.loops import FIXED, PACKED, STRIDED, Form, Operand

@@ -14,8 +14,17 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from headrace.native.lazy import building, views
 from headrace.native.lazy.arrays import (
-    FUNCTIONS, Array, applied, common_type, flat_index, function, number, shape_of, view_of,
+    FUNCTIONS,
+    Array,
+    applied,
+    common_type,
+    flat_index,
+    function,
+    number,
+    shape_of,
+    view_of,
 )  # fmt: skip
+from headrace.native.lazy.routines import LazyLauncher
 from headrace.native.lazy.sizes import Unsupported, same
 
 _ALL = slice(None)
@@ -30,6 +39,11 @@ def lookup(name: str) -> Any:
     if callable(found) and not isinstance(found, type):
         raise Unsupported(f"there is no {name}")
     return found
+
+
+@function
+def launcher(x: Any) -> LazyLauncher:
+    return LazyLauncher()
 
 
 @function

@@ -20,6 +20,7 @@ from headrace.native.translator import routine
 
 #: What a run gives, unless all went well. A kernel that lacks memory gives 1.
 NO_MEMORY, GAVE_UP, UNFIT = 1, 2, 3
+_FINE: Any = 0
 # These stand in a task's place.
 CHECK = 0  # the address of a flag
 POINT = 1  # a register; the addresses of a table and of an int32 index; its rows, and their bytes
@@ -48,7 +49,7 @@ def _execute(code: Any, first: Any, registers: Any, words: Any) -> Any:
             pair = code[at + 4 + 2 * index :]
             words[index] = _operand(pair[0], registers) + _operand(pair[1], registers)
         at += 4 + 2 * length
-        began, failure = pool.now() if code[_CLOCK] else 0, 0
+        began, failure = pool.now() if code[_CLOCK] else 0, _FINE
         if task == CHECK:
             failure = 0 if memory.at(words[0], BYTE)[0] else GAVE_UP
         elif task == POINT:
@@ -107,7 +108,7 @@ def entry() -> Any:
 
 
 class Code:
-    """`calls` have a task, the operands of the count and the work, and two operands for each word."""
+    """A call has a task, the operands of its count and work, and two operands for each word."""
 
     def __init__(
         self,

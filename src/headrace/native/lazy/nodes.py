@@ -22,6 +22,8 @@ class Trace:
     symbols: Symbols = field(default_factory=Symbols)
     #: Nodes by what they compute, so that each is made once.
     made: dict[Any, Node] = field(default_factory=dict)
+    #: Flags that must all hold, or the program gives up.
+    checks: list[View] = field(default_factory=list)
     #: Whatever the caller would have the next nodes remember.
     origin: Any = None
 

@@ -12,7 +12,16 @@ from headrace.base import stopwatch
 from headrace.native.kernels import address_of
 from headrace.native.lazy import building, fusion, launches, layout, machine, views
 from headrace.native.lazy.nodes import (
-    Call, Check, Constant, Counting, Given, Joined, Kernel, Node, Row, View, trace,
+    Call,
+    Check,
+    Constant,
+    Counting,
+    Given,
+    Joined,
+    Node,
+    Row,
+    View,
+    trace,
 )  # fmt: skip
 from headrace.native.lazy.sizes import Size
 

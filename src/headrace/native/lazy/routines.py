@@ -13,27 +13,27 @@ from headrace.native.kernels import kernel
 from headrace.native.launching import Launcher
 from headrace.native.lazy import building, views
 from headrace.native.lazy.arrays import Array, view_of
-from headrace.native.lazy.nodes import Joined, Kernel, Node, View
+from headrace.native.lazy.nodes import Call, Joined, Kernel, Node, View, trace
 
 
 @functools.cache
-def _task(task: kernel, kinds: tuple[Any, ...], options: tuple[Any, ...], inputs: int) -> int:
-    """The words begin with the addresses of the inputs, and of a flag that a failure clears."""
+def _task(task: kernel, kinds: tuple[Any, ...], options: tuple[Any, ...]) -> int:
+    """The first word is the address of a flag, which a failure clears."""
 
     def write(function: code.Function) -> None:
-        failure = task.write(kinds, dict(options), function, first=inputs + 1)
-        if failure is not None:
+        failure = task.write(kinds, dict(options), function, first=1)
+        if task.may_fail:
             with code.when(failure):
-                memory.at(memory.arguments()[inputs], code.BYTE)[0] = 0
+                memory.at(memory.arguments()[0], code.BYTE)[0] = 0
 
     return compiler.compiled(write)
 
 
 class LazyLauncher(Launcher):
-    """No kernel fails here. Each adds a flag to `checks`, and must be safe on any elements."""
+    """No kernel fails here. One that may adds a check, and must be safe on any elements."""
 
-    def __init__(self, checks: list[View]) -> None:
-        self._checks, self._unfilled = checks, set[Node]()
+    def __init__(self) -> None:
+        self._unfilled = set[Node]()
 
     def empty(self, shape: tuple[Any, ...], dtype: Any) -> Array:
         self._unfilled.add(node := Joined(np.dtype(dtype), shape))
@@ -44,9 +44,8 @@ class LazyLauncher(Launcher):
 
     def full(self, shape: tuple[Any, ...], value: Any, dtype: Any) -> Array:
         whole = (made := self.empty(shape, dtype)).view_
-        whole.node.after = [
-            building.copied(views.broadcast(view_of(value, dtype), shape)).into(whole)
-        ]
+        everywhere = views.broadcast(view_of(value, dtype), shape)
+        whole.node.after = [building.copied(everywhere).into(whole)]
         return made
 
     def contiguous(self, array: Any) -> Array:
@@ -57,19 +56,21 @@ class LazyLauncher(Launcher):
         filled = [view.node for view in given if view.node in self._unfilled]
         inputs = [view for view in given if view.node not in self._unfilled]
         kinds = tuple(each.dtype if type(each) is Array else int for each in arguments)
-        words = [
-            word
-            for each in arguments
-            for word in ((each.view_, math.prod(each.shape)) if type(each) is Array else [each])
-        ]
+        words = list[Any]()
+        for each in arguments:
+            words += [each.view_, math.prod(each.shape)] if type(each) is Array else [each]
 
-        def plan() -> Any:
-            return _task(task, kinds, tuple(options.items()), len(inputs)), count, work, words
+        def plan(flag: View) -> Call:
+            address = _task(task, kinds, tuple(options.items()))
+            return Call(address, count, work, [flag if task.may_fail else 0, *words])
 
-        flag, node = building.copied(view_of(True)), Kernel(code.BOOL, (), inputs, plan)
-        node.owner, node.after = flag, [flag, *(first for each in filled for first in each.after)]
+        node = Kernel(code.BOOL, (), inputs, plan)
+        node.after = [first for each in filled for first in each.after]
+        if task.may_fail:
+            node.owner = building.copied(view_of(True))
+            node.after.append(node.owner)
+            trace.get().checks.append(node.whole)
         for each in filled:
             each.after = [node]
         self._unfilled.clear()
-        self._checks.append(node.whole)
         return 0

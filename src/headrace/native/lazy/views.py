@@ -22,7 +22,8 @@ def _tidy(view: View, shape: Sequence[Any], steps: Sequence[Any], offset: Any) -
 
 def joint_shape(shapes: Sequence[Shape]) -> Shape:
     """What they broadcast to."""
-    joint = list(max(shapes, key=len))
+    longest = max(shapes, key=len)
+    joint = list(longest)
     for shape in shapes:
         for axis, size in enumerate(shape, len(joint) - len(shape)):
             if same(size, joint[axis]) or same(size, 1):
@@ -119,8 +120,8 @@ def items(view: View) -> np.ndarray | None:
     if view.is_whole:
         return node.array
     places = np.full(view.shape, view.offset)
-    for positions, step in zip(np.indices(view.shape, sparse=True), view.steps, strict=True):
-        places += positions * step
+    for axis, positions in enumerate(np.indices(view.shape, sparse=True)):
+        places += positions * view.steps[axis]
     return node.array.ravel()[places.ravel()].reshape(view.shape)
 
 

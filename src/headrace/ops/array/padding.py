@@ -75,7 +75,7 @@ def pad_array(xp: Namespace, x: Array, paddings: Any, value: Array) -> Array:
 
 
 @lowerable
-def _framed(xp: Namespace, x: Array, shape: list[int], inside: list[slice], value: Array) -> Array:
+def _framed(xp: Namespace, x: Array, shape: list[int], inside: list[Any], value: Array) -> Array:
     if xp.traced:
         edges = [
             (part.start, size - part.stop, 0) for part, size in zip(inside, shape, strict=True)

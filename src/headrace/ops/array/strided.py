@@ -298,8 +298,8 @@ StridedSliceGrad.xla(_with_masks(_embed_traced))
 
 @_embed_traced.on("native")
 def _embed_in_place(xp: Namespace, shape: Array, *rest: Any) -> Array:
-    *vectors, dy, masks = rest
-    return xp.embedded(dy, shape, _key(shape.tolist(), *vectors, masks), 0)
+    begin, end, strides, dy, masks = rest
+    return xp.embedded(dy, shape, _key(shape.tolist(), begin, end, strides, masks), 0)
 
 
 @StridedSliceGrad.gradient

@@ -208,9 +208,9 @@ class HostList:
         if rows is None:
             return self
         indices = np.flatnonzero(mask)
-        rows = rows[: len(indices)] if mask[: len(indices)].all() else rows[indices]
+        held: Any = rows[: len(indices)] if mask[: len(indices)].all() else rows[indices]
         return HostList(self.size, self.grows, _Log(), 0, self.is_gradient)._with_rows(
-            indices, rows
+            indices, held
         )
 
     def padded(self, room: int) -> TracedList | None:

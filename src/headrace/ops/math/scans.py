@@ -65,8 +65,7 @@ def _scan(name: str, types: str, neutral: float, accumulate: Callable[..., Array
         return xp.flip(result, along) if reverse else result
 
     if neutral in (0, 1):
-        form = natively(run)(lambda x, axis, *flags: scans.running(x, axis, int(neutral), *flags))
-        run.on("native")(lambda xp, *arguments: form(*arguments))
+        natively(run, fuses=True)(lambda x, axis, *how: scans.running(x, axis, int(neutral), *how))
     return op
 
 

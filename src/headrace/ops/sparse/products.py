@@ -85,13 +85,9 @@ def _product(
 
 
 @natively(_product, fuses=True)
-def _native_product(
-    b: Array, indices: Array, values: Array, height: int, axis: int, **on: Any
-) -> Array:
+def _native_product(b: Array, indices: Array, values: Array, height: int, axis: int) -> Array:
     pairs = indices.ravel()
-    return native_segments.combined(
-        b, height, pairs[axis:], pairs[1 - axis :], values, step=2, **on
-    )
+    return native_segments.combined(b, height, pairs[axis:], pairs[1 - axis :], values, step=2)
 
 
 @SparseTensorDenseMatMul.gradient

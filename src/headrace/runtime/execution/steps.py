@@ -58,7 +58,8 @@ class Kernel(Evaluator):
         self._overhead = _PER_UPDATE if node.cells else _PER_OP
         # On a CPU, XLA would do no better than a kernel that is machine code.
         is_fast = definition.is_native and not (node.device and node.device.platform != "cpu")
-        self._rate, self._cost = (0, None) if is_fast else (_PER_ELEMENT, definition.cost_rule)
+        self._rate = 0 if is_fast else _PER_ELEMENT
+        self._cost = None if is_fast else definition.cost_rule
         self._has_rule = definition.shape_rule is not None
         self._locks, self._writes_variables = locks_of(node.cells), node.writes_variables
         self._completes = node.completes

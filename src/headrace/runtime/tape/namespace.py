@@ -11,7 +11,7 @@ import numpy as np
 from headrace.graph import Namespace
 from headrace.graph.kernels import Array
 from headrace.native.lazy import arrays, building, library
-from headrace.native.lazy.nodes import View
+from headrace.native.lazy.nodes import trace
 from headrace.native.lazy.sizes import Unsupported
 from headrace.runtime.state.cells import Cell
 
@@ -25,7 +25,7 @@ class LazyNamespace(Namespace):
     embedded = staticmethod(library.embedded)
 
     def __init__(self) -> None:
-        self.checks: list[View] = []
+        self.checks = trace.get().checks
         #: The current value of each variable.
         self.variables: dict[Cell, Array] = {}
 

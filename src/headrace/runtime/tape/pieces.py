@@ -15,8 +15,8 @@ from headrace.runtime.state.cells import Cell
 #: The types of the inputs whose elements may be built into a program.
 DECIDING_TYPES = dtypes.int32, dtypes.int64, dtypes.bool
 _TYPES = {
-    dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64, dtypes.bool, dtypes.int8, dtypes.int16,
-    dtypes.uint8, dtypes.uint16, dtypes.uint32, dtypes.uint64,
+    dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64, dtypes.bool, dtypes.int8,
+    dtypes.int16, dtypes.uint8, dtypes.uint16, dtypes.uint32, dtypes.uint64,
 }  # fmt: skip
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -178,7 +179,7 @@ def _either(xp: LazyNamespace, predicate: Array, otherwise: Any, chosen: Any) ->
 
 
 def _is_few(shape: Any) -> bool:
-    return dims.is_full(shape) and dims.product(shape) <= views.FEW
+    return dims.is_full(shape) and math.prod(shape) <= views.FEW
 
 
 def _settled(result: Any, dtype: np.dtype) -> Any:
