@@ -2,14 +2,11 @@
 
 import threading
 
-import guarded
 import numpy as np
 import pytest
 
 from headrace import tf
-from headrace.native import coded, resampling
 from headrace.ops.batching import BatchedFunction, phases
-from headrace.ops.image import sampling
 
 COUNT = 45
 
@@ -145,16 +142,3 @@ def test_threads_share_large_records(read, monkeypatch):
     monkeypatch.setattr(phases.OnRecords, "_compute", watched)
     found = read(tf.data.Dataset.range(20).map(lambda n: tf.fill([9000], n)))
     assert [row[-1] for row in found] == list(range(20)) and both.is_set()
-
-
-@pytest.mark.parametrize("table", [np.arange(256) / 256, np.sqrt(np.arange(256))])
-def test_a_coded_image_is_read_as_its_table_says(table):
-    rng, table = np.random.default_rng(0), table.astype("f")
-    for shape in [(1, 1, 1, 3), (2, 5, 7, 3), (1, 9, 4, 1), (0, 2, 2, 3)]:
-        codes = rng.integers(256, size=shape, dtype="B")
-        axes = [sampling.blends(sampling.linear, size, 6, False, False) for size in shape[1:3]]
-        with guarded.guarding():
-            image = coded.Coded(codes, table)
-            resized, whole = resampling.blended(image, *axes, True), image.decoded()
-        np.testing.assert_array_equal(whole, table[codes])
-        np.testing.assert_array_equal(resized, resampling.blended(whole, *axes, True))

@@ -74,8 +74,6 @@ class Op:
     shared: Names = ()
     #: Those of either kind that its batching rule also takes as a column, where they differ.
     differing: Names = ()
-    #: Its NumPy kernel can take its first input as a `native.coded.Coded`.
-    takes_coded: bool = False
 
     #: Each output is the input at its position, so no kernel need run.
     passes_on: bool = False
@@ -126,6 +124,7 @@ class Op:
         self.cost_rule: Rule | None = None
         self.state_rule: Rule | None = None
         self.batch_rule: Callable[..., Any] | None = None
+        self.picture_rule: Callable[..., Any] | None = None
         self.portable_rule: Callable[..., Any] | None = None
         self.numpy_kernel: Rule | None = None
         self.xla_kernel: Rule | None = None
@@ -204,6 +203,15 @@ class Op:
     def batched(self, rule: Function) -> Function:
         """`rule(site, *inputs)` does the work of many records at once; see `graph.batching`."""
         self.batch_rule = rule
+        return rule
+
+    def on_pictures(self, rule: Function) -> Function:
+        """`rule(op, *inputs)` does the work of many records whose images are `native.pictures`.
+
+        The other inputs have a first axis for the records, and are unchecked. It gives None or
+        False where it does not apply, or the kernel would fail.
+        """
+        self.picture_rule = rule
         return rule
 
     def portable(self, rule: Function) -> Function:

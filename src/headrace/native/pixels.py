@@ -15,7 +15,7 @@ from headrace.native.kernels import kernel
 from headrace.native.translator import routine
 
 #: As much of NumPy as a function of colours may use.
-_VECTORS = types.SimpleNamespace(
+VECTORS = types.SimpleNamespace(
     where=code.select,
     maximum=functions.maximum,
     minimum=functions.minimum,
@@ -28,13 +28,23 @@ _PIXELS_IN_PART = 2048
 _RUN = 32
 
 
-def _changed(pixels: Value, change: Callable[..., Sequence[Value]], amount: Value) -> Value:
-    count = pixels.type.lanes // 3
-    channels = [pixels.shuffled(pixels, range(first, 3 * count, 3)) for first in range(3)]
-    a, b, c = change(_VECTORS, *channels, amount)
+def planes(pixels: Value, depth: int) -> list[Value]:
+    """A vector for each channel."""
+    count = pixels.type.lanes
+    return [pixels.shuffled(pixels, range(first, count, depth)) for first in range(depth)]
+
+
+def interleaved(channels: Sequence[Value]) -> Value:
+    """Up to four vectors, as one of whole pixels."""
+    count, depth = channels[0].type.lanes, len(channels)
+    a, b, c, d = [*channels, *channels[-1:] * (4 - depth)]
     both = range(2 * count)
-    order = [channel * count + pixel for pixel in range(count) for channel in range(3)]
-    return a.shuffled(b, both).shuffled(c.shuffled(c, both), order)
+    order = [channel * count + pixel for pixel in range(count) for channel in range(depth)]
+    return a.shuffled(b, both).shuffled(c.shuffled(d, both), order)
+
+
+def _changed(pixels: Value, change: Callable[..., Sequence[Value]], amount: Value) -> Value:
+    return interleaved(change(VECTORS, *planes(pixels, 3), amount))
 
 
 @kernel
@@ -92,58 +102,62 @@ def _square(x: Value) -> Value:
     return x * x
 
 
-@kernel
-def _contrast(
-    start: Any, stop: Any, source: Any, factors: Any, size: Any, target: Any, *, depth: int
-) -> None:
-    lanes, sharing = depth * functions.lanes(FLOAT), len(source) // size // len(factors)
+@routine
+def contrast(image: Any, size: Any, depth: int, factor: Any, out: Any) -> None:
+    """Each value's distance from the mean of its channel, multiplied."""
+    lanes = depth * functions.lanes(FLOAT)
     means, whole = memory.stack(lanes, FLOAT), size - size % lanes
-    for number in range(start, stop):
-        image, out = source[number * size :], target[number * size :]
-        sums, factor = _sums(image, size, lanes, _same, 0.0), factors[number // sharing]
-        for lane in range(depth, lanes):
-            sums[lane % depth] += sums[lane]
-        for lane in range(lanes):
-            means[lane] = sums[lane % depth] / (size // depth)
-        mean = means.load(0, lanes)
-        for i in range(0, whole, lanes):
-            out.store(i, (image.load(i, lanes) - mean) * factor + mean)
-        for i in range(whole, size):
-            out[i] = (image[i] - means[i - whole]) * factor + means[i - whole]
+    sums = _sums(image, size, lanes, _same, 0.0)
+    for lane in range(depth, lanes):
+        sums[lane % depth] += sums[lane]
+    for lane in range(lanes):
+        means[lane] = sums[lane % depth] / (size // depth)
+    mean = means.load(0, lanes)
+    for i in range(0, whole, lanes):
+        out.store(i, (image.load(i, lanes) - mean) * factor + mean)
+    for i in range(whole, size):
+        out[i] = (image[i] - means[i - whole]) * factor + means[i - whole]
 
 
-@kernel
-def _standardize(start: Any, stop: Any, source: Any, size: Any, target: Any) -> None:
+@routine
+def standardize(image: Any, size: Any, depth: int, unused: Any, out: Any) -> None:
+    """The image less its mean, over its deviation or `1 / sqrt(size)` if that is more."""
     lanes = 4 * functions.lanes(FLOAT)
     whole = size - size % lanes
+    total = _sums(image, size, lanes, _same, 0.0).load(0, lanes).folded(Value.__add__)
+    mean = np.float32(total / size)
+    squares = _sums(image, size, lanes, _square, mean).load(0, lanes).folded(Value.__add__)
+    spread = np.float32(max(math.sqrt(squares / size), 1 / math.sqrt(size)))
+    for i in range(0, whole, lanes):
+        out.store(i, (image.load(i, lanes) - mean) / spread)
+    for i in range(whole, size):
+        out[i] = (image[i] - mean) / spread
+
+
+@kernel
+def _each_image(
+    start: Any, stop: Any, source: Any, amounts: Any, size: Any, target: Any, *, change: Any,
+    depth: int,
+) -> None:  # fmt: skip
+    sharing = len(source) // size // len(amounts)
     for number in range(start, stop):
-        image, out = source[number * size :], target[number * size :]
-        total = _sums(image, size, lanes, _same, 0.0).load(0, lanes).folded(Value.__add__)
-        mean = np.float32(total / size)
-        squares = _sums(image, size, lanes, _square, mean).load(0, lanes).folded(Value.__add__)
-        spread = np.float32(max(math.sqrt(squares / size), 1 / math.sqrt(size)))
-        for i in range(0, whole, lanes):
-            out.store(i, (image.load(i, lanes) - mean) / spread)
-        for i in range(whole, size):
-            out[i] = (image[i] - mean) / spread
+        first = number * size
+        change(source[first:], size, depth, amounts[number // sharing], target[first:])
+
+
+def _changed_whole(images: np.ndarray, change: routine, amounts: Any, depth: int) -> np.ndarray:
+    result, size = np.empty(images.shape, FLOAT), math.prod(images.shape[-3:])
+    if result.size:
+        given = np.ascontiguousarray(images), np.ascontiguousarray(amounts), size, result
+        count = images.size // size
+        pool.spread(_each_image, count, 2 * images.size, *given, change=change, depth=depth)
+    return result
 
 
 def contrasted(images: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """Each float32's distance from the mean of its image's channel, multiplied.
-
-    Each factor has an equal share of the images, which have a few channels.
-    """
-    result, size = np.empty(images.shape, FLOAT), math.prod(images.shape[-3:])
-    if result.size:
-        given = np.ascontiguousarray(images), np.ascontiguousarray(factors), size, result
-        pool.spread(_contrast, images.size // size, images.size, *given, depth=images.shape[-1])
-    return result
+    """Each factor has an equal share of the images, which are float32 with a few channels."""
+    return _changed_whole(images, contrast, factors, images.shape[-1])
 
 
 def standardized(images: np.ndarray) -> np.ndarray:
-    """Each float32 image less its mean, over its deviation or `1 / sqrt(size)` if that is more."""
-    result, size = np.empty(images.shape, FLOAT), math.prod(images.shape[-3:])
-    if result.size:
-        given = np.ascontiguousarray(images), size, result
-        pool.spread(_standardize, images.size // size, 2 * images.size, *given)
-    return result
+    return _changed_whole(images, standardize, np.zeros(1, FLOAT), 1)

@@ -6,16 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.native import code, coded, functions, memory, pool
+from headrace.native import code, functions, memory, pool
 from headrace.native.code import FLOAT, Type
-from headrace.native.coded import Coded, Reader
 from headrace.native.kernels import kernel
 from headrace.native.translator import routine
 
 #: A pixel of up to this many bytes is moved as one vector.
 _SMALL_PIXEL = 32
 _MOST_LINES = 8
-_NO_TABLE = np.empty(0, FLOAT)
 
 
 class Blends(NamedTuple):
@@ -73,34 +71,36 @@ def channel_lanes(channels: int) -> int:
 
 
 @routine
-def _blend_pixel(row: Any, x: Any, across: Any, depth: Any, lanes: int, how: Any) -> Any:
-    (starts, places, weights, table), (read, is_linear) = across, how
+def _blend_pixel(row: Any, x: Any, across: Any, depth: Any, lanes: int, is_linear: bool) -> Any:
+    starts, places, weights = across
     if is_linear:
-        first = read(table, row, places[2 * x] * depth, lanes)
-        second = read(table, row, places[2 * x + 1] * depth, lanes)
+        first = row.load(places[2 * x] * depth, lanes).to(FLOAT)
+        second = row.load(places[2 * x + 1] * depth, lanes).to(FLOAT)
         return first + (second - first) * weights[2 * x + 1]
     total = code.constant(0, Type(FLOAT, lanes))
     for tap in range(starts[x], starts[x + 1]):
-        total += read(table, row, places[tap] * depth, lanes) * weights[tap]
+        total += row.load(places[tap] * depth, lanes).to(FLOAT) * weights[tap]
     return total
 
 
 @routine
 def _blend_row(
-    row: Any, is_last: Any, across: Any, depth: Any, line: Any, lanes: int, how: Any
+    row: Any, is_last: Any, across: Any, depth: Any, line: Any, lanes: int, is_linear: bool
 ) -> None:
     count = len(across[0]) - 1
     if lanes == 3 and not is_last:  # the next pixel overwrites the fourth lane
         for x in range(count):
-            line.store(x * 3, _blend_pixel(row, x, across, 3, 4, how))
+            line.store(x * 3, _blend_pixel(row, x, across, 3, 4, is_linear))
     elif depth == lanes:
         for x in range(count):
-            line.store(x * lanes, _blend_pixel(row, x, across, lanes, lanes, how))
+            line.store(x * lanes, _blend_pixel(row, x, across, lanes, lanes, is_linear))
     elif lanes >= 4:
         for x in range(count):
             for channel in range(0, depth, lanes):
                 at = min(channel, depth - lanes)
-                line.store(x * depth + at, _blend_pixel(row[at:], x, across, depth, lanes, how))
+                line.store(
+                    x * depth + at, _blend_pixel(row[at:], x, across, depth, lanes, is_linear)
+                )
 
 
 @routine
@@ -112,15 +112,15 @@ def _blend_lines(out: Any, upper: Any, lower: Any, weight: Any, mask: Any, is_li
 
 @kernel
 def _blend(
-    start: Any, stop: Any, source: Any, table: Any, height: Any, width: Any, depth: Any,
+    start: Any, stop: Any, source: Any, height: Any, width: Any, depth: Any,
     y_starts: Any, y_places: Any, y_weights: Any, x_starts: Any, x_places: Any, x_weights: Any,
-    bands: Any, kept: Any, scratch: Any, target: Any, *, lanes: int, read: Reader, is_linear: bool,
+    bands: Any, kept: Any, scratch: Any, target: Any, *, lanes: int, is_linear: bool,
 ) -> None:  # fmt: skip
     """Each band of lines keeps the latest rows that it has resized across, which lines share."""
     length, rows, pitch = (len(x_starts) - 1) * depth, len(y_starts) - 1, width * depth
     lines, vector = len(target) // length, functions.lanes(FLOAT)
     held, whole = memory.stack(_MOST_LINES, np.int64), length & -vector
-    own, across = scratch[start * kept * (length + 1) :], (x_starts, x_places, x_weights, table)
+    own, across = scratch[start * kept * (length + 1) :], (x_starts, x_places, x_weights)
     for slot in range(kept):
         held[slot] = -1
     for line in range(start * lines // bands, stop * lines // bands):
@@ -134,7 +134,7 @@ def _blend(
             if held[row & kept - 1] != row:
                 held[row & kept - 1], is_last = row, (row + 1) * pitch == len(source)
                 pixels = source[row * pitch :]
-                _blend_row(pixels, is_last, across, depth, lower, lanes, (read, is_linear))
+                _blend_row(pixels, is_last, across, depth, lower, lanes, is_linear)
             if is_linear and not tap & 1:
                 continue
             upper = own[(top + y_places[tap - 1] & 1) * (length + 1) :] if is_linear else out
@@ -146,7 +146,7 @@ def _blend(
 
 
 def blended(
-    images: np.ndarray | Coded, down: Blends, across: Blends, is_linear: bool = False
+    images: np.ndarray, down: Blends, across: Blends, is_linear: bool = False
 ) -> np.ndarray:
     """In float32, across and then down. The places must be in range.
 
@@ -156,17 +156,13 @@ def blended(
     result = np.empty((batch, len(down.starts) - 1, len(across.starts) - 1, depth), FLOAT)
     if not result.size:
         return result
-    if isinstance(images, Coded):
-        source, table, read = images.codes, images.table, images.reader
-    else:
-        source, table, read = images, _NO_TABLE, coded.converted
-    work = result.size + min(source.size, result.size * down.widest * across.widest)
+    work = result.size + min(images.size, result.size * down.widest * across.widest)
     bands = min(batch * result.shape[1], 4 * pool.thread_count())
     kept = min(1 << max(down.widest - 1, 1).bit_length(), _MOST_LINES)
     scratch = np.empty(bands * kept * (result.shape[2] * depth + 1), FLOAT)
     pool.spread(
-        _blend, bands, work, np.ascontiguousarray(source), table, height, width, depth, *down[:3],
+        _blend, bands, work, np.ascontiguousarray(images), height, width, depth, *down[:3],
         *across[:3], bands, kept, scratch, result,
-        lanes=channel_lanes(depth), read=read, is_linear=is_linear,
+        lanes=channel_lanes(depth), is_linear=is_linear,
     )  # fmt: skip
     return result

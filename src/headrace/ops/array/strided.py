@@ -121,7 +121,7 @@ def _sliced_dims(old: Dims, vectors: Sequence[Fact], masks: Masks) -> Dims:
     return tuple(new)
 
 
-def _key(shape: Sequence[int], begin: Array, end: Array, strides: Array, masks: Masks) -> Any:
+def numpy_key(shape: Sequence[int], begin: Array, end: Array, strides: Array, masks: Masks) -> Any:
     """The NumPy index, for known positions."""
     vectors = tuple(begin.tolist()), tuple(end.tolist()), tuple(strides.tolist())
     return _key_for(tuple(shape), vectors, masks)
@@ -213,7 +213,7 @@ def _slice(
     xp: Namespace, x: Array, begin: Array, end: Array, strides: Array, masks: Masks
 ) -> Array:
     if xp.is_known(begin) and xp.is_known(end):
-        return x[_key(x.shape, begin, end, strides, masks)]
+        return x[numpy_key(x.shape, begin, end, strides, masks)]
     steps = [step for step in _steps(masks, len(begin), x.ndim) if step.kind != "new"]
     for axis, step in enumerate(steps):
         if step.kind == "index":
@@ -223,7 +223,7 @@ def _slice(
             else:
                 x = xp.zeros((*x.shape[:axis], 1, *x.shape[axis + 1 :]), x.dtype)
     origin = np.zeros_like(strides)
-    return x[_key(x.shape, origin, origin, strides, masks)]
+    return x[numpy_key(x.shape, origin, origin, strides, masks)]
 
 
 @StridedSlice.batched
@@ -253,7 +253,7 @@ def _embed(
     xp: Namespace, shape: Array, begin: Array, end: Array, strides: Array, dy: Array, masks: Masks
 ) -> Array:
     result = np.zeros(shape.tolist(), dy.dtype)
-    result[_key(result.shape, begin, end, strides, masks)] = dy
+    result[numpy_key(result.shape, begin, end, strides, masks)] = dy
     return result
 
 
@@ -299,7 +299,7 @@ StridedSliceGrad.xla(_with_masks(_embed_traced))
 @_embed_traced.on("native")
 def _embed_in_place(xp: Namespace, shape: Array, *rest: Any) -> Array:
     begin, end, strides, dy, masks = rest
-    return xp.embedded(dy, shape, _key(shape.tolist(), begin, end, strides, masks), 0)
+    return xp.embedded(dy, shape, numpy_key(shape.tolist(), begin, end, strides, masks), 0)
 
 
 @StridedSliceGrad.gradient

@@ -6,12 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.native.coded import Coded, decoded
 from headrace.ops.batching import columns
-
-
-class WithCoded(list[Any]):
-    """A column of which some records are `Coded`."""
 
 
 class Filling:
@@ -22,15 +17,11 @@ class Filling:
         self._is_result = is_result
         self._arrays: list[np.ndarray] = []  # threads may each add one, but only the first is used
 
-    def put(self, index: int, value: np.ndarray | Coded | None) -> None:
+    def put(self, index: int, value: np.ndarray | None) -> None:
         if self._is_result and value is not None:
             if not self._arrays and value.shape:
                 self._arrays.append(np.empty((len(self._rows), *value.shape), value.dtype))
-            if not self._arrays or value.shape != (place := self._arrays[0][index]).shape:
-                value = decoded(value)
-            elif isinstance(value, Coded):
-                value = value.decode_into(place)
-            else:
+            if self._arrays and value.shape == (place := self._arrays[0][index]).shape:
                 place[...] = value
                 value = place
         self._rows[index] = value
@@ -40,6 +31,4 @@ class Filling:
         values = [value for value in self._rows if value is not None]
         if self._arrays and all(value.base is self._arrays[0] for value in values):
             return self._arrays[0]
-        if any(type(value) is Coded for value in values):
-            return WithCoded(values)
         return columns.collected(values) if values else None

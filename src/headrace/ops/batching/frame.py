@@ -7,16 +7,15 @@ import numpy as np
 from headrace.graph import Operation, Tensor
 from headrace.graph.batching import Shared
 from headrace.graph.regions import Region
-from headrace.native.coded import decoded
+from headrace.native.pictures import Pictures
 from headrace.ops.batching import columns
-from headrace.ops.batching.filling import WithCoded
-from headrace.ops.batching.steps import Value, as_column, as_rows
+from headrace.ops.batching.steps import Held, as_column, as_rows
 
 
 class Frame:
     """The column of a tensor inside a branch holds only the records that take the branch."""
 
-    def __init__(self, size: int, values: dict[Tensor, Value]) -> None:
+    def __init__(self, size: int, values: dict[Tensor, Held]) -> None:
         self.size, self.values = size, values
         self._records: dict[Region | None, np.ndarray] = {None: np.arange(size)}
 
@@ -33,19 +32,20 @@ class Frame:
             self._records[region] = found
         return found
 
-    def read(self, tensor: Tensor, region: Region | None) -> Value:
+    def read(self, tensor: Tensor, region: Region | None) -> Held:
         """Its value for the records in `region`, of which there must be some."""
         value, home = self.values[tensor], tensor.op.region
-        if type(value) is WithCoded:
-            value = self.values[tensor] = [decoded(row) for row in value]
         if home is region or isinstance(value, Shared):
             return value
         held, wanted = self.records(home), self.records(region)
+        if len(held) == len(wanted):
+            return value
+        places = held.searchsorted(wanted)
         return (
-            value if len(held) == len(wanted) else columns.select(value, held.searchsorted(wanted))
+            value.selected(places) if isinstance(value, Pictures) else columns.select(value, places)
         )
 
-    def merged(self, op: Operation) -> Value:
+    def merged(self, op: Operation) -> Held:
         """The result of a cond: each record's value in the branch that it took."""
         assert op.construct
         whole = self.records(op.region)
@@ -56,6 +56,14 @@ class Frame:
         ]
         if len(taken) == 1:
             return taken[0][1]
+        order = np.concatenate([places for places, _ in taken]).argsort()
+        (_, one), (_, other) = taken
+        if (
+            isinstance(one, Pictures)
+            and isinstance(other, Pictures)
+            and (both := one.merged(other, order))
+        ):
+            return both
         first, second = (as_column(value, len(places)) for places, value in taken)
         if (
             isinstance(first, list)
@@ -63,7 +71,6 @@ class Frame:
             or first.shape[1:] != second.shape[1:]
         ):
             rows = [row for places, value in taken for row in as_rows(value, len(places))]
-            order = np.concatenate([places for places, _ in taken]).argsort()
             return columns.collected([rows[index] for index in order.tolist()])
         result = np.empty((len(whole), *first.shape[1:]), first.dtype)
         result[taken[0][0]], result[taken[1][0]] = first, second

@@ -20,7 +20,7 @@ from headrace.native import pool
 from headrace.ops.batching import columns, phases
 from headrace.ops.batching.columns import Column
 from headrace.ops.batching.frame import Frame
-from headrace.ops.batching.steps import Step, Value, as_column
+from headrace.ops.batching.steps import Held, Step, as_column
 from headrace.ops.random import philox
 
 #: Gives the session's cell for an op that has state, and None for any other.
@@ -108,7 +108,7 @@ class BatchedFunction:
 
         The caller then tries fewer, and gets the error by running that record in the usual way.
         """
-        values: dict[Tensor, Value] = {**self._constants}
+        values: dict[Tensor, Held] = {**self._constants}
         for tensor, column in zip(self._arguments, arguments, strict=True):
             values[tensor] = columns.collected(column) if isinstance(column, list) else column
         values.update(zip(self._shared, map(Shared, shared), strict=True))
@@ -121,11 +121,12 @@ class BatchedFunction:
         try:
             for phase in self._schedule[1]:
                 most = max(most, phase.run(frame) + phases.size_in_bytes(values.values()))
+            results = [as_column(values[tensor], size) for tensor in self._results]
         except Exception:
             self.go_back(position)
             return None
-        self._bytes_per_record = most // size
-        return [as_column(values[tensor], size) for tensor in self._results]
+        self._bytes_per_record = max(most, columns.size_in_bytes(results)) // size
+        return results
 
 
 def _is_batchable(op: Operation) -> bool:

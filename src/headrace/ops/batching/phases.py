@@ -8,6 +8,7 @@ of the two kinds take turns, as few times as the ops allow.
 from __future__ import annotations
 
 import collections
+import functools
 import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -18,10 +19,11 @@ from headrace.base import arithmetic
 from headrace.graph import Operation, Tensor
 from headrace.graph.batching import Shared
 from headrace.graph.regions import needs
+from headrace.native.pictures import Pictures
 from headrace.ops.batching import columns, workers
 from headrace.ops.batching.filling import Filling
 from headrace.ops.batching.frame import Frame
-from headrace.ops.batching.steps import Step, Value, as_rows
+from headrace.ops.batching.steps import Held, Step, as_pictures, as_rows, computed
 
 #: About how long Python's lock is held for one op on one record.
 _LOCKED_SECONDS = 10e-6
@@ -48,32 +50,43 @@ class OnColumns:
 
     def run(self, frame: Frame) -> int:
         """It gives the most bytes that one op made."""
-        values, most = frame.values, 0
+        most = 0
         for op, step, dying in self._program:
             if size := len(frame.records(op.region)):
-                operands = [frame.read(t, op.region) for t in op.inputs] if step else []
-                if step is None:
-                    results: Sequence[Value] = [frame.merged(op)]
-                else:
-                    results = step.as_in_a_step(step.on_columns)(size, operands)
-                values.update(zip(op.outputs, results, strict=True))
-                made = size_in_bytes(results)
-                most = max(most, made)
-                least = _LARGE_SINGLY if step and step.went_singly else columns.LARGE_BYTES
-                draws = step and step.state  # which it must do in the order of the records
-                if not draws and (made >= size * least or any(map(_is_large, operands))):
-                    self._large.add(op)
+                most = max(most, self._compute(op, step, frame, size))
             for tensor in dying:
-                values.pop(tensor, None)
+                frame.values.pop(tensor, None)
         return most
 
+    def _compute(self, op: Operation, step: Step | None, frame: Frame, size: int) -> int:
+        values, operands = frame.values, list[Held]()
+        if step is None:
+            results: Sequence[Held] | None = [frame.merged(op)]
+        else:
+            if op.definition.picture_rule:
+                values.update((tensor, as_pictures(values[tensor])) for tensor in op.inputs)
+            operands = [frame.read(tensor, op.region) for tensor in op.inputs]
+            if results := step.on_pictures(size, operands):
+                values.update(zip(op.outputs, results, strict=True))
+                return 0
+            operands = [computed(operand) for operand in operands]
+            results = step.as_in_a_step(step.on_columns)(size, operands)
+        assert results is not None
+        values.update(zip(op.outputs, results, strict=True))
+        made = size_in_bytes(results)
+        least = _LARGE_SINGLY if step and step.went_singly else columns.LARGE_BYTES
+        draws = step and step.state  # which it must do in the order of the records
+        if not draws and (made >= size * least or any(map(_is_large, operands))):
+            self._large.add(op)
+        return made
 
-def _is_large(value: Value) -> bool:
-    return not isinstance(value, Shared) and columns.is_large(value)
+
+def _is_large(value: Held) -> bool:
+    return not isinstance(value, Shared | Pictures) and columns.is_large(value)
 
 
-def size_in_bytes(values: Collection[Value]) -> int:
-    return columns.size_in_bytes(value for value in values if not isinstance(value, Shared))
+def size_in_bytes(values: Collection[Held]) -> int:
+    return columns.size_in_bytes(v for v in values if not isinstance(v, Shared | Pictures))
 
 
 class OnRecords:
@@ -111,7 +124,7 @@ class OnRecords:
         records: list[list[Any]] = [[None] * len(self._slots) for _ in range(size)]
         for tensor in self._inputs:
             numbers, slot = frame.records(tensor.op.region).tolist(), self._slots[tensor]
-            rows = as_rows(frame.values[tensor], len(numbers)) if numbers else []
+            rows = _rows(frame.values[tensor], len(numbers)) if numbers else []
             for number, row in zip(numbers, rows, strict=True):
                 records[number][slot] = row
         taken = np.zeros((size, len(self._regions)), bool)
@@ -142,15 +155,25 @@ class OnRecords:
     def _compute(self, record: list[Any], in_regions: list[bool]) -> None:
         for region, step, inputs, outputs, dying in self._program:
             if in_regions[region]:
+                for slot in inputs:
+                    if callable(record[slot]):
+                        record[slot] = record[slot]()
                 operands = [record[slot] for slot in inputs]
                 if step is None:
                     results = [operands[operands[0] is None]]
                 else:
-                    results = step.as_in_a_step(step.on_large_record)(operands)
+                    results = step.as_in_a_step(step.on_record)(operands)
                 for slot, result in zip(outputs, results, strict=True):
                     record[slot] = result
             for slot in dying:
                 record[slot] = None
+
+
+def _rows(value: Held, size: int) -> list[Any]:
+    """A picture is left as a function, for the thread that needs it to call."""
+    if isinstance(value, Pictures):
+        return [functools.partial(value.array, index) for index in range(size)]
+    return as_rows(value, size)
 
 
 def _last_uses(ops: Sequence[Operation], kept: Collection[Tensor]) -> dict[Operation, list[Tensor]]:

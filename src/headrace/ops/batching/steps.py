@@ -7,28 +7,45 @@ from typing import Any
 
 import numpy as np
 
-from headrace.base import dtypes
-from headrace.base.errors import OpError
 from headrace.graph import Operation, registry
 from headrace.graph.batching import Shared, Site
 from headrace.graph.convert import Const
 from headrace.graph.evaluation import SMALL, Evaluator
-from headrace.native.coded import CODES, Coded, decoded
+from headrace.native import demand
+from headrace.native.pictures import Pictures
 from headrace.ops.batching import columns
 from headrace.ops.batching.columns import Column
 
 Value = Column | Shared
+#: As a value is held between ops.
+Held = Value | Pictures
 
 _KEPT_CHECKS = 512
-_WORTH_CODING = 1 << 14  # elements
+_LEAST_PICTURE = 256  # elements
 
 
-def as_column(value: Value, size: int) -> Column:
+def computed(value: Held) -> Value:
+    return value.arrays() if isinstance(value, Pictures) else value
+
+
+def as_column(value: Held, size: int) -> Column:
+    value = computed(value)
     return columns.repeated(value.value, size) if isinstance(value, Shared) else value
 
 
-def as_rows(value: Value, size: int) -> list[np.ndarray]:
+def as_rows(value: Held, size: int) -> list[np.ndarray]:
+    value = computed(value)
     return [value.value] * size if isinstance(value, Shared) else columns.rows(value)
+
+
+def as_pictures(value: Held) -> Held:
+    """`Pictures`, if it is a column of images that are worth generated code."""
+    if isinstance(value, Pictures):
+        return value.settled() if value.is_full else value
+    if isinstance(value, Shared) or (first := columns.row(value, 0)).ndim < 3:
+        return value
+    is_worth_it = first.size >= _LEAST_PICTURE and demand.add(len(value) * first.size)
+    return (is_worth_it and Pictures.of(value)) or value
 
 
 def _agreed(value: Value) -> Value:
@@ -50,10 +67,23 @@ class Step(Evaluator):
         self._must_agree = {*registry.static_positions(op), *registry.positions(op, kind.shared)}
         self._may_differ = set(registry.positions(op, kind.differing))
         self._needs_check = not (self._is_elementwise and _fit_in_any_shape(op))
-        self._reads_shape = len(registry.positions(op, kind.shape_only)) == len(op.inputs)
-        self._coded_input = _coded_input(op, self._is_elementwise)
         #: Whether the latest call went through its records one by one.
         self.went_singly = False
+
+    def on_pictures(self, size: int, operands: list[Held]) -> Sequence[Held] | None:
+        """The results, if some operands are `Pictures` and need not be computed for this."""
+        kind = self.op.definition
+        if not any(isinstance(operand, Pictures) for operand in operands):
+            return None
+        if kind.passes_on:
+            return operands
+        if kind.picture_rule is None or any(isinstance(operand, list) for operand in operands):
+            return None
+        given = (o if isinstance(o, Pictures) else as_column(o, size) for o in operands)
+        result = kind.picture_rule(self.op, *given)
+        if isinstance(result, np.ndarray):
+            return [_agreed(result)]
+        return (result if isinstance(result, list) else [result]) if result else None
 
     def on_columns(self, size: int, operands: list[Value]) -> Sequence[Value]:
         if self.state is None:
@@ -76,46 +106,6 @@ class Step(Evaluator):
         if self._needs_check:
             self.check(operands)
         return self.evaluate(operands)
-
-    def on_large_record(self, operands: list[Any]) -> list[Any]:
-        """An image that is converted from bytes stays `Coded` for as long as it can.
-
-        Elementwise ops then work on its table, and crops and flips on its bytes.
-        """
-        if self._reads_shape:
-            return self.on_record([getattr(operand, "codes", operand) for operand in operands])
-        place = self._coded_input
-        if place is not None and (results := self._on_coded(operands, place)):
-            return results
-        return self.on_record([decoded(operand) for operand in operands])
-
-    def _on_coded(self, operands: list[Any], place: int) -> list[Any] | None:
-        image, others = operands[place], operands[:place] + operands[place + 1 :]
-        if type(image) is Coded:
-            codes, table = image.codes, image.table
-        elif self._is_elementwise and image.dtype == CODES.dtype and image.size >= _WORTH_CODING:
-            codes, table = image, CODES
-        else:
-            return None
-        if any(type(other) is Coded for other in others):
-            return None
-
-        def given(value: np.ndarray) -> list[Any]:
-            return [*others[:place], value, *others[place:]]
-
-        if self._is_elementwise:
-            try:
-                is_mapping = not any(other.ndim for other in others)
-                return [Coded(codes, self.on_record(given(table))[0])] if is_mapping else None
-            except OpError:  # perhaps for a value that the image does not have
-                return None
-        if self.op.definition.takes_coded:
-            return self.on_record(operands)
-        self.check(operands)
-        moved = self.call(given(codes))
-        if table[0].tobytes() != bytes(4) and any(part.size > codes.size for part in moved):
-            return None  # it may have added zeros
-        return [Coded(np.asarray(part), table) for part in moved]
 
     def _by_rule(self, size: int, operands: list[Value]) -> Any:
         if self._rule is None:
@@ -167,20 +157,6 @@ class Step(Evaluator):
 def _fit_in_any_shape(op: Operation) -> bool:
     """Whether all the inputs of an elementwise op but its first are constant scalars."""
     return all(tensor.op.definition is Const and tensor.dims == () for tensor in op.inputs[1:])
-
-
-def _coded_input(op: Operation, is_elementwise: bool) -> int | None:
-    """Which of its inputs may be `Coded`."""
-    kind = op.definition
-    if kind.takes_coded:
-        return 0
-    if kind.stateful or any(tensor.dtype is not dtypes.float32 for tensor in op.outputs):
-        return None
-    if is_elementwise:
-        places = [place for place, tensor in enumerate(op.inputs) if tensor.dims != ()]
-    else:
-        places = registry.positions(op, [kind.rearranges] if kind.rearranges else [])
-    return places[0] if len(places) == 1 else None
 
 
 def _record(operands: Sequence[Value]) -> list[np.ndarray]:

@@ -1,5 +1,6 @@
 """Images: files, geometry, colour, boxes and measures."""
 
+from headrace.ops.image import fusing
 from headrace.ops.image.adjusting import (
     adjust_brightness,
     adjust_contrast,

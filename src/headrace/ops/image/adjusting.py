@@ -80,12 +80,12 @@ def _contrast_gradient(op: Operation, grad: Tensor) -> list[Tensor]:
     ]
 
 
-def _turned(xp: Namespace, red: Array, green: Array, blue: Array, delta: Array) -> list[Array]:
+def turned(xp: Namespace, red: Array, green: Array, blue: Array, delta: Array) -> list[Array]:
     hue, value, chroma = hue_and_range(xp, red, green, blue)
     return from_hue_and_range(xp, hue + delta - xp.floor(hue + delta), value, chroma)
 
 
-def _saturated(xp: Namespace, red: Array, green: Array, blue: Array, scale: Array) -> list[Array]:
+def saturated(xp: Namespace, red: Array, green: Array, blue: Array, scale: Array) -> list[Array]:
     """A hue stays as it is if each channel's distance from the greatest is multiplied alike."""
     value, chroma = color_spaces.value_and_chroma(xp, red, green, blue)
     strength = xp.clip(color_spaces.saturation(xp, value, chroma) * scale, 0, 1)
@@ -93,8 +93,8 @@ def _saturated(xp: Namespace, red: Array, green: Array, blue: Array, scale: Arra
     return [value - (value - channel) * growth for channel in (red, green, blue)]
 
 
-AdjustHue.kernel(lambda xp, images, delta: each_pixel(xp, images, _turned, delta))
-AdjustSaturation.kernel(lambda xp, images, scale: each_pixel(xp, images, _saturated, scale))
+AdjustHue.kernel(lambda xp, images, delta: each_pixel(xp, images, turned, delta))
+AdjustSaturation.kernel(lambda xp, images, scale: each_pixel(xp, images, saturated, scale))
 
 Standardize = Op("Standardize(images: T, *, T: float16 | float32) -> output: T", is_own=True)
 Standardize.shape(lambda images: dims.with_rank_at_least(images.dims, 3))

@@ -21,7 +21,6 @@ from headrace.graph import (
 )
 from headrace.graph.batching import Site
 from headrace.native import resampling
-from headrace.native.coded import decoded
 from headrace.ops import array, math
 from headrace.ops.common import named, require, widened
 from headrace.ops.image import cropping, layout, sampling
@@ -56,7 +55,7 @@ def _in_one_pass(
     down = sampling.blends(sampler, images.shape[1], size[0], *alignment)
     across = sampling.blends(sampler, images.shape[2], size[1], *alignment)
     if sampler is sampling.nearest:
-        return resampling.picked(decoded(images), down.places, across.places)
+        return resampling.picked(images, down.places, across.places)
     return resampling.blended(widened(images), down, across, sampler is sampling.linear)
 
 
@@ -79,7 +78,6 @@ def _resizing(name: str, sampler: Sampler, result: str, attrs: str = _ALIGNMENT)
     definition = Op(
         f"{name}(images: T, size: int32, *, T: reals, {attrs}) -> resized_images: {result}",
         static=["size"],
-        takes_coded=True,
     )
     definition.shape(layout.resized_dims)
     definition.batched(_for_all_records)
