@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from typing import TYPE_CHECKING, Any
 
+from headrace.base.dtypes import DType
 from headrace.formats import protos
 from headrace.graph.attrs import stored_attr, to_attr_value
 from headrace.graph.signature import REQUIRED, Arg, Attr
@@ -25,10 +27,19 @@ def input_name(tensor: Tensor) -> str:
 def bare_node(op: Operation) -> protos.NodeDef:
     """The op's message without its inputs."""
     node = protos.NodeDef(name=op.name, op=op.type, device=op.device)
-    for name in op.attrs:
-        if (value := stored_attr(op, name)) is not None:
+    for name, given in op.attrs.items():
+        is_common = type(given) in (DType, bool, int) and name in op.definition.schema.attrs
+        value = _common(op.definition, name, given) if is_common else stored_attr(op, name)
+        if value is not None:
             node.attr[OWN_PREFIX * (name in op.definition.own_attrs) + name].CopyFrom(value)
     return node
+
+
+@functools.lru_cache(4096)
+def _common(definition: Op, name: str, value: DType | int) -> protos.AttrValue | None:
+    """A Saver exports the graph with each checkpoint, and most attributes repeat."""
+    attr = definition.schema.attrs[name]
+    return None if attr.kind == "object" else to_attr_value(attr, value)
 
 
 def node_def(op: Operation) -> protos.NodeDef:

@@ -8,13 +8,14 @@ that is alive exactly when the region runs.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from headrace.base import dtypes
 from headrace.base.dtypes import DType
 from headrace.base.shapes import Dims, TensorShape
-from headrace.formats import tensors
+from headrace.formats import protos, tensors
 from headrace.graph.node_defs import bare_node, input_name
 from headrace.graph.operation import Operation
 from headrace.graph.regions import Cond, Construct, Loop, LoopVariable, Region, Replicas, outward
@@ -77,9 +78,7 @@ class FrameWriter:
         if op.type in ("FractionalAvgPool", "FractionalMaxPool"):
             shapes[1:] = (None,), (None,)  # TensorFlow's shape rule is one short of its kernel
         if self._add_shapes and shapes:
-            node.attr["_output_shapes"].list.shape.extend(
-                TensorShape.of(dims).as_proto() for dims in shapes
-            )
+            node.attr["_output_shapes"].MergeFrom(_listed(*shapes))
         self._nodes.extend(spelled_out(op, node))
         if isinstance(construct, Loop) and op.type == "Enter":
             self._current(construct, op)
@@ -258,6 +257,11 @@ class FrameWriter:
         if dtype is not None:
             node.attr["T"].type = dtype.base_dtype.as_datatype_enum
         return node
+
+
+@functools.lru_cache(1024)
+def _listed(*shapes: Dims) -> protos.AttrValue:
+    return protos.AttrValue(list={"shape": [TensorShape.of(dims).as_proto() for dims in shapes]})
 
 
 def _home(op: Operation) -> Region | None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from headrace.base import files
+from headrace.base import allocator, files
 from headrace.formats import protos
 from headrace.graph.graph import Graph
 from headrace.ops.exporting.frames import FrameWriter
 
 
+@allocator.collection_paused()
 def graph_def(graph: Graph, from_version: int = 0, add_shapes: bool = False) -> protos.GraphDef:
     result = protos.GraphDef(versions=graph.graph_def_versions)
     ops = graph.get_operations()

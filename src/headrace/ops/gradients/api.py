@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from headrace.base import dtypes, nest
+from headrace.base import allocator, dtypes, nest
 from headrace.base.walking import reachable
 from headrace.graph import (
     GraphKeys,
@@ -76,7 +76,7 @@ def gradients(
         raise ValueError(
             f"Unknown value for unconnected_gradients: {unconnected_gradients!r}"
         ) from None
-    with name_scope(name, "gradients", ys + xs):
+    with name_scope(name, "gradients", ys + xs), allocator.collection_paused():
         ys = [convert_to_tensor(y) for y in ys]
         xs = [_source(x) for x in xs]
         stops = [] if stop_gradients is None else [_source(t) for t in _listed(stop_gradients)]

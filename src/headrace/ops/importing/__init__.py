@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from headrace.base import logging
+from headrace.base import allocator, logging
 from headrace.base.compat import as_text
 from headrace.formats import protos
 from headrace.graph import Operation, convert_to_tensor, get_default_graph, name_scope
@@ -36,6 +36,7 @@ def import_graph_def(
     return None if wanted is None else [requested(importer, as_text(item)) for item in wanted]
 
 
+@allocator.collection_paused()
 def import_under(
     name: str | None,
     graph_def: Any,
