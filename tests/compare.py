@@ -64,7 +64,7 @@ def fails(outcome):
 
 def with_tensorflow(tensorflow, program, reference):
     """Each way of running a program that should give what TensorFlow gave."""
-    ours = on_executor("tape", program, reference)
+    ours = on_executor("native", program, reference)
     yield "against TensorFlow", ours
     # Names alone, since NumPy 1 cannot read the arrays that NumPy 2 pickles.
     fetched = reference._replace(runs=[list(run) for run in reference.runs])

@@ -10,7 +10,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ["HEADRACE_CACHE_MB"] = "0"
 
 
-@pytest.fixture(params=["numpy", "xla"])
+@pytest.fixture(params=["numpy", "native", "xla"])
 def executor(request, monkeypatch):
     """Runs the test once under each executor, and gives that executor's name."""
     monkeypatch.setenv("HEADRACE_EXECUTOR", request.param)

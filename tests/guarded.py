@@ -104,3 +104,12 @@ def guarding_programs(any_size=True):
         if any_size:
             patch.setattr(variants, "varies", lambda history: True)
         yield calls
+
+
+@contextlib.contextmanager
+def counting_programs():
+    """It gives a list of those that are made."""
+    make, made = program.Program.__init__, []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(program.Program, "__init__", lambda *given: made.append(make(*given)))
+        yield made

@@ -42,7 +42,7 @@ INTERFACES = {
     "path target": "PackageAlias.find_spec FormerModuleFinder.find_spec",
     "target": "TensorFlowFinder.find_spec",
     "owner": "Function.__get__",
-    "copy": "_Unread.__array__",
+    "copy": "_Unread.__array__ Array.__array__",
     "align copy": "_PendingDtype.__init__",
     "file": "load_source",  # imp's, which is the open file of `pathname`
     "version": "headrace",  # typer's callback acts on it

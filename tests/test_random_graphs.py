@@ -19,7 +19,7 @@ def test_the_executors_agree_and_an_export_keeps_the_results(seed, monkeypatch):
     reference, footing = on_executor(EXECUTORS[0], program), footings(program)
     assert reference.runs[0]
     compiling = {0: ["xla"], 1: ["turning hot"]}.get(seed % 4, [])
-    outcomes = [on_executor(name, program, reference) for name in ["tape", *compiling]]
+    outcomes = [on_executor(name, program, reference) for name in ["native", *compiling]]
     for outcome in [*outcomes, execute_saved(tf, program, reference, reference)]:
         difference = first_difference(program, outcome, reference, footing, AMONG_EXECUTORS, set())
         assert not difference, report(program, difference)

@@ -61,7 +61,7 @@ FUNCTIONS = {
     ),
     "branches": lambda x, n: sometimes(floats(x), n, lambda y: y + 1) * floats(x),
     "shapes": lambda x, n: (tf.squeeze(tf.reshape(x[None], tf.shape(x))[None]), tf.rank(x)),
-    "too_far": lambda x, n: tf.slice(x, [n[0] % 3, 0, 0], [2, 2, 1]),
+    "too_far": lambda x, n: tf.slice(floats(x), [n[0] % 3, 0, 0], [2, 2, 1]),
     "by_channel": by_channel,
     "colored": colored,
     "lengthy": lengthy,
@@ -94,7 +94,7 @@ def compare(read, monkeypatch):
         with guarded.guarding(), monkeypatch.context() as patch:
             patch.setattr(BatchedFunction, "__call__", fenced)
             fused = read(dataset)
-        assert forms
+        assert forms or function is FUNCTIONS["too_far"]  # whose bad records stop the batch
         with monkeypatch.context() as patch:
             patch.setattr(BatchedFunction, "of", lambda *given: None)
             patch.setattr(Namespace, "platform", "none")

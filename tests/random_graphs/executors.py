@@ -9,13 +9,14 @@ import numpy as np
 from headrace import tf
 from headrace.runtime.execution import segment
 from headrace.runtime.planning import compile_cost
+from headrace.runtime.tape import variants
 
 from random_graphs.judging import Footing
 from random_graphs.program import EXTREME, Feed
 from random_graphs.running import execute
 
 #: The first is the plainest, and the standard for the rest.
-EXECUTORS = ("interpreter", "tape", "xla", "turning hot")
+EXECUTORS = ("numpy", "native", "xla", "turning hot")
 #: By how many units in the last place the feeds are moved, to see which results move with them.
 _NUDGE = 64
 _NUDGED_RUNS = 3
@@ -26,13 +27,14 @@ def _cheap_to_compile(stage):
 
 
 def on_executor(name, program, reference=None):
-    choice = {"xla": "xla", "turning hot": "auto"}.get(name, "numpy")
+    choice = "auto" if name == "turning hot" else name
     with contextlib.ExitStack() as patches:
         patches.enter_context(mock.patch.dict(os.environ, HEADRACE_EXECUTOR=choice))
-        if choice == "auto":  # after a run or two of the tape, as it would after a thousand
+        if choice == "auto":  # after a run or two, as it would after a thousand
             patches.enter_context(mock.patch.multiple(segment, _SURELY_HOT=3, _DISPATCH=0))
             patches.enter_context(mock.patch.object(compile_cost, "seconds", _cheap_to_compile))
-        return execute(tf, program, reference, is_traced=name == "interpreter")
+            patches.enter_context(mock.patch.multiple(variants, _PATIENCE=0, _PATIENCE_PER_NODE=0))
+        return execute(tf, program, reference)
 
 
 def footings(program):
@@ -43,7 +45,7 @@ def footings(program):
     survey = copy.copy(program)
     survey.fetches = [name for name in program.statements if name in program.values]
     survey.feeds = lambda: [feed for group in groups for feed in group]
-    runs = iter(on_executor("tape", survey).runs)
+    runs = iter(on_executor("numpy", survey).runs)
     return [Footing(*[next(runs, {}) for _ in group][::-1]) for group in groups]
 
 

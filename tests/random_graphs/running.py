@@ -21,14 +21,13 @@ Failure = namedtuple("Failure", "name message")
 _INITIALIZER = "initialize_all"
 
 
-def execute(tf, program, reference=None, is_traced=False):
-    """Headrace makes no tape for a run that `is_traced`."""
+def execute(tf, program, reference=None):
     refused = dict(reference.refused) if reference else {}
     graph = None
     while graph is None:  # a statement that fails may leave half a loop behind
         graph, tensors = _build(tf, program, refused)
     saved = tf.train.export_meta_graph(graph=graph).SerializeToString()
-    runs = _run(tf, graph, program, tensors, reference, is_traced)
+    runs = _run(tf, graph, program, tensors, reference)
     return Outcome(tensors, refused, runs, saved)
 
 
@@ -78,12 +77,11 @@ def _describe(error):
     return f"{type(error).__name__}: {message.strip()[:400]}"
 
 
-def _run(tf, graph, program, tensors, reference, is_traced=False):
+def _run(tf, graph, program, tensors, reference):
     config = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
     # TensorFlow's rewrites have faults of their own. Headrace has no such switch.
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
-    tracing = (tf.RunOptions(trace_level=1), tf.RunMetadata()) if is_traced else ()
     runs = []
     with tf.Session(graph=graph, config=config) as session:
         session.run(_INITIALIZER)
@@ -91,7 +89,7 @@ def _run(tf, graph, program, tensors, reference, is_traced=False):
             feeds = {tensors[name].name: array for name, array in arrays.items()}
 
             def fetch(names, feeds=feeds):
-                return session.run({name: tensors[name].name for name in names}, feeds, *tracing)
+                return session.run({name: tensors[name].name for name in names}, feeds)
 
             if reference is None:
                 update = program.update if kind == TAME and not arrays[STRAY] else None

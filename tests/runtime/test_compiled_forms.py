@@ -95,14 +95,21 @@ def batch(length):
     return {"words:0": np.arange(2 * length).reshape(2, -1) % 9, "lengths:0": [length, length // 2]}
 
 
-def test_loops_compiled_for_any_length_give_the_same_results(monkeypatch):
+@pytest.fixture
+def loops_on_xla(monkeypatch):
+    """As on an accelerator, or with an op that generated code lacks."""
+    monkeypatch.setattr("headrace.runtime.execution.plan.can_be_whole", lambda loop: False)
+    monkeypatch.setattr("headrace.runtime.tape.pieces.may_fuse", lambda node: False)
+
+
+def test_loops_compiled_for_any_length_give_the_same_results(monkeypatch, loops_on_xla):
     lengths = [*np.random.default_rng(0).permutation(np.arange(40, 128)), 1, 128, 129, 3]
     feeds = list(map(batch, lengths))
     ours, reference = (trained(monkeypatch, e, recurrent_model, feeds) for e in ("auto", "numpy"))
     assert_same(ours, reference)
 
 
-def test_a_new_length_runs_in_the_loops_that_are_already_compiled(monkeypatch):
+def test_a_new_length_runs_in_the_loops_that_are_already_compiled(monkeypatch, loops_on_xla):
     monkeypatch.delenv("HEADRACE_EXECUTOR", raising=False)
     x = tf.placeholder(tf.float32, [None, 4, 4])
     size = tf.placeholder(tf.int32, [])

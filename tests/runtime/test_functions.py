@@ -45,7 +45,7 @@ def test_control_flow_and_nested_calls_are_differentiable(executor):
     assert thrice.captured_inputs == [scale]
     fetches, feeds, session = [y, *tf.gradients(y, [x, scale])], {x: -2, scale: 3}, tf.Session()
     assert session.run(fetches, feeds) == [18, -9, 12]
-    assert executor == "numpy" or executors(session, fetches, feeds) == ["xla"]
+    assert executor != "xla" or executors(session, fetches, feeds) == ["xla"]
 
 
 @pytest.mark.parametrize("use_resource", [False, True])

@@ -28,7 +28,8 @@ def network(x):
     y = tf.nn.max_pool(y, 2, 2, "VALID")
     product = tf.matmul(normal(256, 512), normal(256, 4) * x[0, 0, 0, 0], transpose_a=True)
     noise = tf.random.uniform([9], seed=1)
-    return [y, product, noise, *tf.gradients(y * y, [x, few, many, each])]
+    root = tf.rsqrt(1 + tf.square(x[tf.to_int32(noise[0] * 2)]))
+    return [y, product, root, noise, *tf.gradients(y * y, [x, few, many, each])]
 
 
 @pytest.mark.parametrize("platform", ["cpu", "gpu"])

@@ -22,14 +22,14 @@ def started():
 
 def test_a_step_moves_to_xla_once_hot_and_a_rare_shape_does_not(monkeypatch):
     monkeypatch.delenv("HEADRACE_EXECUTOR", raising=False)
-    x = tf.placeholder(tf.float32, [None, 4])
-    step = tf.train.AdamOptimizer().minimize(tf.reduce_mean(tf.layers.dense(x, 1) ** 2))
-    session, usual = started(), {x: np.ones((8, 4))}
+    x = tf.placeholder(tf.float32, [None, 4, 4, 2])
+    step = tf.train.AdamOptimizer().minimize(tf.reduce_mean(tf.layers.conv2d(x, 2, 3) ** 2))
+    session, usual = started(), {x: np.ones((8, 4, 4, 2))}
     assert executors(session, step, usual) == ["numpy"]
     for _ in range(1000):
         session.run(step, usual)
     assert executors(session, step, usual) == ["xla"]
-    assert executors(session, step, {x: np.ones((3, 4))}) == ["numpy"]
+    assert executors(session, step, {x: np.ones((3, 4, 4, 2))}) == ["numpy"]
 
 
 def test_batch_norm_dropout_assertions_and_summaries_leave_a_step_whole(compiled):
@@ -66,7 +66,7 @@ def test_the_host_programs_jax_settings_are_left_alone(compiled):
 
 def test_an_unknown_executor_is_refused(monkeypatch):
     monkeypatch.setenv("HEADRACE_EXECUTOR", "fast")
-    with pytest.raises(ValueError, match="auto, numpy or xla"):
+    with pytest.raises(ValueError, match="auto, numpy, native or xla"):
         tf.Session()
 
 

@@ -1,4 +1,4 @@
-"""From its third run a step on NumPy takes short cuts, which must change nothing."""
+"""A step that has run before relies on what it saw then, which must change nothing."""
 
 import numpy as np
 import pytest

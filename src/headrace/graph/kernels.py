@@ -34,6 +34,8 @@ class Namespace:
     traced = False
     #: "cpu", "gpu", "tpu" or "native" while tracing. Kernels leave it to `lowerable` to look.
     platform = "numpy"
+    #: Whether it traces into generated code, in which a `Launcher` works and sizes may be symbols.
+    is_lazy = False
     module: Any = np
     #: In a replicated computation, the number of this replica, as a traced scalar.
     replica: Array = None

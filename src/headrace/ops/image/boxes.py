@@ -16,6 +16,7 @@ from headrace.graph import (
     Tensor,
     dims,
 )
+from headrace.ops.image.windows import sample_distorted_bounding_box  # noqa: F401 for pickles
 
 _COLORS = np.array([
     [1, 1, 0, 1], [0, 0, 1, 1], [1, 0, 0, 1], [0, 1, 0, 1], [0.5, 0, 0.5, 1],

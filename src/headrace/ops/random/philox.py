@@ -51,7 +51,7 @@ class Stream:
     def is_native(self, count: int) -> bool:
         """Whether generated code is to draw that many values. The bits are the same."""
         if self.xp.traced:
-            return self.xp.platform == "native"
+            return self.xp.is_lazy
         return demand.is_met or demand.add(count)
 
     @property

@@ -72,7 +72,7 @@ def integers(stream: Stream, count: int, low: Array, high: Array) -> Array:
 
 
 def _are_many(stream: Stream, count: int, dtype: Any) -> bool:
-    is_many = stream.xp.platform == "native" or (count >= _MANY and not stream.xp.traced)
+    is_many = stream.xp.is_lazy or (count >= _MANY and not stream.xp.traced)
     return is_many and per_block(dtype) == 4
 
 

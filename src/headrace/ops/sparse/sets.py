@@ -23,6 +23,7 @@ from headrace.graph.kernels import NUMPY
 from headrace.graph.sparse import is_sparse
 from headrace.ops.common import require
 from headrace.ops.sparse import parts
+from headrace.ops.sparse.distances import edit_distance  # noqa: F401 for pickles
 
 _TYPES = "T: int8 | int16 | int32 | int64 | uint8 | uint16 | string"
 #: Whether to keep a value that is in neither set, only the first, only the second, or both.

@@ -13,6 +13,7 @@ from headrace.graph import Array, Dims, Fact, Namespace, Op, Tensor, dims
 from headrace.graph.batching import Site
 from headrace.native import texts
 from headrace.ops.strings.elements import each, elementwise
+from headrace.ops.strings.patterns import regex_full_match, regex_replace  # noqa: F401 for pickles
 
 _UNIT = "unit: 'BYTE' | 'UTF8_CHAR' = 'BYTE'"
 _EACH_BYTE = 0x0101010101010101

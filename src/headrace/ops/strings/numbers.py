@@ -12,6 +12,7 @@ from headrace.base.dtypes import DType
 from headrace.graph import Array, Namespace, Tensor
 from headrace.native import functions, memory, numerals, texts
 from headrace.ops.common import either
+from headrace.ops.strings.base64 import decode_base64, encode_base64  # noqa: F401 for pickles
 from headrace.ops.strings.elements import each, elementwise
 
 AsString = elementwise(

@@ -90,12 +90,12 @@ class WholeLoop:
                 raise out_of_memory(error).attach(self._node.op) from None
             if done is None:
                 break
-            current, more, has_ended = done
+            current, more, has_ended, made = done
             histories = list(map(_joined, histories, more)) if histories else more
             if has_ended:
                 return current, [UnstackedHistory(each) for each in histories], True
-            room *= 4
-            self.count(passes)
+            room *= 4 if made == passes else 1
+            self.count(made)
         unstacked = [UnstackedHistory(each).unstacked() for each in histories]
         return current, unstacked or [HostHistory() for _ in self._node.histories], False
 
@@ -137,7 +137,7 @@ class WholeLoop:
                 rows = fresh.get(number) if form.dtype is None else arrays[place + 1]
                 values[number] = values[number].holding(arrays[place], rows)
         histories = [_history(*result, arrays, stacks, made) for result in binding.results]
-        return values[len(node.inputs) :], histories, not goes_on
+        return values[len(node.inputs) :], histories, not goes_on, made
 
     def _new_variants(self, forms: tuple[Form, ...]) -> tuple[Variants, list[int], list[int]]:
         places = starts(forms)
@@ -161,10 +161,12 @@ class WholeLoop:
         cell_places: Sequence[int],
         run: Run,
     ) -> int | None:
-        """The number of passes that were made."""
+        """The number of passes that were made. A loop may be waiting for another thread to change
+        a variable, so then it stops early, for that to be read again.
+        """
         goes_on, fuel = arrays[cell_places[-1] :][:2]
         each = tape.SECONDS_PER_WORK * binding.work + 1e-7 * self._size
-        made, scratch = 0, tape.scratch_of(self._runtime)
+        node, made, scratch = self._node, 0, tape.scratch_of(self._runtime)
         while True:
             fuel[...] = burst = min(passes - made, int(_BURST_SECONDS / each) + 1)
             rest = [stack[made:] for stack in stacks] if made else stacks
@@ -174,6 +176,13 @@ class WholeLoop:
             if made == passes or not goes_on:
                 break
             run.check_alive()
+            if not node.counted and any(
+                cell not in node.written and value is not arrays[place]
+                for cell, value, place in zip(
+                    node.cells, holding(self._locks, self._read), cell_places, strict=False
+                )
+            ):
+                break
         run.work += tape.worth(made * binding.work)
         if stopwatch.IS_ON:
             tape.note_seconds(binding.program)

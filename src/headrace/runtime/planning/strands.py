@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from headrace.graph import Op
-from headrace.runtime.planning.ir import Call, Node
+from headrace.runtime.planning.ir import Call, Node, walk
 
 _T = TypeVar("_T")
 
@@ -24,7 +24,7 @@ def may_stall(node: Node) -> bool:
 def _holds(node: Node, test: Callable[[Op], bool]) -> bool:
     if isinstance(node, Call):
         return test(node.op.definition)
-    return any(_holds(inner, test) for block in node.blocks for inner in block.nodes)
+    return any(isinstance(inner, Call) and test(inner.op.definition) for inner in walk([node]))
 
 
 def are_chained(chosen: Sequence[_T], items: Iterable[tuple[_T, Iterable[_T]]]) -> bool:

@@ -19,7 +19,7 @@ _OPERATIONS = {"set": None, "add": "add", "mul": "multiply", "min": "minimum", "
 
 
 class LazyNamespace(Namespace):
-    traced = True
+    traced = is_lazy = True
     platform = "native"
     special = types.SimpleNamespace(erf=library.erf)
     embedded = staticmethod(library.embedded)

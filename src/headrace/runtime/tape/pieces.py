@@ -18,6 +18,8 @@ _TYPES = {
     dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64, dtypes.bool, dtypes.int8,
     dtypes.int16, dtypes.uint8, dtypes.uint16, dtypes.uint32, dtypes.uint64,
 }  # fmt: skip
+#: Conds that nest deeper are left outside, since each level of pieces takes Python's stack.
+_DEEPEST = 8
 
 
 @dataclass(eq=False)
@@ -47,6 +49,11 @@ def may_fuse(node: Node, with_lists: bool = False) -> bool:
     return node.is_inert or _TYPES.issuperset(found - {dtypes.variant} if with_lists else found)
 
 
+def _fuses_whole(node: Node, depth: int = 0) -> bool:
+    inner = (each for block in node.blocks for each in block.nodes)
+    return depth < _DEEPEST and may_fuse(node) and all(_fuses_whole(n, depth + 1) for n in inner)
+
+
 def deciding_values(nodes: Sequence[Node]) -> set[Value]:
     """Those whose elements may decide a shape, or a branch that had better be built in."""
     deciding: set[Value] = set()
@@ -67,7 +74,7 @@ def deciding_values(nodes: Sequence[Node]) -> set[Value]:
 def cut(stage: Stage, refused: Collection[Node], writers: Counter[Cell]) -> list[Node]:
     """`writers` counts the nodes of the whole segment that write each variable."""
     working = (node for node in stage.nodes if not _is_free(node) and node not in refused)
-    levels = _levels(stage.nodes, {node for node in working if all(map(may_fuse, walk([node])))})
+    levels = _levels(stage.nodes, set(filter(_fuses_whole, working)))
     members: dict[int, list[Node]] = defaultdict(list)
     for node in stage.nodes:
         members[levels[node]].append(node)

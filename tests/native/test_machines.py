@@ -1,0 +1,97 @@
+"""Generated code on other processors, in later processes, and on the pool's threads."""
+
+import concurrent.futures
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from headrace import tf
+from headrace.native import code, compiler, products, target
+
+#: It checks a step that has products, reductions, functions and rows against NumPy.
+STEP = """
+import numpy as np
+from headrace import tf
+
+x, ids = tf.placeholder(tf.float32, [None, None]), tf.placeholder(tf.int32, [None])
+y = tf.nn.softmax(tf.tanh(tf.matmul(tf.gather(x, ids), x, transpose_b=True) / 9))
+session = tf.Session()
+
+def check(rows=203, columns=77):
+    a, at = np.random.default_rng(rows).normal(size=(rows, columns)), np.arange(rows)[::-2]
+    wanted = np.exp(np.tanh(a[at] @ a.T / 9))
+    wanted /= wanted.sum(1, keepdims=True)
+    np.testing.assert_allclose(session.run(y, {x: a, ids: at}), wanted, 1e-4)
+
+check(), check(5, 3), check(301, 130)
+"""
+
+
+def run(program, **variables):
+    environment = {**os.environ, "HEADRACE_EXECUTOR": "native", **variables}
+    command = [sys.executable, "-c", program]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+
+
+@pytest.mark.parametrize("name", ["sse2", "avx2"])
+def test_narrower_vectors(name):
+    if not target.llvm().get_host_cpu_features().get(name):
+        pytest.skip(f"this processor lacks {name}")
+    done = run(STEP, HEADRACE_NATIVE_TARGET=name, HEADRACE_THREADS="3")
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("name", "machine"), [("avx512", 62), ("neon", 183)])
+def test_code_is_assembled_for_other_processors(monkeypatch, name, machine):
+    monkeypatch.setenv("HEADRACE_EXECUTOR", "native")
+    writers, load = [], compiler._loaded
+    monkeypatch.setattr(compiler, "_loaded", lambda write: writers.append(write) or load(write))
+    x = tf.placeholder(tf.float32, [None, 19])
+    y = tf.reduce_max(tf.erf(tf.log(x) * tf.exp(x)) + len(name) * tf.tanh(x), 1)
+    tf.Session().run(tf.cast(y, tf.int32) + len(name), {x: np.ones((3, 19))})
+
+    target.llvm().initialize_all_targets()
+    target.llvm().initialize_all_asmprinters()
+    chosen, objects = target.KNOWN[name], []
+
+    def assemble(write):
+        objects.append(compiler.assembled(code.Function.written_by(write), chosen))
+
+    monkeypatch.setattr(target, "current", lambda: chosen)
+    monkeypatch.setattr(compiler, "_loaded", assemble)
+    for write in writers:
+        assemble(write)
+    for method in ("blocked", "rows", "dots"):
+        products._addresses.__wrapped__(products._tile(np.dtype("float32"), chosen), method)
+    assert len(objects) > 5 and {content[18] for content in objects} == {machine}  # ELF's e_machine
+
+
+def test_a_later_process_assembles_nothing(tmp_path):
+    cache = {"XDG_CACHE_HOME": str(tmp_path), "HEADRACE_CACHE_MB": "64"}
+    refusing = "from headrace.native import compiler; compiler.assembled = lambda *_: exit(3)\n"
+    assert run(refusing + STEP, **cache).returncode == 3
+    assert run(STEP, **cache).returncode == 0
+    assert run(refusing + STEP, **cache).returncode == 0
+
+
+def test_a_forked_child_has_a_pool_of_its_own():
+    forking = "import os\nif not os.fork():\n    check(); os._exit(7)\nprint(os.wait()[1] >> 8)"
+    assert run(STEP + forking, HEADRACE_THREADS="2").stdout == "7\n"
+
+
+@pytest.mark.parametrize(
+    ("variable", "advice"),
+    [("HEADRACE_THREADS", "a number of threads"), ("HEADRACE_NATIVE_TARGET", "unset it")],
+)
+def test_a_bad_setting_is_explained(variable, advice):
+    assert advice in run(STEP, **{variable: "many"}).stderr
+
+
+def test_threads_share_a_session(monkeypatch):
+    monkeypatch.setenv("HEADRACE_EXECUTOR", "native")
+    exec(STEP, scope := {})
+    with concurrent.futures.ThreadPoolExecutor(4) as threads:
+        assert len(list(threads.map(scope["check"], range(150, 250)))) == 100
