@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 #: How NumPy says that it cannot do what a kernel asks.
 FAILURES = (ArithmeticError, IndexError, MemoryError, ValueError)
 SMALL = 16  # elements: a shape, or a few sizes
+_KEPT_CHECKS = 256
 
 
 class Known(NamedTuple):
@@ -59,7 +60,7 @@ class Evaluator:
     """A kernel, bound to one op. Operands are flat: an array, or a `Ref`, for each input.
 
     There is a result for each output that is not a reference, of the op's types unless others are
-    given. It remembers that many of the operands' shapes as checked.
+    given.
     """
 
     def __init__(
@@ -68,13 +69,12 @@ class Evaluator:
         xp: Namespace = NUMPY,
         state: Any = None,
         types: Sequence[DType] | None = None,
-        remembered: int = 1,
     ) -> None:
         definition, schema = op.definition, op.definition.schema
         kernel = definition.xla_kernel if xp.traced else definition.numpy_kernel
         if kernel is None:
             raise errors.UnimplementedError.of(f"Headrace cannot run {op.type} ops.").attach(op)
-        self.op, self._remembered = op, remembered
+        self.op = op
         #: It takes grouped operands, and attributes in place of the op's own.
         self.kernel = functools.partial(
             kernel.function, xp, **kernel.select({**op.attrs, "op": op, "state": state})
@@ -154,7 +154,7 @@ class Evaluator:
             elif operand.dtype.kind == "i":
                 return self._infer(operands)
         if (shapes := self._checked.get(key := tuple(seen))) is None:
-            if len(self._checked) >= self._remembered:
+            if len(self._checked) >= _KEPT_CHECKS:
                 self._checked.clear()
             shapes = self._checked[key] = self._infer(operands)
         return shapes

@@ -99,6 +99,7 @@ def _choose(start: Any, stop: Any, stream: Any, numbers: Any, out: Any) -> None:
 
 def words_of(stream: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """The four words of the blocks with these uint64 numbers, along a new first axis."""
-    out, size = np.empty((4, *numbers.shape), np.uint32), numbers.size
-    pool.spread(_choose, size, _WORK_PER_BLOCK * size, stream, numbers.ravel(), out)
+    on, size = launcher(stream), numbers.size
+    out = on.empty((4, *numbers.shape), np.uint32)
+    on.spread(_choose, size, _WORK_PER_BLOCK * size, *map(on.contiguous, (stream, numbers)), out)
     return out

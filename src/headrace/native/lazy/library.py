@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from headrace.native import scans
 from headrace.native.lazy import building, views
 from headrace.native.lazy.arrays import (
     FUNCTIONS,
@@ -257,6 +258,17 @@ def _reduction(name: str, operation: str, type_for: Callable[[np.dtype], Any]) -
 
     FUNCTIONS[name] = reduce
     return reduce
+
+
+@function
+def cumsum(x: Any, axis: int = 0, dtype: Any = None) -> Array:
+    x = asarray(x, dtype or _widest(x.dtype))
+    return scans.running(x, normalize_axis_index(axis, x.ndim), 0, False, False) if x.size else x
+
+
+@function
+def full_like(x: Any, value: Any) -> Array:
+    return full(x.shape, value, x.dtype)
 
 
 def _widest(dtype: np.dtype) -> Any:

@@ -20,7 +20,6 @@ Value = Column | Shared
 #: As a value is held between ops.
 Held = Value | Pictures
 
-_KEPT_CHECKS = 512
 _LEAST_PICTURE = 256  # elements
 
 
@@ -59,7 +58,7 @@ class Step(Evaluator):
     """`state` is the session's cell, for an op that has one."""
 
     def __init__(self, op: Operation, state: Any) -> None:
-        super().__init__(op, state=state, remembered=_KEPT_CHECKS)
+        super().__init__(op, state=state)
         kind = op.definition
         self.state = state
         self._is_elementwise = registry.holds(kind.elementwise, op)

@@ -9,6 +9,7 @@ import numpy as np
 
 from headrace.base import decoding, errors, files
 from headrace.graph import Array, Dims, Fact, Namespace, Op, Operation, Ref, Tensor, dims, lowerable
+from headrace.graph.kernels import NUMPY
 from headrace.native.distinct import numbered
 from headrace.ops.common import check_indices, named
 from headrace.ops.natively import natively
@@ -23,6 +24,7 @@ from headrace.ops.random.philox import STATE_SIZE, Stream, initial_state, stream
 from headrace.ops.random.seeds import SEED_ATTRS, seed_attrs
 
 _BLOCKS_PER_SAMPLE = 512  # TensorFlow's stride between runs, so later runs give its classes too
+_CLASSES_WEIGHED = 64  # for each that is sampled
 
 
 class Candidates(NamedTuple):
@@ -88,7 +90,8 @@ def _distinct(stream: Stream, source: ClassDistribution, count: int) -> tuple[Ar
 
     Draws come in batches, so that every shape is fixed. One batch is usually enough.
     """
-    xp, batch = stream.xp, 2 * count + 16
+    xp = stream.xp
+    batch = _ample_batch(source, count) if xp.is_lazy else 2 * count + 16
 
     def draw_more(progress: tuple[Array, Array]) -> tuple[Array, Array]:
         found, tries = progress
@@ -103,11 +106,27 @@ def _distinct(stream: Stream, source: ClassDistribution, count: int) -> tuple[Ar
         return progress[0][-1] < 0
 
     progress = xp.full(count, -1, np.int64), xp.zeros((), np.int64)
+    if xp.is_lazy:
+        progress = draw_more(progress)
+        xp.check(~is_short(progress), "The batch was too small.")  # and NumPy draws them again
+        return progress
     if xp.traced:
         return xp.lax.while_loop(is_short, draw_more, progress)
     while is_short(progress):
         progress = draw_more(progress)
     return progress
+
+
+def _ample_batch(source: ClassDistribution, count: int) -> int:
+    """So many draws that they hold `count` distinct classes, all but once in a million times."""
+    chances = source.probability(NUMPY, np.arange(min(source.size, _CLASSES_WEIGHED * count)))
+    for batch in range(count + 16, 16 * count + 64, count // 2 + 8):
+        unseen = np.exp(-batch * chances)
+        # The classes that are not weighed are rare ones, of which at least half are new.
+        expected = np.sum(1 - unseen) + batch * (1 - np.sum(chances)) / 2
+        if expected - 5 * np.sqrt(min(expected, np.sum(unseen) + batch)) >= count:
+            return batch
+    raise ValueError("Too few classes are likely.")
 
 
 @lowerable
@@ -118,9 +137,10 @@ def _first_occurrences(xp: Namespace, values: Array) -> Array:
     return xp.scatter(xp.zeros_like(starts), order, starts)
 
 
-natively(_first_occurrences)(
-    lambda x: (found := numbered(x, True)) and found[1] == np.arange(len(x))
-)
+@natively(_first_occurrences, fuses=True)
+def _unrepeated(values: Array) -> Array:
+    found = numbered(values, is_padded=True)
+    return found and found[1] == np.arange(len(values))
 
 
 def _sample(

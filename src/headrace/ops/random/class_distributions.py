@@ -22,6 +22,9 @@ _SPARE_BLOCKS = np.uint64(2**63)  # far beyond any that a run reserves
 
 
 class ClassDistribution(Protocol):
+    @property
+    def size(self) -> int: ...
+
     def draw(self, stream: Stream, numbers: Array) -> Array:
         """The int64 classes of the draws with these uint64 numbers."""
 

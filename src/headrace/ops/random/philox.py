@@ -62,7 +62,7 @@ class Stream:
 
     def blocks(self, numbers: Array) -> Words:
         """The uint32 words of the blocks with these uint64 numbers."""
-        if not self.xp.traced and self.is_native(4 * numbers.size):
+        if self.is_native(4 * numbers.size):
             return list(words_of(self.packed, numbers))
         words = philox(self.key, self.start + numbers, self.series)
         return [word.astype(np.uint32) for word in words]

@@ -31,6 +31,7 @@ from headrace.runtime.planning.ir import (
     free_values,
 )
 from headrace.runtime.planning.order import order
+from headrace.runtime.planning.repeats import Repeats
 from headrace.runtime.state.cells import Cell
 
 #: Where a node stands: the block's region (None at the top), and the node.
@@ -75,6 +76,7 @@ class _Lowering:
         self.fed, self.store, self.is_remote = fed, store, is_remote
         self.sent: dict[Tensor, Read] = {}
         self.constants: Constants = {}
+        self.repeats = Repeats(fed)
         #: Tensors that are a ref variable itself, and so are read where they are used.
         self.aliases: dict[Tensor, Cell] = {}
         self.renamed: dict[Tensor, Value] = {}
@@ -97,6 +99,7 @@ class _Lowering:
         if definition is Const:
             if op.outputs[0] not in self.fed:
                 self.constants[op.outputs[0]] = op.attrs["value"]
+                self.repeats.note_constant(op)
             node = Node(op)
         elif op.outputs and (storage := declared_by(op.outputs[0])):
             node = Node(op)
@@ -114,6 +117,10 @@ class _Lowering:
                 value = self._use(source, (op.region, node), op)
                 if output not in self.fed:
                     self.renamed[output] = value
+        elif self.aliases.keys().isdisjoint(op.inputs) and (first := self.repeats.original(op)):
+            node = Node(op)
+            self.renamed.update(zip(op.outputs, first.outputs, strict=True))
+            self.waits.append(((op.region, node), first))
         else:
             node = self._call(op)
         self._block(op.region).nodes.append(node)
