@@ -31,12 +31,19 @@ _FLAGS = {
 _USUAL, _FLUSHING = _Environment(), _Environment()
 _get: Callable[[Any], Any] = id
 _set: Callable[[Any], Any] = id
+#: For generated code, the addresses of those two and of the flushing environment.
+ADDRESSES = 0, 0, 0
 if _FLAGS:
     _library = ctypes.PyDLL("libm.so.6" if platform.libc_ver()[0] == "glibc" else None)
     _get, _set = _library.fegetenv, _library.fesetenv
     _get(_USUAL)
     _get(_FLUSHING)
     _FLUSHING[_FLAGS[0]] |= _FLAGS[1]
+    ADDRESSES = (
+        ctypes.cast(_library.fegetenv, ctypes.c_void_p).value or 0,
+        ctypes.cast(_library.fesetenv, ctypes.c_void_p).value or 0,
+        ctypes.addressof(_FLUSHING),
+    )
 
 
 #: Which of the wrappers below the thread is inside. In the program's own code it is None.

@@ -89,6 +89,7 @@ class Evaluator:
         self._seen_by_value: Sequence[int] = range(len(op.inputs))
         if definition.xla_kernel and not registry.holds(definition.host, op):
             self._seen_by_value = registry.static_positions(op)
+        self.needs_check = not (definition.shape_rule is None or _fits_any_shape(op))
         self._checked: dict[Any, list[Dims]] = {}
         #: If set, it gives the one result, untyped, from operands that are known to fit.
         self.shortcut: Callable[..., Any] | None = None
@@ -175,6 +176,12 @@ class Evaluator:
             return infer_shapes(op, known)
         except ValueError as error:
             raise errors.InvalidArgumentError.of(str(error)).attach(op) from None
+
+
+def _fits_any_shape(op: Operation) -> bool:
+    if registry.holds(op.definition.elementwise, op):
+        return all(tensor.op.type == "Const" and tensor.dims == () for tensor in op.inputs[1:])
+    return op.definition.fits_any_shape
 
 
 def out_of_memory(error: BaseException) -> errors.OpError:

@@ -83,6 +83,8 @@ class Op:
     idle_in_same_shape: bool = False
     #: Each element of the result is from those at its place in the inputs, once broadcast.
     elementwise: Trait = False
+    #: Its shape rule refuses nothing, so a run need not ask it.
+    fits_any_shape: bool = False
     #: It takes a few rows of its first input, or only its shape, and so runs where that is.
     takes_little: bool = False
     #: It is there to be fed.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.native import memory
+from headrace.native import functions, memory
 from headrace.native.kernels import kernel
 
 _FAILED, _UNSORTED = 1, 2
@@ -62,6 +62,28 @@ def sort_keys(indices: np.ndarray) -> tuple[np.ndarray | None, bool]:
     out = np.empty(len(indices), np.int64)
     fault = len(out) and _make_keys(np.ascontiguousarray(indices), out, rank=indices.shape[1])
     return None if fault == _FAILED else out, not fault
+
+
+@kernel
+def _find(flags: Any, out: Any) -> None:
+    found, whole = 0, len(flags) & -64
+    for first in range(0, whole, 64):
+        bits = functions.as_bits(flags.load(first, 64))
+        while bits:
+            out[found] = first + functions.lowest_bit(bits)
+            found += 1
+            bits &= bits - 1
+    for at in range(whole, len(flags)):
+        if flags[at]:
+            out[found] = at
+            found += 1
+
+
+def true_places(flags: np.ndarray) -> np.ndarray:
+    """`np.flatnonzero`, without a branch for each element."""
+    out = np.empty(np.count_nonzero(flags), np.int64)
+    _find(flags, out)
+    return out
 
 
 @kernel

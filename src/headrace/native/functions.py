@@ -185,5 +185,15 @@ def lanes(dtype: Any) -> int:
     return target.current().vector_bytes // np.dtype(dtype).itemsize
 
 
+def as_bits(mask: Value) -> Value:
+    """Of 64 lanes."""
+    return code.emit(code.Type(code.INT), f"bitcast {mask} to i64")
+
+
+def lowest_bit(bits: Value) -> Value:
+    """The place of the lowest bit that is set."""
+    return code.call("llvm.cttz.i64", bits.type, bits, "i1 1")
+
+
 def any_lane(mask: Value) -> Value:
     return code.call(f"llvm.vector.reduce.or.{mask.type.suffix}", code.Type(code.BOOL), mask)

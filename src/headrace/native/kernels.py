@@ -15,12 +15,13 @@ from headrace.native.translator import routine
 
 #: Where an array object keeps the address of its elements.
 DATA_OFFSET = object.__basicsize__
+BYTES_OFFSET = bytes.__basicsize__ - 1
 _SIGNATURE = ctypes.c_int64, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64
 #: The second holds Python's lock.
 Entry, LockedEntry = ctypes.CFUNCTYPE(*_SIGNATURE), ctypes.PYFUNCTYPE(*_SIGNATURE)
 _word_at = ctypes.c_int64.from_address
 # The words of Python's objects and of NumPy's arrays, whose layouts are part of their C interfaces.
-_DATA, _ITEMS, _BYTES = DATA_OFFSET // 8, tuple.__basicsize__ // 8, bytes.__basicsize__ // 8
+_DATA, _ITEMS, _BYTES = DATA_OFFSET // 8, tuple.__basicsize__ // 8, BYTES_OFFSET // 8
 _TYPE, _LENGTH, _RANK, _SHAPE, _DTYPE, _FLAGS = (_DATA + word for word in (-1, 0, 1, 2, 5, 6))
 _CONTIGUOUS = 1
 _TYPES = np.array([id(kind) for kind in (np.ndarray, float, np.float64, np.float32)])
@@ -59,10 +60,10 @@ def _pack(arguments: Any, types: Any) -> Any:
 @functools.cache
 def _packer() -> Callable[[tuple[Any, ...]], bytes]:
     """In Python, packing the arguments would take longer than most kernels do."""
-    address = compiler.compiled(lambda f: _pack(memory.arguments(), memory.at(f.start, INT)))
-    entry = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.c_int64)(address)
+    address = compiler.compiled(lambda f: _pack(memory.at(f.start, INT), memory.arguments()))
+    entry = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_int64, ctypes.py_object)(address)
     types = ctypes.c_int64(address_of(_TYPES))
-    return lambda arguments: entry(arguments, types)
+    return functools.partial(entry, types)
 
 
 def _kind_of(argument: Any) -> Any:

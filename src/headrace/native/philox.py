@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.native import functions, memory, pool
+from headrace.native import functions, memory
 from headrace.native.code import counting
 from headrace.native.kernels import kernel
 from headrace.native.launching import launcher

@@ -220,7 +220,7 @@ class Pictures:
         )
 
     def finished(self, finish: Callable[..., None], amounts: np.ndarray) -> Pictures:
-        """Made now. The routine `finish(image, size, depth, amount, out)` gets each in the cache."""
+        """Made now. `finish(image, size, depth, amount, out)` gets each while it is cached."""
         more = np.concatenate([self.amounts, amounts], 1, dtype=FLOAT)
         return _held(self._but(amounts=more, dtype=FLOAT)._rendered(finish))
 

@@ -11,6 +11,7 @@ import contextlib
 import ctypes
 import functools
 import os
+import struct
 import threading
 import time
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ import numpy as np
 
 from headrace.base import arithmetic
 from headrace.native import compiler, memory
-from headrace.native.kernels import Entry, address_of, kernel
+from headrace.native.kernels import BYTES_OFFSET, Entry, address_of, kernel
 from headrace.native.memory import external
 from headrace.native.translator import routine
 
@@ -38,6 +39,8 @@ _IN_USE, _JOB, _INSIDE, _RESULT, _OWN = range(16, 96, 16)
 # And each thread's own.
 _NEXT, _END, _ASLEEP, _LOCK = range(4)
 _STRIDE = 16
+_ALONE, _SHARED = struct.Struct("4q").pack, struct.Struct("10q").pack
+_starting = threading.Lock()
 
 
 @routine
@@ -141,7 +144,6 @@ class _Pool:
         self._state = np.ctypeslib.as_array((ctypes.c_int64 * size).from_address(place))
         self.state = address_of(self._state)
         self.address = _share.address([self._state.dtype, int, int, int, int])
-        self.entry = Entry(self.address)
         self._start()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._start)
@@ -160,9 +162,13 @@ class _Pool:
             start("PyThread_start_new_thread", ctypes.c_long, serve, address_of(own[8:]))
 
 
+_only_pool = functools.cache(_Pool)
+
+
 @functools.cache
 def _the_pool() -> _Pool:
-    return _Pool()
+    with _starting:
+        return _only_pool()
 
 
 def shared(task: Any, words: Any, count: Any, work: Any, pool: Any) -> Any:
@@ -199,14 +205,32 @@ def alone() -> Iterator[None]:
         _thread.is_alone = before
 
 
+@kernel
+def _flushing(start: Any, stop: Any, save: Any, load: Any, environment: Any, task: Any) -> Any:
+    """The words go on with the task's. From Python, this would take longer than many tasks do."""
+    before = memory.stack(4, np.int64)
+    if save:
+        memory.call_at(save, before)
+        memory.call_at(load, memory.at(environment, np.int64))
+    result = memory.invoke(task, memory.arguments()[4:], start, stop)
+    if save:
+        memory.call_at(load, before)
+    return result
+
+
+@functools.cache
+def _flushing_entry() -> Any:
+    return Entry(_flushing.address([int] * 4))
+
+
 def spread(task: kernel, count: int, work: int, *arguments: Any, **options: Any) -> int:
     """`task(start, stop, *arguments)` for all of `range(count)`, with denormals as zero.
 
     It gives what any part gave, other than zero.
     """
-    address, entry, words = task.bound(arguments, options)
+    address, _, words = task.bound(arguments, options)
     if work < WORTH_SPREADING or count < 2 or _thread.is_alone:
-        return arithmetic.flushing(entry)(words, 0, count)
-    pool, given = _the_pool(), np.frombuffer(words, np.int64)
-    job = np.array([pool.state, 0, address, address_of(given), count, work])
-    return arithmetic.flushing(pool.entry)(job.tobytes(), 0, 0)
+        return _flushing_entry()(_ALONE(*arithmetic.ADDRESSES, address) + words, 0, count)
+    pool = _the_pool()
+    job = pool.address, pool.state, 0, address, id(words) + BYTES_OFFSET, count, work
+    return _flushing_entry()(_SHARED(*arithmetic.ADDRESSES, *job), 0, 0)

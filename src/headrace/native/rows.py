@@ -20,8 +20,12 @@ def _combine_row(to: Any, row: Any, width: Any, combine: Any) -> None:
     whole = width & -lanes
     for at in range(0, whole, lanes):
         to.store(at, combine(to.load(at, lanes), row.load(at, lanes)))
-    for at in range(whole, width):
-        to.store(at, combine(to.load(at), row.load(at)))
+    if width - whole >= 3:
+        rest = memory.first_lanes(width - whole, lanes)
+        to.store(whole, combine(to.load(whole, lanes, rest), row.load(whole, lanes, rest)), rest)
+    else:
+        for at in range(whole, width):
+            to.store(at, combine(to.load(at), row.load(at)))
 
 
 def _replace(old: Any, new: Any) -> Any:
@@ -61,6 +65,7 @@ def _scatter(
     )
     for i in range(count):
         row = listed[i]
+        to.prefetch(listed[min(i + _AHEAD, count - 1)] * width)
         if 0 <= row < rows and start <= (row >> 2) & (shares - 1) < stop:
             _combine_row(to[row * width :], source[i * width :], width, combine)
 

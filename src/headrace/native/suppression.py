@@ -9,12 +9,33 @@ import numpy as np
 from headrace.native import functions, pool
 from headrace.native.code import select
 from headrace.native.kernels import kernel
-from headrace.native.ordering import arrange, key_of, sink
+from headrace.native.ordering import key_of
 from headrace.native.translator import routine
 
 _LANES = 8
 #: What is kept of a chosen box: two lower edges, two upper ones, and its area.
 _MEASURES = tuple(range(5))
+#: The boxes that wait are the leaves of a tree, and each node holds the best of this many.
+_FAN = 8
+_GONE, _LOW = -(2**63), 2**32 - 1
+
+
+def _entry(score: Any, index: Any) -> Any:
+    """One number that is greater for a better box, or for the earlier of two as good."""
+    return key_of(score) << 32 | _LOW - index
+
+
+@routine
+def _hold_best(tree: Any, node: Any) -> None:
+    tree[node] = tree.load(_FAN * node + 1, _FAN).folded(functions.maximum)
+
+
+@routine
+def _replace(tree: Any, node: Any, entry: Any) -> None:
+    tree[node] = entry
+    while node:
+        node = (node - 1) // _FAN
+        _hold_best(tree, node)
 
 
 @routine
@@ -39,16 +60,19 @@ def _select(
     boxes: Any, step: Any, scores: Any, sizes: Any, rule: Any, room: Any, out: Any, form: str
 ) -> Any:
     (count, classes, limit), (threshold, floor, decay) = sizes, rule
-    (heap, kept, lowered, seen), (chosen, chosen_scores) = room, out
-    waiting, total, stride = 0, 0, limit + _LANES
+    (tree, kept, lowered, seen), (chosen, chosen_scores) = room, out
+    leaves, total, stride = (count + _FAN - 3) // (_FAN - 1), 0, limit + _LANES
+    for at in range(count, count + _FAN):
+        tree[leaves + at] = _GONE
     for at in range(count):
-        heap[2 * waiting], heap[2 * waiting + 1] = key_of(scores[at * classes]), ~at
-        waiting += int(scores[at * classes] > floor)
+        given = scores[at * classes]
+        tree[leaves + at] = select(given > floor, _entry(given, at), _GONE)
         if form == "soft":
             lowered[at], seen[at] = scores[at * classes], 0
-    arrange(heap, waiting)
-    while waiting and total < limit:
-        best, stays = ~heap[1], True
+    for node in range(leaves - 1, -1, -1):
+        _hold_best(tree, node)
+    while tree[0] != _GONE and total < limit:
+        best, stays = ~tree[0] & _LOW, True
         score = lowered[best] if form == "soft" else scores[best * classes]
         if form == "given":
             for other in range(total):
@@ -69,10 +93,9 @@ def _select(
                 stays &= (overlap < threshold) & (score > floor)
             is_changed, lowered[best], seen[best] = score != lowered[best], score, total
             if stays and is_changed:
-                sink(heap, waiting, 0, key_of(score), ~best)
+                _replace(tree, leaves + best, _entry(score, best))
                 continue
-        waiting -= 1
-        sink(heap, waiting, 0, heap[2 * waiting], heap[2 * waiting + 1])
+        _replace(tree, leaves + best, _GONE)
         if stays:
             chosen[total], chosen_scores[total] = best, score
             if form != "given":
@@ -102,8 +125,9 @@ def _suppress(
 ) -> None:
     """`found` has, for each class of each image, the number chosen, their indices and scores."""
     measures = len(_MEASURES) * (limit + _LANES)
-    heap = room[start * (3 * count + measures) :]
-    kept, lowered = heap[3 * count :].view(np.float32), heap[2 * count :].view(np.float32)
+    own_room = room[start * (3 * count + measures + _FAN) :]
+    lowered, kept = own_room.view(np.float32), own_room[count:].view(np.float32)
+    tree = own_room[count + measures :]
     rule = np.float32(threshold), np.float32(floor), np.float32(decay)
     for number in range(start, stop):
         image, kind = divmod(number, classes)
@@ -116,7 +140,7 @@ def _suppress(
             scores[image * count * classes + kind :],
             (count, classes, limit),
             rule,
-            (heap, kept, lowered, lowered[count:].view(np.int32)),
+            (tree, kept, lowered, lowered[count:].view(np.int32)),
             (own[1:], own[1 + limit :].view(np.float32)),
             form,
         )
@@ -157,7 +181,7 @@ def chosen(
         threshold,
         floor,
         -0.5 / sigma if sigma else 0.0,
-        np.empty(problems * (3 * count + len(_MEASURES) * (limit + _LANES)), np.int64),
+        np.empty(problems * (3 * count + len(_MEASURES) * (limit + _LANES) + _FAN), np.int64),
         found,
         form="given" if are_overlaps else "soft" if sigma else "hard",
     )

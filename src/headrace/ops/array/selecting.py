@@ -22,17 +22,24 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.graph.batching import unchanged
-from headrace.native import coordinates
+from headrace.native import coordinates, demand
 from headrace.ops.array import filling, gathering, joining, reshaping, shapes, tiling
 from headrace.ops.natively import natively
 
-Where = Op("Where(input: T, *, T: numbers | bool = bool) -> index: int64", host=True)
+#: NumPy searches these in the time that it takes to call generated code.
+_FEW_FLAGS = 1024
+
+Where = Op(
+    "Where(input: T, *, T: numbers | bool = bool) -> index: int64", host=True, fits_any_shape=True
+)
 Where.shape(lambda x: (None, None if x.dims is None else len(x.dims)))
 
 
 @Where.numpy
 def _where_true(xp: Namespace, x: Array) -> Array:
-    (places,) = x.astype(bool, copy=False).ravel().nonzero()
+    flags = x.astype(bool, copy=False).ravel()
+    is_native = flags.size > _FEW_FLAGS and (demand.is_met or demand.add(flags.size))
+    places = coordinates.true_places(flags) if is_native else flags.nonzero()[0]
     return places[:, None] if x.ndim == 1 else _coordinates(xp, places, x.shape)
 
 

@@ -26,7 +26,7 @@ from headrace.ops.random import philox
 #: Gives the session's cell for an op that has state, and None for any other.
 StateOf = Callable[[Operation], Any]
 
-_CACHED_BYTES, _THREADED_BYTES, _MOST_BYTES = 4 << 20, 16 << 20, 64 << 20
+_CACHED_BYTES, _MOST_BYTES = 4 << 20, 64 << 20
 _RECORDS_PER_THREAD = 32
 
 
@@ -87,7 +87,7 @@ class BatchedFunction:
     def records_at_once(self, group: int = 1) -> int:
         """How many suit a call, by the latest one: whole groups, where memory allows."""
         each = self._bytes_per_record or 1
-        count = max(2, (_THREADED_BYTES if self._large else _CACHED_BYTES) // each)
+        count = max(2, (_MOST_BYTES if self._large else _CACHED_BYTES) // each)
         if self._large:
             count = min(count, _RECORDS_PER_THREAD * pool.thread_count())
         return max(group, count - count % group) if group * each <= _MOST_BYTES else count

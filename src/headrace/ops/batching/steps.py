@@ -9,7 +9,6 @@ import numpy as np
 
 from headrace.graph import Operation, registry
 from headrace.graph.batching import Shared, Site
-from headrace.graph.convert import Const
 from headrace.graph.evaluation import SMALL, Evaluator
 from headrace.native import demand
 from headrace.native.pictures import Pictures
@@ -65,7 +64,6 @@ class Step(Evaluator):
         self._rule = kind.batch_rule or (self._aligned if self._is_elementwise else None)
         self._must_agree = {*registry.static_positions(op), *registry.positions(op, kind.shared)}
         self._may_differ = set(registry.positions(op, kind.differing))
-        self._needs_check = not (self._is_elementwise and _fit_in_any_shape(op))
         #: Whether the latest call went through its records one by one.
         self.went_singly = False
 
@@ -102,7 +100,7 @@ class Step(Evaluator):
         return [columns.collected(values) for values in zip(*each, strict=True)]
 
     def on_record(self, operands: Sequence[np.ndarray]) -> list[np.ndarray]:
-        if self._needs_check:
+        if self.needs_check:
             self.check(operands)
         return self.evaluate(operands)
 
@@ -151,11 +149,6 @@ class Step(Evaluator):
         whole = [o.value if isinstance(o, Shared) else np.concatenate(column) for o in operands]
         lengths = np.array([len(value) for value in column])
         return [columns.split(result, lengths) for result in self.on_record(whole)]
-
-
-def _fit_in_any_shape(op: Operation) -> bool:
-    """Whether all the inputs of an elementwise op but its first are constant scalars."""
-    return all(tensor.op.definition is Const and tensor.dims == () for tensor in op.inputs[1:])
 
 
 def _record(operands: Sequence[Value]) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from headrace.runtime.execution import profile
 from headrace.runtime.execution.steps import Step, step_for
-from headrace.runtime.planning.ir import Call, Node, Runner, Value
+from headrace.runtime.planning.ir import Action, Call, Node, Read, Runner, Value
 from headrace.runtime.planning.stages import Stage
 from headrace.runtime.state.cells import Cell
 from headrace.runtime.state.run import Event, Run
@@ -41,6 +41,11 @@ def last_uses(instructions: Sequence[Instruction], kept: Iterable[int]) -> list[
     return dying[::-1]
 
 
+def _timed(node: Node, step: Step) -> Step:
+    """The nodes inside any other kind are timed themselves."""
+    return profile.timed([node], step) if isinstance(node, Call | Action | Read) else step
+
+
 class Interpreter:
     def __init__(self, stage: Stage, control_runner: Callable[[Node], Runner]) -> None:
         self._nodes = nodes = stage.nodes
@@ -61,12 +66,13 @@ class Interpreter:
             made = range(len(self.start), len(self.start) + len(node.outputs))
             slots.update(zip(node.outputs, made, strict=True))
             self.start += [None] * len(made)
-            self.instructions.append(Instruction(node, step_for(node, control_runner), taken, made))
+            step = step_for(node, constants, control_runner)
+            self.instructions.append(Instruction(node, step, taken, made))
         self.results = [slots[value] for value in outputs]
         self.given = [slot for slot, value in enumerate(self.start) if value is not None]
         self.dying = last_uses(self.instructions, self.results + self.given)
         self._lines = [
-            (node, profile.timed([node], step), picker(taken), slice(made.start, made.stop), dying)
+            (node, _timed(node, step), picker(taken), slice(made.start, made.stop), dying)
             for (node, step, taken, made), dying in zip(self.instructions, self.dying, strict=True)
         ]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from headrace.base import errors, stopwatch
 from headrace.graph.evaluation import Evaluator
-from headrace.runtime.planning.ir import Action, Call, Node, Read, Runner
+from headrace.runtime.planning.ir import Action, Call, Constants, Node, Read, Runner
 from headrace.runtime.state.cells import holding, is_written, locks_of
 from headrace.runtime.state.run import Run
 
@@ -24,9 +24,10 @@ _PER_ELEMENT = 1e-9
 Step = Callable[..., list[Any]]
 
 
-def step_for(node: Node, control_runner: Callable[[Node], Runner]) -> Step:
+def step_for(node: Node, constants: Constants, control_runner: Callable[[Node], Runner]) -> Step:
     if isinstance(node, Call):
-        return _Input(node) if stopwatch.IS_ON and node.op.definition.waits else Kernel(node)
+        step = Kernel(node, constants).step
+        return stopwatch.timed(stopwatch.INPUT)(step) if node.op.definition.waits else step
     if isinstance(node, Action):
         return functools.partial(_act, node)
     if isinstance(node, Read):
@@ -52,7 +53,7 @@ def _act(node: Action, operands: Sequence[Any], run: Run, check: bool) -> list[A
 
 
 class Kernel(Evaluator):
-    def __init__(self, node: Call) -> None:
+    def __init__(self, node: Call, constants: Constants) -> None:
         super().__init__(node.op, state=node.state, types=[value.dtype for value in node.outputs])
         definition = node.op.definition
         self._overhead = _PER_UPDATE if node.cells else _PER_OP
@@ -60,18 +61,19 @@ class Kernel(Evaluator):
         is_fast = definition.is_native and not (node.device and node.device.platform != "cpu")
         self._rate = 0 if is_fast else _PER_ELEMENT
         self._cost = None if is_fast else definition.cost_rule
-        self._has_rule = definition.shape_rule is not None
+        varies = [operand not in constants for operand in node.operands]
+        self._seen_by_value = [position for position in self._seen_by_value if varies[position]]
         self._locks, self._writes_variables = locks_of(node.cells), node.writes_variables
         self._completes = node.completes
 
-    def __call__(self, operands: Sequence[Any], run: Run, check: bool = False) -> list[Any]:
+    def step(self, operands: Sequence[Any], run: Run, check: bool = False) -> list[Any]:
         elements = 0
         for operand in operands:
             if type(operand) is np.ndarray:
                 elements += operand.size
             elif operand is None and not self.op.definition.skips_dead_inputs:
                 return [None] * len(self.types)
-        if check and self._has_rule:
+        if check and self.needs_check:
             self.check(operands)
         results = self.evaluate(operands, run)
         run.work += self._overhead + elements * self._rate
@@ -88,7 +90,3 @@ class Kernel(Evaluator):
         for cell in self._completes:
             is_written(cell)
         return results
-
-
-class _Input(Kernel):
-    __call__ = stopwatch.timed(stopwatch.INPUT)(Kernel.__call__)
