@@ -177,18 +177,19 @@ def test_a_dropped_session_frees_its_variables_without_a_collection(executor):
 
 
 UNDER_A_LIMIT = """
-import resource, numpy as np, psutil, pytest
+import os, resource, numpy as np, psutil, pytest
 from headrace import tf
 
-total, column = tf.Variable(tf.ones([1000])), tf.placeholder(tf.float32, [30000, 1])
+total, column = tf.Variable(tf.ones([1000])), tf.placeholder(tf.float32, [None, 1])
 step = total.assign_add(tf.sign(tf.cumsum(column * total)[-1])).op
 session, feeds = tf.Session(), {column: np.ones((30000, 1))}
+larger = {column: np.ones((30000 + 30000 * (os.environ["HEADRACE_EXECUTOR"] == "native"), 1))}
 for op in (total.initializer, step, step):
     session.run(op, feeds)
 taken = [np.empty(110 << 20, np.uint8) for _ in range(4)]  # or a freed block might serve
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + (60 << 20), -1))
 with pytest.raises(tf.errors.ResourceExhaustedError):
-    session.run(step, feeds)
+    session.run(step, larger)  # generated code keeps the memory that it has needed
 assert (session.run(total) == 3).all()
 """
 

@@ -49,11 +49,11 @@ def test_the_report_names_splits_and_waits_with_their_lines(headrace, write):
     assert status == 0
     assert "program.py:8: PyFunc 'slow' runs only on the host (3 runs)" in report
     assert seconds(report, "host ops") >= 0.3 and seconds(report, "waiting for input") > 0.1
-    assert "Programs: none" in report
+    assert "XLA programs: none" in report
     assert headrace("run", "program.py") == (0, "", "")
 
 
-@pytest.mark.parametrize("executor_name", ["numpy", "xla"])
+@pytest.mark.parametrize("executor_name", ["numpy", "native", "xla"])
 def test_the_report_names_the_slowest_op_first(headrace, write, executor_name):
     write(
         "program.py",
@@ -75,7 +75,7 @@ def test_the_report_names_the_slowest_op_first(headrace, write, executor_name):
 def test_the_report_gives_the_cause_of_a_recompile(headrace, write):
     write("step.py", STEP)
     report = headrace("run", "--profile", "step.py", "2", "3", "3", "5", HEADRACE_EXECUTOR="xla")[2]
-    assert "Programs: 2 compiled" in report
+    assert "XLA programs: 2 compiled" in report
     assert "step.py:6: Sum 'Sum':\n  'x:0' went from shape [3] to shape [5]" in report
     assert seconds(report, "compiling") > 0
 
@@ -92,7 +92,7 @@ def cached_run(headrace, write, tmp_path):
             HEADRACE_CACHE_DIR=str(tmp_path / "cache"),
             HEADRACE_CACHE_MB=megabytes,
         )
-        return printed.split(), re.search("Programs: (.*)", report)[1], report
+        return printed.split(), re.search("XLA programs: (.*)", report)[1], report
 
     return run
 

@@ -1,8 +1,11 @@
 """A step of generated code gives what NumPy's kernels do, at any sizes and inside its buffers."""
 
+import math
+
 import guarded
 import numpy as np
 import pytest
+import scipy.special
 
 from headrace import tf
 
@@ -136,6 +139,46 @@ def test_special_values(monkeypatch):
         for executor in ("numpy", "native")
     )
     np.testing.assert_allclose(fused, plain, 1e-6, 1e-37)
+
+
+def trigamma(x):
+    return tf.polygamma(tf.constant(1, x.dtype), x)
+
+
+def remainder(x):
+    return tf.floormod(x, 0.7)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("function", "exact"),
+    [
+        *((f, getattr(np, f.__name__)) for f in (tf.exp, tf.log, tf.log1p, tf.expm1, tf.tanh)),
+        (tf.erfc, np.vectorize(math.erfc)),
+        (tf.lgamma, scipy.special.gammaln),
+        (tf.digamma, scipy.special.digamma),
+        (trigamma, lambda x: scipy.special.polygamma(1, x)),
+        (remainder, None),
+    ],
+)
+def test_functions_are_right_in_all_but_their_last_digit(monkeypatch, function, exact, dtype):
+    rng, x = np.random.default_rng(7), tf.placeholder(dtype, [None])
+    sizes = np.exp(rng.uniform(-30, 30, 3000))
+    values = np.r_[sizes, rng.uniform(-9, 9, 3000), rng.uniform(0, 700, 999)].astype(dtype)
+    edges = [0, 1, 2, -1, -3, 1e30, np.inf, -np.inf, np.nan]
+    with guarded.guarding_programs() as calls:
+        (found,), (at_edges,) = results(
+            monkeypatch, "native", [function(x)], [{x: values}, {x: edges}]
+        )
+    assert calls == [True, True]
+    with np.errstate(all="ignore"):
+        expected = exact(values.astype("d")) if exact else np.mod(values, values.dtype.type(0.7))
+        expected = expected.astype(dtype)
+    info, cancels = np.finfo(dtype), function in (tf.digamma, trigamma)
+    least = 1e-13 if cancels or function is tf.lgamma else 10 * info.tiny
+    np.testing.assert_allclose(found, expected, max(4 * info.eps, 1e-11 * cancels), least)
+    (plain,) = results(monkeypatch, "numpy", [function(x)], [{x: edges}])[0]
+    np.testing.assert_allclose(at_edges, plain, 1e-5)
 
 
 def test_one_program_takes_every_size(monkeypatch):

@@ -15,12 +15,12 @@ IS_ON = bool(os.environ.get("HEADRACE_PROFILE"))
 BUILDING = "building the graph"
 PLANNING = "planning steps"
 COMPILING = "compiling, and loading JAX"
-COMPILED = "compiled steps"
-NUMPY = "steps not compiled, on NumPy"
+COMPILED = "steps compiled by XLA"
+ANY_SHAPE = "steps in generated code and NumPy"
 HOST = "host ops"
 INPUT = "reading and waiting for input"
 SESSION = "feeding, fetching and other tasks"
-ACTIVITIES = (BUILDING, PLANNING, COMPILING, COMPILED, NUMPY, HOST, INPUT, SESSION)
+ACTIVITIES = (BUILDING, PLANNING, COMPILING, COMPILED, ANY_SHAPE, HOST, INPUT, SESSION)
 
 #: Ops made less than this many seconds apart are one spell of building.
 _BUILDING_PAUSE = 0.02

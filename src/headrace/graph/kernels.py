@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import contextvars
 import functools
+import math
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -106,6 +107,13 @@ def scatter_in_place(array: np.ndarray, index: Any, updates: Array, mode: str) -
         axes = [i[inside] for i in axes]
     if mode == "set":
         array[tuple(axes)] = updates
+    elif array.ndim > 1 and array.size and array.flags.c_contiguous:
+        # NumPy is several times faster with the single elements of a vector.
+        rows = np.ravel_multi_index(axes, array.shape[: len(axes)], "wrap")
+        row = array.shape[len(axes) :]
+        places = np.add.outer(rows * math.prod(row), np.arange(math.prod(row)))
+        given = np.broadcast_to(updates, axes[0].shape + row)
+        _COMBINE[mode].at(array.reshape(-1), places.ravel(), given.ravel())
     else:
         _COMBINE[mode].at(array, tuple(axes), updates)
 

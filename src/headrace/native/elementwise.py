@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from headrace.native import code, functions
+from headrace.native import code, functions, special
 from headrace.native.code import BOOL, Value, select
 
 
@@ -46,7 +47,6 @@ def _is_infinite(x: Value) -> Value:
 _INTEGERS: dict[str, Callable[..., Value]] = {
     "floor_divide": lambda x, y: select(y == 0, y, x // y),
     "remainder": operator.mod,
-    "fmod": _truncated_remainder,
     "bitwise_and": operator.and_,
     "bitwise_or": operator.or_,
     "bitwise_xor": operator.xor,
@@ -54,8 +54,14 @@ _INTEGERS: dict[str, Callable[..., Value]] = {
     "left_shift": lambda x, y: select(_is_shift(y), x << select(_is_shift(y), y, 0), 0),
     "right_shift": _right_shift,
 }
+#: Under SciPy's names, where it has them.
+SPECIAL = {
+    function.__name__: function
+    for function in (special.erf, special.erfc, special.gammaln, special.digamma, special.trigamma)
+}
 #: These take several times as long as the rest.
 COSTLY: dict[str, Callable[..., Value]] = {
+    **SPECIAL,
     "divide": operator.truediv,
     "sqrt": functions.sqrt,
     "exp": functions.exp,
@@ -63,7 +69,6 @@ COSTLY: dict[str, Callable[..., Value]] = {
     "log": functions.log,
     "log1p": functions.log1p,
     "tanh": functions.tanh,
-    "erf": functions.erf,
     "sin": functions.sin,
     "cos": functions.cos,
     "power": functions.power,
@@ -81,6 +86,7 @@ _FLOATS: dict[str, Callable[..., Value]] = {
 }
 _NUMBERS: dict[str, Callable[..., Value]] = {
     "subtract": operator.sub,
+    "fmod": _by_kind(functools.partial(functions.from_library, "fmod"), _truncated_remainder),
     "negative": operator.neg,
     "absolute": abs,
     "sign": _sign,

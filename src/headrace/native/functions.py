@@ -1,21 +1,50 @@
-"""Functions of numbers and of vectors. In float32 each is within a few units of the last place."""
+"""Functions of numbers and of vectors. Each is within a few units of the last place."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from headrace.native import code, target
 from headrace.native.code import FLOAT, Value, intrinsic, select
 
-#: The logarithm of two, as a part whose multiples are exact and the rest.
-_LN2 = 0.693359375, math.log(2) - 0.693359375
 #: Up to this angle a double holds pi closely enough.
 _FEW_TURNS = 2.0**17
-_ROUNDER = 1.5 * 2**23  # adding it leaves a whole number in the low bits
+
+
+class _Format(NamedTuple):
+    """Of floats."""
+
+    bits: np.dtype
+    mantissa: int
+    bias: int
+    #: The logarithm of two, as a part whose multiples are exact and the rest.
+    ln2: tuple[float, float]
+    #: The highest powers that the series of `exp` and of `log` need.
+    powers: tuple[int, int]
+    #: Beyond these `exp` is zero or infinite.
+    limits: tuple[float, float]
+    #: Beside `exp` of this, one is lost in rounding.
+    vast: float
+
+
+_FORMATS = {
+    FLOAT: _Format(
+        np.dtype("i4"), 23, 127, (355 / 512, math.log(2) - 355 / 512), (7, 9), (-104.0, 89.0), 20.0
+    ),
+    code.DOUBLE: _Format(
+        np.dtype("i8"),
+        52,
+        1023,
+        (2977044471 / 2**32, 1.9082149292705877e-10),
+        (13, 21),
+        (-746.0, 710.0),
+        40.0,
+    ),
+}
 
 
 def multiply_add(x: Any, y: Any, z: Any) -> Value:
@@ -52,7 +81,7 @@ def minimum(x: Value, y: Value) -> Value:
     return select((x < y) | isnan(x), x, y)
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     """The lowest power is first."""
     total: Any = coefficients[-1]
     for coefficient in coefficients[-2::-1]:
@@ -66,21 +95,23 @@ def _clamped(x: Value, least: float, most: float) -> Value:
     return select(x > most, most, x)
 
 
-def _power_of_two(exponent: Value) -> Value:
-    return ((exponent + 127) << 23).view(FLOAT)
+def _power_of_two(exponent: Value, dtype: np.dtype) -> Value:
+    return ((exponent + _FORMATS[dtype].bias) << _FORMATS[dtype].mantissa).view(dtype)
 
 
 def _reduced(x: Value) -> tuple[Value, Value]:
     """`n` and `m`, such that `exp(x) = 2**n * (1 + m)`."""
-    shifted = multiply_add(x, 1 / math.log(2), _ROUNDER)
-    whole = shifted - _ROUNDER
-    rest = multiply_add(whole, -_LN2[1], multiply_add(whole, -_LN2[0], x))
-    series = _polynomial(rest, [1 / math.factorial(power) for power in range(2, 8)])
-    exponent = shifted.view(np.int32) - np.float32(_ROUNDER).view(np.int32)
+    form = _FORMATS[x.dtype]
+    rounder = 1.5 * 2**form.mantissa  # adding it leaves a whole number in the low bits
+    shifted = multiply_add(x, 1 / math.log(2), rounder)
+    whole = shifted - rounder
+    rest = multiply_add(whole, -form.ln2[1], multiply_add(whole, -form.ln2[0], x))
+    series = polynomial(rest, [1 / math.factorial(n) for n in range(2, form.powers[0] + 1)])
+    exponent = shifted.view(form.bits) - x.dtype.type(rounder).view(form.bits)
     return exponent, multiply_add(series, rest * rest, rest)
 
 
-def _from_library(name: str, *operands: Value) -> Value:
+def from_library(name: str, *operands: Value) -> Value:
     """C's own function, a lane at a time."""
     kind = operands[0].type
     scalar = code.Type(kind.dtype)
@@ -91,80 +122,76 @@ def _from_library(name: str, *operands: Value) -> Value:
     return code.vector([code.call(name, scalar, *parts) for parts in each])
 
 
+def _is_one_double(x: Value) -> bool:
+    return x.dtype != FLOAT and not x.type.lanes
+
+
 def exp(x: Value) -> Value:
-    if x.dtype != FLOAT:
-        return _from_library("exp", x)
-    exponent, rest = _reduced(_clamped(x, -104.0, 89.0))
+    if _is_one_double(x):
+        return from_library("exp", x)
+    exponent, rest = _reduced(_clamped(x, *_FORMATS[x.dtype].limits))
     half = exponent >> 1
-    return (rest + 1.0) * _power_of_two(half) * _power_of_two(exponent - half)
+    return (rest + 1.0) * _power_of_two(half, x.dtype) * _power_of_two(exponent - half, x.dtype)
 
 
 def tanh(x: Value) -> Value:
-    if x.dtype != FLOAT:
-        return _from_library("tanh", x)
-    size = abs(x)
-    exponent, rest = _reduced(select(size > 10.0, 10.0, size) * 2.0)
-    scale = _power_of_two(exponent)
+    if _is_one_double(x):
+        return from_library("tanh", x)
+    size, vast = abs(x) * 2.0, _FORMATS[x.dtype].vast
+    exponent, rest = _reduced(select(size > vast, vast, size))
+    scale = _power_of_two(exponent, x.dtype)
     grown = multiply_add(scale, rest, scale - 1.0)
     return intrinsic("copysign", grown / (grown + 2.0), x)
 
 
 def log(x: Value) -> Value:
-    if x.dtype != FLOAT:
-        return _from_library("log", x)
+    if _is_one_double(x):
+        return from_library("log", x)
     # With x = 2**n * (1 + f) and s = f / (2 + f), log(1 + f) is 2 atanh(s), and 2s is f - fs.
-    lowest = np.float32(math.sqrt(0.5)).view(np.int32)
-    bits = x.view(np.int32) - lowest
-    n, f = (bits >> 23).to(FLOAT), ((bits & 0x7FFFFF) + lowest).view(FLOAT) - 1.0
+    form = _FORMATS[x.dtype]
+    lowest = x.dtype.type(math.sqrt(0.5)).view(form.bits)
+    bits = x.view(form.bits) - lowest
+    n = (bits >> form.mantissa).to(np.int32).to(x.dtype)
+    f = ((bits & 2**form.mantissa - 1) + lowest).view(x.dtype) - 1.0
     s = f / (f + 2.0)
-    tail = s * s * _polynomial(s * s, [2 / power for power in (3, 5, 7, 9)])
-    result = multiply_add(n, _LN2[0], multiply_add(n, _LN2[1], multiply_add(s, tail - f, f)))
+    tail = s * s * polynomial(s * s, [2 / power for power in range(3, form.powers[1] + 1, 2)])
+    result = multiply_add(
+        n, form.ln2[0], multiply_add(n, form.ln2[1], multiply_add(s, tail - f, f))
+    )
     edge = select(x == 0.0, -math.inf, select(x < 0.0, math.nan, x))
     return select((x > 0.0) & (x < math.inf), result, edge)
 
 
 def log1p(x: Value) -> Value:
-    if x.dtype != FLOAT:
-        return _from_library("log1p", x)
+    if _is_one_double(x):
+        return from_library("log1p", x)
     whole = x + 1.0  # the ratio makes up for its rounding
     return select((whole == 1.0) | (x == math.inf), x, log(whole) * (x / (whole - 1.0)))
 
 
 def expm1(x: Value) -> Value:
-    if x.dtype != FLOAT:
-        return _from_library("expm1", x)
-    exponent, rest = _reduced(_clamped(x, -20.0, 20.0))
-    scale = _power_of_two(exponent)
+    if _is_one_double(x):
+        return from_library("expm1", x)
+    vast = _FORMATS[x.dtype].vast
+    exponent, rest = _reduced(_clamped(x, -vast, vast))
+    scale = _power_of_two(exponent, x.dtype)
     near = intrinsic("copysign", multiply_add(scale, rest, scale - 1.0), x)
-    return select(x > 20.0, exp(x), near)
-
-
-def erf(x: Value) -> Value:
-    """Its series near zero, and elsewhere formula 7.1.26 of Abramowitz and Stegun."""
-    if x.dtype != FLOAT:
-        return _from_library("erf", x)
-    series = [
-        (-1) ** n * 2 / math.sqrt(math.pi) / math.factorial(n) / (2 * n + 1) for n in range(9)
-    ]
-    t = 1.0 / multiply_add(abs(x), 0.3275911, 1.0)
-    tail = t * _polynomial(t, [0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429])
-    far = intrinsic("copysign", 1.0 - tail * exp(-(x * x)), x)
-    return select(abs(x) < 0.9, x * _polynomial(x * x, series), far)
+    return select(x > vast, exp(x), near)
 
 
 def _sine(name: str, x: Value, quarters: int) -> Value:
     """Of `x` and that many quarter turns."""
     if x.dtype != FLOAT or not x.type.lanes:
-        return _from_library(name, x)
+        return from_library(name, x)
     wide = x.to(code.DOUBLE)
     shifted = multiply_add(wide, 2 / math.pi, 1.5 * 2**52)
     rest = multiply_add(shifted - 1.5 * 2**52, -math.pi / 2, wide).to(FLOAT)
     turns, square = shifted.view(np.int64).to(np.int32) + quarters, rest * rest
     odd, even = ([(-1) ** n / math.factorial(2 * n + k) for n in range(6)] for k in (1, 0))
-    size = select(turns & 1, _polynomial(square, even), rest * _polynomial(square, odd))
+    size = select(turns & 1, polynomial(square, even), rest * polynomial(square, odd))
     result = code.Variable(select(turns & 2, -size, size))
     with code.when(any_lane(abs(x) > _FEW_TURNS)):
-        result.set(select(abs(x) > _FEW_TURNS, _from_library(name, x), result.get()))
+        result.set(select(abs(x) > _FEW_TURNS, from_library(name, x), result.get()))
     return select(x == 0.0, 1.0 if quarters else x, result.get())
 
 
@@ -177,7 +204,7 @@ def cos(x: Value) -> Value:
 
 
 def power(x: Value, y: Value) -> Value:
-    return _from_library("pow", x, y)
+    return from_library("pow", x, y)
 
 
 def lanes(dtype: Any) -> int:

@@ -110,7 +110,7 @@ class Pictures:
     @property
     def is_full(self) -> bool:
         """Whether nothing more should be added to its recipe."""
-        return self.form.recipes[-1].count > _MOST_VALUES
+        return self.form.recipes[-1].total > _MOST_VALUES
 
     def _but(self, table: Any = None, amounts: Any = None, **changes: Any) -> Pictures:
         table = self.table if table is None else table
@@ -163,7 +163,7 @@ class Pictures:
         """
         recipe, depth = self.form.recipes[-1], len(self.channels)
         widths = [amount.shape[1] for amount in amounts]
-        *firsts, count = itertools.accumulate(widths, initial=recipe.count)
+        *firsts, count = itertools.accumulate(widths, initial=recipe.total)
         steps = [*range(self.form.amounts, self.form.amounts + sum(widths))]
         if is_mixing:
             calls = [(change, *self.channels, *firsts)]
@@ -193,14 +193,14 @@ class Pictures:
             return None
 
         def moved(numbers: Sequence[int]) -> list[int]:
-            return [n if n < own.depth else n + own.count - own.depth for n in numbers]
+            return [n if n < own.depth else n + own.total - own.depth for n in numbers]
 
         steps = (
             step + self.form.amounts if isinstance(step, int) else (step[0], *moved(step[1:]))
             for step in theirs.steps
         )
         recipe = own._replace(
-            steps=(*own.steps, *steps), count=own.count + theirs.count - own.depth
+            steps=(*own.steps, *steps), total=own.total + theirs.total - own.depth
         )
         both = self._with_recipe(recipe, np.concatenate([self.amounts, other.amounts], 1))
         return both.with_channels([*own.channels, *moved(theirs.channels)])

@@ -37,7 +37,7 @@ def planes(pixels: Value, depth: int) -> list[Value]:
 def interleaved(channels: Sequence[Value]) -> Value:
     """Up to four vectors, as one of whole pixels."""
     count, depth = channels[0].type.lanes, len(channels)
-    a, b, c, d = [*channels, *channels[-1:] * (4 - depth)]
+    a, b, c, d = [*channels, *[channels[-1]] * (4 - depth)]
     both = range(2 * count)
     order = [channel * count + pixel for pixel in range(count) for channel in range(depth)]
     return a.shuffled(b, both).shuffled(c.shuffled(d, both), order)

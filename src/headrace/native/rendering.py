@@ -31,7 +31,7 @@ class Recipe(NamedTuple):
 
     depth: int
     steps: tuple[Any, ...]
-    count: int
+    total: int
     channels: tuple[int, ...]
 
     @staticmethod
@@ -109,7 +109,7 @@ def _line(
 def _tap(axis: Any, index: Any, scale: Any, half: float, limit: Any) -> Any:
     """The pixels on either side of a sample, and how far it is past the first."""
     position = (np.float32(axis[START] + index * axis[STEP]) + half) * scale - half
-    below = functions.floor(position)
+    below: Any = functions.floor(position)
     first, second = int(below), int(below) + int(position > below)
     return max(min(first, limit - 1), 0), max(min(second, limit - 1), 0), position - below
 

@@ -64,9 +64,8 @@ def clip(x: Any, low: Any, high: Any) -> Array:
     return applied(np.minimum, high, applied(np.maximum, low, x))
 
 
-@function
-def erf(x: Any) -> Array:
-    return Array(building.apply("erf", x.dtype, [view_of(x)]))
+def special(name: str, x: Any) -> Array:
+    return Array(building.apply(name, x.dtype, [view_of(x)]))
 
 
 @function
@@ -263,7 +262,14 @@ def _reduction(name: str, operation: str, type_for: Callable[[np.dtype], Any]) -
 @function
 def cumsum(x: Any, axis: int = 0, dtype: Any = None) -> Array:
     x = asarray(x, dtype or _widest(x.dtype))
-    return scans.running(x, normalize_axis_index(axis, x.ndim), 0, False, False) if x.size else x
+    if x.size:
+        x = scans.running(x, normalize_axis_index(axis, x.ndim), 0, False, False)
+    return asarray(x)
+
+
+@function
+def diff(x: Any) -> Array:
+    return _along(x, -1, slice(1, None)) - _along(x, -1, slice(-1))
 
 
 @function

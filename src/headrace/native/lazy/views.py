@@ -120,8 +120,9 @@ def items(view: View) -> np.ndarray | None:
     if view.is_whole:
         return node.array
     places = np.full(view.shape, view.offset)
-    for axis, positions in enumerate(np.indices(view.shape, sparse=True)):
-        places += positions * view.steps[axis]
+    grids: Any = np.indices(view.shape, sparse=True)
+    for positions, step in zip(grids, view.steps, strict=True):
+        places += positions * step
     return node.array.ravel()[places.ravel()].reshape(view.shape)
 
 

@@ -78,8 +78,8 @@ def _indexed(op: Operation, x: Pictures, *vectors: np.ndarray) -> Any:
     facts = np.concatenate([whole, *vectors], 1)
     count = 1 if (facts == facts[0]).all() else len(x)
     spans, others = [], set()
-    for shape, *given in zip(whole[:count].tolist(), *vectors, strict=False):
-        *leading, rows, columns, channels, _ = strided.numpy_key(shape, *given, masks)
+    for shape, begin, end, strides in zip(whole[:count].tolist(), *vectors, strict=False):
+        *leading, rows, columns, channels, _ = strided.numpy_key(shape, begin, end, strides, masks)
         if {type(rows), type(columns), type(channels)} != {slice}:
             return None
         picked = range(shape[-3])[rows], range(shape[-2])[columns]

@@ -15,6 +15,7 @@ from headrace.graph import (
     Tensor,
     convert_to_tensor,
     name_scope,
+    registry,
 )
 from headrace.ops import nn
 from headrace.ops.common import scalars_or_alike, widened
@@ -28,6 +29,11 @@ from headrace.ops.math.unary import Slope, abs, exp, log, log1p, negative, sign,
 
 _WIDE = "float32 | float64"
 _TWO_OVER_ROOT_PI = float(2 / np.sqrt(np.pi))
+
+
+def _series_cost(*operands: Array) -> float:
+    """SciPy sums a series for each element, in about this many seconds."""
+    return 1e-7 * max(operand.size for operand in operands)
 
 
 def _special(
@@ -174,6 +180,8 @@ def _gradient_in_second_only(op: Op, slope: Slope) -> None:
 def _zeta(xp: Namespace, x: Array, q: Array) -> Array:
     """XLA's is right only for a positive `q`, so the terms below zero are reflected."""
     of, fraction = xp.special.zeta, q - xp.floor(q)
+    if not xp.traced and (q > 0).all() and (q < np.inf).all() and (x > 1).all():
+        return of(x, q)
     below = (1 - 2 * xp.mod(x, 2)) * (of(x, 1 - fraction) - of(x, 1 - q))
     reflected = xp.where(x == xp.floor(x), of(x, fraction) + below, np.nan)
     total = xp.where(q > 0, of(x, q), xp.where(q == xp.floor(q), np.inf, reflected))
@@ -182,6 +190,8 @@ def _zeta(xp: Namespace, x: Array, q: Array) -> Array:
 
 
 def _polygamma(xp: Namespace, n: Array, x: Array) -> Array:
+    if xp.is_lazy and xp.is_known(n) and not n.ndim and n == 1:  # as in the gradient of digamma
+        return xp.special.trigamma(x)
     alternating = 2 * xp.mod(n, 2) - 1
     higher = alternating * xp.exp(xp.special.gammaln(n + 1)) * _zeta(xp, n + 1, x)
     return xp.where(n == xp.floor(n), xp.where(n == 0, _digamma(xp, x), higher), np.nan)
@@ -191,6 +201,12 @@ Zeta = binary_op("Zeta", _WIDE, _zeta, inputs="x q")
 _gradient_in_second_only(Zeta, lambda x, q: -x * Zeta(x + 1, q))
 Polygamma: Op = binary_op("Polygamma", _WIDE, _polygamma, inputs="a x")
 _gradient_in_second_only(Polygamma, lambda a, x: Polygamma(a + 1, x))
+
+
+for _op in (Zeta, Polygamma, Igamma, Igammac, IgammaGradA):
+    _op.cost(_series_cost)
+for _name in ("Lgamma", "Digamma", "Erfc", "BesselI0e", "BesselI1e"):
+    registry.OPS[_name].cost(lambda x: _series_cost(x) / 10)
 
 
 def zeta(x: Any, q: Any, name: str | None = None) -> Tensor:
@@ -205,6 +221,7 @@ def polygamma(a: Any, x: Any, name: str | None = None) -> Tensor:
 
 Betainc = Op(f"Betainc(a: T, b: T, x: T, *, T: {_WIDE}) -> z: T")
 Betainc.shape(lambda *inputs: scalars_or_alike(inputs))
+Betainc.cost(_series_cost)
 
 
 @Betainc.kernel

@@ -26,6 +26,7 @@ from headrace.ops.nn.conv_methods import Dense, Depthwise
 from headrace.ops.nn.layouts import FORMAT_2D, FORMAT_3D
 from headrace.ops.nn.windows import PADDING, Pads, Window
 
+_NUMPY_CALL = 30e-6
 _NUMPY_FLOPS = 2e10
 
 
@@ -231,7 +232,8 @@ class _Family:
 
     def _seconds(self, places: float, filter_shape: Sequence[int]) -> float:
         # Copying an element of a patch takes about as long as twenty products with it.
-        return 2 * places * math.prod(filter_shape[:-1]) * (filter_shape[-1] + 20) / _NUMPY_FLOPS
+        products = places * math.prod(filter_shape[:-1]) * (filter_shape[-1] + 20)
+        return _NUMPY_CALL + 2 * products / _NUMPY_FLOPS
 
     def _settings(self, op: Operation) -> dict[str, Any]:
         return {key: op.attrs[key] for key in self.forward.schema.attrs}

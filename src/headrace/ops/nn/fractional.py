@@ -21,6 +21,7 @@ from headrace.graph import (
     as_dims,
     dims,
 )
+from headrace.graph.kernels import scatter_in_place
 from headrace.ops import array
 from headrace.ops.common import named
 from headrace.ops.random import philox
@@ -118,8 +119,10 @@ def _seen(x: Array, places: Array) -> Array:
 
 
 def _spread(shape: Sequence[int], places: Array, shares: Array) -> Array:
-    flat = np.zeros((shape[0], shape[1] * shape[2], shape[3]), shares.dtype)
-    np.add.at(flat.swapaxes(0, 1), places, np.moveaxis(shares, 0, 3))
+    area = shape[1] * shape[2]
+    rows = np.add.outer(np.arange(shape[0]) * area, places).ravel()
+    flat = np.zeros((shape[0] * area, shape[3]), shares.dtype)
+    scatter_in_place(flat, rows, shares.reshape(len(rows), shape[3]), "add")
     return flat.reshape(shape)
 
 

@@ -177,7 +177,7 @@ def _dense_at(xp: Namespace, indices: Array, shape: Array, dense: Array) -> Arra
         return xp.zeros(0, dense.dtype)
     own = (1,) * (len(sizes) - dense.ndim) + dense.shape
     flat = parts.flattened(xp, indices, sizes, parts.strides(own) * (np.array(own) > 1))
-    return xp.take(xp.ravel(dense), flat, mode="clip")
+    return xp.take(xp.ravel(dense), flat, 0, mode="clip")
 
 
 def _with_dense(name: str, combine: Callable[[Namespace, Array, Array], Array]) -> Op:

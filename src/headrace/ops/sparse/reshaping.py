@@ -48,7 +48,7 @@ def _reordered_shape(indices: Fact, values: Fact, shape: Fact) -> list[Dims]:
 @SparseReorder.kernel
 def _reorder(xp: Namespace, indices: Array, values: Array, shape: Array) -> tuple[Array, Array]:
     order = parts.row_major_order(xp, indices)
-    return xp.take(indices, order, 0, mode="clip"), xp.take(values, order, mode="clip")
+    return xp.take(indices, order, 0, mode="clip"), xp.take(values, order, 0, mode="clip")
 
 
 @SparseReorder.gradient

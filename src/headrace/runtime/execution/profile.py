@@ -219,17 +219,29 @@ def _report() -> Iterator[str]:
         yield f"  {activity:<36}{main[activity]:>9.2f} s{main[activity] / elapsed:>5.0%}{rest:>16}"
     own = elapsed - sum(main.values())
     yield f"  {'imports and other Python code':<36}{own:>9.2f} s{own / elapsed:>5.0%}"
-    yield "Programs: " + (", ".join(f"{n} {how}" for how, n in _programs.items()) or "none")
+    yield "XLA programs: " + (", ".join(f"{n} {how}" for how, n in _programs.items()) or "none")
     if slowest := _slowest_ops():
         yield "Slowest ops:"
         for label, seconds in slowest:
             yield f"  {seconds:>7.2f} s{seconds / elapsed:>5.0%}  {label}"
-    if repeated := [(cause, runs) for cause, runs in splits.most_common() if runs > 1]:
+    if repeated := _repeated_splits():
         yield "Ops that split a step:"
-        yield from _at_most([f"  {cause} ({runs:,} runs)" for cause, runs in repeated])
+        yield from _at_most(repeated)
     for step, causes in _recompiles.items():
         yield f"Recompiles of the step that ends at {step}:"
         yield from _at_most([f"  {cause}" for cause in causes])
+
+
+def _repeated_splits() -> list[str]:
+    """Those that differ only in the names of their ops are one line."""
+    alike: dict[str, list[tuple[str, int]]] = collections.defaultdict(list)
+    for cause, runs in splits.most_common():
+        if runs > 1:
+            alike[re.sub(r"'[^']*'", "", cause)].append((cause, runs))
+    return [
+        f"  {cause} ({runs:,} runs)" + f", and {len(rest)} like it" * bool(rest)
+        for (cause, runs), *rest in alike.values()
+    ]
 
 
 def _at_most(lines: list[str]) -> list[str]:

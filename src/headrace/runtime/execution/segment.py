@@ -110,7 +110,7 @@ class Segment:
             heat.saving += run.work - before - (0 if on_host else _DISPATCH)
         return results
 
-    @stopwatch.timed(stopwatch.NUMPY)
+    @stopwatch.timed(stopwatch.ANY_SHAPE)
     def _interpret(self, arguments: list[Any], run: Run) -> list[Any]:
         if run.events is not None:
             return self._interpreter.traced("numpy", arguments, run)

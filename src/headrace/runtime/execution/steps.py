@@ -18,6 +18,7 @@ from headrace.runtime.state.run import Run
 _PER_OP = 2e-6
 _PER_UPDATE = 8e-6
 _PER_ELEMENT = 1e-9
+_EMULATED = 8  # how many times slower it is with 16-bit floats
 
 
 #: `step(operands, run, check)` gives a node's results. `check` is for shapes that may be new.
@@ -60,6 +61,8 @@ class Kernel(Evaluator):
         # On a CPU, XLA would do no better than a kernel that is machine code.
         is_fast = definition.is_native and not (node.device and node.device.platform != "cpu")
         self._rate = 0 if is_fast else _PER_ELEMENT
+        if any(value.dtype.is_floating and value.dtype.size < 4 for value in node.outputs):
+            self._rate *= _EMULATED
         self._cost = None if is_fast else definition.cost_rule
         varies = [operand not in constants for operand in node.operands]
         self._seen_by_value = [position for position in self._seen_by_value if varies[position]]
@@ -76,6 +79,8 @@ class Kernel(Evaluator):
         if check and self.needs_check:
             self.check(operands)
         results = self.evaluate(operands, run)
+        if results and type(first := results[0]) is np.ndarray and first.size > elements:
+            elements = first.size
         run.work += self._overhead + elements * self._rate
         if self._cost:
             run.work += self._cost(self.grouped(operands), self.op.attrs)

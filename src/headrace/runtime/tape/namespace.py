@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from headrace.graph import Namespace
 from headrace.graph.kernels import Array
+from headrace.native import elementwise
 from headrace.native.lazy import arrays, building, library
 from headrace.native.lazy.nodes import trace
 from headrace.native.lazy.sizes import Unsupported
@@ -21,7 +23,9 @@ _OPERATIONS = {"set": None, "add": "add", "mul": "multiply", "min": "minimum", "
 class LazyNamespace(Namespace):
     traced = is_lazy = True
     platform = "native"
-    special = types.SimpleNamespace(erf=library.erf)
+    special = types.SimpleNamespace(
+        **{name: functools.partial(library.special, name) for name in elementwise.SPECIAL}
+    )
     embedded = staticmethod(library.embedded)
 
     def __init__(self) -> None:
