@@ -229,6 +229,11 @@ def spread(task: kernel, count: int, work: int, *arguments: Any, **options: Any)
     It gives what any part gave, other than zero.
     """
     address, _, words = task.bound(arguments, options)
+    return run(address, words, count, work)
+
+
+def run(address: int, words: bytes, count: int, work: int) -> int:
+    """`spread`, for a task whose arguments are packed."""
     if work < WORTH_SPREADING or count < 2 or _thread.is_alone:
         return _flushing_entry()(_ALONE(*arithmetic.ADDRESSES, address) + words, 0, count)
     pool = _the_pool()

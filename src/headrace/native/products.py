@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import array
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.native import functions, memory, target
+from headrace.native import demand, functions, memory, pool, target
 from headrace.native.code import INT, Value
 from headrace.native.functions import multiply_add
-from headrace.native.kernels import kernel
+from headrace.native.kernels import address_of, kernel
 from headrace.native.memory import Registers, first_lanes
 from headrace.native.translator import routine
 
@@ -19,6 +20,8 @@ from headrace.native.translator import routine
 _BLOCK_BYTES, _PANEL_BYTES = 192 << 10, 16 << 10
 #: With no more rows than this, reading the right side is all the work.
 FEW_ROWS = 3
+#: BLAS does this many multiplications in the caller's thread.
+_UNTHREADED = 1 << 18
 
 
 class _Tile(NamedTuple):
@@ -324,3 +327,28 @@ def launch(
     words = [rows, columns, depth, *a[2:], *b[2:], inner, *a[:2], *b[:2], strips, int(by_rows)]
     work = outer * inner * (rows + 8) * columns * depth // functions.lanes(dtype)
     return task, outer * inner * strips, work, [*words, *panels]
+
+
+def multiplied(a: np.ndarray, b: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """`a @ b`, into a contiguous `out`. BLAS's threads would spin beside the pool's afterwards."""
+    (rows, depth), columns = a.shape[-2:], b.shape[-1]
+    is_plain = a.ndim == b.ndim == 2 and a.dtype == b.dtype and a.dtype.char in "fd"
+    size = rows * depth * columns
+    if not is_plain or size <= _UNTHREADED or min(rows, columns, depth) <= FEW_ROWS or len(b) != depth:
+        return np.matmul(a, b, out=out)
+    if not (demand.is_met or demand.add(size // 16)):
+        return np.matmul(a, b, out=out)
+    a, b = (x if x.flags.forc else np.ascontiguousarray(x) for x in (a, b))
+    out = np.empty((rows, columns), a.dtype) if out is None else out
+    left, right = ([0, 0, *(step // x.itemsize for step in x.strides)] for x in (a, b))
+    sizes, by_rows = (1, 1, rows, columns, depth), divides_rows(rows, columns)
+    task, count, work, words = launch(a.dtype, "blocked", sizes, left, right, by_rows)
+    given = array.array("q", [*map(address_of, (a, b, out)), *words])
+    if pool.run(task, given.tobytes(), count, work):
+        raise MemoryError("a few hundred kilobytes, for a product")
+    return out
+
+
+def divides_rows(rows: int, columns: int) -> bool:
+    """Each thread then packs the smaller side, if it packs any twice."""
+    return rows >= min(columns, 256)

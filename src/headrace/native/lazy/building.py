@@ -235,8 +235,7 @@ def product(a: View, b: View) -> View:
         return product(_copy_once(a), _copy_once(b))
     sizes, steps = [1, 1, *sizes][-2:], [[0, 0], [0, 0], *steps][-2:]
     left, right = ([steps[0][i], steps[1][i], *side.steps[-2:]] for i, side in enumerate((a, b)))
-    # Each thread then packs the smaller side, if it packs any twice.
-    by_rows = method == "blocked" and example(height) >= min(example(width), 256)
+    by_rows = method == "blocked" and products.divides_rows(example(height), example(width))
 
     def plan(result: View) -> Call:
         every = [*sizes, height, width, depth]

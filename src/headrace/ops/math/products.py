@@ -22,6 +22,7 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.graph.dims import Ranked
+from headrace.native.products import multiplied
 from headrace.ops import array
 from headrace.ops.common import widened
 from headrace.ops.math.broadcasting import BroadcastGradientArgs, stretched_axes
@@ -54,8 +55,8 @@ def _multiply(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b:
     a, b = widened(a), widened(b)
     if a.ndim > 2 and b.ndim == 2:  # one call to BLAS, not one for each matrix
         rows = a.reshape(prod(a.shape[:-1]), a.shape[-1])
-        return (rows @ b).reshape(*a.shape[:-1], b.shape[-1])
-    return a @ b
+        return multiplied(rows, b).reshape(*a.shape[:-1], b.shape[-1])
+    return multiplied(a, b)
 
 
 @lowerable

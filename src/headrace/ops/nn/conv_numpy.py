@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from headrace.graph import Array, Namespace
+from headrace.native.products import multiplied
 from headrace.ops.nn.windows import Window
 
 #: About how many elements of scratch memory a block may take.
@@ -48,14 +49,14 @@ def forward(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
     result = np.empty((*window.out[:-1], filters.shape[-1]), x.dtype)
     for block, patches in _patches(xp, x, window):
         # A block is whole images or lines of one, so it is contiguous and this is a view.
-        np.matmul(patches, matrix, out=result[block].reshape(len(patches), -1))
+        multiplied(patches, matrix, out=result[block].reshape(len(patches), -1))
     return result
 
 
 def filter_gradient(xp: Namespace, x: Array, grad: Array, window: Window) -> Array:
     result = np.zeros((window.count * x.shape[-1], grad.shape[-1]), x.dtype)
     for block, patches in _patches(xp, x, window):
-        result += patches.T @ grad[block].reshape(len(patches), -1)
+        result += multiplied(patches.T, grad[block].reshape(len(patches), -1))
     return result.reshape(*window.size[1:-1], x.shape[-1], grad.shape[-1])
 
 
@@ -69,4 +70,4 @@ def input_gradient(xp: Namespace, filters: Array, grad: Array, window: Window) -
 
 def _spread_products(xp: Namespace, grad: Array, matrices: Array, window: Window) -> Array:
     rows = grad.reshape(-1, grad.shape[-1])
-    return window.spread(xp, lambda tap: (rows @ matrices[tap].T).reshape(window.out), grad.dtype)
+    return window.spread(xp, lambda tap: multiplied(rows, matrices[tap].T).reshape(window.out), grad.dtype)
