@@ -51,6 +51,39 @@ def classified(x, y):
     return with_gradients(loss, x, y)
 
 
+def convolved(x, y):
+    filters = tf.transpose(y[0] * 0.5)[None, None]
+    return with_gradients(tf.nn.conv2d(x[None], filters, [1] * 4, "SAME"), x, y)
+
+
+def batch_normalised(x, y):
+    image, scale = tf.to_float(x[None]), tf.to_float(y[0, 0])
+    normal, mean, variance = tf.nn.fused_batch_norm(image, scale, scale)
+    return [mean, variance, *with_gradients(normal + tf.to_float(y), x, y)]
+
+
+def at_a_place_from_data(x, y):
+    place = tf.argmax(y[0, :, 0], output_type=tf.int32)
+    return with_gradients(x[:, place] + x[::-1, -1 - place], x)
+
+
+def by_coordinates(x, y):
+    pairs = tf.stack([places(x), places(x) % tf.shape(x)[1]], 1)
+    return with_gradients(tf.gather_nd(x, pairs), x)
+
+
+def mirrored(x, y):
+    thick = tf.concat([x, y, x], 1)
+    padded = [tf.pad(thick, [[0, 0], [2, 1], [0, 0]], mode) for mode in ("REFLECT", "SYMMETRIC")]
+    return with_gradients(tf.roll(tf.add_n(padded), [2, -1], [1, 0]), x, y)
+
+
+def by_lengths(x, y):
+    lengths = tf.range(rows(x)) % (tf.shape(x)[1] + 1)
+    picked = tf.batch_gather(x, tf.stack([lengths // 2, lengths * 0], 1))
+    return [tf.reverse_sequence(x, lengths, 1, 0), picked]
+
+
 ANY_NUMBERS = {
     "arithmetic": lambda x, y: [x * y - x, -x + 3, tf.maximum(x, y), tf.abs(x), tf.square(y)],
     "broadcast": lambda x, y: [x + y[:1], x * y[:, :1], x - y[..., :1], x[:1] * y[:, :1]],
@@ -75,7 +108,17 @@ FLOATS = {
     "attention": attention,
     "normalised": normalised,
     "classified": classified,
+    "angles": lambda x, y: [tf.atan2(x, y), tf.asinh(x), tf.cosh(x), tf.acos(tf.tanh(x) / 2)],
+    "convolved": convolved,
+    "batch_normalised": batch_normalised,
+    "at_a_place_from_data": at_a_place_from_data,
+    "by_coordinates": by_coordinates,
+    "mirrored": mirrored,
+    "by_lengths": by_lengths,
 }
+
+
+TAKES_A_ROW = "convolved", "batch_normalised", "at_a_place_from_data"
 
 
 def results(monkeypatch, executor, fetches, feeds):
@@ -107,9 +150,11 @@ def test_random_shapes(monkeypatch, name, dtype):
     rng = np.random.default_rng(list(name.encode()))
     x, y = (tf.placeholder(dtype, [None] * 3) for _ in range(2))
     shapes = [(5, 7, 3), (9, 33, 130), (0, 3, 2), (3, 2, 1), *rng.choice(SIZES[1:], (6, 3))]
+    shapes = [shape for shape in shapes if shape[0] or name not in TAKES_A_ROW]
     shapes += [(2, 0, 3), (2, 3, 0)] if name in ANY_NUMBERS else []
     feeds = [{p: (rng.normal(size=shape) * 3).astype(dtype) for p in (x, y)} for shape in shapes]
     tolerance = {"float32": 1e-4, "float64": 1e-11}.get(dtype, 0)
+    tolerance = 1e-3 if name == "batch_normalised" else tolerance  # which is always float32
     compare(monkeypatch, (ANY_NUMBERS | FLOATS)[name](x, y), feeds, tolerance)
 
 

@@ -54,6 +54,8 @@ _INTEGERS: dict[str, Callable[..., Value]] = {
     "left_shift": lambda x, y: select(_is_shift(y), x << select(_is_shift(y), y, 0), 0),
     "right_shift": _right_shift,
 }
+_FROM_LIBRARY = ["tan", "sinh", "cosh", "arcsin", "arccos", "arctan", "arctan2"]
+_FROM_LIBRARY += ["arcsinh", "arccosh", "arctanh"]
 #: Under SciPy's names, where it has them.
 SPECIAL = {
     function.__name__: function
@@ -72,6 +74,10 @@ COSTLY: dict[str, Callable[..., Value]] = {
     "sin": functions.sin,
     "cos": functions.cos,
     "power": functions.power,
+    **{
+        name: functools.partial(functions.from_library, name.replace("arc", "a"))
+        for name in _FROM_LIBRARY
+    },
 }
 _FLOATS: dict[str, Callable[..., Value]] = {
     **COSTLY,

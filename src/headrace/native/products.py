@@ -334,7 +334,12 @@ def multiplied(a: np.ndarray, b: np.ndarray, out: np.ndarray | None = None) -> n
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
     is_plain = a.ndim == b.ndim == 2 and a.dtype == b.dtype and a.dtype.char in "fd"
     size = rows * depth * columns
-    if not is_plain or size <= _UNTHREADED or min(rows, columns, depth) <= FEW_ROWS or len(b) != depth:
+    if (
+        not is_plain
+        or size <= _UNTHREADED
+        or min(rows, columns, depth) <= FEW_ROWS
+        or len(b) != depth
+    ):
         return np.matmul(a, b, out=out)
     if not (demand.is_met or demand.add(size // 16)):
         return np.matmul(a, b, out=out)

@@ -198,6 +198,28 @@ def tile(x: Any, counts: Any) -> Array:
     return spread.reshape([count * size for count, size in pairs])
 
 
+@function
+def pad(x: Any, widths: Sequence[Any], mode: str = "constant") -> Array:
+    """A mirrored border is no wider than the array."""
+    if mode == "constant":
+        pairs = list(zip(x.shape, widths, strict=True))
+        inside = [slice(before, before + size) for size, (before, _) in pairs]
+        return embedded(x, [size + before + after for size, (before, after) in pairs], inside, 0)
+    skip = {"reflect": 1, "symmetric": 0}[mode]
+    for axis, (before, after) in enumerate(widths):
+        head = flip(_along(x, axis, slice(skip, skip + before)), axis)
+        tail = _along(flip(x, axis), axis, slice(skip, skip + after))
+        x = concatenate([head, x, tail], axis)
+    return x
+
+
+@function
+def roll(x: Any, shifts: Any, axes: Sequence[int]) -> Array:
+    for shift, axis in zip(shape_of(shifts), axes, strict=True):
+        x = concatenate(split(x, [-shift % x.shape[axis]], axis)[::-1], axis)
+    return x
+
+
 def embedded(x: Any, shape: Any, key: Sequence[Any], value: Any) -> Array:
     """An array of `value`, with `x` at a basic index."""
     return Array(building.overwritten(full(shape, value, x.dtype).view_, key, view_of(x)))

@@ -79,13 +79,13 @@ def _to_batch(xp: Namespace, x: Array, block: list[int], paddings: Array) -> Arr
     x = padding.pad_array(xp, x, widths, np.zeros((), x.dtype))
     grid = [size // by for size, by in zip(x.shape[1:], block, strict=False)]
     pairs = [size for pair in zip(grid, block, strict=True) for size in pair]
-    cut = x.reshape((len(x), *pairs, *rest))
+    cut = x.reshape((x.shape[0], *pairs, *rest))
     moved = xp.moveaxis(cut, range(2, 2 * count + 1, 2), range(count))
-    return moved.reshape((len(x) * scalar_math.prod(block), *grid, *rest))
+    return moved.reshape((x.shape[0] * scalar_math.prod(block), *grid, *rest))
 
 
 def _to_space(xp: Namespace, x: Array, block: list[int], crops: Array) -> Array:
-    count, batch = len(block), len(x) // scalar_math.prod(block)
+    count, batch = len(block), x.shape[0] // scalar_math.prod(block)
     cut = x.reshape((*block, batch, *x.shape[1:]))
     moved = xp.moveaxis(cut, range(count), range(2, 2 * count + 1, 2))
     space = [size * by for size, by in zip(x.shape[1:], block, strict=False)]

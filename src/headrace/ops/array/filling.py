@@ -159,7 +159,7 @@ def _one_hot_shape(indices: Fact, depth: Fact, on: Fact, off: Fact, *, axis: int
     if indices.dims is None:
         return None
     axis = dims.axis(axis, len(indices.dims) + 1)
-    return (*indices.dims[:axis], None if count is None else int(count), *indices.dims[axis:])
+    return (*indices.dims[:axis], None if count is None else count.item(), *indices.dims[axis:])
 
 
 @OneHot.kernel
@@ -167,7 +167,7 @@ def _one_hot(
     xp: Namespace, indices: Array, depth: Array, on: Array, off: Array, *, axis: int
 ) -> Array:
     axis %= indices.ndim + 1
-    classes = xp.arange(int(depth), dtype=np.int32).reshape([-1] + [1] * (indices.ndim - axis))
+    classes = xp.arange(depth.item(), dtype=np.int32).reshape([-1] + [1] * (indices.ndim - axis))
     return xp.where(xp.expand_dims(indices, axis) == classes, on, off)
 
 

@@ -59,6 +59,8 @@ def _gather(xp: Namespace, params: Array, indices: Array, axis: int, batch_dims:
     batch = scalar_math.prod(indices.shape[:batch_dims])
     inner = scalar_math.prod(params.shape[axis + 1 :])
     blocks = xp.asarray(params).reshape(batch, -1, params.shape[axis], inner)
+    if blocks.shape[1] == 1:
+        return blocks[:, 0][xp.arange(batch)[:, None], indices.reshape(batch, -1)].reshape(shape)
     taken = blocks[xp.arange(batch)[:, None], :, indices.reshape(batch, -1)]
     return taken.swapaxes(1, 2).reshape(shape)
 

@@ -102,8 +102,8 @@ def _pad_gradient(op: Operation, grad: Tensor) -> list[Tensor | None]:
 
 @MirrorPad.kernel
 def _mirror(xp: Namespace, x: Array, paddings: Array, *, mode: str) -> Array:
-    limits = np.array(x.shape, np.int64)[:, None] - (mode == "REFLECT")
-    fits = np.all((paddings <= limits) | (paddings == 0))
+    pairs, skip = zip(x.shape, paddings.tolist(), strict=True), int(mode == "REFLECT")
+    fits = np.bool_(all(max(pair) <= max(size - skip, 0) for size, pair in pairs))
     relation = "less than" if mode == "REFLECT" else "no greater than"
     xp.check(
         fits,

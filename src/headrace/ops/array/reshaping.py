@@ -261,8 +261,8 @@ InvertPermutation.shape(lambda x: dims.with_rank(x.dims, 1))
 
 @InvertPermutation.kernel
 def _invert_permutation(xp: Namespace, x: Array) -> Array:
-    check_indices(xp, x, len(x), "x")
-    inverse = xp.scatter(xp.full(x.shape, -1, x.dtype), x, xp.arange(len(x), dtype=x.dtype))
+    check_indices(xp, x, x.size, "x")
+    inverse = xp.scatter(xp.full(x.shape, -1, x.dtype), x, xp.arange(x.size, dtype=x.dtype))
     xp.check(xp.all(inverse >= 0), "A value is duplicated in the input, so it is no permutation.")
     return inverse
 

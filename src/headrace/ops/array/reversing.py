@@ -118,11 +118,11 @@ def _reverse_sequence(
         )
     if not x.size:
         return x
-    steps, ends = np.arange(limit), lengths[:, None]
+    steps, ends = xp.arange(limit), lengths[:, None]
     sources = xp.where(steps < ends, ends - 1 - steps, steps)
     rows = xp.moveaxis(x, (batch_dim, seq_dim), (0, 1))
     return xp.moveaxis(
-        rows[np.arange(len(lengths))[:, None], sources], (0, 1), (batch_dim, seq_dim)
+        rows[xp.arange(lengths.size)[:, None], sources], (0, 1), (batch_dim, seq_dim)
     )
 
 

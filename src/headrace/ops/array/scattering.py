@@ -50,8 +50,8 @@ def coordinates(xp: Namespace, indices: Array, shape: Sequence[int]) -> tuple[Ar
         where = ",".join(str(i) for i in np.unravel_index(position, positions))
         return f"indices[{where}] = {row.tolist()} does not index into shape {dims.show((*shape,))}"
 
-    if len(rows):
-        outside = xp.any((rows < 0) | (rows >= np.array(shape[:depth])), axis=1)
+    if rows.size:
+        outside = xp.any((rows < 0) | (rows >= xp.known(shape[:depth], np.int64)), axis=1)
         first = xp.argmax(outside)
         xp.check(~outside[first], describe, first, rows[first])
     return tuple(rows[:, axis] for axis in range(depth))
@@ -63,7 +63,7 @@ def located(
     """The index and the updates as `xp.scatter` takes them."""
     index = coordinates(xp, indices[:, None] if indices.ndim == 1 else indices, shape)
     xp.check(np.bool_(len(index) > 0), "The last axis of indices must hold at least 1 coordinate")
-    return index, updates.reshape((len(index[0]), *shape[len(index) :]))
+    return index, updates.reshape((index[0].size, *shape[len(index) :]))
 
 
 def _scattered(xp: Namespace, x: Array, indices: Array, updates: Array, mode: str) -> Array:

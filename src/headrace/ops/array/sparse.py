@@ -87,11 +87,11 @@ def _filled(
 ) -> Array:
     index = scattering.coordinates(xp, rows, sizes)
     dense = xp.full(sizes, default, default.dtype)
-    if not dense.size or not len(rows):
+    if not dense.size or not rows.shape[0]:
         return dense
     if not index:
         return values.ravel()[-1:].reshape(())
-    if is_ordered and len(rows) > 1:
+    if is_ordered and rows.shape[0] > 1:
         _check_order(xp, index, sizes)
     return xp.scatter(dense, index, xp.broadcast_to(values, rows.shape[:1]))
 

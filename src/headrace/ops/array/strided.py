@@ -299,7 +299,18 @@ StridedSliceGrad.xla(_with_masks(_embed_traced))
 @_embed_traced.on("native")
 def _embed_in_place(xp: Namespace, shape: Array, *rest: Any) -> Array:
     begin, end, strides, dy, masks = rest
-    return xp.embedded(dy, shape, numpy_key(shape.tolist(), begin, end, strides, masks), 0)
+    sizes = shape.tolist()
+    if xp.is_known(begin) and xp.is_known(end):
+        return xp.embedded(dy, shape, numpy_key(sizes, begin, end, strides, masks), 0)
+    origin, thin, is_there = np.zeros_like(strides), list(sizes), np.True_
+    steps = [step for step in _steps(masks, len(begin), len(sizes)) if step.kind != "new"]
+    for axis, step in enumerate(steps):
+        if step.kind == "index":
+            thin[axis] = 1
+            places = xp.arange(sizes[axis]).reshape(-1, *[1] * (len(sizes) - 1 - axis))
+            is_there = is_there & (places == _position(xp, begin[step.entry], axis, sizes[axis]))
+    block = xp.embedded(dy, thin, numpy_key(thin, origin, origin, strides, masks), 0)
+    return xp.where(is_there, block, 0)
 
 
 @StridedSliceGrad.gradient

@@ -38,7 +38,7 @@ def _sized_shape(data: Fact, indices: Fact, segment_ids: Fact, count: Fact) -> D
 
 @lowerable
 def _averaged(xp: Namespace, per_segment: Array, ids: Array, divisor: str) -> Array:
-    rows = xp.maximum(row_counts(xp, ids, len(per_segment), per_segment), 1)
+    rows = xp.maximum(row_counts(xp, ids, per_segment.shape[0], per_segment), 1)
     rows = rows.astype(per_segment.dtype)
     return per_segment / (rows if divisor == "count" else xp.sqrt(rows))
 
@@ -53,7 +53,7 @@ def _scaled(xp: Namespace, kind: str, per_segment: Array, ids: Array) -> Array:
 
 
 def _take(xp: Namespace, rows: Array, indices: Array, name: str) -> Array:
-    check_indices(xp, indices, len(rows), name)
+    check_indices(xp, indices, rows.shape[0], name)
     return xp.take(widened(rows), indices, axis=0, mode="clip")
 
 

@@ -45,7 +45,7 @@ def _forward(
 ) -> list[Array]:
     x, scale, offset, mean, variance = inputs
     x, (axes, shape) = widened(x), _axes(data_format)
-    count = np.float32(arithmetic.prod(x.shape[axis] for axis in axes))
+    count = xp.known(arithmetic.prod(x.shape[axis] for axis in axes), np.int64).astype(np.float32)
     if is_training:
         mean = total(xp, x, axes) / count
     centred = x - mean.reshape(shape)

@@ -27,6 +27,8 @@ class Dense:
         if short := _folded(window, filters.shape):
             filters = filters.reshape(_filter_shape(short))
             return Dense().forward(xp, x.reshape(short.shape), filters, short)
+        if _is_product(xp, window, filters.shape):
+            return xp.matmul(x, _matrix(filters))
         if xp.traced:
             return conv_xla.forward(xp, x, filters, window)
         groups, part = _grouped(window, filters.shape)
@@ -37,6 +39,8 @@ class Dense:
         if short := _folded(window, filters.shape):
             filters = filters.reshape(_filter_shape(short))
             return Dense().input_gradient(xp, filters, grad, short).reshape(window.shape)
+        if _is_product(xp, window, filters.shape):
+            return xp.matmul(grad, _matrix(filters).T)
         if xp.traced:
             return conv_xla.input_gradient(xp, filters, grad, window)
         groups, part = _grouped(window, filters.shape)
@@ -49,11 +53,23 @@ class Dense:
         if short := _folded(window, shape):
             x = x.reshape(short.shape)
             return Dense().filter_gradient(xp, x, grad, short, _filter_shape(short)).reshape(shape)
+        if _is_product(xp, window, shape):
+            return xp.matmul(_matrix(x).T, _matrix(grad)).reshape(shape)
         groups, part = _grouped(window, shape)
         if xp.traced:
             return conv_xla.filter_gradient(xp, x, grad, window, groups)
         pairs = zip(np.split(x, groups, -1), np.split(grad, groups, -1), strict=True)
         return _joined([conv_numpy.filter_gradient(xp, a, b, part) for a, b in pairs])
+
+
+def _is_product(xp: Namespace, window: Window, filter_shape: Sequence[int]) -> bool:
+    """Whether generated code can fuse it as one, since each place sees only itself."""
+    is_plain = xp.is_lazy and window.count == 1 == max(window.strides)
+    return is_plain and window.padded == window.shape and filter_shape[-2] == window.shape[-1]
+
+
+def _matrix(x: Array) -> Array:
+    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
 def _folded(window: Window, filter_shape: Sequence[int]) -> Window | None:

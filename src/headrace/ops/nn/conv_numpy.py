@@ -70,4 +70,6 @@ def input_gradient(xp: Namespace, filters: Array, grad: Array, window: Window) -
 
 def _spread_products(xp: Namespace, grad: Array, matrices: Array, window: Window) -> Array:
     rows = grad.reshape(-1, grad.shape[-1])
-    return window.spread(xp, lambda tap: multiplied(rows, matrices[tap].T).reshape(window.out), grad.dtype)
+    return window.spread(
+        xp, lambda tap: multiplied(rows, matrices[tap].T).reshape(window.out), grad.dtype
+    )

@@ -204,7 +204,7 @@ class _Family:
     def _input_kernel(
         self, geometry: _Geometry, xp: Namespace, sizes: Array, filters: Array, grad: Array
     ) -> Array:
-        if not (grad.size and sizes.all()):
+        if not (grad.size and all(sizes.tolist())):
             return xp.zeros(sizes.tolist(), grad.dtype)
         window = geometry.window(sizes.tolist(), filters.shape)
         filters, grad = _prepared(xp, filters, geometry.enter(grad))

@@ -326,7 +326,7 @@ def _seeded_classes_shape(logits: Fact, num_samples: Fact, seed: Fact) -> Dims:
 def _draw_classes(xp: Namespace, logits: Array, num_samples: Array, *, state: Ref) -> Array:
     # The stride between runs is TensorFlow's, so that later runs give its numbers too.
     per_row = -(-int(num_samples) // 4) * 8
-    stream = reserve(xp, state, BLOCKS_PER_VALUE * len(logits) * per_row)
+    stream = reserve(xp, state, BLOCKS_PER_VALUE * logits.shape[0] * per_row)
     return sampling.categorical(stream, logits, int(num_samples))
 
 
