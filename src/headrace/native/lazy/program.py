@@ -85,7 +85,8 @@ class Program:
         made = ", ".join(f"({node.shape}, made[{index}])" for index, node in enumerate(kept))
         scope: dict[str, Any] = {"made": self._dtypes[len(given) :], "known": _known}
         described = ", ".join(self._described(view, scope) for view in results)
-        parts = f"{sizes}, [{made}], [{described}], {sum(call.work for call in calls)}, {notes}"
+        work = f"sum({[call.work for call in calls]})"  # one polynomial would take long to build
+        parts = f"{sizes}, [{made}], [{described}], {work}, {notes}"
         conditions = " and ".join(symbols.conditions) or "True"
         source = f"lambda {', '.join(symbols.names)}: ({parts}) if {conditions} else None"
         self._evaluate = eval(source, scope)
