@@ -136,3 +136,51 @@ def test_a_graph_rewired_into_a_cycle_is_refused(link):
     first.op._update_input(0, second)
     with pytest.raises(tf.errors.InvalidArgumentError, match="has a cycle"):
         tf.Session().run(second)
+
+
+def ops_run(session, fetches, feeds):
+    metadata = tf.RunMetadata()
+    options = tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE)
+    results = session.run(fetches, feeds, options, metadata)
+    labels = (
+        node.timeline_label for each in metadata.step_stats.dev_stats for node in each.node_stats
+    )
+    return results, "\n".join(labels)
+
+
+def test_a_repeated_op_runs_once():
+    x = tf.placeholder(tf.float32, [None])
+    kept = [tf.boolean_mask(values, x > 1) for values in (x, -x)]
+    results, labels = ops_run(tf.Session(), kept, {x: [1, 2, 3]})
+    assert [result.tolist() for result in results] == [[2, 3], [-2, -3]]
+    assert "boolean_mask/Where" in labels and "boolean_mask_1/Where" not in labels
+
+
+def test_ops_that_only_look_alike_each_run(executor):
+    x, total = tf.placeholder(tf.float32, [2]), tf.Variable(1.0)
+    before = total * 2
+    with tf.control_dependencies([before]), tf.control_dependencies([total.assign_add(1)]):
+        after = total.read_value() * 2
+    first, second, two = x * 2, x * 2, tf.constant(2.0)
+    fetches = {
+        "attributes": [tf.cumsum(x), tf.cumsum(x, reverse=True)],
+        "zeros": [1 / (x * 0.0), 1 / (x * -0.0)],
+        "variables": [before, after],
+        "fed": [first + 1, second + 1, x * two],
+        "draws": tf.equal(*(tf.random_uniform([], x[0], x[1]) for _ in range(2))),
+    }
+    expected = {
+        "attributes": [[1, 3], [3, 2]],
+        "zeros": [[np.inf] * 2, [-np.inf] * 2],
+        "variables": [2, 4],
+        "fed": [[8, 8], [3, 5], [5, 10]],
+        "draws": False,
+    }
+    np.testing.assert_equal(started().run(fetches, {x: [1, 2], first: [7, 7], two: 5}), expected)
+
+
+def test_the_results_of_repeated_ops_are_separate_arrays(executor):
+    x = tf.placeholder(tf.float32, [2])
+    first, second = tf.Session().run([x * 2, x * 2], {x: [1, 2]})
+    first[0] = 9
+    assert second.tolist() == [2, 4]

@@ -162,7 +162,7 @@ class Op:
         return rule
 
     def kernel(self, kernel: Function) -> Function:
-        """`kernel(xp, *arrays, **attrs)` serves both executors; see `headrace.graph.kernels`."""
+        """`kernel(xp, *arrays, **attrs)` serves every executor; see `headrace.graph.kernels`."""
         self.numpy_kernel = self.xla_kernel = Rule(kernel)
         return kernel
 

@@ -49,8 +49,8 @@ def erfc(x: Value) -> Value:
     fit = np.polynomial.Chebyshev.interpolate(scaled, 12, (2 / (2 + _END_OF_TAIL), 1))
     size = abs(x).to(DOUBLE)
     t = 2.0 / (2.0 + select(size > _END_OF_TAIL, _END_OF_TAIL, size))
-    tail = polynomial(t, fit.convert(kind=np.polynomial.Polynomial).coef.tolist())
-    tail *= exp(-(size * size))
+    powers = fit.convert(kind=np.polynomial.Polynomial).coef
+    tail = polynomial(t, powers.astype(float).tolist()) * exp(-(size * size))
     return select(x < 0.0, 2.0 - tail, tail).to(FLOAT)
 
 

@@ -1,1 +1,1 @@
-"""How a graph runs here: the planning passes, the two executors and `Session`."""
+"""How a graph runs here: the planning passes, the executors and `Session`."""

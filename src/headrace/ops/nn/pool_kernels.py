@@ -1,4 +1,4 @@
-"""Max and average pooling and their gradients, over a `Window`, for both executors."""
+"""Max and average pooling and their gradients, over a `Window`, for every executor."""
 
 from __future__ import annotations
 

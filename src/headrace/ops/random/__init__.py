@@ -1,4 +1,4 @@
-"""Random ops. They are counter-based, so both executors draw the same bits."""
+"""Random ops. They are counter-based, so every executor draws the same bits."""
 
 from headrace.ops.random.candidates import (
     all_candidate_sampler,

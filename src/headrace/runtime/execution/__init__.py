@@ -1,1 +1,1 @@
-"""Runs a plan: stage by stage, on NumPy while it is cold and compiled once it is hot."""
+"""Runs a plan: stage by stage, on NumPy while it is cold, and then as generated code or by XLA."""

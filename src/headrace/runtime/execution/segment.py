@@ -1,4 +1,4 @@
-"""A run of compilable nodes: interpreted while it is cold, one XLA program once it is hot."""
+"""A run of compilable nodes: a tape for any shapes, and an XLA program for those that repay it."""
 
 from __future__ import annotations
 

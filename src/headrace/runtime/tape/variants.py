@@ -94,7 +94,7 @@ def _openness(sample: Sample) -> int:
 
 class Variants:
     def __init__(self, trace: Callable[[Sample], Program], nodes: int, is_eager: bool) -> None:
-        self._trace, self._is_eager = trace, is_eager
+        self._trace, self._nodes, self._is_eager = trace, nodes, is_eager
         self._patience = _PATIENCE + _PATIENCE_PER_NODE * nodes
         #: What NumPy has spent since the last program was made.
         self.spent = 0.0
@@ -134,6 +134,9 @@ class Variants:
                 return found
         return None
 
+    def _announcement(self) -> str:
+        return f"Still generating code for {self._nodes:,} ops, to serve for any shapes."
+
     @stopwatch.timed(stopwatch.COMPILING)
     @allocator.collection_paused()
     def _generate(self, latest: Sample) -> None:
@@ -145,7 +148,7 @@ class Variants:
             chosen = latest
         self.spent = 0.0
         try:
-            with compile_time.counted():
+            with compile_time.counted(), compile_time.announced(self._announcement):
                 variant = _Variant(self._trace, chosen, alike)
         except (Refused, Unsupported, OverflowError) as refusal:
             self.is_refused = True
