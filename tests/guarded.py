@@ -2,9 +2,11 @@
 
 import contextlib
 import ctypes
+import functools
 import itertools
 import math
 import mmap
+import operator
 
 import numpy as np
 import pytest
@@ -47,10 +49,14 @@ def fenced_strings(strings):
     return np.fromiter(made, object, len(made))
 
 
+class _Words(bytes):
+    """A kernel's arguments, which can carry a function."""
+
+
 @contextlib.contextmanager
 def guarding():
     """Each kernel gets such copies of its arrays, with the page after and before them in turns."""
-    bound, turns = kernels.kernel.bound, {}
+    bound, run, turns = kernels.kernel.bound, pool.run, {}
 
     def with_copies(self, arguments, options):
         at_end = next(turns.setdefault(self, itertools.cycle([True, False])))
@@ -59,18 +65,24 @@ def guarding():
         copies = {key: fenced(array, at_end) for key, array in arrays.items()}
         address, entry, words = bound(self, [copies.get(id(a), a) for a in arguments], options)
 
-        def call(*given):
+        def copying_back(function, *given):
             before = {key: copy.tobytes() for key, copy in copies.items()}
-            result = entry(*given)
+            result = function(*given)
             for key, array in arrays.items():
                 if copies[key].tobytes() != before[key]:
                     array[...] = copies[key]
             return result
 
-        return address, call, words
+        words = _Words(words)
+        words.around = copying_back
+        return address, functools.partial(copying_back, entry), words
+
+    def run_and_copy_back(address, words, *sizes):
+        return getattr(words, "around", operator.call)(run, address, words, *sizes)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(kernels.kernel, "bound", with_copies)
+        patch.setattr(pool, "run", run_and_copy_back)
         patch.setattr(pool, "WORTH_SPREADING", math.inf)
         yield
 

@@ -72,7 +72,7 @@ def test_a_server_does_not_hold_its_variables_twice(make_cluster, tmp_path, shar
     cluster = make_cluster(ps=1, worker=1)
     pid, level = cluster.spawn("ps").pid, tf.placeholder(tf.float32, [])
     with tf.device(SERVERS[0]):
-        variables = [tf.Variable(tf.fill([9 << 20], level)) for _ in range(12)]  # 432 MB
+        variables = [tf.Variable(tf.fill([(9 << 20) + n], level)) for n in range(12)]  # 432 MB
     saver, session = tf.train.Saver(sharded=sharded), tf.Session(cluster.serve("worker").target)
     session.run(tf.global_variables_initializer(), {level: SAVED})
     path = saver.save(session, f"{tmp_path}/m", write_meta_graph=False)

@@ -1,6 +1,7 @@
 """What a step costs, in bytes and calls."""
 
 import difflib
+import functools
 import itertools
 import pickle
 import queue
@@ -208,8 +209,9 @@ def test_a_gather_for_each_example_is_judged_far_dearer_to_compile_than_an_add(m
     judged, judge = [], compile_cost.seconds
     monkeypatch.setattr(compile_cost, "seconds", lambda s: judged.append(judge(s)) or judged[-1])
     x, ids = tf.placeholder(tf.float32, [None, 8]), tf.placeholder(tf.int32, [None])
-    for function in [lambda: x + x, lambda: tf.gather(x, ids)]:
-        tf.Session().run(tf.stack([function() for _ in range(100)]), {x: np.eye(8), ids: [1]})
+    for function in [lambda h: h + x, lambda h: tf.gather(h, ids)]:
+        chain = functools.reduce(lambda h, _, f=function: f(h), range(100), x)
+        tf.Session().run(chain, {x: np.eye(8), ids: [0]})
     adds, gathers = judged
     assert gathers > 8 * adds
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headrace.native import functions, memory, pixels, pool
-from headrace.native.code import FLOAT, Value
+from headrace.native.code import FLOAT, INT, Value
 from headrace.native.kernels import kernel
 from headrace.native.translator import routine
 
@@ -109,8 +109,8 @@ def _line(
 def _tap(axis: Any, index: Any, scale: Any, half: float, limit: Any) -> Any:
     """The pixels on either side of a sample, and how far it is past the first."""
     position = (np.float32(axis[START] + index * axis[STEP]) + half) * scale - half
-    below: Any = functions.floor(position)
-    first, second = int(below), int(below) + int(position > below)
+    below = functions.floor(position)
+    first, second = below.to(INT), below.to(INT) + int(position > below)
     return max(min(first, limit - 1), 0), max(min(second, limit - 1), 0), position - below
 
 
