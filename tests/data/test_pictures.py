@@ -62,6 +62,12 @@ FUNCTIONS = {
     "branches": lambda x, n: sometimes(floats(x), n, lambda y: y + 1) * floats(x),
     "shapes": lambda x, n: (tf.squeeze(tf.reshape(x[None], tf.shape(x))[None]), tf.rank(x)),
     "too_far": lambda x, n: tf.slice(floats(x), [n[0] % 3, 0, 0], [2, 2, 1]),
+    "turns": lambda x, n: cropped(tf.image.rot90(cropped(x, n), n[0]), n[::-1]),
+    "turned_resize": lambda x, n: resized(tf.transpose(resized(x, n), [1, 0, 2]), n[1:]),
+    "bytes": lambda x, n: tuple(
+        [floats(tf.cast(floats(x) * scale - 99.5, tf.uint8)) for scale in (1.7, -3e4, 1e8, np.nan)]
+        + [tf.cast(resized(x, n), tf.uint8)]
+    ),
     "by_channel": by_channel,
     "colored": colored,
     "lengthy": lengthy,
@@ -75,7 +81,7 @@ def compare(read, monkeypatch):
     monkeypatch.setattr(steps, "_LEAST_PICTURE", 0)
     render, forms = rendering.render, []
     monkeypatch.setattr(
-        rendering, "render", lambda *given: forms.append(given[0]) or render(*given)
+        rendering, "render", lambda *given: render(*given) or forms.append(given[0])
     )
     call = BatchedFunction.__call__
 

@@ -175,6 +175,19 @@ def test_products(monkeypatch, dtype, transposes, batch):
     compare(monkeypatch, tf.matmul(a, b, *transposes), feeds, np.finfo(dtype).eps * 100)
 
 
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+@pytest.mark.parametrize(
+    ("taps", "dilation"), [((1, 2), 1), ((1, 5), 1), ((3, 1), 2), ((4, 6), 1)], ids=str
+)
+def test_convolutions_along_one_axis(monkeypatch, taps, dilation, padding):
+    rng = np.random.default_rng([*taps, dilation])
+    x, filters = tf.placeholder(tf.float32, [None, None, 6, 3]), rng.normal(size=(*taps, 3, 5))
+    filters = tf.constant(filters, tf.float32)
+    y = tf.nn.conv2d(x, filters, [1] * 4, padding, dilations=[1, dilation, 1, 1])
+    feeds = [{x: rng.normal(size=(*size, 6, 3))} for size in [(2, 5), (3, 17), (1, 40), (4, 6)]]
+    compare(monkeypatch, with_gradients(y, x, filters), feeds, 1e-5)
+
+
 def test_special_values(monkeypatch):
     x = tf.placeholder(tf.float32, [None])
     values = [0, -0.0, 1e-30, 1, -1, 88, 89, -104, 1e30, -1e30, np.inf, -np.inf, np.nan]

@@ -13,6 +13,7 @@ from headrace.native import rendering
 from headrace.native.code import BYTE, FLOAT
 from headrace.native.kernels import address_of
 from headrace.native.rendering import (
+    ACROSS,
     ADDRESS,
     AXIS_WORDS,
     DEEP,
@@ -137,6 +138,21 @@ class Pictures:
 
     def as_floats(self) -> Pictures:
         return self._but(dtype=FLOAT)
+
+    def as_bytes(self) -> Pictures:
+        """The values must be whole numbers from 0 to 255."""
+        return self._but(dtype=BYTE)
+
+    def transposed(self) -> Pictures:
+        """With rows and columns swapped."""
+        if self.form.resize:
+            return self.settled().transposed()
+        table = self.table.copy()
+        table[:, [DOWN, ACROSS]] = table[:, [ACROSS, DOWN]]
+        table[:, WINDOW : WINDOW + WINDOW_WORDS] = np.roll(
+            table[:, WINDOW : WINDOW + WINDOW_WORDS], AXIS_WORDS, 1
+        )
+        return self._but(table)
 
     def windowed(self, starts: Any, steps: Any, sizes: Any) -> Pictures | None:
         """Each broadcasts against `self.sizes`. None unless the windows fit and are not empty."""

@@ -30,7 +30,23 @@ def _counted_back(x: Pictures, axis: Any, added: int = 0) -> int | None:
 
 shapes.Shape.on_pictures(lambda op, x: x.shapes.astype(op.outputs[0].dtype.numpy))
 shapes.Rank.on_pictures(lambda op, x: np.full(len(x), 3 + x.is_led, np.int32))
-casts.Cast.on_pictures(lambda op, x: op.attrs["DstT"] is dtypes.float32 and x.as_floats())
+
+
+@casts.Cast.on_pictures
+def _converted(op: Operation, x: Pictures) -> Any:
+    if op.attrs["DstT"] is dtypes.uint8 and x.form.dtype == FLOAT:
+        return x.changed(_low_byte, [], is_mixing=False).as_bytes()
+    return op.attrs["DstT"] is dtypes.float32 and x.as_floats()
+
+
+def _low_byte(xp: Any, channel: Any) -> list[Any]:
+    whole = xp.where(channel < 0.0, -xp.floor(-channel), xp.floor(channel))
+    return [xp.where(xp.abs(whole) < 2.0**31, whole - xp.floor(whole / 256.0) * 256.0, 0.0)]
+
+
+@reshaping.Transpose.on_pictures
+def _transposed(op: Operation, x: Pictures, order: np.ndarray) -> Any:
+    return _agreed(order) == ([0, 2, 1, 3] if x.is_led else [1, 0, 2]) and x.transposed()
 
 
 @padding.Pad.on_pictures

@@ -16,6 +16,8 @@ from headrace.ops.nn.precision import total
 from headrace.ops.nn.windows import Window
 
 _MOST_UNROLLED_TAPS = 49
+#: Each is a copy of the input.
+_MOST_JOINED_TAPS = 9
 
 
 class Dense:
@@ -28,7 +30,7 @@ class Dense:
             filters = filters.reshape(_filter_shape(short))
             return Dense().forward(xp, x.reshape(short.shape), filters, short)
         if _is_product(xp, window, filters.shape):
-            return xp.matmul(x, _matrix(filters))
+            return xp.matmul(_patches(xp, x, window), _matrix(filters))
         if xp.traced:
             return conv_xla.forward(xp, x, filters, window)
         groups, part = _grouped(window, filters.shape)
@@ -40,7 +42,8 @@ class Dense:
             filters = filters.reshape(_filter_shape(short))
             return Dense().input_gradient(xp, filters, grad, short).reshape(window.shape)
         if _is_product(xp, window, filters.shape):
-            return xp.matmul(grad, _matrix(filters).T)
+            flipped = xp.flip(filters, range(filters.ndim - 2)).swapaxes(-1, -2)
+            return xp.matmul(_patches(xp, grad, _reversed(window, grad.shape)), _matrix(flipped))
         if xp.traced:
             return conv_xla.input_gradient(xp, filters, grad, window)
         groups, part = _grouped(window, filters.shape)
@@ -54,7 +57,7 @@ class Dense:
             x = x.reshape(short.shape)
             return Dense().filter_gradient(xp, x, grad, short, _filter_shape(short)).reshape(shape)
         if _is_product(xp, window, shape):
-            return xp.matmul(_matrix(x).T, _matrix(grad)).reshape(shape)
+            return xp.matmul(_matrix(_patches(xp, x, window)).T, _matrix(grad)).reshape(shape)
         groups, part = _grouped(window, shape)
         if xp.traced:
             return conv_xla.filter_gradient(xp, x, grad, window, groups)
@@ -63,9 +66,24 @@ class Dense:
 
 
 def _is_product(xp: Namespace, window: Window, filter_shape: Sequence[int]) -> bool:
-    """Whether generated code can fuse it as one, since each place sees only itself."""
-    is_plain = xp.is_lazy and window.count == 1 == max(window.strides)
-    return is_plain and window.padded == window.shape and filter_shape[-2] == window.shape[-1]
+    """Whether generated code can fuse it as one, since it sees a few places along one axis."""
+    if not (xp.is_lazy and max(window.strides) == 1 and filter_shape[-2] == window.shape[-1]):
+        return False
+    is_padded_within = all(max(pad) < n for pad, n in zip(window.pads, window.spans, strict=True))
+    return is_padded_within and window.count == max(window.size) <= _MOST_JOINED_TAPS
+
+
+def _patches(xp: Namespace, x: Array, window: Window) -> Array:
+    padded = xp.pad(x, window.pads) if window.padded != window.shape else x
+    taps = [padded[window.slices(offset)] for offset in window.offsets()]
+    return xp.concatenate(taps, -1) if len(taps) > 1 else taps[0]
+
+
+def _reversed(window: Window, shape: Sequence[int]) -> Window:
+    """Over a result of that shape: from each place of the input, all that saw it."""
+    pairs = zip(window.spans, window.pads, strict=True)
+    pads = tuple((span - 1 - before, span - 1 - after) for span, (before, after) in pairs)
+    return dataclasses.replace(window, shape=tuple(shape), pads=pads)
 
 
 def _matrix(x: Array) -> Array:

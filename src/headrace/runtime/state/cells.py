@@ -52,6 +52,8 @@ class Cell:
         self.device: Any = None
         #: The compiled programs that read the value, and may still be at it after their call.
         self.readers: weakref.WeakSet[Any] = weakref.WeakSet()
+        #: Gives the latest value that was found fit to be changed in place.
+        self._checked: Callable[[], Any] = object
         self.lock = threading.RLock()
         self.rank = next(_creation_order)
 
@@ -79,7 +81,9 @@ class Cell:
         """
         if (undo := _undoing.get(_NO_CELLS).get(self)) is not None and self.initialized:
             undo.append(functools.partial(self.hold, self.value, self.device))
-        self._make_writable()
+        if self._checked() is not self.value or not self._is_unshared():
+            self._make_writable()
+            self._checked = weakref.ref(self.value)
         value: np.ndarray = self.value
         return value
 
