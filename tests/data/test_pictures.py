@@ -89,9 +89,9 @@ def compare(read, monkeypatch):
         copies = [[guarded.fenced(x, n % 2) for n, x in enumerate(c)] for c in arguments[:1]]
         return call(self, size, [*copies, *arguments[1:]], *others)
 
-    def both(function, dtype, depth, tolerance=0):
+    def both(function, dtype, depth, tolerance=0, sides=SIDES):
         rng = np.random.default_rng(depth)
-        sizes = [rng.choice(SIDES, 2) for _ in range(COUNT - 1)] + [(0, 3)]
+        sizes = [rng.choice(sides, 2) for _ in range(COUNT - 1)] + [(0, 3)]
         images = [(rng.random((*size, depth)) * 256).astype(dtype) for size in sizes]
         records = list(zip(images, rng.integers(50, size=(COUNT, 4)), strict=True))
         shapes = [None, None, depth], [4]
@@ -124,6 +124,17 @@ def test_photographs(compare, name):
 @pytest.mark.parametrize("name", ["views", "resize", "by_channel"])
 def test_other_pixels(compare, name, dtype, depth):
     compare(FUNCTIONS[name], dtype, depth)
+
+
+@pytest.mark.parametrize("depth", [1, 3, 4])
+@pytest.mark.parametrize("half_pixel_centers", [False, True])
+def test_wide_rows_of_bytes(compare, depth, half_pixel_centers):
+    def function(x, n):
+        x = sometimes(floats(x) / 255, n, tf.image.flip_left_right)
+        x = resized(x, n + 17, half_pixel_centers=half_pixel_centers)
+        return sometimes(x[:, 1:], n[::-1], tf.image.flip_left_right) - 0.5
+
+    compare(function, "uint8", depth, sides=[8, 9, 16, 31, 70])
 
 
 def test_what_needs_a_whole_image(compare):

@@ -7,6 +7,7 @@ import zlib
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib  # twice as fast as zlib, and inflating is most of the work
 
 from headrace import native
 from headrace.native import code
@@ -84,10 +85,10 @@ def plain_pixels(data: bytes, most_pixels: float) -> np.ndarray | None:
     ):
         return None
     pixel = _CHANNELS[color] * bits // 8
-    length, inflater = width * pixel, zlib.decompressobj()
+    length, inflater = width * pixel, isal_zlib.decompressobj()
     try:
         lines = inflater.decompress(b"".join(chunks.get(b"IDAT", ())), height * (length + 1) + 1)
-    except zlib.error:
+    except isal_zlib.error:
         return None
     if len(lines) != height * (length + 1) or not inflater.eof:
         return None

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.native import functions, memory, pixels, pool
-from headrace.native.code import FLOAT, INT, Value
+from headrace.native import code, functions, memory, pixels, pool
+from headrace.native.code import BYTE, FLOAT, INT, Value
 from headrace.native.kernels import kernel
 from headrace.native.translator import routine
 
@@ -19,6 +19,8 @@ ADDRESS, DOWN, ACROSS, DEEP, WINDOW = range(5)
 START, STEP, SIZE = range(3)
 AXIS_WORDS, WINDOW_WORDS = 3, 6
 WORDS = WINDOW + 2 * WINDOW_WORDS
+_WORD = 8  # bytes
+_ROWS_AHEAD = 4
 _ROUNDER = 2.0**23  # adding it leaves a whole number in the low bits
 
 
@@ -42,13 +44,18 @@ class Recipe(NamedTuple):
         """To a vector of whole pixels."""
         if self == Recipe.unchanged(self.depth):
             return given.to(FLOAT)
-        values = [plane.to(FLOAT) for plane in pixels.planes(given, self.depth)]
+        planes = [plane.to(FLOAT) for plane in pixels.planes(given, self.depth)]
+        return pixels.interleaved(self.on_planes(planes, amounts))
+
+    def on_planes(self, planes: Sequence[Value], amounts: Sequence[Value]) -> list[Value]:
+        """To a vector for each channel."""
+        values = list(planes)
         for step in self.steps:
             if isinstance(step, int):
                 values.append(amounts[step].spread(values[0].type.lanes))
             else:
                 values += step[0](pixels.VECTORS, *(values[number] for number in step[1:]))
-        return pixels.interleaved([values[number] for number in self.channels])
+        return [values[number] for number in self.channels]
 
 
 class Form(NamedTuple):
@@ -153,10 +160,58 @@ def _resize(source: Any, own: Any, amounts: Any, room: Any, out: Any, form: Any)
         _line(row, depth, 1, count, out[y * count * len(after.channels) :], after, amounts)
 
 
+def _sampled(row: Value, places: Any, shifts: Any, form: Form, amounts: Any) -> list[list[Value]]:
+    """The planes of the left neighbours and of the right. One word holds each pair."""
+    recipe, lanes = form.recipes[0], shifts[0].type.lanes
+    words = code.vector([memory.at(row + places[lane], INT).load(0) for lane in range(lanes)])
+    sides = [(words >> shift).to(np.int32) for shift in shifts]
+    channels = range(0, 8 * recipe.depth, 8)
+    return [recipe.on_planes([(x >> n & 255).to(FLOAT) for n in channels], amounts) for x in sides]
+
+
+def _between(firsts: Sequence[Value], seconds: Sequence[Value], weight: Value) -> list[Value]:
+    return [a + (b - a) * weight for a, b in zip(firsts, seconds, strict=True)]
+
+
+@routine
+def _resize_bytes(source: Any, own: Any, amounts: Any, room: Any, out: Any, form: Any) -> None:
+    """`_resize` for packed rows of a word or more. It reads only the pixels that it blends."""
+    (before, after), (half, scales), (scratch, pitch) = form.recipes, form.resize, room
+    rows, columns, down, across = (own[WINDOW + n * AXIS_WORDS :] for n in (0, 1, 2, 3))
+    count, lanes, step = across[SIZE], functions.lanes(FLOAT), columns[STEP] * own[ACROSS]
+    places, lefts, rights = (scratch[n * pitch :].view(np.int32) for n in (1, 2, 3))
+    last_word = max((columns[SIZE] - 1) * step, 0) + before.depth - _WORD
+    for x in range(count):
+        left, right, scratch[x] = _tap(across, x, amounts[scales + 1], half, columns[SIZE])
+        places[x] = min(left * step, right * step, last_word)
+        lefts[x], rights[x] = 8 * (left * step - places[x]), 8 * (right * step - places[x])
+    # Images are decoded many at a time, so these pixels have left the nearer caches.
+    ahead = int(amounts[scales] * _ROWS_AHEAD) * down[STEP] * rows[STEP] * own[DOWN]
+    for y in range(down[SIZE]):
+        top, bottom, weight = _tap(down, y, amounts[scales], half, rows[SIZE])
+        lines = [source[number * rows[STEP] * own[DOWN] :].address for number in (top, bottom)]
+        for first in range(0, count, lanes):
+            at = min(first, count - lanes)
+            for byte in (0, 64):
+                for line in lines:
+                    memory.at(line + ahead + places[at], BYTE).prefetch(byte)
+            for part in tuple(range(len(after.channels))):
+                out.prefetch(((y + 2) * count + at) * len(after.channels) + part * lanes)
+            shifts = [side.load(at, lanes).to(INT) for side in (lefts, rights)]
+            upper, lower = [
+                _between(
+                    *_sampled(line, places[at:], shifts, form, amounts), scratch.load(at, lanes)
+                )
+                for line in lines
+            ]
+            made = pixels.interleaved(after.on_planes(_between(upper, lower, weight), amounts))
+            out.store((y * count + at) * len(after.channels), _typed(made, out.dtype))
+
+
 @kernel
 def _render(
     start: Any, stop: Any, table: Any, all_amounts: Any, offsets: Any, scratch: Any, pitch: Any,
-    target: Any, *, form: Form, finish: Callable[..., None] | None,
+    target: Any, *, form: Form, resize: Any, finish: Callable[..., None] | None,
 ) -> None:  # fmt: skip
     depth = len(form.recipes[-1].channels)
     for number in range(start, stop):
@@ -166,7 +221,8 @@ def _render(
         corner = rows[START] * own[DOWN] + columns[START] * own[ACROSS]
         source = memory.at(own[ADDRESS], form.stored)[corner:]
         if form.resize:
-            _resize(source, own, amounts, (scratch[start * 6 * pitch :], pitch), out, form)
+            room = scratch[start * 6 * pitch :], pitch
+            resize(source, own, amounts, room, out, form)
         else:
             step, count = columns[STEP] * own[ACROSS], columns[SIZE]
             for y in range(rows[SIZE]):
@@ -176,16 +232,27 @@ def _render(
             finish(out, offsets[number + 1] - offsets[number], depth, amounts[-1], out)
 
 
+def _has_packed_bytes(form: Form, table: np.ndarray) -> bool:
+    depth, (columns, across) = form.recipes[0].depth, (WINDOW + n * AXIS_WORDS for n in (1, 3))
+    is_packed = (table[:, DEEP] == 1) & (abs(table[:, columns + STEP] * table[:, ACROSS]) == depth)
+    is_wide = table[:, columns + SIZE] * depth >= _WORD
+    fills_a_vector = table[:, across + SIZE] >= functions.lanes(FLOAT)
+    return form.stored == BYTE and bool((is_packed & is_wide & fills_a_vector).all())
+
+
 def render(
     form: Form, table: np.ndarray, amounts: np.ndarray, offsets: np.ndarray, target: np.ndarray,
     finish: Callable[..., None] | None,
 ) -> None:  # fmt: skip
     """Each picture goes between two `offsets` of `target`. None may be empty."""
-    pitch = 0
+    pitch, resize = 0, _resize
     if form.resize:
         widest = int(table[:, WINDOW + AXIS_WORDS + SIZE :: WINDOW_WORDS].max())
         lanes = functions.lanes(FLOAT)
         pitch = (math.ceil(widest * form.recipes[1].depth / lanes) + 1) * lanes
+        resize = _resize_bytes if _has_packed_bytes(form, table) else _resize
     scratch = np.empty(len(table) * 6 * pitch, FLOAT)
     given = table, amounts, offsets, scratch, pitch, target
-    pool.spread(_render, len(table), 2 * target.size, *given, form=form, finish=finish)
+    pool.spread(
+        _render, len(table), 2 * target.size, *given, form=form, resize=resize, finish=finish
+    )
