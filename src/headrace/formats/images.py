@@ -68,6 +68,19 @@ def jpeg_shape(data: bytes) -> tuple[int, int, int]:
         return image.height, image.width, len(image.getbands())
 
 
+def promised_shape(data: bytes, channels: int) -> tuple[int, ...]:
+    """That of a usual JPEG or PNG once it is decoded, by its header alone. Otherwise nothing."""
+    try:
+        if data.startswith(_SIGNATURES["PNG"]):
+            (width, height), depth = struct.unpack_from(">II", data, 16), channels
+        else:
+            height, width, space, _ = simplejpeg.decode_jpeg_header(data)
+            depth = channels or _JPEG_CHANNELS[space]
+    except (ValueError, KeyError, struct.error):
+        return ()
+    return (height, width, depth) if 0 < height * width <= _most_pixels() and depth else ()
+
+
 def decode_jpeg(
     data: bytes,
     channels: int = 0,

@@ -85,6 +85,8 @@ class Op:
     elementwise: Trait = False
     #: Its shape rule refuses nothing, so a run need not ask it.
     fits_any_shape: bool = False
+    #: Its rule for pictures takes files, and gives pictures that are still to be decoded.
+    decodes_pictures: bool = False
     #: It takes a few rows of its first input, or only its shape, and so runs where that is.
     takes_little: bool = False
     #: It is there to be fed.

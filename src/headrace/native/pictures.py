@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.native import rendering
+from headrace.native import rendering, sources
 from headrace.native.code import BYTE, FLOAT
 from headrace.native.kernels import address_of
 from headrace.native.rendering import (
@@ -27,6 +27,7 @@ from headrace.native.rendering import (
     Form,
     Recipe,
 )
+from headrace.native.sources import Source
 
 MOST_CHANNELS = 4
 #: A longer recipe would take too long to compile.
@@ -49,8 +50,11 @@ class Pictures:
     amounts: np.ndarray
     is_led: bool
     #: What the table points into.
-    sources: Any
+    owners: Any
+    #: Or else, for each picture what is still to be decoded.
+    encoded: Sequence[Source] = ()
     _arrays: Arrays | None = None
+    _is_as_decoded: bool = False
 
     @staticmethod
     def of(arrays: Arrays) -> Pictures | None:
@@ -76,14 +80,19 @@ class Pictures:
             return None
         table[:, ADDRESS] += facts[:, 0]
         table[:, DOWN:WINDOW] = facts[:, 1:4] // dtype.itemsize
-        if depth == 1:
-            table[:, DEEP] = 1
-        table[:, WINDOW + STEP :: AXIS_WORDS] = 1
-        table[:, WINDOW + SIZE : WINDOW + WINDOW_WORDS : AXIS_WORDS] = facts[:, 4:]
-        form = Form(dtype, (Recipe.unchanged(depth),), None, 0, dtype)
-        return Pictures(
-            form, table, np.empty((len(table), 0), FLOAT), bool(leading), arrays, arrays
-        )
+        notes = _whole(table, facts[:, 4:], depth, dtype)
+        return Pictures(*notes, bool(leading), arrays, _arrays=arrays)
+
+    @staticmethod
+    def decoded_later(encoded: Sequence[Source]) -> Pictures | None:
+        shapes = np.array([source.shape for source in encoded])
+        depth = int(shapes[0, 2])
+        if not shapes.all() or (shapes[:, 2] != depth).any() or depth > MOST_CHANNELS:
+            return None
+        table = np.zeros((len(encoded), WORDS), np.int64)
+        table[:, DOWN], table[:, ACROSS], table[:, DEEP] = shapes[:, 1] * depth, depth, 1
+        notes = _whole(table, shapes[:, :2], depth, BYTE)
+        return Pictures(*notes, False, None, encoded, _is_as_decoded=True)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -117,24 +126,33 @@ class Pictures:
         table = self.table if table is None else table
         amounts = self.amounts if amounts is None else amounts
         form = self.form._replace(amounts=amounts.shape[1], **changes) if changes else self.form
-        return Pictures(form, table, amounts, self.is_led, self.sources)
+        return Pictures(form, table, amounts, self.is_led, self.owners, self.encoded)
 
     def _with_recipe(self, recipe: Recipe, amounts: Any = None) -> Pictures:
         return self._but(amounts=amounts, recipes=(*self.form.recipes[:-1], recipe))
 
     def selected(self, indices: np.ndarray | slice) -> Pictures:
-        return self._but(self.table[indices], self.amounts[indices])
+        chosen = self._but(self.table[indices], self.amounts[indices])
+        chosen.encoded, chosen._is_as_decoded = _picked(self.encoded, indices), self._is_as_decoded
+        return chosen
 
     def merged(self, other: Pictures, order: np.ndarray) -> Pictures | None:
         """Those at these places among its own and then the other's, if they are of one form."""
-        if (self.form, self.is_led) != (other.form, other.is_led):
+        if (self.form, self.is_led, not self.encoded) != (
+            other.form,
+            other.is_led,
+            not other.encoded,
+        ):
             return None
         table = np.concatenate([self.table, other.table])[order]
         amounts = np.concatenate([self.amounts, other.amounts])[order]
-        return Pictures(self.form, table, amounts, self.is_led, (self.sources, other.sources))
+        encoded = _picked([*self.encoded, *other.encoded], order)
+        return Pictures(
+            self.form, table, amounts, self.is_led, (self.owners, other.owners), encoded
+        )
 
     def led(self, is_led: bool) -> Pictures:
-        return Pictures(self.form, self.table, self.amounts, is_led, self.sources)
+        return Pictures(self.form, self.table, self.amounts, is_led, self.owners, self.encoded)
 
     def as_floats(self) -> Pictures:
         return self._but(dtype=FLOAT)
@@ -203,6 +221,7 @@ class Pictures:
         if (
             (earlier, own.depth, self.is_led) != (others, theirs.depth, other.is_led)
             or (self.form.stored, self.form.resize) != (other.form.stored, other.form.resize)
+            or self.encoded != other.encoded
             or not np.array_equal(self.table, other.table)
             or not np.array_equal(self.amounts[:, :shared], other.amounts[:, :shared])
         ):
@@ -245,11 +264,17 @@ class Pictures:
         return _held(self.arrays())
 
     def arrays(self) -> Arrays:
-        if self._arrays is None:
+        if self._arrays is None and self._is_as_decoded:
+            decoded: list[Any] = [None] * len(self)
+            sources.for_each(self.encoded, decoded.__setitem__)
+            self._arrays = np.stack(decoded) if (self.sizes == self.sizes[0]).all() else decoded
+        elif self._arrays is None:
             self._arrays = self._rendered()
         return self._arrays
 
     def array(self, index: int) -> np.ndarray:
+        if self._arrays is None and self._is_as_decoded:
+            return self.encoded[index].pixels()
         if self._arrays is None:
             return self.selected(slice(index, index + 1))._rendered()[0]
         return self._arrays[index]
@@ -259,11 +284,27 @@ class Pictures:
         offsets = np.zeros(len(self) + 1, np.int64)
         shapes.prod(1).cumsum(out=offsets[1:])
         target = np.empty(offsets[-1], self.form.dtype)
-        rendering.render(self.form, self.table, self.amounts, offsets, target, finish)
+        rendering.render(self.form, self.table, self.amounts, offsets, target, finish, self.encoded)
         if (shapes == shapes[0]).all():
             return target.reshape(len(self), *shapes[0].tolist())
         spans = zip(itertools.pairwise(offsets.tolist()), shapes.tolist(), strict=True)
         return [target[start:stop].reshape(shape) for (start, stop), shape in spans]
+
+
+def _whole(
+    table: np.ndarray, sizes: np.ndarray, depth: int, dtype: np.dtype
+) -> tuple[Form, np.ndarray, np.ndarray]:
+    """The notes of pictures that are just their sources. `table` has the strides."""
+    if depth == 1:
+        table[:, DEEP] = 1
+    table[:, WINDOW + STEP :: AXIS_WORDS] = 1
+    table[:, WINDOW + SIZE : WINDOW + WINDOW_WORDS : AXIS_WORDS] = sizes
+    form = Form(dtype, (Recipe.unchanged(depth),), None, 0, dtype)
+    return form, table, np.empty((len(table), 0), FLOAT)
+
+
+def _picked(encoded: Sequence[Source], indices: np.ndarray | slice) -> Sequence[Source]:
+    return np.array(encoded)[indices].tolist() if encoded else ()
 
 
 def _held(arrays: Arrays) -> Pictures:

@@ -232,10 +232,15 @@ def spread(task: kernel, count: int, work: int, *arguments: Any, **options: Any)
     return run(address, words, count, work)
 
 
+def run_part(address: int, words: bytes, start: int, stop: int) -> int:
+    """In this thread."""
+    return _flushing_entry()(_ALONE(*arithmetic.ADDRESSES, address) + words, start, stop)
+
+
 def run(address: int, words: bytes, count: int, work: int) -> int:
     """`spread`, for a task whose arguments are packed."""
     if work < WORTH_SPREADING or count < 2 or _thread.is_alone:
-        return _flushing_entry()(_ALONE(*arithmetic.ADDRESSES, address) + words, 0, count)
+        return run_part(address, words, 0, count)
     pool = _the_pool()
     job = pool.address, pool.state, 0, address, id(words) + BYTES_OFFSET, count, work
     return _flushing_entry()(_SHARED(*arithmetic.ADDRESSES, *job), 0, 0)

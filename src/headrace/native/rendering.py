@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.native import code, functions, memory, pixels, pool
+from headrace.native import code, functions, memory, pixels, pool, sources
 from headrace.native.code import BYTE, FLOAT, INT, Value
-from headrace.native.kernels import kernel
+from headrace.native.kernels import address_of, kernel
+from headrace.native.sources import Source
 from headrace.native.translator import routine
 
 # A picture's words: its source's address and strides in elements, a window on that, and a window on
@@ -242,9 +243,12 @@ def _has_packed_bytes(form: Form, table: np.ndarray) -> bool:
 
 def render(
     form: Form, table: np.ndarray, amounts: np.ndarray, offsets: np.ndarray, target: np.ndarray,
-    finish: Callable[..., None] | None,
+    finish: Callable[..., None] | None, encoded: Sequence[Source],
 ) -> None:  # fmt: skip
-    """Each picture goes between two `offsets` of `target`. None may be empty."""
+    """Each picture goes between two `offsets` of `target`. None may be empty.
+
+    If they are `encoded`, the table has no addresses yet.
+    """
     pitch, resize = 0, _resize
     if form.resize:
         widest = int(table[:, WINDOW + AXIS_WORDS + SIZE :: WINDOW_WORDS].max())
@@ -252,7 +256,15 @@ def render(
         pitch = (math.ceil(widest * form.recipes[1].depth / lanes) + 1) * lanes
         resize = _resize_bytes if _has_packed_bytes(form, table) else _resize
     scratch = np.empty(len(table) * 6 * pitch, FLOAT)
+    table, options = table.copy(), {"form": form, "resize": resize, "finish": finish}
     given = table, amounts, offsets, scratch, pitch, target
-    pool.spread(
-        _render, len(table), 2 * target.size, *given, form=form, resize=resize, finish=finish
-    )
+    if not encoded:
+        pool.spread(_render, len(table), 2 * target.size, *given, **options)
+        return
+    task, _, words = _render.bound(given, options)
+
+    def from_pixels(index: int, decoded: np.ndarray) -> None:
+        table[index, ADDRESS] = address_of(decoded)
+        pool.run_part(task, words, index, index + 1)
+
+    sources.for_each(encoded, from_pixels)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from headrace.graph import Operation, Tensor
@@ -9,7 +11,7 @@ from headrace.graph.batching import Shared
 from headrace.graph.regions import Region
 from headrace.native.pictures import Pictures
 from headrace.ops.batching import columns
-from headrace.ops.batching.steps import Held, as_column, as_rows
+from headrace.ops.batching.steps import Held, Step, as_column, as_rows
 
 
 class Frame:
@@ -17,6 +19,8 @@ class Frame:
 
     def __init__(self, size: int, values: dict[Tensor, Held]) -> None:
         self.size, self.values = size, values
+        #: What each step has left to be decoded.
+        self.promised: dict[Step, Any] = {}
         self._records: dict[Region | None, np.ndarray] = {None: np.arange(size)}
 
     def records(self, region: Region | None) -> np.ndarray:

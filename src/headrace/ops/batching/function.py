@@ -51,7 +51,7 @@ class BatchedFunction:
         #: The ops that have been seen to work on large values.
         self._large: set[Operation] = set()
         self._schedule: tuple[int, list[Any]] = -1, []
-        self._bytes_per_record = 0
+        self._bytes_per_record, self._decodes = 0, False
 
     @classmethod
     def of(
@@ -82,13 +82,13 @@ class BatchedFunction:
 
     @property
     def uses_threads(self) -> bool:
-        return bool(self._large)
+        return bool(self._large) or self._decodes
 
     def records_at_once(self, group: int = 1) -> int:
         """How many suit a call, by the latest one: whole groups, where memory allows."""
         each = self._bytes_per_record or 1
-        count = max(2, (_MOST_BYTES if self._large else _CACHED_BYTES) // each)
-        if self._large:
+        count = max(2, (_MOST_BYTES if self.uses_threads else _CACHED_BYTES) // each)
+        if self.uses_threads:
             count = min(count, _RECORDS_PER_THREAD * pool.thread_count())
         return max(group, count - count % group) if group * each <= _MOST_BYTES else count
 
@@ -122,11 +122,21 @@ class BatchedFunction:
             for phase in self._schedule[1]:
                 most = max(most, phase.run(frame) + phases.size_in_bytes(values.values()))
             results = [as_column(values[tensor], size) for tensor in self._results]
+            self._settle(frame)
         except Exception:
             self.go_back(position)
             return None
         self._bytes_per_record = max(most, columns.size_in_bytes(results)) // size
         return results
+
+    def _settle(self, frame: Frame) -> None:
+        """A damaged file fails though its pixels are not needed. None should be decoded twice."""
+        for step, pictures in frame.promised.items():
+            self._decodes = True
+            for source in pictures.encoded:
+                if not source.uses:
+                    source.pixels()
+                step.decodes &= source.uses == 1
 
 
 def _is_batchable(op: Operation) -> bool:

@@ -19,14 +19,15 @@ from headrace.base import arithmetic
 from headrace.graph import Operation, Tensor
 from headrace.graph.batching import Shared
 from headrace.graph.regions import needs
+from headrace.native import workers
 from headrace.native.pictures import Pictures
-from headrace.ops.batching import columns, workers
+from headrace.ops.batching import columns
 from headrace.ops.batching.filling import Filling
 from headrace.ops.batching.frame import Frame
 from headrace.ops.batching.steps import Held, Step, as_pictures, as_rows, computed
 
 #: About how long Python's lock is held for one op on one record.
-_LOCKED_SECONDS = 10e-6
+_LOCKED_SECONDS = 25e-6
 #: An op that has no rule goes record by record anyway, so a smaller value is worth a thread.
 _LARGE_SINGLY = columns.LARGE_BYTES // 8
 
@@ -68,6 +69,8 @@ class OnColumns:
             operands = [frame.read(tensor, op.region) for tensor in op.inputs]
             if results := step.on_pictures(size, operands):
                 values.update(zip(op.outputs, results, strict=True))
+                if step.decodes:
+                    frame.promised[step] = results[0]
                 return 0
             operands = [computed(operand) for operand in operands]
             results = step.as_in_a_step(step.on_columns)(size, operands)

@@ -66,10 +66,14 @@ class Step(Evaluator):
         self._may_differ = set(registry.positions(op, kind.differing))
         #: Whether the latest call went through its records one by one.
         self.went_singly = False
+        #: Whether it makes `Pictures` of files, and leaves the decoding to what uses them.
+        self.decodes = kind.decodes_pictures
 
     def on_pictures(self, size: int, operands: list[Held]) -> Sequence[Held] | None:
         """The results, if some operands are `Pictures` and need not be computed for this."""
         kind = self.op.definition
+        if self.decodes and kind.picture_rule and not isinstance(operands[0], Shared):
+            return (result := kind.picture_rule(self.op, *operands)) and [result]
         if not any(isinstance(operand, Pictures) for operand in operands):
             return None
         if kind.passes_on:

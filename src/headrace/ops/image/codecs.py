@@ -32,11 +32,12 @@ _JPEG = (
 )
 _GIF_CHANNELS = "Channels must be in (None, 0, 3) when decoding GIF images"
 
-DecodeJpeg = Op(f"DecodeJpeg(contents: string, {_JPEG}")
+DecodeJpeg = Op(f"DecodeJpeg(contents: string, {_JPEG}", decodes_pictures=True)
 DecodeAndCropJpeg = Op(f"DecodeAndCropJpeg(contents: string, crop_window: int32, {_JPEG}")
 DecodePng = Op(
     "DecodePng(contents: string, *, channels: int = 0, dtype: uint8 | uint16 = uint8)"
-    " -> image: dtype"
+    " -> image: dtype",
+    decodes_pictures=True,
 )
 DecodeBmp = Op("DecodeBmp(contents: string, *, channels: int = 0) -> image: uint8")
 
@@ -58,7 +59,7 @@ def _decoded_shape(contents: Fact, *, channels: int, ratio: int = 1) -> dims.Ran
 
 @DecodeJpeg.numpy
 @DecodePng.numpy
-def _decode(xp: Namespace, contents: Array, *, channels: int, op: Operation) -> Array:
+def decode(xp: Namespace, contents: Array, *, channels: int, op: Operation) -> Array:
     """Either op reads any of the formats, since files are often named for the wrong one."""
     data, attrs, dtype = contents.item(), op.attrs, op.outputs[0].dtype.numpy
     kind = images.format_of(data, "JPEG", "PNG", "GIF", "BMP")
@@ -93,7 +94,7 @@ def _cropped_shape(contents: Fact, window: Fact, *, channels: int, ratio: int) -
 def _decode_window(
     xp: Namespace, contents: Array, window: Array, *, channels: int, op: Operation
 ) -> Array:
-    pixels = _decode(xp, contents, channels=channels, op=op)
+    pixels = decode(xp, contents, channels=channels, op=op)
     start, size = window[:2], window[2:]
     xp.check(
         ((start >= 0) & (size > 0) & (start + size <= pixels.shape[:2])).all(),
@@ -116,7 +117,7 @@ DecodeGif.shape(lambda contents: (None, *_decoded_shape(contents, channels=3)))
 def _decode_frames(xp: Namespace, contents: Array, *, op: Operation) -> Array:
     if images.format_of(contents.item(), "JPEG", "PNG", "GIF") == "GIF":
         return images.decode_gif(contents.item())
-    return _decode(xp, contents, channels=3, op=op)[None]
+    return decode(xp, contents, channels=3, op=op)[None]
 
 
 ExtractJpegShape = Op(

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from headrace.base import dtypes
+from headrace.formats import images
 from headrace.graph import Op, Operation
-from headrace.native import pixels
+from headrace.graph.kernels import NUMPY
+from headrace.native import demand, pixels
 from headrace.native.code import FLOAT
 from headrace.native.pictures import Pictures
+from headrace.native.sources import Source
 from headrace.ops.array import joining, padding, reshaping, reversing, shapes, slicing, strided
-from headrace.ops.image import adjusting, resizing
+from headrace.ops.image import adjusting, codecs, resizing
 from headrace.ops.math import arithmetic, casts, clipping, division
 
 
@@ -47,6 +51,20 @@ def _low_byte(xp: Any, channel: Any) -> list[Any]:
 @reshaping.Transpose.on_pictures
 def _transposed(op: Operation, x: Pictures, order: np.ndarray) -> Any:
     return _agreed(order) == ([0, 2, 1, 3] if x.is_led else [1, 0, 2]) and x.transposed()
+
+
+@codecs.DecodeJpeg.on_pictures
+@codecs.DecodePng.on_pictures
+def _decoded_later(op: Operation, files: Any) -> Any:
+    is_plain = op.outputs[0].dtype is dtypes.uint8 and op.attrs.get("ratio", 1) == 1
+    if not (is_plain and isinstance(files, np.ndarray) and files.ndim == 1):
+        return None
+    found = [images.promised_shape(data, op.attrs["channels"]) for data in files]
+    if not all(found) or not demand.add(sum(math.prod(shape) for shape in found)):
+        return None
+    decode = functools.partial(codecs.decode, NUMPY, channels=op.attrs["channels"], op=op)
+    decoders = (functools.partial(decode, files[at, ...]) for at in range(len(files)))
+    return Pictures.decoded_later(list(map(Source, found, decoders)))
 
 
 @padding.Pad.on_pictures
