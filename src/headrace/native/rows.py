@@ -11,7 +11,7 @@ from headrace.native import functions, memory
 from headrace.native.kernels import kernel
 from headrace.native.translator import routine
 
-_AHEAD = 8  # rows
+_AHEAD = 16  # rows
 
 
 @routine
@@ -26,6 +26,13 @@ def _combine_row(to: Any, row: Any, width: Any, combine: Any) -> None:
     else:
         for at in range(whole, width):
             to.store(at, combine(to.load(at), row.load(at)))
+
+
+@routine
+def _prefetch_row(table: Any, row: Any, width: Any) -> None:
+    """Even a short one may lie across two lines of the cache."""
+    table.prefetch(row * width)
+    table.prefetch((row + 1) * width - 1)
 
 
 def _replace(old: Any, new: Any) -> Any:
@@ -47,7 +54,7 @@ def _take(
                 made[i] = source[max(min(listed[i], rows - 1), 0)]
         else:
             for i in range(first, last):
-                source.prefetch(listed[min(i + _AHEAD, last - 1)] * width)
+                _prefetch_row(source, listed[min(i + _AHEAD, last - 1)], width)
                 row = max(min(listed[i], rows - 1), 0)
                 _combine_row(made[i * width :], source[row * width :], width, _replace)
 
@@ -65,7 +72,7 @@ def _scatter(
     )
     for i in range(count):
         row = listed[i]
-        to.prefetch(listed[min(i + _AHEAD, count - 1)] * width)
+        _prefetch_row(to, listed[min(i + _AHEAD, count - 1)], width)
         if 0 <= row < rows and start <= (row >> 2) & (shares - 1) < stop:
             _combine_row(to[row * width :], source[i * width :], width, combine)
 

@@ -33,6 +33,13 @@ def read(strings: Any, index: Any) -> Any:
 
 
 @routine
+def prefetch(strings: Any, index: Any) -> None:
+    """The first few hundred bytes of that string, or of the last."""
+    for line in range(0, 384, 64):
+        memory.at(strings[min(index, len(strings) - 1)], np.uint8).prefetch(line)
+
+
+@routine
 def elements(arrays: Any, index: Any, dtype: Any) -> Any:
     """Those of a contiguous array that is itself an element."""
     return memory.at(memory.at(arrays[index] + DATA_OFFSET, np.int64)[0], dtype)

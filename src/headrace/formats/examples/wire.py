@@ -23,6 +23,7 @@ ALL_VALUES, ALL_BLOCKS, LONGEST, ALL_WIDEST = range(TOTALS := 4)
 #: Faults. With one come the record, the feature, the step, and the kind or count that was there.
 NOT_PLAIN, WRONG_KIND, WRONG_COUNT, NO_LIST = range(1, 5)
 
+_AHEAD = 4  # records
 _FIELD_1, _FIELD_2 = 0x0A, 0x12  # the tags of fields that have a length
 
 
@@ -122,6 +123,7 @@ def measure(
     features = len(table) // layout.WIDTH
     for record in range(len(records)):
         data, size = texts.read(records, record)
+        texts.prefetch(records, record + _AHEAD)
         memory.clear(spans, len(spans))
         fault[0] = record
         if not _locate(data, size, slots, keys, has_lists, spans):

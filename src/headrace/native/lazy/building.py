@@ -39,6 +39,8 @@ _ON_SIZES: dict[str, Callable[..., Any]] = {
     "fmod": lambda x, y: x % y if x >= 0 and y > 0 else int(np.fmod(int(x), int(y))),
 }  # fmt: skip
 _ON_NUMBERS: dict[str, Any] = {"cast": np.asarray, "erf": np.vectorize(math.erf, "d")}
+#: Finding a row of a larger table means waiting for memory.
+_CACHED_BYTES = 1 << 20
 _SIZE_TYPES = np.dtype("int32"), np.dtype("int64")
 
 
@@ -262,9 +264,9 @@ def taken(table: View, indices: View, axis: int) -> View:
     def plan(result: View) -> Call:
         total = math.prod(before) * count
         task = rows.take_task(dtype.itemsize, indices.node.dtype)
-        return Call(
-            task, total, total * (width + 8), [table, indices, result, count, length, width]
-        )
+        seek = 8 if example(length * width) * dtype.itemsize <= _CACHED_BYTES else 64
+        words = [table, indices, result, count, length, width]
+        return Call(task, total, total * (width + seek), words)
 
     shape = (*before, *indices.shape, *behind)
     return _once(
