@@ -7,7 +7,7 @@ import zlib
 from typing import Any
 
 import numpy as np
-from isal import isal_zlib  # twice as fast as zlib, and inflating is most of the work
+from isal import isal_zlib  # it inflates twice as fast as zlib
 
 from headrace import native
 from headrace.native import code
@@ -88,7 +88,7 @@ def plain_pixels(data: bytes, most_pixels: float) -> np.ndarray | None:
     length, inflater = width * pixel, isal_zlib.decompressobj()
     try:
         lines = inflater.decompress(b"".join(chunks.get(b"IDAT", ())), height * (length + 1) + 1)
-    except isal_zlib.error:
+    except isal_zlib.error:  # type: ignore[misc]  # its stub makes the class an instance
         return None
     if len(lines) != height * (length + 1) or not inflater.eof:
         return None

@@ -161,13 +161,16 @@ def _resize(source: Any, own: Any, amounts: Any, room: Any, out: Any, form: Any)
         _line(row, depth, 1, count, out[y * count * len(after.channels) :], after, amounts)
 
 
-def _sampled(row: Value, places: Any, shifts: Any, form: Form, amounts: Any) -> list[list[Value]]:
-    """The planes of the left neighbours and of the right. One word holds each pair."""
-    recipe, lanes = form.recipes[0], shifts[0].type.lanes
-    words = code.vector([memory.at(row + places[lane], INT).load(0) for lane in range(lanes)])
-    sides = [(words >> shift).to(np.int32) for shift in shifts]
-    channels = range(0, 8 * recipe.depth, 8)
-    return [recipe.on_planes([(x >> n & 255).to(FLOAT) for n in channels], amounts) for x in sides]
+def _sampled(row: Value, taps: Any, recipe: Recipe, amounts: Any) -> list[Value]:
+    """The planes of a vector of pixels, blended across. One word holds both neighbours of each."""
+    places, shifts, weights = taps
+    lanes, channels = range(weights.type.lanes), range(0, 8 * recipe.depth, 8)
+    words = code.vector([memory.at(row + places[lane], INT).load(0) for lane in lanes])
+    left, right = (
+        recipe.on_planes([(side >> n & 255).to(FLOAT) for n in channels], amounts)
+        for side in [(words >> shift).to(np.int32) for shift in shifts]
+    )
+    return _between(left, right, weights)
 
 
 def _between(firsts: Sequence[Value], seconds: Sequence[Value], weight: Value) -> list[Value]:
@@ -199,12 +202,8 @@ def _resize_bytes(source: Any, own: Any, amounts: Any, room: Any, out: Any, form
             for part in tuple(range(len(after.channels))):
                 out.prefetch(((y + 2) * count + at) * len(after.channels) + part * lanes)
             shifts = [side.load(at, lanes).to(INT) for side in (lefts, rights)]
-            upper, lower = [
-                _between(
-                    *_sampled(line, places[at:], shifts, form, amounts), scratch.load(at, lanes)
-                )
-                for line in lines
-            ]
+            taps = places[at:], shifts, scratch.load(at, lanes)
+            upper, lower = [_sampled(line, taps, before, amounts) for line in lines]
             made = pixels.interleaved(after.on_planes(_between(upper, lower, weight), amounts))
             out.store((y * count + at) * len(after.channels), _typed(made, out.dtype))
 
