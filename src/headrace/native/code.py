@@ -362,6 +362,24 @@ def when(condition: Any) -> Iterator[Callable[[], None]]:
     end.reach()
 
 
+def either(condition: Value, first: Callable[[], Any], second: Callable[[], Any]) -> Value:
+    """Only the chosen one is computed. Variables for them would hold registers through loops."""
+    ends = Label(), Label()
+    with when(condition) as otherwise:
+        chosen = first()
+        ends[0].reach()
+        otherwise()
+        other = second()
+        ends[1].reach()
+    arms = [
+        emit(x.type, f"phi {x.type} [{x.name}, {own.name}], [undef, {rest.name}]")
+        if isinstance(x, Value)
+        else x
+        for x, own, rest in ((chosen, *ends), (other, *reversed(ends)))
+    ]
+    return select(condition, *arms)
+
+
 class Loop:
     """`with Loop(start, stop) as loop:` repeats its body, with `loop.index`."""
 

@@ -78,7 +78,11 @@ def _panel(
                     sums[row * vectors + v] = multiply_add(
                         number, factors[v], sums[row * vectors + v]
                     )
-        if height == tile.rows and columns == vectors * lanes and not adds:
+        if height == tile.rows and columns == vectors * lanes:
+            if adds:
+                for row in down:
+                    for v in across:
+                        sums[row * vectors + v] += c.load(row * result_step + v * lanes, lanes)
             for row in down:
                 for v in across:
                     c.store(row * result_step + v * lanes, sums[row * vectors + v])

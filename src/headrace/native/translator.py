@@ -277,14 +277,7 @@ class _Call:
     def _conditional(self, test: Any, first: ast.expr, second: ast.expr) -> Any:
         if not isinstance(test, Value):
             return self._value(first if test else second)
-        arms: list[Any] = []
-
-        def evaluate(expression: ast.expr) -> None:
-            value = self._value(expression)
-            arms.append(_holder(value) if isinstance(value, Value) else value)
-
-        self._choose(test, lambda: evaluate(first), lambda: evaluate(second))
-        return code.select(test, *(arm.get() if isinstance(arm, Variable) else arm for arm in arms))
+        return code.either(test, lambda: self._value(first), lambda: self._value(second))
 
 
 def _leave(label: Label) -> None:
