@@ -13,6 +13,12 @@ from headrace.native.code import FLOAT, Value, intrinsic, select
 
 #: Up to this angle a double holds pi closely enough.
 _FEW_TURNS = 2.0**17
+#: Past this a float's tanh is 1. Up to it, tanh(x) / x is within 3e-8 of this ratio in x**2.
+_FLAT = 9.5
+_TANH = (
+    (1.0, 0.1338268, 0.0034974494, 2.0635685e-05, 1.3384098e-08),
+    (1.0, 0.46716002, 0.025884328, 0.00032885038, 7.7901706e-07),
+)
 
 
 class _Format(NamedTuple):
@@ -135,6 +141,10 @@ def exp(x: Value) -> Value:
 
 
 def tanh(x: Value) -> Value:
+    if x.dtype == FLOAT:  # two short chains, where the one through `exp` keeps a core waiting
+        x = _clamped(x, -_FLAT, _FLAT)
+        above, below = (polynomial(x * x, coefficients) for coefficients in _TANH)
+        return _clamped(x * above / below, -1.0, 1.0)
     if _is_one_double(x):
         return from_library("tanh", x)
     size, vast = abs(x) * 2.0, _FORMATS[x.dtype].vast
