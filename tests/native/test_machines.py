@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import os
+import re
 import subprocess
 import sys
 
@@ -67,6 +68,33 @@ def test_code_is_assembled_for_other_processors(monkeypatch, name, machine):
     for method in ("blocked", "rows", "dots"):
         products._addresses.__wrapped__(products._tile(np.dtype("float32"), chosen), method)
     assert len(objects) > 5 and {content[18] for content in objects} == {machine}  # ELF's e_machine
+
+
+@pytest.mark.parametrize("name", ["avx2", "avx512", "neon"])
+def test_a_products_sums_stay_in_registers(name):
+    target.llvm().initialize_all_targets()
+    target.llvm().initialize_all_asmprinters()
+    chosen = target.KNOWN[name]
+    tile = products._tile(np.dtype("float32"), chosen)
+    options = {"tile": tile, "vectors": tile.vectors}
+    text = code.Function.written_by(lambda f: products._panel.write([int] * 12, options, f))
+    assembly = compiler._machine(chosen).emit_assembly(compiler._simplified(text, chosen))
+    (loop,) = [block for block in assembly.split("\n.LBB") if re.search("vfmadd|fmla", block)]
+    loop = re.split(r"\n\s+(?:j|b\.)", loop)[0]
+    assert len(re.findall("vfmadd|fmla", loop)) == tile.rows * tile.vectors
+    assert not re.search(r"mm\d+, \S*\(%r[sb]p\)|st[rp]\s+q", loop)
+
+
+def test_many_kernels_read_the_cache_folder_once(monkeypatch, tmp_path):
+    monkeypatch.setenv("HEADRACE_EXECUTOR", "native")
+    monkeypatch.setenv("HEADRACE_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("HEADRACE_CACHE_MB", "64")
+    scans, scan = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda folder: scans.append(folder) or scan(folder))
+    x, session = tf.placeholder(tf.int32, [None]), tf.Session()
+    for factor in range(7001, 7011):  # an integer is part of its kernel
+        assert session.run(x * factor, {x: [1, 2]}).tolist() == [factor, 2 * factor]
+    assert scans == [tmp_path / "programs"] and len(os.listdir(scans[0])) >= 10
 
 
 def test_a_later_process_assembles_nothing(tmp_path):

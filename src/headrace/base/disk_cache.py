@@ -19,6 +19,11 @@ FOLDER_VARIABLE, SIZE_VARIABLE = "HEADRACE_CACHE_DIR", "HEADRACE_CACHE_MB"
 _DEFAULT_MB = 512
 _SUFFIX, _UNFINISHED = ".program", ".unfinished"
 _DIGEST_SIZE = hashlib.sha256().digest_size
+#: An entry counts as this many bytes at least, which bounds their number.
+_LEAST_BYTES = 32 << 10
+#: Trimming reads the whole folder, so it leaves this share free for the process to fill.
+_SLACK = 1 / 16
+_bytes_until_trim: dict[Path, float] = {}
 
 
 class DiskCache:
@@ -36,7 +41,7 @@ class DiskCache:
         return content if digest == _digest(key, content) else None
 
     def put(self, key: str, content: bytes) -> None:
-        if _DIGEST_SIZE + len(content) > self._most_bytes:
+        if _DIGEST_SIZE + len(content) > self._most_bytes * (1 - _SLACK):
             return
         with contextlib.suppress(OSError):
             handle, name = tempfile.mkstemp(_UNFINISHED, dir=self._folder)
@@ -46,7 +51,10 @@ class DiskCache:
                 os.replace(name, self._folder / (key + _SUFFIX))
             finally:
                 Path(name).unlink(missing_ok=True)
-            self._trim()
+            left = _bytes_until_trim.get(self._folder, 0) - max(len(content), _LEAST_BYTES)
+            _bytes_until_trim[self._folder] = left if left >= 0 else self._most_bytes * _SLACK
+            if left < 0:
+                self._trim()
 
     def _trim(self) -> None:
         """Drop the entries that have gone longest unused, and what killed writers left."""
@@ -56,9 +64,9 @@ class DiskCache:
                 if entry.name.endswith((_SUFFIX, _UNFINISHED)):
                     status = entry.stat()
                     entries.append((status.st_mtime_ns, status.st_size, entry.path))
-        room = self._most_bytes
+        room = self._most_bytes * (1 - _SLACK)
         for _, size, path in sorted(entries, reverse=True):
-            room -= size
+            room -= max(size, _LEAST_BYTES)
             if room < 0:
                 Path(path).unlink(missing_ok=True)
 

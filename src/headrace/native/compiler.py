@@ -47,7 +47,12 @@ def _loaded(write: Callable[[Function], Any]) -> int:
 
 
 def assembled(text: str, chosen: Target) -> bytes:
-    """An object file. Vectors and unrolling are in the text, so a few passes are enough."""
+    """An object file."""
+    return _machine(chosen).emit_object(_simplified(text, chosen))
+
+
+def _simplified(text: str, chosen: Target) -> Any:
+    """Vectors and unrolling are in the text, so a few passes are enough."""
     binding, machine = llvm(), _machine(chosen)
     module = binding.parse_assembly(text)
     module.triple, module.data_layout = chosen.triple, str(machine.target_data)
@@ -58,7 +63,7 @@ def assembled(text: str, chosen: Target) -> bytes:
     passes.run(
         module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options())
     )
-    return machine.emit_object(module)
+    return module
 
 
 @functools.cache
