@@ -212,6 +212,8 @@ def remainder(x):
     ("function", "exact"),
     [
         *((f, getattr(np, f.__name__)) for f in (tf.exp, tf.log, tf.log1p, tf.expm1, tf.tanh)),
+        *((f, getattr(np, f.__name__)) for f in (tf.tan, tf.sinh, tf.cosh, tf.asinh, tf.acosh)),
+        *((f, getattr(np, f.__name__)) for f in (tf.atanh, tf.asin, tf.acos, tf.atan)),
         (tf.erfc, np.vectorize(math.erfc)),
         (tf.lgamma, scipy.special.gammaln),
         (tf.digamma, scipy.special.digamma),
@@ -237,6 +239,17 @@ def test_functions_are_right_in_all_but_their_last_digit(monkeypatch, function, 
     np.testing.assert_allclose(found, expected, max(4 * info.eps, 1e-11 * cancels), least)
     (plain,) = results(monkeypatch, "numpy", [function(x)], [{x: edges}])[0]
     np.testing.assert_allclose(at_edges, plain, 1e-5)
+
+
+def test_the_angle_of_a_point_has_its_quadrant_and_its_sign(monkeypatch):
+    edges = [0.0, -0.0, 1, -1, 1e-30, 1e30, np.inf, -np.inf, np.nan]
+    numbers = np.r_[edges, np.random.default_rng(3).normal(size=90)].astype("f")
+    x = tf.placeholder(tf.float32, [None])
+    ((found,),) = results(monkeypatch, "native", [tf.atan2(x[:, None], x)], [{x: numbers}])
+    expected = np.arctan2(numbers[:, None].astype("d"), numbers).astype("f")
+    np.testing.assert_allclose(found, expected, 4 * np.finfo("f").eps)
+    is_number = ~np.isnan(expected)
+    assert (np.signbit(found) == np.signbit(expected))[is_number].all()
 
 
 def test_one_program_takes_every_size(monkeypatch):

@@ -101,6 +101,8 @@ class Op:
     host: Trait = False
     #: Its NumPy kernel runs generated machine code, so on a CPU there is no gain in compiling it.
     is_native: bool = False
+    #: NumPy takes about ten times as long over an element as it does to add.
+    is_costly: bool = False
     #: It has an effect, or may give another result each time.
     stateful: bool = False
     #: Although it has state or uses the run, nobody can tell when it was computed.

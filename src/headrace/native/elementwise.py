@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.native import code, functions, special
+from headrace.native import angles, code, functions, special
 from headrace.native.code import BOOL, Value, select
 
 
@@ -54,8 +54,6 @@ _INTEGERS: dict[str, Callable[..., Value]] = {
     "left_shift": lambda x, y: select(_is_shift(y), x << select(_is_shift(y), y, 0), 0),
     "right_shift": _right_shift,
 }
-_FROM_LIBRARY = ["tan", "sinh", "cosh", "arcsin", "arccos", "arctan", "arctan2"]
-_FROM_LIBRARY += ["arcsinh", "arccosh", "arctanh"]
 #: Under SciPy's names, where it has them.
 SPECIAL = {
     function.__name__: function
@@ -74,10 +72,7 @@ COSTLY: dict[str, Callable[..., Value]] = {
     "sin": functions.sin,
     "cos": functions.cos,
     "power": functions.power,
-    **{
-        name: functools.partial(functions.from_library, name.replace("arc", "a"))
-        for name in _FROM_LIBRARY
-    },
+    **angles.FUNCTIONS,
 }
 _FLOATS: dict[str, Callable[..., Value]] = {
     **COSTLY,

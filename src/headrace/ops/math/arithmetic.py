@@ -117,6 +117,7 @@ def _real_power(xp: Namespace, x: Array, y: Array) -> Array:
 
 
 Pow = binary_op("Pow", SIGNED, _power)
+Pow.is_costly = True
 pow = binary_function(Pow, "pow", "`x` to the power of `y`.")
 
 
@@ -153,6 +154,7 @@ partials(Minimum)(lambda grad, x, y, z: _route(x <= y, grad))
 minimum = binary_function(Minimum, "minimum", "The lesser. At a tie `x` gets the gradient.")
 
 Atan2 = binary_op("Atan2", "floats", "arctan2", inputs="y x")
+Atan2.is_costly = True
 
 
 @partials(Atan2)

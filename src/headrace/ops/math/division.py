@@ -56,6 +56,7 @@ FloorDiv.no_gradient()
 FloorMod = _division("FloorMod", "reals", lambda xp, x, y: xp.mod(x, y), _floor_remainder)
 TruncateMod = _division("TruncateMod", "reals", _truncated_remainder, _truncated_remainder)
 Mod = _division("Mod", "reals", _truncated_remainder, _truncated_remainder)
+FloorMod.is_costly = TruncateMod.is_costly = Mod.is_costly = True
 DivNoNan = binary_op("DivNoNan", "inexact", lambda xp, x, y: xp.where(y == 0, 0, x / y))
 
 partials(FloorMod)(lambda grad, x, y, z: (grad, -grad * FloorDiv(x, y)))

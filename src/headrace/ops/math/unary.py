@@ -44,6 +44,7 @@ def smooth(
 ) -> Unary:
     """Define an op and its function. `slope(x, y)` is the derivative at `x`, where it is `y`."""
     op = unary_op(op_name, types, kernel or name)
+    op.is_costly = name != "square"
     op.gradient(lambda op, grad: grad * conj(slope(op.inputs[0], op.outputs[0])))
     return unary_function(op, name, doc, sparse)
 
@@ -134,6 +135,7 @@ Rsqrt = _with_gradient_op(
     lambda xp, y, dy: -0.5 * dy * _conjugate(y) * _conjugate(y * y),
     lambda y, dy: -1.5 * dy * square(y),
 )
+Tanh.is_costly = Sigmoid.is_costly = True
 Reciprocal, Inv = _inverse("Reciprocal"), _inverse("Inv")
 
 tanh = unary_function(Tanh, "tanh", "The hyperbolic tangent.", sparse=True)

@@ -123,6 +123,7 @@ Softplus, SoftplusGrad = _activation(
     lambda xp, grad, x: grad / (1 + xp.exp(-widened(x))),
     curvature=_softplus_curvature,
 )
+Elu.is_costly = Selu.is_costly = Softplus.is_costly = True
 Softsign, SoftsignGrad = _activation(
     "Softsign",
     "T: floats",

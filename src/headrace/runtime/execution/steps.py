@@ -18,6 +18,7 @@ from headrace.runtime.state.run import Run
 _PER_OP = 2e-6
 _PER_UPDATE = 8e-6
 _PER_ELEMENT = 1e-9
+_PER_COSTLY_ELEMENT = 1e-8
 _EMULATED = 8  # how many times slower it is with 16-bit floats
 
 
@@ -60,7 +61,7 @@ class Kernel(Evaluator):
         self._overhead = _PER_UPDATE if node.cells else _PER_OP
         # On a CPU, XLA would do no better than a kernel that is machine code.
         is_fast = definition.is_native and not (node.device and node.device.platform != "cpu")
-        self._rate = 0 if is_fast else _PER_ELEMENT
+        self._rate = 0 if is_fast else _PER_COSTLY_ELEMENT if definition.is_costly else _PER_ELEMENT
         if any(value.dtype.is_floating and value.dtype.size < 4 for value in node.outputs):
             self._rate *= _EMULATED
         self._cost = None if is_fast else definition.cost_rule
