@@ -96,6 +96,9 @@ ANY_NUMBERS = {
     "tiles": lambda x, y: [tf.tile(x, [2, 1, 3]), tf.pad(y, [[1, 0], [0, 2], [3, 1]])],
     "sizes": lambda x, y: [tf.fill(tf.shape(x) + 1, 2), x + as_type(tf.size(y), x)],
     "rows": lambda x, y: [tf.gather(x, places(x)), tf.one_hot(places(x), rows(x) + 1)],
+    "rows_of_parts": lambda x, y: [
+        tf.gather(part, places(x)) for part in (x[:, 1:], x[::-1], (x * y)[..., ::2])
+    ],
     "segments": lambda x, y: tf.unsorted_segment_sum(x, tf.range(rows(x)) % 3 - 1, 2),
 }
 FLOATS = {
@@ -156,6 +159,16 @@ def test_random_shapes(monkeypatch, name, dtype):
     tolerance = {"float32": 1e-4, "float64": 1e-11}.get(dtype, 0)
     tolerance = 1e-3 if name == "batch_normalised" else tolerance  # which is always float32
     compare(monkeypatch, (ANY_NUMBERS | FLOATS)[name](x, y), feeds, tolerance)
+
+
+@pytest.mark.parametrize("columns", [2, 3, 4])
+@pytest.mark.parametrize("name", ["broadcast", "sums", "extremes", "joins", "classified"])
+def test_many_rows_of_a_few_columns(monkeypatch, name, columns):
+    rng = np.random.default_rng(columns)
+    x, y = (tf.placeholder(tf.float32, [None, None, columns]) for _ in range(2))
+    shapes = [(3, 70), (2, 4001), (5, 33), (4, 2), (2, 64)]
+    feeds = [{p: rng.normal(size=(*shape, columns)) for p in (x, y)} for shape in shapes]
+    compare(monkeypatch, (ANY_NUMBERS | FLOATS)[name](x, y), feeds, 1e-4)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -29,10 +29,10 @@ def _combine_row(to: Any, row: Any, width: Any, combine: Any) -> None:
 
 
 @routine
-def _prefetch_row(table: Any, row: Any, width: Any) -> None:
+def _prefetch_row(row: Any, width: Any) -> None:
     """Even a short one may lie across two lines of the cache."""
-    table.prefetch(row * width)
-    table.prefetch((row + 1) * width - 1)
+    row.prefetch(0)
+    row.prefetch(width - 1)
 
 
 def _replace(old: Any, new: Any) -> Any:
@@ -42,21 +42,21 @@ def _replace(old: Any, new: Any) -> Any:
 @kernel
 def _take(
     start: Any, stop: Any, table: Any, indices: Any, result: Any, count: Any, rows: Any, width: Any,
-    *, dtype: np.dtype, index_type: np.dtype,
+    step: Any, *, dtype: np.dtype, index_type: np.dtype,
 ) -> None:  # fmt: skip
-    """From each of several tables in turn. An index outside is clipped."""
+    """From each of several tables in turn, whose rows are `step` apart. An index outside is clipped."""
     listed, to = memory.at(indices, index_type), memory.at(result, dtype)
     for outer in range(start // count, (stop + count - 1) // count):
-        source, made = memory.at(table, dtype)[outer * rows * width :], to[outer * count * width :]
+        source, made = memory.at(table, dtype)[outer * rows * step :], to[outer * count * width :]
         first, last = max(start - outer * count, 0), min(stop - outer * count, count)
         if width == 1:
             for i in range(first, last):
-                made[i] = source[max(min(listed[i], rows - 1), 0)]
+                made[i] = source[max(min(listed[i], rows - 1), 0) * step]
         else:
             for i in range(first, last):
-                _prefetch_row(source, listed[min(i + _AHEAD, last - 1)], width)
+                _prefetch_row(source[listed[min(i + _AHEAD, last - 1)] * step :], width)
                 row = max(min(listed[i], rows - 1), 0)
-                _combine_row(made[i * width :], source[row * width :], width, _replace)
+                _combine_row(made[i * width :], source[row * step :], width, _replace)
 
 
 @kernel
@@ -72,14 +72,14 @@ def _scatter(
     )
     for i in range(count):
         row = listed[i]
-        _prefetch_row(to, listed[min(i + _AHEAD, count - 1)], width)
+        _prefetch_row(to[listed[min(i + _AHEAD, count - 1)] * width :], width)
         if 0 <= row < rows and start <= (row >> 2) & (shares - 1) < stop:
             _combine_row(to[row * width :], source[i * width :], width, combine)
 
 
 @functools.cache
 def take_task(size: int, index_type: np.dtype) -> int:
-    return _take.address([int] * 6, dtype=np.dtype(f"i{size}"), index_type=index_type)
+    return _take.address([int] * 7, dtype=np.dtype(f"i{size}"), index_type=index_type)
 
 
 @functools.cache

@@ -18,16 +18,16 @@ class Target(NamedTuple):
     features: str
 
     @property
-    def _has_avx512(self) -> bool:
+    def has_avx512(self) -> bool:
         return "+avx512f" in self.features.split(",")
 
     @property
     def vector_bytes(self) -> int:
-        return 64 if self._has_avx512 else 32 if "+avx2" in self.features.split(",") else 16
+        return 64 if self.has_avx512 else 32 if "+avx2" in self.features.split(",") else 16
 
     @property
     def registers(self) -> int:
-        return 32 if self._has_avx512 or self.triple.startswith(("aarch64", "arm64")) else 16
+        return 32 if self.has_avx512 or self.triple.startswith(("aarch64", "arm64")) else 16
 
 
 #: Code for these can be assembled on any machine.

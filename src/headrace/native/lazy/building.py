@@ -24,6 +24,7 @@ from headrace.native.lazy.nodes import (
     Row,
     Shape,
     View,
+    alike,
     packed,
     trace,
 )  # fmt: skip
@@ -255,17 +256,20 @@ def _indices(view: View) -> View:
 
 def taken(table: View, indices: View, axis: int) -> View:
     """An index outside is clipped."""
-    table, indices, dtype = contiguous(table), _indices(indices), table.node.dtype
+    table, indices, dtype = stored(table), _indices(indices), table.node.dtype
     before, length, behind = table.shape[:axis], table.shape[axis], table.shape[axis + 1 :]
     count, width = math.prod(indices.shape), math.prod(behind)
     if length == 0:
         raise Unsupported("there is nothing to take")
+    step = table.steps[0]
+    if axis or not alike(table.steps[1:], packed(behind)):  # some columns need no copy
+        table, step = contiguous(table), width
 
     def plan(result: View) -> Call:
         total = math.prod(before) * count
         task = rows.take_task(dtype.itemsize, indices.node.dtype)
         seek = 8 if example(length * width) * dtype.itemsize <= _CACHED_BYTES else 64
-        words = [table, indices, result, count, length, width]
+        words = [table, indices, result, count, length, width, step]
         return Call(task, total, total * (width + seek), words)
 
     shape = (*before, *indices.shape, *behind)

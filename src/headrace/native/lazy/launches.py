@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.native import elementwise, loops, pool
+from headrace.native import elementwise, loops, pool, target
 from headrace.native.lazy import machine, views
 from headrace.native.lazy.nodes import (
     Call,
@@ -98,6 +98,8 @@ def _loop_call(group: Sequence[Node], needed: Container[Node]) -> Call:
         sizes, steps = [1, *sizes], [[0] * len(loop.operands) + [1], *steps]
     if len(sizes) > loops.MOST_AXES:
         raise Unsupported("there are too many axes")
+    if _is_narrow(*sizes[-2:]):
+        sizes[-2:], steps[-2:] = sizes[:-3:-1], steps[:-3:-1]
     is_kept = [not same(each.pop(), 0) for each in steps]
     reduces = "columns" if not is_kept[-1] else "" if is_kept[-2] else "rows"
 
@@ -127,6 +129,12 @@ def _loop_call(group: Sequence[Node], needed: Container[Node]) -> Call:
         *in_bytes,
     ]
     return Call(loops.driver(), count, math.prod(sizes) * _cost(form) // 8, words)
+
+
+def _is_narrow(rows: Any, columns: Any) -> bool:
+    """Whether vectors had better run down the columns, as for corners of boxes and for colours."""
+    most = 2 if target.current().has_avx512 else 4  # only there is a part of a vector cheap
+    return type(columns) is int and columns <= most and example(rows) >= _GRAIN
 
 
 def _division(sizes: Sequence[Any], is_kept: Sequence[bool]) -> tuple[int, int]:
