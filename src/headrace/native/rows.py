@@ -44,7 +44,7 @@ def _take(
     start: Any, stop: Any, table: Any, indices: Any, result: Any, count: Any, rows: Any, width: Any,
     step: Any, *, dtype: np.dtype, index_type: np.dtype,
 ) -> None:  # fmt: skip
-    """From each of several tables in turn, whose rows are `step` apart. An index outside is clipped."""
+    """From several tables in turn, whose rows are `step` apart. An index outside is clipped."""
     listed, to = memory.at(indices, index_type), memory.at(result, dtype)
     for outer in range(start // count, (stop + count - 1) // count):
         source, made = memory.at(table, dtype)[outer * rows * step :], to[outer * count * width :]
