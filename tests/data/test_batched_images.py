@@ -140,5 +140,5 @@ def test_threads_share_large_records(read, monkeypatch):
         compute(*given)
 
     monkeypatch.setattr(phases.OnRecords, "_compute", watched)
-    found = read(tf.data.Dataset.range(20).map(lambda n: tf.fill([9000], n)))
+    found = read(tf.data.Dataset.range(20).map(lambda n: tf.fill([70_000], n)))
     assert [row[-1] for row in found] == list(range(20)) and both.is_set()

@@ -83,6 +83,8 @@ class Op:
     idle_in_same_shape: bool = False
     #: Each element of the result is from those at its place in the inputs, once broadcast.
     elementwise: Trait = False
+    #: Where its first input is a matrix or more, each row of the result is from that row alone.
+    by_rows: Trait = False
     #: Its shape rule refuses nothing, so a run need not ask it.
     fits_any_shape: bool = False
     #: Its rule for pictures takes files, and gives pictures that are still to be decoded.

@@ -19,11 +19,11 @@ class Target(NamedTuple):
 
     @property
     def has_avx512(self) -> bool:
-        return "+avx512f" in self.features.split(",")
+        return "+avx512f," in self.features + ","
 
     @property
     def vector_bytes(self) -> int:
-        return 64 if self.has_avx512 else 32 if "+avx2" in self.features.split(",") else 16
+        return 64 if self.has_avx512 else 32 if "+avx2" in self.features else 16
 
     @property
     def registers(self) -> int:

@@ -115,6 +115,13 @@ def check_indices(xp: Namespace, indices: Array, limit: int, name: str = "indice
     xp.note_within(indices, limit)
 
 
+@check_indices.on("numpy")
+def _check_the_greatest(xp: Namespace, indices: Array, limit: int, name: str = "indices") -> Any:
+    """Read as unsigned, a negative index is greater than any that is valid."""
+    greatest = int(indices.view(f"u{indices.itemsize}").max(initial=0))
+    return None if greatest < min(limit, 2 ** (8 * indices.itemsize - 1) - 1) else NotImplemented
+
+
 @check_indices.on("native")
 def _check_all(xp: Namespace, indices: Array, limit: int, name: str = "indices") -> None:
     xp.check(xp.all((indices >= 0) & (indices < min(limit, np.iinfo(indices.dtype).max))), name)

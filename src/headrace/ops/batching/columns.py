@@ -12,6 +12,8 @@ Column = np.ndarray | list[np.ndarray]
 
 #: A record of this size gains more from staying in the cache than from a call shared with others.
 LARGE_BYTES = 1 << 16
+#: Sounds and sequences go through many light ops, between which threads would only wait for Python.
+_LARGE_MATRIX_BYTES = 1 << 19
 
 
 def row(column: Column, index: int) -> np.ndarray:
@@ -43,9 +45,8 @@ def packed(column: Column) -> Column:
 
 
 def is_large(column: Column) -> bool:
-    if isinstance(column, list):
-        return column[0].nbytes >= LARGE_BYTES
-    return column.nbytes >= LARGE_BYTES * len(column)
+    first = row(column, 0)
+    return first.nbytes >= (LARGE_BYTES if first.ndim > 2 else _LARGE_MATRIX_BYTES)
 
 
 def collected(values: Sequence[np.ndarray]) -> Column:
@@ -66,12 +67,27 @@ def select(column: Column, indices: np.ndarray) -> Column:
     return column[indices]
 
 
+class _Runs(list[np.ndarray]):
+    """Records that are consecutive runs of one array."""
+
+    whole: np.ndarray
+
+
+def end_to_end(column: Column) -> np.ndarray:
+    """The rows of all the records. ValueError if they differ in shape."""
+    if isinstance(column, np.ndarray):
+        return column.reshape(len(column) * column.shape[1], *column.shape[2:])
+    return column.whole if isinstance(column, _Runs) else np.concatenate(column)
+
+
 def split(values: np.ndarray, lengths: np.ndarray) -> Column:
     """The column whose records are consecutive runs of `values`, of these lengths."""
     if (lengths == lengths[0]).all():
         return values.reshape(len(lengths), lengths[0], *values.shape[1:])
     bounds = itertools.pairwise([0, *np.cumsum(lengths).tolist()])
-    return [values[start:stop] for start, stop in bounds]
+    runs = _Runs(values[start:stop] for start, stop in bounds)
+    runs.whole = values
+    return runs
 
 
 def repeated(value: np.ndarray, count: int) -> np.ndarray:

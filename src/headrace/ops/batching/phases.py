@@ -77,9 +77,9 @@ class OnColumns:
         assert results is not None
         values.update(zip(op.outputs, results, strict=True))
         made = size_in_bytes(results)
-        least = _LARGE_SINGLY if step and step.went_singly else columns.LARGE_BYTES
+        is_slow = step and step.went_singly and made >= size * _LARGE_SINGLY
         draws = step and step.state  # which it must do in the order of the records
-        if not draws and (made >= size * least or any(map(_is_large, operands))):
+        if not draws and (is_slow or any(map(_is_large, (*results, *operands)))):
             self._large.add(op)
         return made
 

@@ -61,6 +61,7 @@ class Step(Evaluator):
         kind = op.definition
         self.state = state
         self._is_elementwise = registry.holds(kind.elementwise, op)
+        self._is_by_rows = registry.holds(kind.by_rows, op)
         self._rule = kind.batch_rule or (self._aligned if self._is_elementwise else None)
         self._must_agree = {*registry.static_positions(op), *registry.positions(op, kind.shared)}
         self._may_differ = set(registry.positions(op, kind.differing))
@@ -110,13 +111,13 @@ class Step(Evaluator):
 
     def _by_rule(self, size: int, operands: list[Value]) -> Any:
         if self._rule is None:
-            return NotImplemented
+            return self._end_to_end(operands) if self._is_by_rows else NotImplemented
         for index in self._must_agree:
             operands[index] = _agreed(operands[index])
             if not isinstance(operands[index], Shared) and index not in self._may_differ:
                 return NotImplemented
         if any(isinstance(operand, list) for operand in operands):
-            return self._on_ragged(operands)
+            return self._end_to_end(operands)
         inputs: list[Column] = []
         for index, operand in enumerate(operands):
             if isinstance(operand, Shared) and index in self._must_agree:
@@ -138,21 +139,25 @@ class Step(Evaluator):
             varying[index] = x.reshape(x.shape[:1] + (1,) * (rank - x.ndim) + x.shape[1:])
         return site.kernel(*(varying.get(index, x) for index, x in enumerate(inputs)))
 
-    def _on_ragged(self, operands: list[Value]) -> Any:
-        """An elementwise op on records of several lengths runs once, on all their elements."""
-        varying = [operand for operand in operands if not isinstance(operand, Shared)]
-        fixed = [operand.value for operand in operands if isinstance(operand, Shared)]
-        if (
-            not self._is_elementwise
-            or len(varying) > 1
-            or any(value.ndim for value in fixed)
-            or any(value.ndim != 1 for value in varying[0])
-        ):
+    def _end_to_end(self, operands: list[Value]) -> Any:
+        """An op that treats rows apart runs once, on those of all the records."""
+        first = _record(operands)
+        varying = [index for index, value in enumerate(operands) if not isinstance(value, Shared)]
+        if self._is_elementwise:
+            rank = max(value.ndim for value in first)
+            fits = all((x.ndim == rank) == (index in varying) for index, x in enumerate(first))
+        else:
+            fits = self._is_by_rows and varying == [0] and first[0].ndim > 1
+        if not fits or not first[varying[0]].ndim:
             return NotImplemented
-        (column,) = varying
-        whole = [o.value if isinstance(o, Shared) else np.concatenate(column) for o in operands]
-        lengths = np.array([len(value) for value in column])
-        return [columns.split(result, lengths) for result in self.on_record(whole)]
+        whole, lengths = list(first), list[Any]()
+        for index in varying:
+            shapes = [row.shape for row in as_rows(operands[index], 0)]
+            lengths = lengths or [shape[:1] for shape in shapes]
+            if shapes != [length + shapes[0][1:] for length in lengths] or () in lengths:
+                return NotImplemented
+            whole[index] = columns.end_to_end(as_column(operands[index], 0))
+        return [columns.split(result, np.ravel(lengths)) for result in self.on_record(whole)]
 
 
 def _record(operands: Sequence[Value]) -> list[np.ndarray]:

@@ -80,7 +80,10 @@ def _seconds(a: Array, b: Array, transpose_b: bool) -> float:
     return flops / (_INTEGER_FLOPS if is_integer(a) else _BLAS_FLOPS)
 
 
-MatMul = Op(f"MatMul(a: T, b: T, *, {_TRANSPOSES}, T: {SIGNED}) -> product: T")
+MatMul = Op(
+    f"MatMul(a: T, b: T, *, {_TRANSPOSES}, T: {SIGNED}) -> product: T",
+    by_rows=lambda op: not op.attrs["transpose_a"],
+)
 SparseMatMul = Op(
     f"SparseMatMul(a: Ta, b: Tb, *, {_TRANSPOSES}, a_is_sparse: bool = False, "
     "b_is_sparse: bool = False, Ta: float32 | bfloat16 = float32, "

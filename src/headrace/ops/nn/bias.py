@@ -22,7 +22,7 @@ from headrace.ops.nn.precision import total
 
 _ATTRS = "T: numbers, data_format: 'NHWC' | 'NCHW' = 'NHWC'"
 
-BiasAdd = Op(f"BiasAdd(value: T, bias: T, *, {_ATTRS}) -> output: T")
+BiasAdd = Op(f"BiasAdd(value: T, bias: T, *, {_ATTRS}) -> output: T", by_rows=True)
 BiasAddV1 = Op("BiasAddV1(value: T, bias: T, *, T: numbers) -> output: T")
 BiasAddGrad = Op(f"BiasAddGrad(out_backprop: T, *, {_ATTRS}) -> output: T")
 

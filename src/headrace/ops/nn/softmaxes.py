@@ -56,6 +56,7 @@ def log_probabilities(xp: Namespace, logits: Array) -> Array:
 
 
 LogSoftmax.batched(unchanged)
+Softmax.by_rows = LogSoftmax.by_rows = True
 
 
 def _through_softmax(probabilities: Tensor, grad: Tensor) -> Tensor:

@@ -25,7 +25,9 @@ from headrace.ops.array.shapes import requested_dims
 from headrace.ops.common import named
 
 _SUFFIXES = {1: "", 2: "2D", 3: "3D"}
-_WORTH_SCIPY = 1 << 15
+# In elements.
+_WORTH_IMPORTING, _WORTH_CALLING = 1 << 17, 1 << 11
+_transformed_so_far = 0
 
 
 def _axes(rank: int) -> tuple[int, ...]:
@@ -40,7 +42,9 @@ def _transformed(xp: Namespace, function: str, x: Array, lengths: Any, rank: int
 @_transformed.on("numpy")
 def _many_at_once(xp: Namespace, function: str, x: Array, lengths: Any, rank: int) -> Array:
     """SciPy's takes several rows to a vector, and several threads, but is slow to import."""
-    if x.size < _WORTH_SCIPY:
+    global _transformed_so_far
+    _transformed_so_far += x.size
+    if _transformed_so_far < _WORTH_IMPORTING or x.size < _WORTH_CALLING:
         return NotImplemented
     transform = getattr(arithmetic.library("scipy.fft"), function)
     return transform(x, lengths, _axes(rank), workers=pool.thread_count())
@@ -50,7 +54,8 @@ def _complex_ops(rank: int) -> tuple[Op, Op]:
     def define(name: str, function: str) -> Op:
         op = Op(
             f"{name}{_SUFFIXES[rank]}(input: Tcomplex, *, Tcomplex: complexes = complex64)"
-            " -> output: Tcomplex"
+            " -> output: Tcomplex",
+            by_rows=rank == 1,
         )
         op.shape(lambda x: dims.with_rank_at_least(x.dims, rank))
         op.kernel(lambda xp, x: _transformed(xp, function, x, None, rank) if x.size else x)
@@ -78,6 +83,7 @@ def _real_op(name: str, rank: int, is_forward: bool) -> Op:
     op = Op(
         f"{name}{_SUFFIXES[rank]}(input: {source}, fft_length: int32) -> output: {target}",
         static=["fft_length"],
+        by_rows=rank == 1,
     )
 
     def result_dims(shape: Dims, lengths: dims.Ranked) -> Dims:
