@@ -78,7 +78,8 @@ def test_a_products_sums_stay_in_registers(name):
     tile = products._tile(np.dtype("float32"), chosen)
     options = {"tile": tile, "vectors": tile.vectors}
     text = code.Function.written_by(lambda f: products._panel.write([int] * 12, options, f))
-    assembly = compiler._machine(chosen).emit_assembly(compiler._simplified(text, chosen))
+    machine = compiler._machine(chosen)
+    assembly = machine.emit_assembly(compiler._simplified(text, machine))
     (loop,) = [block for block in assembly.split("\n.LBB") if re.search("vfmadd|fmla", block)]
     loop = re.split(r"\n\s+(?:j|b\.)", loop)[0]
     assert len(re.findall("vfmadd|fmla", loop)) == tile.rows * tile.vectors
@@ -108,6 +109,29 @@ def test_a_later_process_assembles_nothing(tmp_path):
 def test_a_forked_child_has_a_pool_of_its_own():
     forking = "import os\nif not os.fork():\n    check(); os._exit(7)\nprint(os.wait()[1] >> 8)"
     assert run(STEP + forking, HEADRACE_THREADS="2").stdout == "7\n"
+
+
+def test_a_fork_while_threads_compile():
+    program = """
+import functools, os, threading, warnings
+from headrace.native import compiler, kernels, workers
+
+def check(numbers):
+    adders = [functools.partial(lambda n, function: function.start + n, n) for n in numbers]
+    addresses = workers.results([functools.partial(compiler.compiled, each) for each in adders])
+    assert [kernels.Entry(at)(b"", 5, 0) for at in addresses] == [n + 5 for n in numbers]
+
+warnings.simplefilter("ignore")
+check(range(3))
+thread = threading.Thread(target=check, args=[range(300)])
+thread.start()
+for _ in range(5):
+    if not os.fork():
+        check(range(-4, 0)); os._exit(7)
+    print(os.wait()[1] >> 8)
+"""
+    done = run(program, HEADRACE_THREADS="3", HEADRACE_CACHE_MB="0")
+    assert (done.stdout, done.stderr) == ("7\n" * 5, "")
 
 
 @pytest.mark.parametrize(

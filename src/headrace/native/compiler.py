@@ -1,12 +1,17 @@
-"""From a function's text to its address, through LLVM or the disk cache."""
+"""From a function's text to its address, through LLVM or the disk cache.
+
+Threads take turns, but for LLVM's long last step, which several may be in at once.
+"""
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import functools
 import hashlib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from headrace.base import arithmetic, disk_cache, stopwatch
@@ -15,47 +20,60 @@ from headrace.native.code import Function
 from headrace.native.target import Target, llvm
 
 _addresses: dict[str, int] = {}
-_lock = threading.RLock()
+_turn = threading.Condition()
+#: A machine serves one thread at a time.
+_idle_machines: dict[Target, list[Any]] = {}
+_busy_machines: list[Any] = []
+
+
+def _hold_still() -> None:
+    _turn.acquire()
+    _turn.wait_for(lambda: not _busy_machines)
+
 
 if hasattr(os, "register_at_fork"):  # or a child could inherit LLVM in the middle of its work
     os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+        before=_hold_still, after_in_parent=_turn.release, after_in_child=_turn.release
     )
 
 
 @stopwatch.timed(stopwatch.COMPILING)
 def compiled(write: Callable[[Function], Any]) -> int:
     """The address of the function whose body `write` emits. It stays valid for ever."""
-    with _lock:
-        return arithmetic.quietly(_loaded)(write)
+    return arithmetic.quietly(_loaded)(write)
 
 
 def _loaded(write: Callable[[Function], Any]) -> int:
-    text, chosen = Function.written_by(write), target.current()
-    key = hashlib.sha256(f"{llvm().llvm_version_info}{chosen}{text}".encode()).hexdigest()
-    if key not in _addresses:
-        name, cache = f"kernel_{key}", disk_cache.users_cache()
-        if not (content := cache and cache.get(key)):
-            content = assembled(text.replace("@main(", f"@{name}("), chosen)
-            if cache:
-                cache.put(key, content)
-        engine = _engine()
-        engine.add_object_file(llvm().ObjectFileRef.from_data(content))
-        engine.finalize_object()
-        _addresses[key] = engine.get_function_address(name)
-    return _addresses[key]
+    with _turn:
+        text, chosen = Function.written_by(write), target.current()
+        key = hashlib.sha256(f"{llvm().llvm_version_info}{chosen}{text}".encode()).hexdigest()
+        if key in _addresses:
+            return _addresses[key]
+    name, cache = f"kernel_{key}", disk_cache.users_cache()
+    if not (content := cache and cache.get(key)):
+        content = assembled(text.replace("@main(", f"@{name}("), chosen)
+        if cache:
+            cache.put(key, content)
+    with _turn:
+        if key not in _addresses:
+            engine = _engine()
+            engine.add_object_file(llvm().ObjectFileRef.from_data(content))
+            engine.finalize_object()
+            _addresses[key] = engine.get_function_address(name)
+        return _addresses[key]
 
 
 def assembled(text: str, chosen: Target) -> bytes:
     """An object file."""
-    return _machine(chosen).emit_object(_simplified(text, chosen))
+    with _borrowed(chosen) as machine:
+        return _emitted(_simplified(text, machine), machine)  # which frees the module in here
 
 
-def _simplified(text: str, chosen: Target) -> Any:
+def _simplified(text: str, machine: Any) -> Any:
     """Vectors and unrolling are in the text, so a few passes are enough."""
-    binding, machine = llvm(), _machine(chosen)
-    module = binding.parse_assembly(text)
-    module.triple, module.data_layout = chosen.triple, str(machine.target_data)
+    binding = llvm()
+    module = binding.parse_assembly(text, binding.create_context())
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
     passes = binding.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
@@ -66,7 +84,33 @@ def _simplified(text: str, chosen: Target) -> Any:
     return module
 
 
-@functools.cache
+def _emitted(module: Any, machine: Any) -> bytes:
+    """`emit_object`, outside llvmlite's one lock. No other thread has this context or machine."""
+    ffi = llvm().ffi
+    emit = ffi.lib.LLVMPY_TargetMachineEmitToMemory
+    with ffi.OutputString() as fault:
+        if not (buffer := getattr(emit, "_cfn", emit)(machine, module, 1, fault)):
+            raise RuntimeError(str(fault))
+    start, size = ffi.lib.LLVMPY_GetBufferStart(buffer), ffi.lib.LLVMPY_GetBufferSize(buffer)
+    content = ctypes.string_at(start, size)
+    ffi.lib.LLVMPY_DisposeMemoryBuffer(buffer)
+    return content
+
+
+@contextlib.contextmanager
+def _borrowed(chosen: Target) -> Iterator[Any]:
+    with _turn:
+        idle = _idle_machines.setdefault(chosen, [])
+        _busy_machines.append(machine := idle.pop() if idle else _machine(chosen))
+    try:
+        yield machine
+    finally:
+        with _turn:
+            _busy_machines.remove(machine)
+            idle.append(machine)
+            _turn.notify_all()
+
+
 def _machine(chosen: Target) -> Any:
     found = llvm().Target.from_triple(chosen.triple)
     return found.create_target_machine(chosen.cpu, chosen.features, opt=2, jit=True)
@@ -74,5 +118,4 @@ def _machine(chosen: Target) -> Any:
 
 @functools.cache
 def _engine() -> Any:
-    machine = _machine.__wrapped__(target.current())  # an engine takes its machine over
-    return llvm().create_mcjit_compiler(llvm().parse_assembly(""), machine)
+    return llvm().create_mcjit_compiler(llvm().parse_assembly(""), _machine(target.current()))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.native import demand, functions, memory, pool, target
+from headrace.native import demand, functions, memory, pool, target, workers
 from headrace.native.code import INT, Value
 from headrace.native.functions import multiply_add
 from headrace.native.kernels import address_of, kernel
@@ -304,10 +304,12 @@ _METHODS = {"blocked": _blocked, "rows": _scaled_rows, "dots": _dots}
 
 @functools.cache
 def _addresses(tile: _Tile, method: str) -> tuple[int, ...]:
-    task = _product.address([int] * 19, tile=tile, method=_METHODS[method])
+    task = functools.partial(_product.address, [int] * 19, tile=tile, method=_METHODS[method])
     if method != "blocked":
-        return task, 0, 0
-    return task, *(_panel.address([int] * 12, tile=tile, vectors=n) for n in (tile.vectors, 1))
+        return task(), 0, 0
+    panel = functools.partial(_panel.address, [int] * 12, tile=tile)
+    panels = (functools.partial(panel, vectors=count) for count in (tile.vectors, 1))
+    return tuple(workers.results([task, *panels]))
 
 
 def launch(

@@ -1,14 +1,17 @@
-"""The threads that help with large records, whenever a core is not busy with others."""
+"""The threads that help with large records, and with compiling, whenever a core is free."""
 
 from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
+from headrace.base import arithmetic
 from headrace.native import pool
 
 _IDLE_SECONDS = 1.0
+_Result = TypeVar("_Result")
 
 
 class _Job:
@@ -91,10 +94,21 @@ if hasattr(os, "register_at_fork"):
 def for_each(function: Callable[[int], None], count: int, threads: int) -> None:
     """`function(n)` for all of `range(count)`, in this thread and up to `threads` in all."""
     job = _Job(function, count, min(threads, count) - 1)
-    if job.most_helpers:
+    if job.most_helpers > 0:
         with pool.alone():
             _crew.share(job)
     else:
         job.work(lambda: True)
     if job.error:
         raise job.error
+
+
+def results(functions: Sequence[Callable[[], _Result]]) -> list[_Result]:
+    """Of calling each, on every core."""
+    found: dict[int, _Result] = {}
+
+    def call(number: int) -> None:
+        found[number] = functions[number]()
+
+    arithmetic.quietly(for_each)(call, len(functions), pool.thread_count())
+    return [found[number] for number in range(len(functions))]

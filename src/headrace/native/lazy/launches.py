@@ -1,4 +1,4 @@
-"""A group of nodes as one call of generated code."""
+"""Each group of nodes as one call of generated code."""
 
 from __future__ import annotations
 
@@ -29,8 +29,17 @@ from headrace.native.loops import FIXED, PACKED, STRIDED, Form, Operand
 _GRAIN = 32
 
 
-def call(group: Sequence[Node], needed: Container[Node]) -> Call:
+def calls(groups: Sequence[Sequence[Node]], needed: Container[Node]) -> list[Call]:
     """Of a loop's results, only those that are `needed` are stored."""
+    made = [_call(group, needed) for group in groups]
+    with_forms: list[Any] = [each.words for each in made if type(each.words[0]) is Form]
+    bodies = loops.bodies(words[0] for words in with_forms)
+    for words in with_forms:
+        words[0] = bodies[words[0]]
+    return made
+
+
+def _call(group: Sequence[Node], needed: Container[Node]) -> Call:
     node, size = group[0], math.prod(group[0].shape)
     if isinstance(node, Check):
         return Call(machine.CHECK, 0, 0, node.inputs)
@@ -119,7 +128,7 @@ def _loop_call(group: Sequence[Node], needed: Container[Node]) -> Call:
     grain = grain if is_kept[split] else sizes[split]
     in_bytes = [step * scale for each in steps for step, scale in zip(each, scales, strict=True)]
     words = [
-        loops.body(form),
+        form,
         len(operands),
         len(sizes),
         split,

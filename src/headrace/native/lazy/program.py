@@ -215,7 +215,7 @@ def _calls(ordered: Sequence[fusion.Group], ends: set[Node]) -> list[Call]:
         needed.update(v.node for node in group for v in node.inputs if v.node not in inside)
         needed.update(other for node in group for other in node.after)
         needed.update(node for node in group if node.owner is not node)
-    return [launches.call(group, needed) for group in ordered]
+    return launches.calls(ordered, needed)
 
 
 def _bytes(node: Node) -> Any:
