@@ -63,6 +63,7 @@ STEPS = [
     lambda x: tf.nn.bias_add(tf.matmul(tf.round(x), [[1.0, 2], [3, 4], [5, 6]]), [1.0, 2.0]),
     lambda x: tf.matmul(tf.round(x), [[1.0, 2], [3, 4]], transpose_a=True),
     lambda x: tf.real(tf.signal.rfft(tf.round(x), [4])),
+    lambda x: tf.reduce_sum(tf.signal.frame(tf.round(x), 2, 1, axis=0), 1),
     lambda x: x * x[:1] + x[:, :1] * [[2.0]],
     lambda x: tf.sparse_to_dense([[0, 1], [1, 0]], [2, 2], flat(x)[:2]),
     lambda x: tf.abs(tf.boolean_mask(flat(x), flat(x) > 0) - 1)[None],

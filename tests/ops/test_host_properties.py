@@ -49,6 +49,16 @@ def test_serialised_rows_are_tensor_protos(dtype):
     np.testing.assert_equal(again, (indices, dense[dense != 0], dense.shape))
 
 
+@pytest.mark.parametrize(("length", "step"), [(12, 8), (4, 10), (7, 3), (60, 20), (60, 70)])
+def test_the_gradient_of_frames_goes_back_to_their_places(length, step):
+    x = np.random.default_rng(2).integers(9, size=(2, 51, 3)).astype("f")
+    fed = tf.placeholder(tf.float32, [None, None, 3])
+    (gradient,) = tf.gradients(tf.nn.l2_loss(tf.signal.frame(fed, length, step, axis=1)), fed)
+    places = np.arange(0, 52 - length, step)[:, None] + np.arange(length)
+    uses = np.bincount(places.ravel(), minlength=51)
+    np.testing.assert_equal(run(gradient, {fed: x}), x * uses[:, None])
+
+
 @pytest.mark.parametrize(("length", "step"), [(12, 8), (6, 6), (4, 10), (7, 3), (60, 20)])
 def test_frames_are_cut_and_added(length, step):
     x = np.random.default_rng(2).integers(9, size=(2, 51, 3))

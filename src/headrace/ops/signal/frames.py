@@ -7,7 +7,20 @@ from typing import Any
 import numpy as np
 
 from headrace.base import dtypes
-from headrace.graph import Tensor, convert_to_tensor, dims, name_scope, value_of
+from headrace.graph import (
+    Array,
+    Dims,
+    Fact,
+    Namespace,
+    Op,
+    Operation,
+    Tensor,
+    convert_to_tensor,
+    dims,
+    lowerable,
+    name_scope,
+    value_of,
+)
 from headrace.ops import array, math
 from headrace.ops.array.shapes import size_along
 
@@ -39,19 +52,77 @@ def with_length(x: Tensor, length: Any) -> Tensor:
     return result
 
 
-def _cut(signal: Tensor, count: Any, length: Tensor, step: Tensor, axis: Any) -> Tensor:
-    """Frames are gathered in the longest runs that all of them are made of."""
-    known = value_of(length), value_of(step)
-    run = 1 if any(size is None for size in known) else int(np.gcd(*known))
-    places = array.expand_dims(math.range(count) * (step // run), 1) + math.range(length // run)
-    if run == 1 or signal.dims is None or not isinstance(axis, int):
-        return array.gather(signal, places, axis=axis)
-    axis = dims.axis(axis, len(signal.dims))
-    sizes = [size_along(signal, each) for each in range(len(signal.dims))]
-    before, runs, after = sizes[:axis], sizes[axis] // run, sizes[axis + 1 :]
+Frame = Op("Frame(signal: T, *, length: int, step: int, axis: int) -> frames: T", is_own=True)
+
+
+def _framed_dims(shape: dims.Ranked, length: int, step: int, axis: int) -> dims.Ranked:
+    count = None if (size := shape[axis]) is None else max((size - length) // step + 1, 0)
+    return (*shape[:axis], count, length, *shape[axis + 1 :])
+
+
+@Frame.shape
+def _frames_shape(signal: Fact, *, length: int, step: int, axis: int) -> Dims:
+    known = dims.with_rank_at_least(signal.dims, axis + 1, "signal")
+    return known and _framed_dims(known, length, step, axis)
+
+
+@Frame.kernel
+@lowerable
+def _frames(xp: Namespace, signal: Array, *, length: int, step: int, axis: int) -> Array:
+    """They are taken in the longest runs that all of them are made of."""
+    shape, run = _framed_dims(signal.shape, length, step, axis), int(np.gcd(length, step))
+    if 0 in shape:
+        return xp.zeros(shape, signal.dtype)
+    runs, after = signal.shape[axis] // run, signal.shape[axis + 1 :]
     whole = signal[(*[slice(None)] * axis, slice(runs * run))]
-    frames = array.gather(array.reshape(whole, [*before, runs, run, *after]), places, axis=axis)
-    return array.reshape(frames, [*before, count, length, *after])
+    whole = whole.reshape(*signal.shape[:axis], runs, run, *after)
+    places = xp.arange(shape[axis])[:, None] * (step // run) + xp.arange(length // run)
+    return xp.take(whole, xp.ravel(places), axis, mode="clip").reshape(shape)
+
+
+@_frames.on("numpy")
+def _viewed(xp: Namespace, signal: Array, *, length: int, step: int, axis: int) -> Array:
+    if signal.dtype.kind not in "fc":
+        return NotImplemented
+    strides = (*signal.strides[:axis], signal.strides[axis] * step, *signal.strides[axis:])
+    shape: Any = _framed_dims(signal.shape, length, step, axis)
+    return np.lib.stride_tricks.as_strided(signal, shape, strides, writeable=False)
+
+
+Frame.batched(lambda site, signals: site.kernel(signals, axis=site.op.attrs["axis"] + 1))
+
+
+def _count(size: Any, length: Any, step: Any) -> Tensor:
+    return math.maximum((size - length) // step + 1, 0)
+
+
+def _places(count: Any, length: Any, step: Any) -> Tensor:
+    return array.expand_dims(math.range(count) * step, 1) + math.range(length)
+
+
+def _gathered(signal: Tensor, length: Any, step: Any, axis: Any) -> Tensor:
+    count = _count(size_along(signal, axis), length, step)
+    return array.gather(signal, _places(count, length, step), axis=axis)
+
+
+def _settings(op: Operation) -> list[int]:
+    return [op.attrs[name] for name in ("length", "step", "axis")]
+
+
+Frame.portable(lambda op, signal: _gathered(signal, *_settings(op)))
+
+
+@Frame.gradient
+def _frames_gradient(op: Operation, grad: Tensor) -> Tensor:
+    (signal,), (_, step, axis) = op.inputs, _settings(op)
+    grad = convert_to_tensor(grad)
+    grad.set_shape(op.outputs[0].shape)
+    others = [each for each in range(len(signal.shape) + 1) if each not in (axis, axis + 1)]
+    sums = overlap_and_add(array.transpose(grad, [*others, axis, axis + 1]), step)
+    sums.set_shape([None] * len(signal.shape))
+    last = len(others)
+    order = [*range(axis), last, *range(axis, last)]
+    return array.transpose(with_length(sums, size_along(signal, axis)), order)
 
 
 def frame(
@@ -76,11 +147,15 @@ def frame(
             count = -(-size // step)
             signal = _padded_at_end(signal, axis, (count - 1) * step + length, pad_value)
         else:
-            count = math.maximum((size - length) // step + 1, 0)
-        frames = _cut(signal, count, length, step, axis)
-        if known is not None and isinstance(axis, int):
-            before, after = known[:axis], known[axis:][1:]
-            frames.set_shape((*before, value_of(count), value_of(length), *after))
+            count = _count(size, length, step)
+        if known is None or not isinstance(axis, int):
+            return _gathered(signal, length, step, axis)
+        axis, width, hop = dims.axis(axis, len(known)), value_of(length), value_of(step)
+        if width is None or hop is None:
+            frames = _gathered(signal, length, step, axis)
+        else:
+            frames = Frame(signal, length=int(width), step=int(hop), axis=axis)
+        frames.set_shape((*known[:axis], value_of(count), width, *known[axis + 1 :]))
         return frames
 
 
@@ -91,17 +166,15 @@ def overlap_and_add(signal: Any, frame_step: Any, name: str | None = None) -> Te
         dims.with_rank_at_least(frames.dims, 2, "signal")
         step = as_count(frame_step, "frame_step")
         count, length = size_along(frames, -2), size_along(frames, -1)
-        total = (count - 1) * step + length
-        outer, layers = array.shape(frames)[:-2], (length + step - 1) // step
-        many, span = math.reduce_prod(outer), count + layers - 1
-        # Each step's worth of a frame is a layer. Rows read one step too short each start a step
-        # later, which is where that layer belongs.
-        parts = array.reshape(with_length(frames, layers * step), [many, count, layers, step])
-        rows = array.pad(
-            array.transpose(parts, [0, 2, 1, 3]), [[0, 0], [0, 0], [0, layers], [0, 0]]
-        )
-        rows = array.reshape(rows, [many, layers * (span + 1) * step])[:, : layers * span * step]
-        sums = math.reduce_sum(array.reshape(rows, [many, layers, span * step]), 1)[:, :total]
+        total = math.maximum((count - 1) * step + length, 0)
+        # Frames are added in the longest runs that all of them are made of.
+        known = value_of(convert_to_tensor(length)), value_of(step)
+        run = 1 if any(size is None for size in known) else int(np.gcd(*known))
+        outer, span = array.shape(frames)[:-2], total // run
+        many, places = math.reduce_prod(outer), _places(count, length // run, step // run)
+        places = array.reshape(math.range(many) * span, [-1, 1, 1]) + places
+        runs = array.reshape(frames, [many, count, length // run, run])
+        sums = math.unsorted_segment_sum(runs, places, many * span)
         return array.reshape(sums, array.concat([outer, [total]], 0))
 
 
