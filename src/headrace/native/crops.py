@@ -27,6 +27,12 @@ def _between(position: Any, size: Any) -> Any:
     return is_inside, first, first + int(position > below), position - below
 
 
+def _rows(images: Any, source: Value, height: Value, pitch: Value, position: Value) -> Any:
+    """`_between`, with the two rows of that image for their numbers."""
+    is_inside, *numbers, past = _between(position, height)
+    return is_inside, *(images[(source * height + number) * pitch :] for number in numbers), past
+
+
 def _corners(top: Any, bottom: Any, left: Value, right: Value, lanes: int, mask: Any = None) -> Any:
     return [row.load(at, lanes, mask).to(FLOAT) for row in (top, bottom) for at in (left, right)]
 
@@ -40,12 +46,7 @@ def _sample(
     depth, outside = lanes if lanes < 4 else channels, filler.spread(lanes)
     for line in range(start, stop):
         box = line // down
-        has_row, upper, lower, y = _between(rows[line], height)
-        first = sources[box] * height
-        top, bottom = (
-            images[(first + upper) * width * depth :],
-            images[(first + lower) * width * depth :],
-        )
+        has_row, top, bottom, y = _rows(images, sources[box], height, width * depth, rows[line])
         for column in range(across):
             has_column, left, right, x = _between(columns[box * across + column], width)
             out = crops[(line * across + column) * depth :]
@@ -103,12 +104,7 @@ def _slopes(
     down, across = len(rows) // len(sources), len(columns) // len(sources)
     for line in range(start * down, stop * down):
         box = line // down
-        has_row, upper, lower, y = _between(rows[line], height)
-        first = sources[box] * height
-        top, bottom = (
-            images[(first + upper) * width * depth :],
-            images[(first + lower) * width * depth :],
-        )
+        has_row, top, bottom, y = _rows(images, sources[box], height, width * depth, rows[line])
         for column in range(across):
             has_column, left, right, x = _between(columns[box * across + column], width)
             if not has_row & has_column:
