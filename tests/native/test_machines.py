@@ -79,7 +79,9 @@ def test_a_products_sums_stay_in_registers(name):
     options = {"tile": tile, "vectors": tile.vectors}
     text = code.Function.written_by(lambda f: products._panel.write([int] * 12, options, f))
     machine = compiler._machine(chosen)
-    assembly = machine.emit_assembly(compiler._simplified(text, machine))
+    assembly = machine.emit_assembly(
+        compiler._simplified(target.llvm().parse_assembly(text), machine)
+    )
     (loop,) = [block for block in assembly.split("\n.LBB") if re.search("vfmadd|fmla", block)]
     loop = re.split(r"\n\s+(?:j|b\.)", loop)[0]
     assert len(re.findall("vfmadd|fmla", loop)) == tile.rows * tile.vectors
@@ -109,6 +111,27 @@ def test_a_later_process_assembles_nothing(tmp_path):
 def test_a_forked_child_has_a_pool_of_its_own():
     forking = "import os\nif not os.fork():\n    check(); os._exit(7)\nprint(os.wait()[1] >> 8)"
     assert run(STEP + forking, HEADRACE_THREADS="2").stdout == "7\n"
+
+
+def test_an_interrupted_compile_is_collected_safely():
+    program = """
+import gc
+from headrace.native import compiler
+
+def interrupt(module):
+    raise KeyboardInterrupt
+
+verify, compiler.llvm().ModuleRef.verify = compiler.llvm().ModuleRef.verify, interrupt
+for _ in range(20):
+    try:
+        compiler.compiled(lambda function: function.start)
+    except KeyboardInterrupt as error:
+        error.itself = error
+    gc.collect()
+compiler.llvm().ModuleRef.verify = verify
+print(bool(compiler.compiled(lambda function: function.start)))
+"""
+    assert run(program, HEADRACE_CACHE_MB="0").stdout == "True\n"
 
 
 def test_a_fork_while_threads_compile():

@@ -20,20 +20,24 @@ from headrace.native.code import Function
 from headrace.native.target import Target, llvm
 
 _addresses: dict[str, int] = {}
-_turn = threading.Condition()
+_lock = threading.RLock()
+_machine_returned = threading.Condition(_lock)
 #: A machine serves one thread at a time.
 _idle_machines: dict[Target, list[Any]] = {}
 _busy_machines: list[Any] = []
+#: Those of unfinished modules. After an interrupt, the collector could free one before its module.
+_contexts: set[Any] = set()
+_FORK_PATIENCE = 5.0  # seconds, since an interrupt may have left a machine busy
 
 
 def _hold_still() -> None:
-    _turn.acquire()
-    _turn.wait_for(lambda: not _busy_machines)
+    _lock.acquire()
+    _machine_returned.wait_for(lambda: not _busy_machines, _FORK_PATIENCE)
 
 
 if hasattr(os, "register_at_fork"):  # or a child could inherit LLVM in the middle of its work
     os.register_at_fork(
-        before=_hold_still, after_in_parent=_turn.release, after_in_child=_turn.release
+        before=_hold_still, after_in_parent=_lock.release, after_in_child=_lock.release
     )
 
 
@@ -44,7 +48,7 @@ def compiled(write: Callable[[Function], Any]) -> int:
 
 
 def _loaded(write: Callable[[Function], Any]) -> int:
-    with _turn:
+    with _lock:
         text, chosen = Function.written_by(write), target.current()
         key = hashlib.sha256(f"{llvm().llvm_version_info}{chosen}{text}".encode()).hexdigest()
         if key in _addresses:
@@ -54,7 +58,7 @@ def _loaded(write: Callable[[Function], Any]) -> int:
         content = assembled(text.replace("@main(", f"@{name}("), chosen)
         if cache:
             cache.put(key, content)
-    with _turn:
+    with _lock:
         if key not in _addresses:
             engine = _engine()
             engine.add_object_file(llvm().ObjectFileRef.from_data(content))
@@ -66,13 +70,17 @@ def _loaded(write: Callable[[Function], Any]) -> int:
 def assembled(text: str, chosen: Target) -> bytes:
     """An object file."""
     with _borrowed(chosen) as machine:
-        return _emitted(_simplified(text, machine), machine)  # which frees the module in here
+        _contexts.add(context := llvm().create_context())
+        with _simplified(llvm().parse_assembly(text, context), machine) as module:
+            content = _emitted(module, machine)
+        _contexts.remove(context)
+        context.close()
+        return content
 
 
-def _simplified(text: str, machine: Any) -> Any:
+def _simplified(module: Any, machine: Any) -> Any:
     """Vectors and unrolling are in the text, so a few passes are enough."""
     binding = llvm()
-    module = binding.parse_assembly(text, binding.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     passes = binding.create_new_module_pass_manager()
     passes.add_sroa_pass()
@@ -99,16 +107,16 @@ def _emitted(module: Any, machine: Any) -> bytes:
 
 @contextlib.contextmanager
 def _borrowed(chosen: Target) -> Iterator[Any]:
-    with _turn:
+    with _lock:
         idle = _idle_machines.setdefault(chosen, [])
         _busy_machines.append(machine := idle.pop() if idle else _machine(chosen))
     try:
         yield machine
     finally:
-        with _turn:
+        with _lock:
             _busy_machines.remove(machine)
             idle.append(machine)
-            _turn.notify_all()
+            _machine_returned.notify_all()
 
 
 def _machine(chosen: Target) -> Any:

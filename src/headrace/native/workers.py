@@ -34,12 +34,13 @@ class _Job:
 
 class _Crew:
     def __init__(self) -> None:
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()  # unlike a condition's, its `with` survives any interrupt
+        self._changed = threading.Condition(self._lock)
         self._jobs: list[_Job] = []
         self._threads = self._busy = 0
 
     def share(self, job: _Job) -> None:
-        with self._changed:
+        with self._lock:
             self._jobs.append(job)
             self._busy += 1
             self._changed.notify_all()
@@ -47,7 +48,7 @@ class _Crew:
             self._hire()
             job.work(lambda: True)
         finally:
-            with self._changed:
+            with self._lock:
                 job.is_open = False
                 self._jobs.remove(job)
                 self._busy -= 1
@@ -55,7 +56,7 @@ class _Crew:
                 self._changed.wait_for(lambda: not job.helpers)
 
     def _hire(self) -> None:
-        with self._changed:
+        with self._lock:
             wanted = min(sum(job.most_helpers for job in self._jobs), pool.thread_count() - 1)
             while self._threads < wanted:
                 threading.Thread(target=self._help, name="headrace-records", daemon=True).start()
@@ -72,14 +73,14 @@ class _Crew:
                 pass
 
     def _help_once(self) -> bool:
-        with self._changed:
+        with self._lock:
             if not (job := self._changed.wait_for(self._next_job, _IDLE_SECONDS)):
                 self._threads -= 1
                 return False
             job.helpers += 1
             self._busy += 1
         job.work(lambda: self._busy <= pool.thread_count())
-        with self._changed:
+        with self._lock:
             job.helpers -= 1
             self._busy -= 1
             self._changed.notify_all()

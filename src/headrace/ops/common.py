@@ -116,7 +116,7 @@ def check_indices(xp: Namespace, indices: Array, limit: int, name: str = "indice
 
 
 @check_indices.on("numpy")
-def _check_the_greatest(xp: Namespace, indices: Array, limit: int, name: str = "indices") -> Any:
+def _check_the_greatest(xp: Namespace, indices: Array, limit: int, *_: str) -> Any:
     """Read as unsigned, a negative index is greater than any that is valid."""
     greatest = int(indices.view(f"u{indices.itemsize}").max(initial=0))
     return None if greatest < min(limit, 2 ** (8 * indices.itemsize - 1) - 1) else NotImplemented
