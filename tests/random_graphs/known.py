@@ -14,9 +14,10 @@ _THRICE = rf"tf\.gradients.*({_TWICE})"
 _FACTORING = r"linalg\.(det|inv|solve|logdet|cholesky|eigvalsh|svd|triangular_solve)"
 _WILD = r"\((extreme|not finite)\) gives"
 
-#: The only one that may lie between two of Headrace's executors.
+#: The only ones that may lie between two of Headrace's executors.
 AMONG_EXECUTORS = [
     Cause("meets the zeros of its padding", _WILD, [r"conv(olution|2d)"], NON_FINITE),
+    Cause("spreads one NaN over its image", _WILD, [r"resize.*tf\.gradients"], NON_FINITE),
 ]
 
 FROM_TENSORFLOW = [
