@@ -62,10 +62,7 @@ def _arctanh(x: Value) -> Value:
 @functools.cache
 def _arctan_series() -> list[float]:
     """`(arctan(r) - r) / r**3` up to 1, as a polynomial in `r * r`."""
-    fit = np.polynomial.Chebyshev.interpolate(
-        lambda square: (np.arctan(np.sqrt(square)) / np.sqrt(square) - 1) / square, 8, (0, 1)
-    )
-    return fit.convert(kind=np.polynomial.Polynomial).coef.astype(float).tolist()
+    return functions.fitted(lambda s: (np.arctan(np.sqrt(s)) / np.sqrt(s) - 1) / s, 8, 0, 1)
 
 
 def _arctan2(y: Value, x: Value) -> Value:

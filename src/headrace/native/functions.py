@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from headrace.native.code import FLOAT, Value, intrinsic, select
 
 #: Up to this angle a double holds pi closely enough.
 _FEW_TURNS = 2.0**17
-#: Past this a float's tanh is 1. Up to it, tanh(x) / x is within 3e-8 of this ratio in x**2.
+#: Past this a float's tanh is 1. Up to 9, tanh(x) / x is within 3e-8 of this ratio in x**2.
 _FLAT = 9.5
 _TANH = (
     (1.0, 0.1338268, 0.0034974494, 2.0635685e-05, 1.3384098e-08),
@@ -93,6 +93,12 @@ def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     for coefficient in coefficients[-2::-1]:
         total = multiply_add(total, x, coefficient)
     return total
+
+
+def fitted(function: Callable[[Any], Any], degree: int, start: float, stop: float) -> list[float]:
+    """Coefficients for `polynomial`, which follow a function of arrays between those bounds."""
+    fit = np.polynomial.Chebyshev.interpolate(function, degree, (start, stop))
+    return fit.convert(kind=np.polynomial.Polynomial).coef.astype(float).tolist()
 
 
 def _clamped(x: Value, least: float, most: float) -> Value:

@@ -12,6 +12,7 @@ from headrace.native.code import DOUBLE, FLOAT, Value, intrinsic, select
 from headrace.native.functions import (
     any_lane,
     exp,
+    fitted,
     from_library,
     log,
     multiply_add,
@@ -46,11 +47,10 @@ def erfc(x: Value) -> Value:
     if x.dtype != FLOAT:
         return from_library("erfc", x)
     scaled = np.vectorize(lambda t: math.erfc(2 / t - 2) * math.exp((2 / t - 2) ** 2))
-    fit = np.polynomial.Chebyshev.interpolate(scaled, 12, (2 / (2 + _END_OF_TAIL), 1))
+    series = fitted(scaled, 12, 2 / (2 + _END_OF_TAIL), 1)
     size = abs(x).to(DOUBLE)
     t = 2.0 / (2.0 + select(size > _END_OF_TAIL, _END_OF_TAIL, size))
-    powers = fit.convert(kind=np.polynomial.Polynomial).coef
-    tail = polynomial(t, powers.astype(float).tolist()) * exp(-(size * size))
+    tail = polynomial(t, series) * exp(-(size * size))
     return select(x < 0.0, 2.0 - tail, tail).to(FLOAT)
 
 
