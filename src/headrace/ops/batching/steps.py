@@ -142,21 +142,21 @@ class Step(Evaluator):
     def _end_to_end(self, operands: list[Value]) -> Any:
         """An op that treats rows apart runs once, on those of all the records."""
         first = _record(operands)
-        varying = [index for index, value in enumerate(operands) if not isinstance(value, Shared)]
+        varying = {index: x for index, x in enumerate(operands) if not isinstance(x, Shared)}
         if self._is_elementwise:
             rank = max(value.ndim for value in first)
             fits = all((x.ndim == rank) == (index in varying) for index, x in enumerate(first))
         else:
-            fits = self._is_by_rows and varying == [0] and first[0].ndim > 1
-        if not fits or not first[varying[0]].ndim:
+            fits = self._is_by_rows and list(varying) == [0] and first[0].ndim > 1
+        if not fits or not first[min(varying)].ndim:
             return NotImplemented
         whole, lengths = list(first), list[Any]()
-        for index in varying:
-            shapes = [row.shape for row in as_rows(operands[index], 0)]
+        for index, column in varying.items():
+            shapes = [row.shape for row in columns.rows(column)]
             lengths = lengths or [shape[:1] for shape in shapes]
             if shapes != [length + shapes[0][1:] for length in lengths] or () in lengths:
                 return NotImplemented
-            whole[index] = columns.end_to_end(as_column(operands[index], 0))
+            whole[index] = columns.end_to_end(column)
         return [columns.split(result, np.ravel(lengths)) for result in self.on_record(whole)]
 
 
