@@ -12,6 +12,7 @@ import zlib
 
 import numpy as np
 
+import grid
 from op_cases import FAMILIES, rng, uniform
 from workloads import tf
 
@@ -69,14 +70,31 @@ def measure(function, arrays, backward, seconds):
             yield "backward", timed(session, gradients, feeds, seconds)
 
 
+def measure_grid(only, seconds):
+    reports = {}
+    for name in (name for name in grid.SHAPES if name.startswith(only)):
+        with tf.Graph().as_default(), tf.Session() as session:
+            try:
+                results, multiplications = grid.build(name)
+                session.run(tf.global_variables_initializer())
+                for direction, result in results.items():
+                    report = reports[name + " " + direction] = timed(session, [result], {}, seconds)
+                    report["flops"] = 2 * multiplications
+            except Exception as error:
+                reports[name] = {"failure": repr(error)[:200]}
+    return reports
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("family", nargs="?", help="FAMILY or FAMILY/OP; none lists the families")
     parser.add_argument("--seconds", type=float, default=0.1)
     args = parser.parse_args()
     if not args.family:
-        return list(FAMILIES)
+        return [*FAMILIES, "grid"]
     name, _, only = args.family.partition("/")
+    if name == "grid":
+        return measure_grid(only, args.seconds)
     reports = {}
     for op, (function, arrays, backward) in FAMILIES[name].items():
         for size in ("small", "large") if only in ("", op) else ():

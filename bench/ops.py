@@ -2,7 +2,7 @@
 
     python bench/ops.py [FAMILY | FAMILY/OP ...] [--tensorflow PYTHON ...]
 
-bench/op_cases.py has the ops. Each is timed forward and backward, at a small and a large size, as
+bench/op_cases.py has the ops, and bench/grid.py the family `grid`. Each is timed forward and backward, at a small and a large size, as
 the median `Session.run` after four. The ratio is to the faster TensorFlow. Exits with 1 if Headrace
 fails an op, or its result agrees with no TensorFlow's.
 """
@@ -61,7 +61,8 @@ def report(family: str, ours: Reports, rivals: list[Reports]) -> tuple[list[floa
             agrees = any(math.isclose(own["check"], o["check"], rel_tol=tolerance) for o in others)
             is_sound &= agrees
             cells = f"{fastest * 1e6:,.0f}", f"{ratios[-1]:.2f}x", "agrees" if agrees else "DIFFERS"
-        print(ROW.format(label, f"{own['seconds'] * 1e6:,.0f}", *cells), flush=True)
+        rate = f"  {own['flops'] / own['seconds'] / 1e9:.0f} GFLOP/s" if "flops" in own else ""
+        print(ROW.format(label, f"{own['seconds'] * 1e6:,.0f}", *cells) + rate, flush=True)
     return ratios, is_sound
 
 

@@ -16,6 +16,7 @@ from headrace.native import code, compiler, functions, memory, workers
 from headrace.native.code import DOUBLE, FLOAT, INT, Function, Loop, Type, Value, Variable, select
 from headrace.native.elementwise import OPERATIONS
 from headrace.native.kernels import kernel
+from headrace.native.translator import routine
 
 MOST_OPERANDS, MOST_AXES = 96, 32
 #: How an operand moves from one column to the next.
@@ -229,6 +230,21 @@ def _drive(start: Any, stop: Any, body: Any, count: Any, rank: Any, split: Any, 
             for index in range(count):
                 words[index] += position * steps[axis * count + index]
         memory.invoke(body, words, sizes[rank - 2], sizes[rank - 1])
+
+
+@routine
+def follow(sequel: Any, top: Any, rows: Any, first: Any, columns: Any) -> None:
+    """Runs a loop over a block of a kernel's result, while that is still in the cache.
+
+    A sequel is the word 0, or a body, the number of its operands, and its words for the whole.
+    """
+    if sequel[0]:
+        count, given, words = sequel[1], sequel[2:], memory.stack(3 * MOST_OPERANDS, INT)
+        for index in range(count):
+            down, across = given[count + index], given[2 * count + index]
+            words[index] = given[index] + top * down + first * across
+            words[count + index], words[2 * count + index] = down, across
+        memory.invoke(sequel[0], words, rows, columns)
 
 
 @functools.cache

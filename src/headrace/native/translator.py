@@ -74,6 +74,11 @@ class routine:
         return _Call(self.function, changing).run(tree, given.arguments)
 
 
+def unrolled(count: int) -> tuple[int, ...]:
+    """For a loop that is written out, as one over a `range` is not."""
+    return tuple(range(count))
+
+
 def _count_assignments(tree: ast.AST, counts: collections.Counter[str]) -> None:
     for node in ast.walk(tree):
         if isinstance(node, ast.Assign | ast.AugAssign):

@@ -1,4 +1,4 @@
-"""Making nodes from views: elementwise work, copies, reductions, products and rows."""
+"""Making nodes from views: elementwise work, copies, reductions and rows."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.native import code, elementwise, loops, pool, products, rows
+from headrace.native import code, elementwise, loops, pool, rows
 from headrace.native.lazy import views
 from headrace.native.lazy.nodes import (
     Call,
@@ -45,7 +45,7 @@ _CACHED_BYTES = 1 << 20
 _SIZE_TYPES = np.dtype("int32"), np.dtype("int64")
 
 
-def _once(key: Any, make: Callable[[], Node]) -> View:
+def once(key: Any, make: Callable[[], Node]) -> View:
     made = trace.get().made
     if key not in made:
         made[key] = make()
@@ -60,7 +60,7 @@ def constant(array: np.ndarray, dtype: np.dtype | None = None) -> View:
         has_sizes = any(type(item) is Size for item in array.flat)
         array = array if has_sizes else array.astype(dtype)
     if array.dtype.hasobject:
-        return _once((dtype, array.shape, *array.flat), lambda: Constant(array, dtype))
+        return once((dtype, array.shape, *array.flat), lambda: Constant(array, dtype))
     distinct = array[(*(slice(None if step else 1) for step in array.strides), ...)]
     key = (dtype, distinct.shape, distinct.tobytes()) if distinct.size <= views.FEW else id(array)
 
@@ -69,12 +69,12 @@ def constant(array: np.ndarray, dtype: np.dtype | None = None) -> View:
         vars(node)["original"] = array  # so that its id is not used again
         return node
 
-    return views.broadcast(_once(key, make), array.shape)
+    return views.broadcast(once(key, make), array.shape)
 
 
 def counting(length: Any, dtype: np.dtype) -> View:
     return View(
-        _once(("count", dtype), lambda: Counting(dtype, ())).node, (length,), packed((length,))
+        once(("count", dtype), lambda: Counting(dtype, ())).node, (length,), packed((length,))
     )
 
 
@@ -112,7 +112,7 @@ def apply(operation: str, dtype: np.dtype, inputs: Sequence[View]) -> View:
         size if moves or same(size, 0) else 1 for size, moves in zip(shape, moving, strict=True)
     )
     inputs = [view._replace(shape=least) for view in inputs]
-    result = _once((operation, dtype, *inputs), lambda: Map(operation, dtype, inputs))
+    result = once((operation, dtype, *inputs), lambda: Map(operation, dtype, inputs))
     return views.broadcast(result, shape)
 
 
@@ -124,22 +124,22 @@ def copied(view: View) -> Map:
 def stored(view: View) -> View:
     """The same elements, in memory."""
     view = _as_data(view)
-    return _copy_once(view) if isinstance(view.node, Counting) else view
+    return copy_once(view) if isinstance(view.node, Counting) else view
 
 
-def _copy_once(view: View) -> View:
-    return _once(("copy", view), lambda: copied(view))
+def copy_once(view: View) -> View:
+    return once(("copy", view), lambda: copied(view))
 
 
 def contiguous(view: View) -> View:
     view = stored(view)
-    return view if view.is_packed else _copy_once(view)
+    return view if view.is_packed else copy_once(view)
 
 
 def reshaped(view: View, shape: Shape) -> View:
     if (known := views.items(view)) is not None and not view.is_packed:
         view = constant(known.copy(), view.node.dtype)
-    result = views.reshaped(view, shape) or views.reshaped(_copy_once(view), shape)
+    result = views.reshaped(view, shape) or views.reshaped(copy_once(view), shape)
     assert result is not None
     return result
 
@@ -177,6 +177,27 @@ def overwritten(background: View, key: Sequence[Any], part: View) -> View:
     return joined.whole
 
 
+def padded(view: View, widths: Sequence[tuple[Any, Any]], fill: View) -> View:
+    """Each element is written once. `fill` is a scalar."""
+    if all(same(width, 0) for pair in widths for width in pair):
+        return view
+
+    def make() -> Node:
+        shape = tuple(size + sum(pair) for size, pair in zip(view.shape, widths, strict=True))
+        joined, copies = Joined(view.node.dtype, shape), []
+        inside = joined.whole
+        for axis, (before, after) in enumerate(widths):
+            for start, width in (0, before), (before + view.shape[axis], after):
+                if not same(width, 0):
+                    border = views.part(inside, axis, start, width)
+                    copies.append(copied(views.broadcast(fill, border.shape)).into(border))
+            inside = views.part(inside, axis, before, view.shape[axis])
+        joined.after = [*copies, copied(view).into(inside)]
+        return joined
+
+    return once(("pad", view, fill, *map(tuple, widths)), make)
+
+
 def reduced(operation: str, view: View, axes: tuple[int, ...]) -> View:
     """The axes stay, with size one."""
     dtype = view.node.dtype
@@ -195,57 +216,7 @@ def reduced(operation: str, view: View, axes: tuple[int, ...]) -> View:
         initial = copied(views.broadcast(constant(neutral), shape))
         return Reduce(operation, _as_data(view), axes, initial)
 
-    return _once((operation, view, axes), make)
-
-
-def _with_unit_step(matrices: View, axis: int | None = None) -> View:
-    """With one, along that axis or else either of the last two. An axis of size one counts."""
-    matrices = stored(matrices)
-    for place in (axis,) if axis else (-1, -2):
-        if same(matrices.steps[place], 1) or same(matrices.shape[place], 1):
-            steps = list(matrices.steps)
-            steps[place] = 1
-            return matrices._replace(steps=tuple(steps))
-    return _with_unit_step(_copy_once(matrices), axis)
-
-
-def product(a: View, b: View) -> View:
-    """Of two stacks of matrices."""
-    dtype, rank = a.node.dtype, max(len(a.shape), len(b.shape))
-    batch = views.joint_shape([a.shape[:-2], b.shape[:-2]])
-    (height, depth), width = a.shape[-2:], b.shape[-1]
-    shape = (*batch, height, width)
-    if dtype.kind != "f" or depth != b.shape[-2]:
-        raise Unsupported("the product is not of floats that fit")
-    if same(depth, 1):
-        return apply("multiply", dtype, [a, b])
-    if batch and len(b.shape) == 2:
-        return reshaped(product(reshaped(a, (math.prod(a.shape[:-1]), depth)), b), shape)
-    a, b = (views.broadcast(side, (*batch, *side.shape[-2:])) for side in (a, b))
-    if same(width, 1) and not same(height, 1):
-        order = [*range(rank - 2), rank - 1, rank - 2]
-        return reshaped(product(views.transposed(b, order), views.transposed(a, order)), shape)
-    if len(views.runs(batch, [a.steps, b.steps])[0]) > 2:
-        a, b = _copy_once(a), _copy_once(b)
-    b, method = _with_unit_step(b), "blocked"
-    if type(height) is int and height <= products.FEW_ROWS:
-        method = "rows" if same(b.steps[-1], 1) and not same(width, 1) else "dots"
-    if method == "dots":
-        b = _with_unit_step(b, -2) if same(width, 1) else b
-    a = _with_unit_step(a, -1 if method == "dots" else None)
-    sizes, steps = views.runs(batch, [a.steps, b.steps])
-    if len(sizes) > 2:
-        return product(_copy_once(a), _copy_once(b))
-    sizes, steps = [1, 1, *sizes][-2:], [[0, 0], [0, 0], *steps][-2:]
-    left, right = ([steps[0][i], steps[1][i], *side.steps[-2:]] for i, side in enumerate((a, b)))
-    by_rows = method == "blocked" and products.divides_rows(example(height), example(width))
-
-    def plan(result: View) -> Call:
-        every = [*sizes, height, width, depth]
-        task, count, work, words = products.launch(dtype, method, every, left, right, by_rows)
-        return Call(task, count, work, [a, b, result, *words])
-
-    return _once(("product", a, b), lambda: Kernel(dtype, shape, [a, b], plan))
+    return once((operation, view, axes), make)
 
 
 def _indices(view: View) -> View:
@@ -273,7 +244,7 @@ def taken(table: View, indices: View, axis: int) -> View:
         return Call(task, total, total * (width + seek), words)
 
     shape = (*before, *indices.shape, *behind)
-    return _once(
+    return once(
         ("take", table, indices, axis), lambda: Kernel(dtype, shape, [table, indices], plan)
     )
 
@@ -283,7 +254,7 @@ def row(table: Given, index: View) -> View:
     if table.shape[0] == 0:
         raise Unsupported("there is nothing to take")
     index = stored(apply("cast", _SIZE_TYPES[0], [index]) if index.node.dtype != "int32" else index)
-    return _once(("row", table, index), lambda: Row(table, index))
+    return once(("row", table, index), lambda: Row(table, index))
 
 
 def scattered(table: View, indices: View, updates: View, operation: str | None) -> View:

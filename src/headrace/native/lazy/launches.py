@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.native import elementwise, loops, pool, target
+from headrace.native import elementwise, functions, loops, pool, target, transposing
 from headrace.native.lazy import machine, views
 from headrace.native.lazy.nodes import (
     Call,
@@ -49,7 +49,32 @@ def _call(group: Sequence[Node], needed: Container[Node]) -> Call:
     if isinstance(node, Kernel):
         planned = node.plan(node.whole)
         return planned if size else planned._replace(count=0)
-    return _loop_call(group, needed)
+    return (len(group) == 1 and _transposing_call(node)) or _loop_call(group, needed)
+
+
+def _transposing_call(node: Node) -> Call | None:
+    """For a copy that reads along one axis and writes along another."""
+    if not isinstance(node, Map) or node.operation != "cast" or node.dtype.itemsize < 4:
+        return None
+    (source,) = node.inputs
+    if source.node.dtype != node.dtype or isinstance(source.node, Counting):
+        return None
+    sizes, steps = views.runs(node.shape, [source.steps, node.target.steps])
+    axes = [(size, *each) for size, each in zip(sizes, steps, strict=True)]
+    read = next((axis for axis in axes[:-1] if same(axis[1], 1)), None)
+    lanes = functions.lanes(node.dtype)
+    if not read or not same(axes[-1][2], 1) or example(read[0]) < lanes // 2 or sizes[-1] < lanes:
+        return None
+    axes.remove(read)
+    (rows, _, down), (columns, across, _), block = read, axes.pop(), transposing.BLOCK
+    blocks = (rows + (block - 1)) // block * max(columns // block, 1)
+    words = [source, node.target, rows, columns, down, across, len(axes)]
+    return Call(
+        transposing.task(node.dtype.itemsize),
+        blocks * math.prod(size for size, *_ in axes),
+        math.prod(sizes),
+        [*words, *(word for axis in axes[::-1] for word in axis)],
+    )
 
 
 class _Loop:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from headrace.native import scans
-from headrace.native.lazy import building, views
+from headrace.native.lazy import building, contracting, views
 from headrace.native.lazy.arrays import (
     FUNCTIONS,
     Array,
@@ -73,7 +73,7 @@ def matmul(a: Any, b: Any) -> Array:
     dtype = common_type(a, b)
     if builtins.min(a.ndim, b.ndim) < 2:
         raise Unsupported("a side of the product is a vector")
-    return Array(building.product(view_of(a, dtype), view_of(b, dtype)))
+    return Array(contracting.product(view_of(a, dtype), view_of(b, dtype)))
 
 
 @function
@@ -202,9 +202,8 @@ def tile(x: Any, counts: Any) -> Array:
 def pad(x: Any, widths: Sequence[Any], mode: str = "constant") -> Array:
     """A mirrored border is no wider than the array."""
     if mode == "constant":
-        pairs = list(zip(x.shape, widths, strict=True))
-        inside = [slice(before, before + size) for size, (before, _) in pairs]
-        return embedded(x, [size + before + after for size, (before, after) in pairs], inside, 0)
+        pairs: list[Any] = [shape_of(pair) for pair in widths]
+        return Array(building.padded(view_of(x), pairs, view_of(0, x.dtype)))
     skip = {"reflect": 1, "symmetric": 0}[mode]
     for axis, (before, after) in enumerate(widths):
         head = flip(_along(x, axis, slice(skip, skip + before)), axis)

@@ -26,6 +26,8 @@ class Trace:
     checks: list[View] = field(default_factory=list)
     #: Whatever the caller would have the next nodes remember.
     origin: Any = None
+    #: Whether to do without the faster methods that add a check.
+    is_direct: bool = False
 
 
 trace: contextvars.ContextVar[Trace] = contextvars.ContextVar("trace")
@@ -140,6 +142,9 @@ class Call(NamedTuple):
 
 class Kernel(Node):
     """`plan(result)` gives its call."""
+
+    #: If the call ends with a sequel (see `loops.follow`), the rows and columns of its result.
+    matrix: Shape | None = None
 
     def __init__(
         self, dtype: np.dtype, shape: Shape, inputs: Sequence[View], plan: Callable[[View], Call]

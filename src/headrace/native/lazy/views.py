@@ -71,6 +71,13 @@ def indexed(view: View, key: Sequence[Any]) -> View:
     return _tidy(view, shape, steps, offset)
 
 
+def part(view: View, axis: int, start: Any, count: Any, stride: int = 1) -> View:
+    """Along one axis, all of it within bounds. Unlike a slice, it makes no conditions."""
+    shape, steps = list(view.shape), list(view.steps)
+    shape[axis], steps[axis] = count, steps[axis] * stride
+    return _tidy(view, shape, steps, view.offset + start * view.steps[axis])
+
+
 def runs(shape: Shape, steps: Sequence[Shape]) -> tuple[list[Any], list[list[Any]]]:
     """The fewest axes that go through the same elements in order, and each operand's steps."""
     sizes: list[Any] = []

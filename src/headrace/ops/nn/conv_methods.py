@@ -7,6 +7,7 @@ import functools
 import math
 import operator
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,9 +16,10 @@ from headrace.ops.nn import conv_numpy, conv_xla
 from headrace.ops.nn.precision import total
 from headrace.ops.nn.windows import Window
 
+if TYPE_CHECKING:
+    from headrace.native.lazy.sliding import Slide
+
 _MOST_UNROLLED_TAPS = 49
-#: Each is a copy of the input.
-_MOST_JOINED_TAPS = 9
 
 
 class Dense:
@@ -29,8 +31,8 @@ class Dense:
         if short := _folded(window, filters.shape):
             filters = filters.reshape(_filter_shape(short))
             return Dense().forward(xp, x.reshape(short.shape), filters, short)
-        if _is_product(xp, window, filters.shape):
-            return xp.matmul(_patches(xp, x, window), _matrix(filters))
+        if xp.is_lazy:
+            return _generated(xp, "forward", x, filters, window)
         if xp.traced:
             return conv_xla.forward(xp, x, filters, window)
         groups, part = _grouped(window, filters.shape)
@@ -41,9 +43,8 @@ class Dense:
         if short := _folded(window, filters.shape):
             filters = filters.reshape(_filter_shape(short))
             return Dense().input_gradient(xp, filters, grad, short).reshape(window.shape)
-        if _is_product(xp, window, filters.shape):
-            flipped = xp.flip(filters, range(filters.ndim - 2)).swapaxes(-1, -2)
-            return xp.matmul(_patches(xp, grad, _reversed(window, grad.shape)), _matrix(flipped))
+        if xp.is_lazy:
+            return _generated(xp, "input_gradient", filters, grad, window, window.shape)
         if xp.traced:
             return conv_xla.input_gradient(xp, filters, grad, window)
         groups, part = _grouped(window, filters.shape)
@@ -56,38 +57,29 @@ class Dense:
         if short := _folded(window, shape):
             x = x.reshape(short.shape)
             return Dense().filter_gradient(xp, x, grad, short, _filter_shape(short)).reshape(shape)
-        if _is_product(xp, window, shape):
-            return xp.matmul(_matrix(_patches(xp, x, window)).T, _matrix(grad)).reshape(shape)
         groups, part = _grouped(window, shape)
+        if xp.is_lazy:
+            return _generated(xp, "filter_gradient", x, grad, window, operator.index(groups))
         if xp.traced:
             return conv_xla.filter_gradient(xp, x, grad, window, groups)
         pairs = zip(np.split(x, groups, -1), np.split(grad, groups, -1), strict=True)
         return _joined([conv_numpy.filter_gradient(xp, a, b, part) for a, b in pairs])
 
 
-def _is_product(xp: Namespace, window: Window, filter_shape: Sequence[int]) -> bool:
-    """Whether generated code can fuse it as one, since it sees a few places along one axis."""
-    if not (xp.is_lazy and max(window.strides) == 1 and filter_shape[-2] == window.shape[-1]):
-        return False
-    is_padded_within = all(max(pad) < n for pad, n in zip(window.pads, window.spans, strict=True))
-    return is_padded_within and window.count == max(window.size) <= _MOST_JOINED_TAPS
+def _slides(window: Window) -> list[Slide]:
+    from headrace.native.lazy.sliding import Slide
+
+    befores = [before for before, _ in window.pads]
+    taps = map(operator.index, window.size)
+    return list(map(Slide, taps, window.strides, window.dilations, befores, window.out))[1:-1]
 
 
-def _patches(xp: Namespace, x: Array, window: Window) -> Array:
-    padded = xp.pad(x, window.pads) if window.padded != window.shape else x
-    taps = [padded[window.slices(offset)] for offset in window.offsets()]
-    return xp.concatenate(taps, -1) if len(taps) > 1 else taps[0]
+def _generated(
+    xp: Namespace, name: str, first: Array, second: Array, window: Window, *more: Any
+) -> Array:
+    from headrace.native.lazy import convolving
 
-
-def _reversed(window: Window, shape: Sequence[int]) -> Window:
-    """Over a result of that shape: from each place of the input, all that saw it."""
-    pairs = zip(window.spans, window.pads, strict=True)
-    pads = tuple((span - 1 - before, span - 1 - after) for span, (before, after) in pairs)
-    return dataclasses.replace(window, shape=tuple(shape), pads=pads)
-
-
-def _matrix(x: Array) -> Array:
-    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    return getattr(convolving, name)(xp.asarray(first), xp.asarray(second), _slides(window), *more)
 
 
 def _folded(window: Window, filter_shape: Sequence[int]) -> Window | None:
