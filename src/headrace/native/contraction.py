@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.native import loops, memory, panels, pool, target, transposing, workers
+from headrace.native import framing, loops, memory, panels, pool, target, transposing, workers
 from headrace.native.code import INT
+from headrace.native.framing import Frame
 from headrace.native.kernels import kernel
 from headrace.native.lazy.sizes import example, same
 from headrace.native.memory import first_lanes
@@ -48,6 +49,8 @@ class Problem(NamedTuple):
     batch: Sequence[tuple[Axis, Any]] = ()
     #: The left side is then `left[b, i, k, j]`, with contiguous columns.
     is_columnwise: bool = False
+    #: If the left side is a view of padded images, with no step backwards, how they are padded.
+    frame: Frame | None = None
 
     @property
     def sizes(self) -> tuple[Any, Any, Any]:
@@ -58,7 +61,7 @@ class Problem(NamedTuple):
 
 
 class _Job(NamedTuple):
-    """The words of a task. They go on with the axes, the fastest first, and then a `loops.Sequel`."""
+    """The words of a task. Then come a `Frame`, the axes from the fastest, and a sequel."""
 
     left: Any
     right: Any
@@ -89,9 +92,13 @@ class _Job(NamedTuple):
     narrow: Any
     row_rank: Any
     depth_rank: Any
+    #: Whether it is the rows or the depth that goes through a frame, and how far the other reaches.
+    rows_travel: Any
+    extent: Any
 
 
 _WORDS = len(_Job._fields)
+_AXES = _WORDS + len(Frame._fields)
 
 
 @routine
@@ -167,11 +174,13 @@ def _pack_left(
 
 @routine
 def _blocks(
-    a: Any, b: Any, c: Any, matrix: Any, ranges: Any, room: Any, job: _Job, tile: Tile
-) -> None:
-    """Of one matrix. `room` has the two tables of a packed left side, and then that."""
+    a: Any, b: Any, c: Any, matrix: Any, ranges: Any, rooms: Any, job: _Job, tile: Tile
+) -> Any:
+    """Of one matrix. It gives 1 for lack of memory."""
+    room, window = rooms
+    frame = Frame(*[memory.arguments()[_WORDS + word] for word in unrolled(len(Frame._fields))])
     (first_row, end_row), (begin, end), (first_depth, end_depth) = ranges
-    row_axes = memory.arguments()[_WORDS:]
+    row_axes = memory.arguments()[_AXES:]
     depth_axes = row_axes[3 * job.row_rank :]
     a_rows, c_rows, depths, unused = [memory.stack(_TABLE, INT) for _ in unrolled(4)]
     packed = memory.stack(tile.depth * tile.columns, tile.dtype)
@@ -187,8 +196,19 @@ def _blocks(
             if deep > 0 and (top == first_row or deepest < end_depth - first_depth):
                 _list_offsets(depths, unused, depth_axes, job.depth_rank, first, deep)
             words[panels.LEFT_ROWS], words[panels.DEPTHS] = a_rows.address, depths.address
+            if frame.lines and deep > 0:
+                table = memory.at(a_rows.address if job.rows_travel else depths.address, INT)
+                count = height if job.rows_travel else deep
+                rest = end_row - top - height if job.rows_travel else end_depth - first - deep
+                low, high = table[0], table[count - 1]
+                later = (high - low) * rest // count
+                left = framing.reach(window, a, frame, low, high + job.extent, later)
+                if not left:
+                    return 1
             if not tile.is_columnwise and job.packs_left:
-                left = _packed_left(room, words, a, a_rows, depths, height, deep, tile)
+                left = _packed_left(
+                    room, words, memory.at(left, tile.dtype), a_rows, depths, height, deep, tile
+                )
             words[panels.ROWS], words[panels.DEPTH] = height, deep
             words[panels.ADDS] = first - first_depth
             for column in range(begin, end, tile.columns):
@@ -206,12 +226,14 @@ def _blocks(
         loops.follow(
             depth_axes[3 * job.depth_rank :], matrix * job.rows + top, height, begin, end - begin
         )
+    return 0
 
 
 @routine
 def _packed_left(
     room: Any, words: Any, a: Any, rows: Any, depths: Any, height: Any, deep: Any, tile: Tile
 ) -> Any:
+    """`room` has the two tables of a packed left side, and then that."""
     places, steps = memory.at(room, INT), memory.at(room, INT)[_TABLE:]
     for row in range(height + MOST_ROWS):
         tiles, within = divmod(min(row, height - 1), tile.rows)
@@ -231,6 +253,7 @@ def _contract(start: Any, stop: Any, *, tile: Tile) -> Any:
         room = memory.external("malloc", INT, size + 16 * _TABLE)
         if not room:
             return 1
+    window, failure = framing.window(), 0
     for part in range(start // job.strips, (stop + job.strips - 1) // job.strips):
         first, last = max(start - part * job.strips, 0), min(stop - part * job.strips, job.strips)
         top, bottom, begin, end = 0, job.rows, 0, job.columns
@@ -244,11 +267,13 @@ def _contract(start: Any, stop: Any, *, tile: Tile) -> Any:
         b = memory.at(job.right, tile.dtype)[outer * job.right_outer + inner * job.right_inner :]
         c = memory.at(job.result, tile.dtype)[outer * job.result_outer + inner * job.result_inner :]
         depths = job.depth * share // job.shares, job.depth * (share + 1) // job.shares
-        if top < bottom:
+        if top < bottom and not failure:
             ranges = (top, bottom), (begin, end), depths
-            _blocks(a, b, c[share * job.share_step :], matrix, ranges, room, job, tile)
+            own = c[share * job.share_step :]
+            failure = _blocks(a, b, own, matrix, ranges, (room, window), job, tile)
     memory.external("free", None, room)
-    return 0
+    framing.release(window)
+    return failure
 
 
 @functools.cache
@@ -290,10 +315,39 @@ def launch(
         None, None, None, rows, columns, depth, *problem.right, inner.size, outer.left, inner.left,
         right_outer, right_inner, outer.result, inner.result, shares, share_step, strips,
         int(by_rows), *_blocking(problem, tile), wide, narrow, len(row_axes), len(depth_axes),
+        *_travel(problem),
     )  # fmt: skip
     work = batch * (rows + 8) * (columns + tile.lanes // 2) * depth // tile.lanes
     axes = [word for axis in (*row_axes, *depth_axes) for word in axis]
-    return task, batch * shares * strips, work * (1 + 2 * tile.is_columnwise), [*job[3:], *axes]
+    return (
+        task,
+        batch * shares * strips,
+        work * (1 + 2 * tile.is_columnwise),
+        [*job[3:], *(problem.frame or Frame()), *axes],
+    )
+
+
+def _extent(axes: Sequence[Axis]) -> Any:
+    return sum((axis.size - 1) * axis.left for axis in axes)
+
+
+def _travel(problem: Problem) -> tuple[int, Any]:
+    down, deep = _extent(problem.rows), _extent(problem.depth)
+    rows_travel, last = (
+        example(down) >= example(deep),
+        problem.columns if problem.is_columnwise else 1,
+    )
+    return int(rows_travel), (deep if rows_travel else down) + last
+
+
+def can_frame(problem: Problem) -> bool:
+    """Whether its left side is read in order, and only a few lines of it at a time."""
+    rows_travel, extent = _travel(problem)
+    axes = problem.rows if rows_travel else problem.depth
+    if problem.batch or example(extent) * problem.dtype.itemsize > _BLOCK_BYTES:
+        return False
+    is_in_order = all(axis.left >= _extent(axes[n:]) for n, axis in enumerate(axes, 1))
+    return is_in_order and all(axis.left >= 0 for axis in (*problem.rows, *problem.depth))
 
 
 def _blocking(problem: Problem, tile: Tile) -> tuple[int, int, int, int]:

@@ -20,6 +20,7 @@ from headrace.native.lazy.nodes import (
     Kernel,
     Map,
     Node,
+    Padded,
     Reduce,
     Row,
     Shape,
@@ -177,15 +178,14 @@ def overwritten(background: View, key: Sequence[Any], part: View) -> View:
     return joined.whole
 
 
-def padded(view: View, widths: Sequence[tuple[Any, Any]], fill: View) -> View:
-    """Each element is written once. `fill` is a scalar."""
+def padded(view: View, widths: Sequence[tuple[Any, Any]]) -> View:
+    """With zeros. Each element is written once."""
     if all(same(width, 0) for pair in widths for width in pair):
         return view
 
     def make() -> Node:
-        shape = tuple(size + sum(pair) for size, pair in zip(view.shape, widths, strict=True))
-        joined, copies = Joined(view.node.dtype, shape), []
-        inside = joined.whole
+        joined, copies = Padded(view, widths), []
+        inside, fill = joined.whole, constant(np.zeros((), view.node.dtype))
         for axis, (before, after) in enumerate(widths):
             for start, width in (0, before), (before + view.shape[axis], after):
                 if not same(width, 0):
@@ -195,7 +195,7 @@ def padded(view: View, widths: Sequence[tuple[Any, Any]], fill: View) -> View:
         joined.after = [*copies, copied(view).into(inside)]
         return joined
 
-    return once(("pad", view, fill, *map(tuple, widths)), make)
+    return once(("pad", view, *map(tuple, widths)), make)
 
 
 def reduced(operation: str, view: View, axes: tuple[int, ...]) -> View:

@@ -6,10 +6,14 @@ import math
 
 from headrace.native import contraction, products
 from headrace.native.contraction import Axis, Problem
+from headrace.native.framing import Frame
 from headrace.native.lazy import building, views
 from headrace.native.lazy.building import copy_once, once, reshaped
-from headrace.native.lazy.nodes import Call, Kernel, Node, Shape, View, packed
-from headrace.native.lazy.sizes import Unsupported, same
+from headrace.native.lazy.nodes import Call, Kernel, Node, Padded, Shape, View, packed
+from headrace.native.lazy.sizes import Unsupported, example, same
+
+#: In bytes. A longer line of an image is not padded in the cache.
+_LONGEST_LINE = 128 << 10
 
 
 def _with_unit_step(matrices: View, axis: int | None = None) -> View:
@@ -85,6 +89,28 @@ def _problem(a: View, b: View, rank: int, steps: Shape, is_columnwise: bool) -> 
     )
 
 
+def _unpadded(a: View, problem: Problem) -> tuple[View, Problem]:
+    """If `a` is a view of padded images, the images themselves, for a kernel that pads them."""
+    node = a.node
+    if not isinstance(node, Padded) or not contraction.can_frame(problem):
+        return a, problem
+    moved = [n for n, pair in enumerate(node.widths) if not all(same(width, 0) for width in pair)]
+    across = max(moved[-1], 1)
+    if moved[0] < across - 1 or across >= len(node.shape):
+        return a, problem
+    depth, (height, width) = (
+        math.prod(node.shape[across + 1 :]),
+        node.source.shape[across - 1 : across + 1],
+    )
+    if example(width * depth) * node.dtype.itemsize > _LONGEST_LINE:
+        return a, problem
+    frame = Frame(
+        height, width * depth, node.widths[across - 1][0], node.widths[across][0] * depth,
+        node.shape[across - 1], node.shape[across] * depth, a.offset, math.prod(node.shape[:across]),
+    )  # fmt: skip
+    return building.contiguous(node.source), problem._replace(frame=frame)
+
+
 def contracted(a: View, b: View, rank: int, is_columnwise: bool = False) -> View:
     """`a` has the axes of a batch, `rank` axes of rows, and those of the depth. It is in memory.
 
@@ -96,14 +122,14 @@ def contracted(a: View, b: View, rank: int, is_columnwise: bool = False) -> View
     problem = _problem(a, b, rank, packed(shape), is_columnwise)
     if len(problem.batch) > 2:
         return contracted(copy_once(a), copy_once(b), rank)
-    shares = contraction.shares_for(problem)
+    shares, (left, problem) = contraction.shares_for(problem), _unpadded(a, problem)
 
     def plan(result: View) -> Call:
         task, count, work, words = contraction.launch(problem, shares, math.prod(shape))
-        return Call(task, count, work, [a, b, result, *words, 0])
+        return Call(task, count, work, [left, b, result, *words, 0])
 
     def make() -> Node:
-        node = Kernel(a.node.dtype, (shares, *shape) if shares > 1 else shape, [a, b], plan)
+        node = Kernel(a.node.dtype, (shares, *shape) if shares > 1 else shape, [left, b], plan)
         node.matrix = (math.prod(shape[:-1]), shape[-1]) if shares == 1 else None
         return node
 
@@ -122,7 +148,7 @@ def summed(parts: View) -> View:
 def contracted_into(target: View, a: View, b: View, rank: int, is_columnwise: bool) -> Node:
     """The same, as a node that fills some of a `Joined` one. Its columns are contiguous."""
     b = _with_unit_step(b, -1 if is_columnwise else None)
-    problem = _problem(a, b, rank, target.steps, is_columnwise)
+    a, problem = _unpadded(a, _problem(a, b, rank, target.steps, is_columnwise))
 
     def plan(unused: View) -> Call:
         task, count, work, words = contraction.launch(problem)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import heapq
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from headrace.base.walking import reachable
+from headrace.native.lazy import views
 from headrace.native.lazy.nodes import (
     Check,
     Constant,
@@ -18,9 +20,12 @@ from headrace.native.lazy.nodes import (
     Reduce,
     View,
 )
+from headrace.native.lazy.sizes import example, same
 
 #: More would not stay in the registers, and be slow to compile. No node has over four operands.
 _LARGEST = 24
+#: A loop over fewer columns than this does better by itself, along the rows too.
+_NARROWEST = 16
 Group = list[Node]
 
 
@@ -42,14 +47,14 @@ def _earlier(node: Node) -> Iterator[Node]:
 def groups(ends: Sequence[Node], late: Collection[Node]) -> list[Group]:
     """All that the ends need, in order. A group with one of `late` waits for all that it can."""
     nodes = sorted(reachable(ends, lambda node: list(_earlier(node))), key=lambda node: node.number)
-    return _ordered(list(_grouped(_topological(nodes))), late)
+    return _ordered(_grouped(_topological(nodes), late), late)
 
 
 def _topological(nodes: list[Node]) -> list[Node]:
     return [node for (node,) in _ordered([[node] for node in nodes], ())]
 
 
-def _grouped(nodes: list[Node]) -> Iterator[Group]:
+def _grouped(nodes: list[Node], late: Collection[Node]) -> list[Group]:
     """A node joins the first of its users. Levels rise along other edges, so none is a cycle."""
     levels = dict.fromkeys(nodes, 0)
     for node in reversed(nodes):
@@ -74,8 +79,48 @@ def _grouped(nodes: list[Node]) -> Iterator[Group]:
     members: dict[Node, Group] = defaultdict(list)
     for node in nodes:
         members[leader(node)].append(node)
-    for group in members.values():
-        yield from (group[start : start + _LARGEST] for start in range(0, len(group), _LARGEST))
+    cut = [g[at : at + _LARGEST] for g in members.values() for at in range(0, len(g), _LARGEST)]
+    return _with_sequels(cut, levels, late)
+
+
+def _with_sequels(cut: list[Group], levels: dict[Node, int], late: Collection[Node]) -> list[Group]:
+    """A kernel goes at the head of a loop that can follow it block by block.
+
+    That is its only user on the next level, so the two together are on that level.
+    """
+    users: dict[Kernel, dict[int, None]] = defaultdict(dict)
+    for number, group in enumerate(cut):
+        for node, source in ((node, view.node) for node in group for view in node.inputs):
+            if isinstance(source, Kernel) and source.matrix and levels[source] + 1 == levels[node]:
+                users[source][number] = None
+    moved = set[Node]()
+    for kernel in sorted(users, key=lambda kernel: -kernel.number):
+        first, *others = users[kernel]
+        group = cut[first]
+        # Waiting for an update, it would keep its inputs in place of its result.
+        keeps_more = any(node in late for node in group) and _size(kernel) < sum(
+            _size(view.node) for view in kernel.inputs
+        )
+        if not others and not keeps_more and _can_follow(group, kernel):
+            cut[first] = [kernel, *group]
+            moved.add(kernel)
+    return [group for group in cut if len(group) > 1 or group[0] not in moved]
+
+
+def _size(node: Node) -> int:
+    return example(math.prod(node.shape))
+
+
+def _can_follow(group: Group, kernel: Kernel) -> bool:
+    matrix = kernel.matrix or ()
+    for node in group:
+        if not isinstance(node, Map) or not same(math.prod(node.shape), math.prod(matrix)):
+            return False
+        if not all(view.covers(kernel) for view in node.inputs if view.node is kernel):
+            return False
+        if not all(views.reshaped(view, matrix) for view in (*node.inputs, node.target)):
+            return False
+    return example(matrix[1]) >= _NARROWEST
 
 
 def _ordered(unordered: list[Group], late: Collection[Node]) -> list[Group]:
@@ -141,7 +186,7 @@ class Timeline:
             if time < self._last_check:
                 return False
             for reader, view in self._readers[old]:
-                is_in_step = not is_idle and view.covers(old)
+                is_in_step = not (is_idle or isinstance(reader, Kernel)) and view.covers(old)
                 if self._times[reader] > time or (self._times[reader] == time and not is_in_step):
                     return False
         return True

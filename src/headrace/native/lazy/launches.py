@@ -32,11 +32,11 @@ _GRAIN = 32
 def calls(groups: Sequence[Sequence[Node]], needed: Container[Node]) -> list[Call]:
     """Of a loop's results, only those that are `needed` are stored."""
     made = [_call(group, needed) for group in groups]
-    with_forms: list[Any] = [each.words for each in made if type(each.words[0]) is Form]
-    bodies = loops.bodies(words[0] for words in with_forms)
-    for words in with_forms:
-        words[0] = bodies[words[0]]
-    return made
+    bodies = loops.bodies(word for each in made for word in each.words if type(word) is Form)
+    return [
+        each._replace(words=[bodies[word] if type(word) is Form else word for word in each.words])
+        for each in made
+    ]
 
 
 def _call(group: Sequence[Node], needed: Container[Node]) -> Call:
@@ -48,6 +48,8 @@ def _call(group: Sequence[Node], needed: Container[Node]) -> Call:
         return Call(machine.POINT, 0, 0, words)
     if isinstance(node, Kernel):
         planned = node.plan(node.whole)
+        if len(group) > 1:
+            planned = _with_sequel(planned, node, _Loop(group[1:], needed))
         return planned if size else planned._replace(count=0)
     return (len(group) == 1 and _transposing_call(node)) or _loop_call(group, needed)
 
@@ -120,6 +122,45 @@ class _Loop:
         self.operands.append((role, view, -1))
         return self._step("operand", node.dtype, len(self.operands) - 1)
 
+    def laid_out(
+        self, columns: Any, steps: Sequence[Sequence[Any]], reduces: str = ""
+    ) -> tuple[Form, list[Any]]:
+        """Its form, and then its operands' addresses and their `steps` along each axis, in bytes."""
+        operands, addresses, scales = [], list[Any](), []
+        for (role, view, source), step in zip(self.operands, steps[-1], strict=True):
+            is_packed, is_value = same(step, 1) or same(columns, 1), role in ("count", "bits")
+            motion = PACKED if is_packed else FIXED if same(step, 0) else STRIDED
+            dtype = view.node.dtype
+            operands.append(Operand(role, dtype, FIXED if role == "bits" else motion, source))
+            addresses.append(view.offset if is_value else view)
+            scales.append(1 if is_value else dtype.itemsize)
+        in_bytes = [a * b for each in steps for a, b in zip(each, scales, strict=True)]
+        return Form(tuple(operands), tuple(self.steps), reduces), [*addresses, *in_bytes]
+
+    def heirs(self, others: Sequence[View] = ()) -> list[tuple[Node, Node]]:
+        """Each result with each input that is read in step with it, and not among `others`."""
+        loaded = [view for role, view, _ in self.operands if role == "load"]
+        spared = {view.node.owner for view in loaded if not view.covers(view.node)}
+        spared.update(view.node.owner for view in others)
+        return [
+            (target.node, view.node.owner)
+            for role, target, _ in self.operands
+            if role == "store" and isinstance(target.node, Map)
+            for view in loaded
+            if view.node.owner not in spared
+            and view.node.dtype.itemsize == target.node.dtype.itemsize
+        ]
+
+
+def _with_sequel(call: Call, kernel: Kernel, loop: _Loop) -> Call:
+    assert kernel.matrix
+    matrices: list[Any] = [views.reshaped(view, kernel.matrix) for _, view, _ in loop.operands]
+    steps = [[view.steps[axis] for view in matrices] for axis in (0, 1)]
+    form, words = loop.laid_out(kernel.matrix[1], steps)
+    work = call.work + math.prod(kernel.matrix) * _cost(form) // 8
+    words = [*call.words[:-1], form, len(matrices), *words]
+    return Call(call.task, call.count, work, words, loop.heirs(kernel.inputs))
+
 
 def _loop_call(group: Sequence[Node], needed: Container[Node]) -> Call:
     loop, shape = _Loop(group, needed), group[0].inputs[0].shape
@@ -137,32 +178,12 @@ def _loop_call(group: Sequence[Node], needed: Container[Node]) -> Call:
     is_kept = [not same(each.pop(), 0) for each in steps]
     reduces = "columns" if not is_kept[-1] else "" if is_kept[-2] else "rows"
 
-    operands, addresses, scales = [], list[Any](), []
-    for (role, view, source), step in zip(loop.operands, steps[-1], strict=True):
-        motion = (
-            PACKED if same(step, 1) or same(sizes[-1], 1) else FIXED if same(step, 0) else STRIDED
-        )
-        is_value = role in ("count", "bits")
-        operands.append(Operand(role, view.node.dtype, FIXED if role == "bits" else motion, source))
-        addresses.append(view.offset if is_value else view)
-        scales.append(1 if is_value else view.node.dtype.itemsize)
-    form = Form(tuple(operands), tuple(loop.steps), reduces)
-
+    form, places = loop.laid_out(sizes[-1], steps, reduces)
     split, grain = _division(sizes, is_kept)
     count = (sizes[split] + (grain - 1)) // grain if is_kept[split] else 1
     grain = grain if is_kept[split] else sizes[split]
-    in_bytes = [step * scale for each in steps for step, scale in zip(each, scales, strict=True)]
-    words = [
-        form,
-        len(operands),
-        len(sizes),
-        split,
-        grain,
-        *sizes,
-        *addresses,
-        *in_bytes,
-    ]
-    return Call(loops.driver(), count, math.prod(sizes) * _cost(form) // 8, words)
+    words = [form, len(form.operands), len(sizes), split, grain, *sizes, *places]
+    return Call(loops.driver(), count, math.prod(sizes) * _cost(form) // 8, words, loop.heirs())
 
 
 def _is_narrow(rows: Any, columns: Any) -> bool:

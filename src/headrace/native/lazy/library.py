@@ -203,7 +203,7 @@ def pad(x: Any, widths: Sequence[Any], mode: str = "constant") -> Array:
     """A mirrored border is no wider than the array."""
     if mode == "constant":
         pairs: list[Any] = [shape_of(pair) for pair in widths]
-        return Array(building.padded(view_of(x), pairs, view_of(0, x.dtype)))
+        return Array(building.padded(view_of(x), pairs))
     skip = {"reflect": 1, "symmetric": 0}[mode]
     for axis, (before, after) in enumerate(widths):
         head = flip(_along(x, axis, slice(skip, skip + before)), axis)

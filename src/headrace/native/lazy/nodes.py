@@ -130,6 +130,15 @@ class Joined(Node):
     """Its memory is filled by the nodes that it comes after."""
 
 
+class Padded(Joined):
+    """Zeros round `source`. A kernel that pads by itself needs only that."""
+
+    def __init__(self, source: View, widths: Sequence[tuple[Any, Any]]) -> None:
+        pairs = zip(source.shape, widths, strict=True)
+        super().__init__(source.node.dtype, tuple(size + sum(pair) for size, pair in pairs))
+        self.source, self.widths = source, widths
+
+
 class Call(NamedTuple):
     """`task(words, start, stop)`, for all of `range(count)`."""
 
@@ -138,6 +147,8 @@ class Call(NamedTuple):
     work: Any
     #: A view stands for its address.
     words: Sequence[Any]
+    #: Pairs of nodes. The first may take the memory of the second, if that is not needed again.
+    heirs: Sequence[tuple[Node, Node]] = ()
 
 
 class Kernel(Node):

@@ -129,12 +129,16 @@ class Program:
         registers.update((r, first_piece + pieces.new()) for r in last_uses if isinstance(r, Row))
         for time, used in enumerate(owners):
             passing = [o for o in used if not (o in self._homes or isinstance(o, Constant | Row))]
-            for owner in passing:
-                if owner not in registers:
+            ending = {owner: None for owner in passing if last_uses[owner] == time}
+            for owner in (owner for owner in passing if owner not in registers):
+                olds = (old for new, old in calls[time].heirs if new is owner and old in ending)
+                if old := next((old for old in olds if old in registers), None):
+                    registers[owner] = registers[old]
+                    del ending[old]
+                else:
                     registers[owner] = first_piece + pieces.take(_bytes(owner))
-            for owner in passing:
-                if last_uses[owner] == time:
-                    pieces.give_back(registers[owner] - first_piece)
+            for owner in ending:
+                pieces.give_back(registers[owner] - first_piece)
         sizes: dict[Size, int] = {}
 
         def operand(number: Any) -> int:

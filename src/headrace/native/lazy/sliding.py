@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from headrace.native import functions
 from headrace.native.lazy import building, views
-from headrace.native.lazy.arrays import Array, view_of
+from headrace.native.lazy.arrays import Array
 from headrace.native.lazy.sizes import example, same
 
 #: Estimates are in cycles of a core that starts two multiplications of vectors in each. This is
@@ -52,7 +52,7 @@ def part(x: Array, axis: int, start: Any, length: Any, stride: int = 1) -> Array
 def padded(x: Array, widths: Sequence[tuple[Any, Any]], first: int = 0) -> Array:
     """With zeros, along the axes from that one."""
     every = [*[(0, 0)] * first, *widths, *[(0, 0)] * (x.ndim - first - len(widths))]
-    return Array(building.padded(x.view_, every, view_of(0, x.dtype)))
+    return Array(building.padded(x.view_, every))
 
 
 def framed(x: Array, befores: Sequence[Any], lengths: Sequence[Any]) -> Array:
