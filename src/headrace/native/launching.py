@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.native import pool
+from headrace.native import functions, pool
 
 
 class Launcher:
@@ -29,3 +29,21 @@ def launcher(*arrays: Any) -> Launcher:
         if hasattr(array, "launcher"):
             return array.launcher()
     return _NOW
+
+
+def block_lanes(length: Any, dtype: Any, most_vectors: int = 1) -> int:
+    """How many of a row's elements to take at once, if its last block may overlap the one before.
+
+    A length that varies is only compared, so that one program serves a range of them.
+    """
+    vector = functions.lanes(dtype)
+    lanes = vector * most_vectors
+    if type(length) is not int:
+        while lanes > max(length, 1):
+            lanes //= 2
+        return lanes
+    if length <= vector:
+        return length
+    vectors = -(-length // vector)
+    blocks = max(-(-vectors // most_vectors), 2 if length % vector else 1)
+    return -(-vectors // blocks) * vector

@@ -1,163 +1,206 @@
-"""Pooling over up to three axes, and its gradients. The axes after those are done as vectors."""
+"""Pooling over up to three axes, and its gradients. The axes after those are done as vectors.
+
+Each pixel of a result is made from a box of others: those that its window covers, or for a gradient
+the windows that cover it. So it is written once, and threads may divide the pixels anywhere.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.native import functions, pool
-from headrace.native.code import counting, select
+from headrace.native import code, functions, memory
+from headrace.native.code import INT, Value, counting, select
 from headrace.native.kernels import kernel
+from headrace.native.launching import block_lanes, launcher
 from headrace.native.translator import routine
 
-_AXES = 0, 1, 2
-#: These give an array like the input, and so one thread does all of an image.
 _GRADIENTS = "to first", "to all", "to each"
+_WINNER = np.dtype("int32")
 
 
 class Axis(NamedTuple):
-    length: int
+    length: Any
     size: int = 1
     stride: int = 1
     #: The padding before it.
-    low: int = 0
-    places: int = 1
+    low: Any = 0
+    places: Any = 1
+
+    @property
+    def moves(self) -> bool:
+        return (self.size, self.stride) != (1, 1)
 
 
 class Geometry(NamedTuple):
-    images: int
-    channels: int
-    axes: np.ndarray
-    rows: int
-    taps: int
-    work: int
+    images: Any
+    axes: Sequence[Axis]
+    channels: Any
+
+    def shape(self, is_pooled: bool) -> tuple[Any, ...]:
+        sizes = (axis.places if is_pooled else axis.length for axis in self.axes)
+        return self.images, *sizes, self.channels
 
 
 def geometry_of(axes: Sequence[Axis]) -> Geometry | None:
     """None unless the window moves along three neighbouring axes at most, of a small image."""
-    moving = [at for at, axis in enumerate(axes) if axis[1:4] != (1, 1, 0)] or [0]
+    moving = [at for at, axis in enumerate(axes) if axis.moves] or [0]
     first, end = moving[0], moving[-1] + 1
     images, channels = (math.prod(a.length for a in part) for part in (axes[:first], axes[end:]))
-    own = [Axis(1)] * (3 - end + first) + list(axes[first:end])
-    work = math.prod(axis.places * min(axis.size, axis.length) for axis in axes)
-    if len(own) > 3 or not work or channels * math.prod(axis.length for axis in own) >= 2**31:
+    own = axes[first:end]
+    if len(own) > 3 or math.prod(axis.length for axis in own) >= 2**31:
         return None
-    taps = math.prod(min(axis.size, axis.length) for axis in own)
-    return Geometry(images, channels, np.array(own), own[0].places * own[1].places, taps, work)
+    return Geometry(images, own, channels) if math.prod(a.places for a in axes) else None
 
 
 @routine
-def _covered(axis: Any, place: Any) -> Any:
-    first = place * axis.stride - axis.low
-    return max(first, 0), min(first + axis.size, axis.length), first < 0
-
-
-@routine
-def _list_taps(axes: Any, places: Any, channels: Any, taps: Any) -> Any:
-    """Gives their number, and whether padding comes before the first."""
-    deep, high, wide = [_covered(axes[n], places[n]) for n in _AXES]
-    count = 0
-    for z in range(deep[0], deep[1]):
-        for y in range(high[0], high[1]):
-            for x in range(wide[0], wide[1]):
-                taps[count] = ((z * axes[1].length + y) * axes[2].length + x) * channels
-                count += 1
-    return count, deep[2] | high[2] | wide[2]
-
-
-@routine
-def _window(x: Any, taps: Any, count: Any, is_padded: Any, given: Any, out: Any, form: Any) -> Any:
-    how, lanes = form
-    if how == "to each":
-        share = given.load(0, lanes) / count
-        for tap in range(count):
-            out[taps[tap]] = out.load(taps[tap], lanes) + share
-    elif how == "mean":
-        total = x.load(taps[0], lanes)
-        for tap in range(1, count):
-            total += x.load(taps[tap], lanes)
-        out[0] = total / count
+def _reach(axis: Any, at: Any, is_gradient: bool) -> Any:
+    """The bounds of the box along one axis, and whether padding comes before it."""
+    if is_gradient:
+        past = np.uint64(max(at + axis.low - axis.size + axis.stride, 0)) // axis.stride
+        begun = np.uint64(at + axis.low) // axis.stride + 1
+        return int(past), min(int(begun), axis.places), False
     else:
-        best, winner = x.load(taps[0], lanes), taps.load(0).spread(lanes)
-        if how == "to first":  # as in the plain form, where padding is minus infinity
-            winner = select(~(best > -math.inf) & is_padded, -1, winner)
-        for tap in range(1, count):
-            value = x.load(taps[tap], lanes)
-            winner = select(value > best, taps.load(tap), winner)
-            best = functions.maximum(best, value)
+        first = at * axis.stride - axis.low
+        return max(first, 0), min(first + axis.size, axis.length), first < 0
+
+
+def _pixels(box: Sequence[Any], sizes: Sequence[Any], outer: Any = 0) -> Iterator[Value]:
+    """Nested loops through the box, which give the number of each pixel in its image."""
+    with code.Loop(outer * sizes[0] + box[0][0], outer * sizes[0] + box[0][1]) as loop:
+        yield from _pixels(box[1:], sizes[1:], loop.index) if box[1:] else [loop.index]
+
+
+def _corner(box: Sequence[Any], sizes: Sequence[Any]) -> Any:
+    return _corner(box[:-1], sizes[:-1]) * sizes[-1] + box[-1][0] if box else 0
+
+
+def _coordinates(number: Any, sizes: Sequence[Any]) -> tuple[Any, ...]:
+    """The first has no limit."""
+    if not sizes:
+        return (number,)
+    outer, inner = divmod(number, sizes[-1])
+    return *_coordinates(outer, sizes[:-1]), inner
+
+
+@routine
+def _winner(x: Any, box: Any, sizes: Any, channels: Any, lanes: int, may_be_padding: bool) -> Any:
+    first = _corner(box, sizes)
+    best, winner = x.load(first * channels, lanes), np.int32(first).spread(lanes)
+    # As in the plain form, where padding is minus infinity.
+    if may_be_padding and sum([int(bounds[2]) for bounds in box]):
+        winner = select(best > -math.inf, winner, -1)
+    for pixel in _pixels(box, sizes):
+        value = x.load(pixel * channels, lanes)
+        winner = select(value > best, np.int32(pixel), winner)
+        best = functions.maximum(best, value)
+    return winner
+
+
+@routine
+def _combined(
+    x: Any, marks: Any, own: Any, box: Any, sizes: Any, channels: Any, how: str, lanes: int
+) -> Any:
+    """With `marks`, only the elements whose mark is `own` count."""
+    total = memory.zeros(x.dtype, lanes) - (math.inf if how == "max" else 0)
+    for pixel in _pixels(box, sizes):
+        value = x.load(pixel * channels, lanes)
         if how == "max":
-            out[0] = best
-        elif how == "place":
-            return winner
+            total = functions.maximum(total, value)
+        elif own is None:
+            total += value
         else:
-            for tap in range(count):
-                won = (
-                    x.load(taps[tap], lanes) == best
-                    if how == "to all"
-                    else winner == taps.load(tap)
-                )
-                out[taps[tap]] = out.load(taps[tap], lanes) + select(won, given.load(0, lanes), 0)
+            total += select(marks.load(pixel * channels, lanes) == own, value, 0)
+    return total
 
 
 @kernel
 def _pool(
-    start: Any,
-    stop: Any,
-    x: Any,
-    grad: Any,
-    out: Any,
-    sizes: Any,
-    channels: Any,
-    room: Any,
-    most: Any,
-    *,
-    form: Any,
-) -> None:
-    (how, lanes), taps = form, room[start * most :]
-    axes = [Axis(*[sizes[5 * n + field] for field in range(5)]) for n in _AXES]
-    rows, size = axes[0].places * axes[1].places, math.prod([a.length for a in axes]) * channels
-    each = rows if how in _GRADIENTS else 1
-    for number in range(start * each, stop * each):
-        image, row = divmod(number, rows)
-        depth, height = divmod(row, axes[1].places)
-        for place in range(axes[2].places):
-            count, is_padded = _list_taps(axes, (depth, height, place), channels, taps)
-            for channel in range(0, channels, lanes or 1):
-                whole = image * size + channel
-                pooled = (number * axes[2].places + place) * channels + channel
-                result = out[whole if how in _GRADIENTS else pooled :]
-                found = _window(x[whole:], taps, count, is_padded, grad[pooled:], result, form)
-                if how == "place":
-                    offsets = counting(np.dtype(np.int64), range(lanes)) if lanes else 0
-                    result[0] = found + whole + offsets
-
-
-def pooled(
-    how: str, geometry: Geometry, x: np.ndarray, grad: np.ndarray, shape: Sequence[int]
-) -> np.ndarray:
-    """The "max" or "mean" of each window, or the flat "place" of its first maximum.
-
-    Or `grad` added "to first" or "to all" of its maxima, or shared out "to each" of its elements.
-    `shape` is the result's. The arrays are floats, and either may stand in for an unused one.
-    """
+    start: Any, stop: Any, source: Any, marks: Any, like: Any, out: Any, channels: Any, *given: Any,
+    how: str, lanes: int, windows: Any,
+) -> None:  # fmt: skip
+    """`marks` has the shape of `source`, and `like` that of `out`."""
+    axes = [
+        Axis(given[3 * n], *window, *given[3 * n + 1 :][:2]) for n, window in enumerate(windows)
+    ]
     is_gradient = how in _GRADIENTS
-    out = (np.zeros if is_gradient else np.empty)(shape, np.int64 if how == "place" else x.dtype)
-    count = geometry.images * (1 if is_gradient else geometry.rows)
-    lanes = math.gcd(geometry.channels, 16)
-    pool.spread(
-        _pool,
-        count,
-        geometry.work,
-        np.ascontiguousarray(x),
-        np.ascontiguousarray(grad),
-        out,
-        geometry.axes,
-        geometry.channels,
-        np.empty(count * (geometry.taps + 16), np.int32),
-        geometry.taps + 16,
-        form=(how, lanes if lanes > 1 else 0),
-    )
+    sizes = [axis.places if is_gradient else axis.length for axis in axes]
+    made = [axis.length if is_gradient else axis.places for axis in axes]
+    area, width = math.prod(sizes), made[-1]
+    for row in range(start // width, (stop - 1) // width + 1):
+        where = _coordinates(row, made[:-1])
+        outer = [_reach(axis, where[n + 1], is_gradient) for n, axis in enumerate(axes[:-1])]
+        image, earlier = where[0] * area * channels, where[0] * math.prod(made)
+        for number in range(max(start, row * width), min(stop, (row + 1) * width)):
+            box = (*outer, _reach(axes[-1], number - row * width, is_gradient))
+            count = math.prod([bounds[1] - bounds[0] for bounds in box])
+            for block in range(0, channels, lanes):
+                channel = min(block, channels - lanes)
+                x, seen, at = (
+                    source[image + channel :],
+                    marks[image + channel :],
+                    number * channels + channel,
+                )
+                if how == "share":
+                    out[at] = like.load(at, lanes) / count
+                elif how == "winner":
+                    out[at] = _winner(x, box, sizes, channels, lanes, True)
+                elif how == "place":
+                    found = int(_winner(x, box, sizes, channels, lanes, False)) * channels
+                    out[at] = found + (image + channel) + counting(INT, range(lanes))
+                else:
+                    own = (
+                        like.load(at, lanes) if how == "to all"
+                        else np.int32(number - earlier) if how == "to first" else None
+                    )  # fmt: skip
+                    total = _combined(x, seen, own, box, sizes, channels, how, lanes)
+                    out[at] = total / count if how == "mean" else total
+
+
+def _launched(
+    how: str, geometry: Geometry, source: Any, marks: Any = None, like: Any = None
+) -> Any:
+    """`source` stands in for the arrays that are not used."""
+    images, axes, channels = geometry
+    shape = geometry.shape(is_pooled=how not in _GRADIENTS)
+    run = launcher(source, marks, like)
+    source = run.contiguous(source)
+    others = [source if array is None else run.contiguous(array) for array in (marks, like)]
+    out = run.empty(shape, {"winner": _WINNER, "place": INT}.get(how, source.dtype))
+    taps = math.prod(axis.places * (1 if how == "share" else axis.size) for axis in axes)
+    work = images * taps * (channels + 8)
+    run.spread(
+        _pool, math.prod(shape[:-1]), work, source, *others, out, channels,
+        *(number for axis in axes for number in (axis.length, axis.low, axis.places)),
+        how=how, lanes=block_lanes(channels, source.dtype, 2 if how in ("winner", "place") else 4),
+        windows=tuple((axis.size, axis.stride) for axis in axes),
+    )  # fmt: skip
     return out
+
+
+def maxima(geometry: Geometry, x: Any) -> Any:
+    return _launched("max", geometry, x)
+
+
+def means(geometry: Geometry, x: Any) -> Any:
+    return _launched("mean", geometry, x)
+
+
+def places(geometry: Geometry, x: Any) -> Any:
+    """Where the first maximum of each window lies in the flattened `x`."""
+    return _launched("place", geometry, x)
+
+
+def to_first_maxima(geometry: Geometry, x: Any, grad: Any) -> Any:
+    return _launched("to first", geometry, grad, _launched("winner", geometry, x))
+
+
+def to_all_maxima(geometry: Geometry, x: Any, y: Any, grad: Any) -> Any:
+    return _launched("to all", geometry, grad, y, x)
+
+
+def shared_out(geometry: Geometry, grad: Any) -> Any:
+    return _launched("to each", geometry, _launched("share", geometry, grad))

@@ -13,7 +13,7 @@ from headrace.graph import Array, Namespace, lowerable
 from headrace.native import pooling
 from headrace.ops.common import widened
 from headrace.ops.natively import natively
-from headrace.ops.nn.windows import Ints, Window, lowest
+from headrace.ops.nn.windows import Window, lowest
 
 #: A window of more taps is not written out tap by tap, where there is another way.
 _FEW_TAPS = 27
@@ -168,27 +168,54 @@ def argmax(xp: Namespace, x: Array, window: Window) -> Array:
     return position
 
 
-@functools.lru_cache(64)
-def _geometry(window: Window) -> tuple[pooling.Geometry | None, Ints]:
-    lows = [low for low, _ in window.pads]
-    axes = map(pooling.Axis, window.shape, window.size, window.strides, lows, window.out)
-    return pooling.geometry_of(list(axes)) if window.spans == window.size else None, window.out
+def _is_global(window: Window) -> bool:
+    """Whether one window takes the whole of each axis that it moves along."""
+    axes = zip(window.shape, window.size, window.strides, window.out, strict=True)
+    return all((k, s) == (1, 1) or (n == k and places == 1) for n, k, s, places in axes) and (
+        window.padded == window.shape
+    )
 
 
-def _add_native_form(plain: lowerable, how: str, is_gradient: bool = False) -> None:
-    @natively(plain)
+@avg_pool.on("native")
+def _global_mean(xp: Namespace, x: Array, window: Window) -> Array:
+    """It fuses with what makes `x`."""
+    if not _is_global(window):
+        return NotImplemented
+    axes = tuple(axis for axis, size in enumerate(window.size) if size > 1)
+    return xp.sum(x, axes, keepdims=True) / window.count
+
+
+@avg_pool_gradient.on("native")
+def _global_shares(xp: Namespace, grad: Array, window: Window) -> Array:
+    """A broadcast takes no memory."""
+    if not _is_global(window):
+        return NotImplemented
+    return xp.broadcast_to(grad / window.count, window.shape)
+
+
+def _add_native_form(
+    plain: lowerable, pool: Callable[..., Array], is_gradient: bool = False
+) -> None:
+    @natively(plain, fuses=True)
     def form(*inputs: Any) -> Array:
-        x, grad, window = inputs[0], inputs[-2], inputs[-1]
-        geometry, out = _geometry(window)
-        if not geometry or x.dtype.kind != "f" or grad.dtype != x.dtype:
+        *arrays, window = inputs
+        if any(x.dtype.kind != "f" or x.dtype != arrays[0].dtype for x in arrays):
             return None
-        assert grad.shape == out or not is_gradient
-        return pooling.pooled(how, geometry, x, grad, window.shape if is_gradient else out)
+        lows = [low for low, _ in window.pads]
+        axes = list(map(pooling.Axis, window.shape, window.size, window.strides, lows, window.out))
+        order = list(range(len(axes)))
+        if axes[-1].moves and not axes[1].moves and plain is not argmax and axes[1].length > 2:
+            order.append(order.pop(1))  # the channels come first, and vectors need them last
+        if not (geometry := pooling.geometry_of([axes[axis] for axis in order])):
+            return None
+        result = pool(geometry, *(x.transpose(order) for x in arrays))
+        shape = window.shape if is_gradient else window.out
+        return result.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
 
 
-_add_native_form(max_pool, "max")
-_add_native_form(avg_pool, "mean")
-_add_native_form(argmax, "place")
-_add_native_form(max_pool_gradient, "to first", is_gradient=True)
-_add_native_form(tied_max_pool_gradient, "to all", is_gradient=True)
-_add_native_form(avg_pool_gradient, "to each", is_gradient=True)
+_add_native_form(max_pool, pooling.maxima)
+_add_native_form(avg_pool, pooling.means)
+_add_native_form(argmax, pooling.places)
+_add_native_form(max_pool_gradient, pooling.to_first_maxima, is_gradient=True)
+_add_native_form(tied_max_pool_gradient, pooling.to_all_maxima, is_gradient=True)
+_add_native_form(avg_pool_gradient, pooling.shared_out, is_gradient=True)

@@ -6,8 +6,6 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from headrace.graph import (
     Array,
     Dims,
@@ -229,8 +227,8 @@ MaxPoolWithArgmax.shape(_with_attrs(lambda pooling, x: [_pooled_shape(pooling, x
 MaxPoolGradWithArgmax.shape(_with_attrs(_unpooled_shape))
 
 
-def _image_starts(shape: Sequence[int]) -> Array:
-    return np.arange(shape[0]).reshape(-1, 1, 1, 1) * math.prod(shape[1:])
+def _image_starts(xp: Namespace, shape: Sequence[int]) -> Array:
+    return xp.arange(shape[0]).reshape(-1, 1, 1, 1) * math.prod(shape[1:])
 
 
 @MaxPoolWithArgmax.kernel
@@ -256,7 +254,7 @@ def _to_positions(
 ) -> Array:
     size = math.prod(x.shape)
     if not include_batch_in_index:
-        position = position + _image_starts(x.shape)
+        position = position + _image_starts(xp, x.shape)
     check_indices(xp, position, size, "argmax")
     flat = xp.scatter(xp.zeros(size, grad.dtype), xp.ravel(position), xp.ravel(grad), "add")
     return flat.reshape(x.shape)
