@@ -9,12 +9,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.native import framing, loops, memory, panels, pool, target, transposing, workers
+from headrace.native import (
+    framing,
+    lookahead,
+    loops,
+    memory,
+    packing,
+    panels,
+    pool,
+    target,
+    workers,
+)
 from headrace.native.code import INT
 from headrace.native.framing import Frame
 from headrace.native.kernels import kernel
 from headrace.native.lazy.sizes import example, same
-from headrace.native.memory import first_lanes
 from headrace.native.panels import MOST_ROWS, Tile
 from headrace.native.translator import routine, unrolled
 
@@ -24,6 +33,11 @@ _TALLEST, _MOST_AXES = 480, 8
 _TABLE = _TALLEST + 3 * MOST_ROWS
 #: Packing the left side is repaid if this many panels then read it.
 _REPAYING_PANELS = 3
+#: Cycles for an element of either side to come from beyond the second cache.
+_READING = 0.25
+#: A side of more bytes is unlikely to be near.
+_CACHED_BYTES = 2 << 20
+_STREAMS = 32
 
 
 class Axis(NamedTuple):
@@ -60,6 +74,18 @@ class Problem(NamedTuple):
         return batch, rows, depth
 
 
+class _Blocking(NamedTuple):
+    #: The most rows, depth and columns of a block.
+    tallest: int
+    deepest: int
+    widest: int
+    packs_left: bool = False
+    packs_right: bool = False
+    #: Whether the next block of each side is fetched ahead.
+    fetches_left: bool = False
+    fetches_right: bool = False
+
+
 class _Job(NamedTuple):
     """The words of a task. Then come a `Frame`, the axes from the fastest, and a sequel."""
 
@@ -81,13 +107,16 @@ class _Job(NamedTuple):
     #: Each share of the depth has a result of its own.
     shares: Any
     share_step: Any
-    #: Each matrix of the result is cut into strips, of rows or of columns.
-    strips: Any
-    by_rows: Any
+    #: Each matrix of the result is cut into so many parts each way.
+    row_parts: Any
+    column_parts: Any
     tallest: Any
     deepest: Any
+    widest: Any
     packs_left: Any
     packs_right: Any
+    fetches_left: Any
+    fetches_right: Any
     wide: Any
     narrow: Any
     row_rank: Any
@@ -129,150 +158,148 @@ def _list_offsets(lefts: Any, results: Any, axes: Any, rank: Any, first: Any, co
         lefts[at], results[at] = lefts[count - 1], results[count - 1]
 
 
-@routine
-def _pack_right(to: Any, b: Any, depth: Any, width: Any, job: _Job, tile: Tile) -> None:
-    """Whole vectors for each step of the depth. What lies past `width` is of no account."""
-    lanes = tile.lanes
-    if job.across == 1 and width == tile.columns:
-        for k in range(depth):
-            for v in unrolled(tile.vectors):
-                to.store(k * tile.columns + v * lanes, b.load(k * job.down + v * lanes, lanes))
-        return
-    for first in range(0, width, lanes):
-        if job.across == 1:
-            mask = first_lanes(width - first, lanes)
-            for k in range(depth):
-                to.store(k * tile.columns + first, b.load(k * job.down + first, lanes, mask))
-        else:
-            source = b[first * job.across :]
-            transposing.strip(
-                to[first:], tile.columns, source, job.across, depth, width - first, lanes
-            )
+class _Room:
+    """A thread's memory."""
+
+    def __init__(self, job: _Job, tile: Tile) -> None:
+        size = tile.dtype.itemsize
+        self.block, starts = memory.allocate(
+            job.widest // tile.columns * packing.panel_size(job.deepest, tile) * size,
+            packing.left_size(job.tallest, job.deepest) * size * job.packs_left,
+            lookahead.ROOM * 8,
+            *[_TABLE * 8] * 6,
+        )
+        self.right, self.left = (memory.at(start, tile.dtype) for start in starts[:2])
+        self.lines, self.rows, self.depths, self.results, self.unused, *self.packed_tables = (
+            memory.at(start, INT) for start in starts[2:]
+        )
+        self.window = framing.window()
 
 
 @routine
-def _pack_left(
-    to: Any, a: Any, rows: Any, depths: Any, height: Any, depth: Any, tile: Tile
+def _block(
+    words: Any,
+    sides: Any,
+    columns: Any,
+    depths: Any,
+    next_depths: Any,
+    room: _Room,
+    job: _Job,
+    tile: Tile,
 ) -> None:
-    """For rows that mostly lie side by side. Each store runs over into the place of the next."""
-    lanes = 1 << (tile.rows - 1).bit_length()
-    for first in range(0, depth, 16):
-        for top in range(0, height, tile.rows):
-            count, place = min(height - top, tile.rows), to[top * (tile.depth + 1) :]
-            is_run = True
-            for row in range(1, count):
-                is_run &= rows[top + row] == rows[top] + row
-            if is_run:
-                mask, line = first_lanes(count, lanes), a[rows[top] :]
-                for k in range(first, min(first + 16, depth)):
-                    place.store(k * tile.rows, line.load(depths[k], lanes, mask))
-            else:
-                for k in range(first, min(first + 16, depth)):
-                    for row in range(count):
-                        place[k * tile.rows + row] = a[rows[top + row] + depths[k]]
+    """A block of the left side, which the words describe, times those columns of the right."""
+    (left, b, c), (begin, end), (first, deep) = sides, columns, depths
+    steps, packs = (job.down, job.across), not tile.is_columnwise and job.packs_right
+    for start in range(begin, end, job.widest):
+        stop, right = min(start + job.widest, end), b[first * job.down + start * job.across :]
+        reached = words[panels.AHEAD]
+        if packs:
+            packing.right(room.right, right, deep, stop - start, steps, tile)
+        if not tile.is_columnwise and job.fetches_right:
+            row, column = first if stop < end else next_depths[0], stop if stop < end else begin
+            sizes = deep if stop < end else next_depths[1], min(job.widest, end - column)
+            corner = b[row * job.down + column * job.across :]
+            lookahead.interpose(words, room.lines, corner, sizes, steps)
+        words[panels.RIGHT_STEP], packed = tile.columns if packs else job.down, room.right
+        for column in range(start, stop, tile.columns):
+            words[panels.RIGHT] = packed.address if packs else right[column - start :].address
+            words[panels.LEFT] = left + column * (tile.dtype.itemsize * tile.is_columnwise)
+            words[panels.RESULT] = c[column:].address
+            words[panels.COLUMNS] = width = min(tile.columns, stop - column)
+            panels.multiply(words, width, job.wide, job.narrow, tile)
+            packed = packed[packing.panel_size(deep, tile) :]
+        words[panels.AHEAD] = max(words[panels.AHEAD], reached)
 
 
 @routine
-def _blocks(
-    a: Any, b: Any, c: Any, matrix: Any, ranges: Any, rooms: Any, job: _Job, tile: Tile
-) -> Any:
+def _blocks(sides: Any, matrix: Any, ranges: Any, room: _Room, job: _Job, tile: Tile) -> Any:
     """Of one matrix. It gives 1 for lack of memory."""
-    room, window = rooms
+    (a, b, c), ((first_row, end_row), (begin, end), (first_depth, end_depth)) = sides, ranges
     frame = Frame(*[memory.arguments()[_WORDS + word] for word in unrolled(len(Frame._fields))])
-    (first_row, end_row), (begin, end), (first_depth, end_depth) = ranges
-    row_axes = memory.arguments()[_AXES:]
+    row_axes, words = memory.arguments()[_AXES:], panels.new_words()
     depth_axes = row_axes[3 * job.row_rank :]
-    a_rows, c_rows, depths, unused = [memory.stack(_TABLE, INT) for _ in unrolled(4)]
-    packed = memory.stack(tile.depth * tile.columns, tile.dtype)
-    words = memory.stack(panels.WORDS, INT)
+    sequel, steps = depth_axes[3 * job.depth_rank :], (row_axes[1], depth_axes[1])
     deepest = max(panels.even_share(end_depth - first_depth, job.deepest, 1), 1)
     tallest = panels.even_share(end_row - first_row, job.tallest, tile.rows)
-    words[panels.RESULT_ROWS] = c_rows.address
+    tables = room.rows, room.depths
+    for word, own, packed in zip(
+        (panels.LEFT_ROWS, panels.DEPTHS), tables, room.packed_tables, strict=True
+    ):
+        words[word] = packed.address if job.packs_left else own.address
+    words[panels.RESULT_ROWS] = room.results.address
     for top in range(first_row, end_row, tallest):
         height = min(tallest, end_row - top)
-        _list_offsets(a_rows, c_rows, row_axes, job.row_rank, top, height)
+        _list_offsets(room.rows, room.results, row_axes, job.row_rank, top, height)
         for first in range(first_depth, max(end_depth, first_depth + 1), deepest):
             deep, left = min(deepest, end_depth - first), a.address
             if deep > 0 and (top == first_row or deepest < end_depth - first_depth):
-                _list_offsets(depths, unused, depth_axes, job.depth_rank, first, deep)
-            words[panels.LEFT_ROWS], words[panels.DEPTHS] = a_rows.address, depths.address
+                _list_offsets(room.depths, room.unused, depth_axes, job.depth_rank, first, deep)
             if frame.lines and deep > 0:
-                table = memory.at(a_rows.address if job.rows_travel else depths.address, INT)
-                count = height if job.rows_travel else deep
-                rest = end_row - top - height if job.rows_travel else end_depth - first - deep
-                low, high = table[0], table[count - 1]
-                later = (high - low) * rest // count
-                left = framing.reach(window, a, frame, low, high + job.extent, later)
+                low = room.rows[0] if job.rows_travel else room.depths[0]
+                high = room.rows[height - 1] if job.rows_travel else room.depths[deep - 1]
+                rest = (end_row - top) // height if job.rows_travel else (end_depth - first) // deep
+                left = framing.reach(
+                    room.window, a, frame, low, high + job.extent, (high - low) * (rest - 1)
+                )
                 if not left:
                     return 1
-            if not tile.is_columnwise and job.packs_left:
-                left = _packed_left(
-                    room, words, memory.at(left, tile.dtype), a_rows, depths, height, deep, tile
-                )
+            is_last = first + deep >= end_depth
+            next_top = top + height if is_last else top
+            next_first = first_depth if is_last else first + deep
+            next_deep = min(deepest, end_depth - next_first) if next_top < end_row else 0
+            if not tile.is_columnwise:
+                if job.packs_left:
+                    source = memory.at(left, tile.dtype)
+                    packing.left(room.left, source, tables, room.packed_tables, height, deep, tile)
+                    left = room.left.address
+                sizes = min(tallest, end_row - next_top), next_deep * job.fetches_left
+                corner = a[next_top * steps[0] + next_first * steps[1] :]
+                lookahead.begin(words, room.lines, corner, sizes, steps)
             words[panels.ROWS], words[panels.DEPTH] = height, deep
             words[panels.ADDS] = first - first_depth
-            for column in range(begin, end, tile.columns):
-                width = min(tile.columns, end - column)
-                right = b[first * job.down + column * job.across :]
-                words[panels.RIGHT], words[panels.RIGHT_STEP] = right.address, job.down
-                if not tile.is_columnwise and (
-                    job.across != 1 or (job.packs_right and height > 2 * tile.rows)
-                ):
-                    _pack_right(packed, right, deep, width, job, tile)
-                    words[panels.RIGHT], words[panels.RIGHT_STEP] = packed.address, tile.columns
-                words[panels.LEFT] = left + column * (tile.dtype.itemsize * tile.is_columnwise)
-                words[panels.RESULT] = c[column:].address
-                panels.multiply(words, width, job.wide, job.narrow, tile)
-        loops.follow(
-            depth_axes[3 * job.depth_rank :], matrix * job.rows + top, height, begin, end - begin
-        )
+            _block(
+                words,
+                (left, b, c),
+                (begin, end),
+                (first, deep),
+                (next_first, next_deep),
+                room,
+                job,
+                tile,
+            )
+        loops.follow(sequel, matrix * job.rows + top, height, begin, end - begin)
     return 0
 
 
 @routine
-def _packed_left(
-    room: Any, words: Any, a: Any, rows: Any, depths: Any, height: Any, deep: Any, tile: Tile
-) -> Any:
-    """`room` has the two tables of a packed left side, and then that."""
-    places, steps = memory.at(room, INT), memory.at(room, INT)[_TABLE:]
-    for row in range(height + MOST_ROWS):
-        tiles, within = divmod(min(row, height - 1), tile.rows)
-        places[row] = tiles * (tile.rows * (tile.depth + 1)) + within
-    panels.count_out(steps, deep, tile.rows)
-    packed = steps[_TABLE:].view(tile.dtype)
-    _pack_left(packed, a, rows, depths, height, deep, tile)
-    words[panels.LEFT_ROWS], words[panels.DEPTHS] = places.address, steps.address
-    return packed.address
+def _part(total: Any, unit: int, number: Any, parts: Any) -> Any:
+    units = (total + (unit - 1)) // unit
+    return units * number // parts * unit, min(units * (number + 1) // parts * unit, total)
 
 
 @kernel
 def _contract(start: Any, stop: Any, *, tile: Tile) -> Any:
-    job, room = _Job(*[memory.arguments()[word] for word in unrolled(_WORDS)]), 0
-    if job.packs_left:
-        size = (tile.depth + 1) * (job.tallest + 2 * MOST_ROWS) * tile.dtype.itemsize
-        room = memory.external("malloc", INT, size + 16 * _TABLE)
-        if not room:
-            return 1
-    window, failure = framing.window(), 0
-    for part in range(start // job.strips, (stop + job.strips - 1) // job.strips):
-        first, last = max(start - part * job.strips, 0), min(stop - part * job.strips, job.strips)
-        top, bottom, begin, end = 0, job.rows, 0, job.columns
-        if job.by_rows:
-            top, bottom = first * tile.rows, min(last * tile.rows, job.rows)
-        else:
-            begin, end = first * tile.columns, min(last * tile.columns, job.columns)
+    job, failure = _Job(*[memory.arguments()[word] for word in unrolled(_WORDS)]), 0
+    room = _Room(job, tile)
+    if not room.block:
+        return 1
+    for number in range(start, stop):
+        rest, across = divmod(number, job.column_parts)
+        part, down = divmod(rest, job.row_parts)
+        top, bottom = _part(job.rows, tile.rows, down, job.row_parts)
+        begin, end = _part(job.columns, tile.columns, across, job.column_parts)
         matrix, share = divmod(part, job.shares)
         outer, inner = divmod(matrix, job.inner_batch)
         a = memory.at(job.left, tile.dtype)[outer * job.left_outer + inner * job.left_inner :]
         b = memory.at(job.right, tile.dtype)[outer * job.right_outer + inner * job.right_inner :]
         c = memory.at(job.result, tile.dtype)[outer * job.result_outer + inner * job.result_inner :]
         depths = job.depth * share // job.shares, job.depth * (share + 1) // job.shares
-        if top < bottom and not failure:
+        if top < bottom and begin < end and not failure:
             ranges = (top, bottom), (begin, end), depths
             own = c[share * job.share_step :]
-            failure = _blocks(a, b, own, matrix, ranges, (room, window), job, tile)
-    memory.external("free", None, room)
-    framing.release(window)
+            failure = _blocks((a, b, own), matrix, ranges, room, job, tile)
+    memory.external("free", None, room.block)
+    framing.release(room.window)
     return failure
 
 
@@ -301,30 +328,45 @@ def launch(
     tile = panels.tile_for(problem.dtype, target.current(), problem.is_columnwise)
     task, wide, narrow = addresses(tile)
     (batch, rows, depth), columns = problem.sizes, problem.columns
-    # Each thread then packs the smaller side, if it packs any twice.
-    by_rows = example(rows) >= min(example(columns), 256) or example(columns) < 2 * tile.columns
-    if tile.is_columnwise:
-        by_rows = example(rows) >= example(depth)
-    total, width = (rows, tile.rows) if by_rows else (columns, tile.columns)
-    strips = (total + (width - 1)) // width
+    work = batch * (rows + 8) * (columns + tile.lanes // 2) * depth // tile.lanes
+    work *= 1 + 2 * tile.is_columnwise
+    blocking = _blocking(problem, tile)
+    parts = (
+        _division(problem, tile, shares, blocking)
+        if example(work) >= pool.WORTH_SHARING
+        else (1, 1)
+    )
     (outer, right_outer), (inner, right_inner) = [(Axis(1, 0), 0)] * (2 - len(problem.batch)) + [
         *problem.batch
     ]
     row_axes, depth_axes = (axes[::-1] or [Axis(1, 0)] for axes in (problem.rows, problem.depth))
     job = _Job(
         None, None, None, rows, columns, depth, *problem.right, inner.size, outer.left, inner.left,
-        right_outer, right_inner, outer.result, inner.result, shares, share_step, strips,
-        int(by_rows), *_blocking(problem, tile), wide, narrow, len(row_axes), len(depth_axes),
+        right_outer, right_inner, outer.result, inner.result, shares, share_step, *parts,
+        *map(int, blocking), wide, narrow, len(row_axes), len(depth_axes),
         *_travel(problem),
     )  # fmt: skip
-    work = batch * (rows + 8) * (columns + tile.lanes // 2) * depth // tile.lanes
     axes = [word for axis in (*row_axes, *depth_axes) for word in axis]
-    return (
-        task,
-        batch * shares * strips,
-        work * (1 + 2 * tile.is_columnwise),
-        [*job[3:], *(problem.frame or Frame()), *axes],
-    )
+    words = [*job[3:], *(problem.frame or Frame()), *axes]
+    return task, batch * shares * math.prod(parts), work, words
+
+
+def _division(problem: Problem, tile: Tile, shares: int, blocking: _Blocking) -> tuple[int, int]:
+    """Into how many parts the rows and the columns go. Each part reads both sides anew."""
+    batch, rows, _ = map(example, problem.sizes)
+    columns, threads, matrices = example(problem.columns), pool.thread_count(), batch * shares or 1
+
+    def cycles(parts: tuple[int, int]) -> float:
+        """For a step of the depth. Finer parts make up for a thread that is held up."""
+        high = -(-rows // (tile.rows * parts[0])) * tile.rows
+        wide = min(-(-columns // (tile.columns * parts[1])) * tile.columns, columns)
+        reading = -(-high // blocking.tallest) * wide + high * (1 + blocking.packs_left)
+        turns = -(-matrices * math.prod(parts) // threads)
+        return (high * wide / (2 * tile.lanes) + _READING * reading) * (turns + 0.1)
+
+    counts = sorted({1, *(-(-threads * each // matrices) for each in (1, 2, 4))})
+    ways = [(n // k, k) for n in counts for k in range(1, n + 1) if n % k == 0]
+    return min(ways, key=cycles)
 
 
 def _extent(axes: Sequence[Axis]) -> Any:
@@ -350,22 +392,34 @@ def can_frame(problem: Problem) -> bool:
     return is_in_order and all(axis.left >= 0 for axis in (*problem.rows, *problem.depth))
 
 
-def _blocking(problem: Problem, tile: Tile) -> tuple[int, int, int, int]:
-    """The most rows and depth of a block, and whether each side is packed."""
-    _, rows, depth = map(example, problem.sizes)
+def _blocking(problem: Problem, tile: Tile) -> _Blocking:
+    batch, rows, depth = map(example, problem.sizes)
     columns, size = example(problem.columns), tile.dtype.itemsize
     if tile.is_columnwise:
         pixels = min(max(_FIRST_CACHE_BYTES // (2 * columns * size or 1), 30), tile.depth)
-        return (pixels, tile.depth, 0, 0) if rows >= depth else (_TALLEST, pixels, 0, 0)
-    deep = min(depth, tile.depth)
+        return _Blocking(
+            *((pixels, tile.depth) if rows >= depth else (_TALLEST, pixels)), 8 * tile.columns
+        )
+    down, across = problem.right
+    steps = [axes[-1].left if axes else 1 for axes in (problem.rows, problem.depth)]
+    is_transposed = same(steps[0], 1) and not same(steps[1], 1)
+    is_matrix = len(problem.rows) == len(problem.depth) == 1 and not problem.frame
+    # So few rows read the right side where it lies, in no more streams than a processor follows.
+    is_streamed = rows <= 2 * tile.rows and same(across, 1)
+    deepest = _STREAMS if is_streamed and columns > 4 * tile.columns else tile.depth
+    deep = max(min(depth, deepest), 1)
     tallest = min(_BLOCK_BYTES // (max(deep, tile.depth // 2) * size), _TALLEST)
-    is_transposed = problem.rows and same(problem.rows[-1].left, 1)
-    is_transposed = is_transposed and problem.depth and not same(problem.depth[-1].left, 1)
-    packs_left = is_transposed and columns >= _REPAYING_PANELS * tile.columns
-    packs_right = deep * abs(example(problem.right[0])) * size > _FIRST_CACHE_BYTES
-    return (
+    # The right side has the room that the left does not need.
+    widest = max(_BLOCK_BYTES // (deepest * size) - rows, _BLOCK_BYTES // 3 // (deepest * size))
+    is_spread = deep * abs(example(down)) * size > _FIRST_CACHE_BYTES
+    return _Blocking(
         tallest // (2 * MOST_ROWS) * 2 * MOST_ROWS,
-        tile.depth,
-        int(bool(packs_left)),
-        int(packs_right),
+        deepest,
+        max(widest // tile.columns, 1) * tile.columns,
+        packs_left=is_transposed and columns >= _REPAYING_PANELS * tile.columns,
+        packs_right=not is_streamed and (is_spread or not same(across, 1)),
+        fetches_left=is_matrix
+        and (is_transposed or same(steps[1], 1))
+        and batch * rows * depth * size > _CACHED_BYTES,
+        fetches_right=not is_streamed and batch * depth * columns * size > _CACHED_BYTES,
     )

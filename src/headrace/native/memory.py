@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -95,6 +96,13 @@ def stack(count: int, dtype: Any) -> Pointer:
     """Unset room for a few elements, until the kernel returns."""
     size = count * np.dtype(dtype).itemsize
     return Pointer(code.current().reserve(f"[{size} x i8], align 64"), dtype, count)
+
+
+def allocate(*sizes: Any) -> tuple[Value, list[Value]]:
+    """A block to `free`, or 0, and in it an aligned address for each number of bytes."""
+    ends = list(itertools.accumulate((size + 63) & -64 for size in sizes))
+    block = external("malloc", INT, ends[-1] + 64)
+    return block, [((block + 63) & -64) + offset for offset in (0, *ends[:-1])]
 
 
 def copy(target: Pointer, source: Pointer, count: Any) -> None:

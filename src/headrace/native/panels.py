@@ -56,39 +56,44 @@ def tile_for(dtype: np.dtype, chosen: target.Target, is_columnwise: bool = False
 
 
 #: The words that `panel` takes.
-LEFT, LEFT_ROWS, DEPTHS, RIGHT, RIGHT_STEP, RESULT, RESULT_ROWS, ROWS, COLUMNS, DEPTH, ADDS = range(
-    11
-)
-WORDS = 11
+WORDS = 13
+LEFT, LEFT_ROWS, DEPTHS, RIGHT, RIGHT_STEP, RESULT, RESULT_ROWS = range(7)
+ROWS, COLUMNS, DEPTH, ADDS, AHEAD, AHEAD_END = range(7, WORDS)
+#: A line is fetched ahead in each round of so many steps, which is about what memory can deliver.
+_ROUND = 4
 
 
 @kernel
 def panel(
     left: Any, left_rows: Any, depths: Any, right: Any, right_step: Any, result: Any,
-    result_rows: Any, rows: Any, columns: Any, depth: Any, adds: Any, *, tile: Tile,
+    result_rows: Any, rows: Any, columns: Any, depth: Any, adds: Any, ahead: Any, ahead_end: Any,
+    *, tile: Tile,
 ) -> None:  # fmt: skip
     """All the rows, times as many columns as the tile has. Only one vector may be a part.
 
     The tables of rows go on repeating their last, which is then worked out and stored again.
+    `ahead` moves through a list of addresses to fetch, as far as `ahead_end`, and is left there.
     """
     lanes, across, down = tile.lanes, unrolled(tile.vectors), unrolled(tile.rows)
     a, b, c = [memory.at(address, tile.dtype) for address in (left, right, result)]
     a_rows, a_depths, c_rows = [memory.at(table, INT) for table in (left_rows, depths, result_rows)]
     mask = first_lanes(columns, lanes) if tile.vectors == 1 else None
+    whole = depth & -_ROUND
     for top in range(0, rows, tile.rows):
+        factors = b
         lines = [a[a_rows[top + row] :] for row in down]
         sums = Registers([memory.zeros(tile.dtype, lanes)] * (tile.rows * tile.vectors))
         for row in down:
             c.prefetch(c_rows[top + row] + (tile.columns - 1))
-        for k in range(depth):
-            at = a_depths[k]
-            factors = [b.load(k * right_step + v * lanes, lanes, mask) for v in across]
-            for row in down:
-                number = None if tile.is_columnwise else lines[row][at].spread(lanes)
-                for v in across:
-                    own = lines[row][at:].load(v * lanes, lanes, mask) if number is None else number
-                    place = row * tile.vectors + v
-                    sums[place] = multiply_add(own, factors[v], sums[place])
+        for k in range(0, whole, _ROUND):
+            memory.at(memory.at(ahead, INT)[0], tile.dtype).prefetch(0)
+            ahead = min(ahead + 8, ahead_end)
+            for step in unrolled(_ROUND):
+                _step(sums, lines, a_depths[k:][step], factors, tile, mask)
+                factors = factors[right_step:]
+        for k in range(whole, depth):
+            _step(sums, lines, a_depths[k], factors, tile, mask)
+            factors = factors[right_step:]
         if adds:
             for row in down:
                 for v in across:
@@ -99,6 +104,28 @@ def panel(
             _store(c, c_rows[top:], sums, tile, None)
         else:
             _store(c, c_rows[top:], sums, tile, mask)
+    memory.arguments()[AHEAD] = ahead
+
+
+def _step(sums: Registers, lines: Any, at: Any, right: Any, tile: Tile, mask: Any) -> None:
+    lanes, across = tile.lanes, range(tile.vectors)
+    factors = [right.load(v * lanes, lanes, mask) for v in across]
+    for row, line in enumerate(lines):
+        if tile.is_columnwise:
+            own = [line[at:].load(v * lanes, lanes, mask) for v in across]
+        else:
+            own = [line[at].spread(lanes)] * tile.vectors
+        for v in across:
+            place = row * tile.vectors + v
+            sums[place] = multiply_add(own[v], factors[v], sums[place])
+
+
+@routine
+def new_words() -> Any:
+    """With nothing to fetch ahead."""
+    words = memory.stack(WORDS, INT)
+    words[AHEAD] = words[AHEAD_END] = words[AHEAD_END:].address
+    return words
 
 
 def _store(c: Any, rows: Any, sums: Registers, tile: Tile, mask: Any) -> None:

@@ -113,9 +113,7 @@ class _Room:
             self.output_pitch,
             *[table] * 3,
         ]
-        sizes = [(count * self.size + 63) & -64 for count in counts]
-        self.block = memory.external("malloc", INT, sum(sizes) + 64)
-        starts = [((self.block + 63) & -64) + sum(sizes[:n]) for n in range(len(sizes))]
+        self.block, starts = memory.allocate(*(count * self.size for count in counts))
         self.inputs, self.outputs, self.filter, self.zeros, self.spare, *self.tables = starts
         self.zero_count = counts[3]
 
@@ -197,7 +195,7 @@ def _tiles(room: _Room, tiles: Any, chunks: Any, filters: Any, is_gradient: bool
     """Gives whether a result is not finite."""
     job, shape, tile = room.job, room.shape, room.tile
     left_rows, depths, result_rows = [memory.at(table, INT) for table in room.tables]
-    words, is_spoilt = memory.stack(panels.WORDS, INT), 0
+    words, is_spoilt = panels.new_words(), 0
     words[panels.LEFT_ROWS], words[panels.DEPTHS], words[panels.RESULT_ROWS] = room.tables
     words[panels.RIGHT_STEP] = room.output_pitch if is_gradient else tile.columns
     block = panels.even_share(tiles[1] - tiles[0], job.block, 1 if is_gradient else tile.rows)
