@@ -28,7 +28,7 @@ from headrace.native.panels import MOST_ROWS, Tile
 from headrace.native.translator import routine, unrolled
 
 #: A block of the left side stays in the second cache. Work on each column stays in the first.
-_BLOCK_BYTES, _FIRST_CACHE_BYTES = 192 << 10, 32 << 10
+_BLOCK_BYTES, _FIRST_CACHE_BYTES = 256 << 10, 32 << 10
 _TALLEST, _MOST_AXES = 480, 8
 _TABLE = _TALLEST + 3 * MOST_ROWS
 #: Packing the left side is repaid if this many panels then read it.
@@ -38,6 +38,7 @@ _READING = 0.25
 #: A side of more bytes is unlikely to be near.
 _CACHED_BYTES = 2 << 20
 _STREAMS = 32
+_NARROW_PANELS, _NARROW_BAND, _SHALLOW = 6, 48, 64
 
 
 class Axis(NamedTuple):
@@ -79,6 +80,7 @@ class _Blocking(NamedTuple):
     tallest: int
     deepest: int
     widest: int
+    band: int = _TALLEST
     packs_left: bool = False
     packs_right: bool = False
     #: Whether the next block of each side is fetched ahead.
@@ -113,6 +115,7 @@ class _Job(NamedTuple):
     tallest: Any
     deepest: Any
     widest: Any
+    band: Any
     packs_left: Any
     packs_right: Any
     fetches_left: Any
@@ -188,7 +191,7 @@ def _block(
     tile: Tile,
 ) -> None:
     """A block of the left side, which the words describe, times those columns of the right."""
-    (left, b, c), (begin, end), (first, deep) = sides, columns, depths
+    (left, b, c, height, sequel, row_number), (begin, end), (first, deep) = sides, columns, depths
     steps, packs = (job.down, job.across), not tile.is_columnwise and job.packs_right
     for start in range(begin, end, job.widest):
         stop, right = min(start + job.widest, end), b[first * job.down + start * job.across :]
@@ -200,14 +203,22 @@ def _block(
             sizes = deep if stop < end else next_depths[1], min(job.widest, end - column)
             corner = b[row * job.down + column * job.across :]
             lookahead.interpose(words, room.lines, corner, sizes, steps)
-        words[panels.RIGHT_STEP], packed = tile.columns if packs else job.down, room.right
-        for column in range(start, stop, tile.columns):
-            words[panels.RIGHT] = packed.address if packs else right[column - start :].address
-            words[panels.LEFT] = left + column * (tile.dtype.itemsize * tile.is_columnwise)
-            words[panels.RESULT] = c[column:].address
-            words[panels.COLUMNS] = width = min(tile.columns, stop - column)
-            panels.multiply(words, width, job.wide, job.narrow, tile)
-            packed = packed[packing.panel_size(deep, tile) :]
+        words[panels.RIGHT_STEP] = tile.columns if packs else job.down
+        rows = room.packed_tables[0].address if job.packs_left else room.rows.address
+        for top in range(0, height, job.band):
+            words[panels.LEFT_ROWS], words[panels.RESULT_ROWS] = (
+                rows + 8 * top,
+                room.results[top:].address,
+            )
+            words[panels.ROWS], packed = min(job.band, height - top), room.right
+            for column in range(start, stop, tile.columns):
+                words[panels.RIGHT] = packed.address if packs else right[column - start :].address
+                words[panels.LEFT] = left + column * (tile.dtype.itemsize * tile.is_columnwise)
+                words[panels.RESULT] = c[column:].address
+                words[panels.COLUMNS] = width = min(tile.columns, stop - column)
+                panels.multiply(words, width, job.wide, job.narrow, tile)
+                packed = packed[packing.panel_size(deep, tile) :]
+            loops.follow(sequel, row_number + top, words[panels.ROWS], start, stop - start)
         words[panels.AHEAD] = max(words[panels.AHEAD], reached)
 
 
@@ -221,7 +232,8 @@ def _blocks(sides: Any, matrix: Any, ranges: Any, room: _Room, job: _Job, tile: 
     sequel, steps = depth_axes[3 * job.depth_rank :], (row_axes[1], depth_axes[1])
     deepest = max(panels.even_share(end_depth - first_depth, job.deepest, 1), 1)
     tallest = panels.even_share(end_row - first_row, job.tallest, tile.rows)
-    tables = room.rows, room.depths
+    tables, none = (room.rows, room.depths), memory.stack(1, INT)
+    none[0] = 0
     for word, own, packed in zip(
         (panels.LEFT_ROWS, panels.DEPTHS), tables, room.packed_tables, strict=True
     ):
@@ -259,7 +271,14 @@ def _blocks(sides: Any, matrix: Any, ranges: Any, room: _Room, job: _Job, tile: 
             words[panels.ADDS] = first - first_depth
             _block(
                 words,
-                (left, b, c),
+                (
+                    left,
+                    b,
+                    c,
+                    height,
+                    memory.at(sequel.address if is_last else none.address, INT),
+                    matrix * job.rows + top,
+                ),
                 (begin, end),
                 (first, deep),
                 (next_first, next_deep),
@@ -267,7 +286,6 @@ def _blocks(sides: Any, matrix: Any, ranges: Any, room: _Room, job: _Job, tile: 
                 job,
                 tile,
             )
-        loops.follow(sequel, matrix * job.rows + top, height, begin, end - begin)
     return 0
 
 
@@ -408,18 +426,25 @@ def _blocking(problem: Problem, tile: Tile) -> _Blocking:
     is_streamed = rows <= 2 * tile.rows and same(across, 1)
     deepest = _STREAMS if is_streamed and columns > 4 * tile.columns else tile.depth
     deep = max(min(depth, deepest), 1)
-    tallest = min(_BLOCK_BYTES // (max(deep, tile.depth // 2) * size), _TALLEST)
-    # The right side has the room that the left does not need.
-    widest = max(_BLOCK_BYTES // (deepest * size) - rows, _BLOCK_BYTES // 3 // (deepest * size))
+    packs_left = is_transposed and columns >= _REPAYING_PANELS * tile.columns
+    widest = _BLOCK_BYTES // (deepest * size * tile.columns) * tile.columns
     is_spread = deep * abs(example(down)) * size > _FIRST_CACHE_BYTES
+    is_narrow = columns <= _NARROW_PANELS * tile.columns
     return _Blocking(
-        tallest // (2 * MOST_ROWS) * 2 * MOST_ROWS,
+        _TALLEST // 2 if packs_left or is_narrow else _TALLEST,
         deepest,
-        max(widest // tile.columns, 1) * tile.columns,
-        packs_left=is_transposed and columns >= _REPAYING_PANELS * tile.columns,
+        widest,
+        _NARROW_BAND
+        if is_narrow or deep < _SHALLOW
+        else 2 * MOST_ROWS
+        if tile.rows % 3
+        else MOST_ROWS,
+        packs_left,
         packs_right=not is_streamed and (is_spread or not same(across, 1)),
         fetches_left=is_matrix
-        and (is_transposed or same(steps[1], 1))
+        and (is_transposed or (is_narrow and same(steps[1], 1)))
         and batch * rows * depth * size > _CACHED_BYTES,
-        fetches_right=not is_streamed and batch * depth * columns * size > _CACHED_BYTES,
+        fetches_right=not is_streamed
+        and rows < _TALLEST
+        and batch * depth * columns * size > _CACHED_BYTES,
     )
