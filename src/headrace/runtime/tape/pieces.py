@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from headrace.base import dtypes
-from headrace.graph import registry
+from headrace.graph import Tensor, registry
 from headrace.runtime.planning.ir import Call, If, Node, Read, Value, free_values, walk
 from headrace.runtime.planning.stages import Stage
 from headrace.runtime.state.cells import Cell
@@ -35,6 +35,11 @@ def _is_free(node: Node) -> bool:
     return node.is_inert or isinstance(node, Read)
 
 
+def _is_wording(node: Node, value: Value) -> bool:
+    """Whether it is a constant in an assertion's message, which only NumPy ever words."""
+    return node.op.type == "Assert" and isinstance(value, Tensor) and value.op.type == "Const"
+
+
 def may_fuse(node: Node, with_lists: bool = False) -> bool:
     """Whether it is worth tracing, apart from what is inside it."""
     if isinstance(node, Call):
@@ -45,7 +50,8 @@ def may_fuse(node: Node, with_lists: bool = False) -> bool:
             return False
     elif not (isinstance(node, If) or _is_free(node)):
         return False
-    found = {each.dtype.base_dtype for each in (*node.inputs, *node.outputs, *node.cells)}
+    inputs = (value for value in node.inputs if not _is_wording(node, value))
+    found = {each.dtype.base_dtype for each in (*inputs, *node.outputs, *node.cells)}
     return node.is_inert or _TYPES.issuperset(found - {dtypes.variant} if with_lists else found)
 
 
