@@ -20,8 +20,11 @@ from headrace.graph import (
     lowerable,
     name_scope,
 )
+from headrace.native import responses
+from headrace.native.responses import Response
 from headrace.ops import array, basics, math
 from headrace.ops.common import either, widened
+from headrace.ops.natively import natively
 from headrace.ops.nn.pool_kernels import sum_pool
 from headrace.ops.nn.windows import Window
 
@@ -213,30 +216,36 @@ def _inverse_power(xp: Namespace, x: Array, beta: float) -> Array:
     return root if beta == 0.5 else root * xp.sqrt(root)
 
 
+@lowerable
+def _normalised(xp: Namespace, x: Array, response: Response) -> Array:
+    radius, bias, alpha, beta = response
+    return x * _inverse_power(xp, bias + alpha * _nearby_sum(xp, x * x, radius), beta)
+
+
+@lowerable
+def _normalised_back(xp: Namespace, x: Array, response: Response, y: Array, grad: Array) -> Array:
+    radius, bias, alpha, beta = response
+    norm = bias + alpha * _nearby_sum(xp, x * x, radius)
+    through_norms = _nearby_sum(xp, grad * y / norm, radius)
+    return grad * _inverse_power(xp, norm, beta) - 2 * alpha * beta * x * through_norms
+
+
+natively(_normalised, fuses=True)(responses.normalised)
+natively(_normalised_back, fuses=True)(responses.normalised)
+
+
+def _response_of(op: Operation) -> Response:
+    return Response(*(op.attrs[key] for key in ("depth_radius", "bias", "alpha", "beta")))
+
+
 @LRN.kernel
-def _response(
-    xp: Namespace, x: Array, *, depth_radius: int, bias: float, alpha: float, beta: float
-) -> Array:
-    x = widened(x)
-    return x * _inverse_power(xp, bias + alpha * _nearby_sum(xp, x * x, depth_radius), beta)
+def _response(xp: Namespace, x: Array, *, op: Operation) -> Array:
+    return _normalised(xp, widened(x), _response_of(op))
 
 
 @LRNGrad.kernel
-def _response_backward(
-    xp: Namespace,
-    grad: Array,
-    x: Array,
-    y: Array,
-    *,
-    depth_radius: int,
-    bias: float,
-    alpha: float,
-    beta: float,
-) -> Array:
-    grad, x = widened(grad), widened(x)
-    norm = bias + alpha * _nearby_sum(xp, x * x, depth_radius)
-    through_norms = _nearby_sum(xp, grad * y / norm, depth_radius)
-    return grad * _inverse_power(xp, norm, beta) - 2 * alpha * beta * x * through_norms
+def _response_backward(xp: Namespace, grad: Array, x: Array, y: Array, *, op: Operation) -> Array:
+    return _normalised_back(xp, widened(x), _response_of(op), widened(y), widened(grad))
 
 
 @LRN.gradient
