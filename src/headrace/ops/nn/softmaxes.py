@@ -19,12 +19,15 @@ from headrace.graph import (
     constant_value,
     convert_to_tensor,
     dims,
+    lowerable,
     name_scope,
     value_of,
 )
 from headrace.graph.batching import unchanged
+from headrace.native import softmaxes
 from headrace.ops import array, basics, debugging, math
 from headrace.ops.common import either, widened
+from headrace.ops.natively import natively
 
 Softmax = Op("Softmax(logits: T, *, T: floats) -> softmax: T")
 LogSoftmax = Op("LogSoftmax(logits: T, *, T: floats) -> logsoftmax: T")
@@ -34,27 +37,28 @@ for _op in (Softmax, LogSoftmax):
 
 def _exponentials(xp: Namespace, logits: Array) -> tuple[Array, Array, Array]:
     """The logits less each row's greatest, their exponentials, and each row's sum of those."""
-    logits = widened(logits)
     shifted = logits - xp.max(logits, -1, keepdims=True, initial=-np.inf)
     powers = xp.exp(shifted)
     return shifted, powers, xp.sum(powers, -1, keepdims=True)
 
 
-@Softmax.kernel
-def _softmax(xp: Namespace, logits: Array) -> Array:
+@lowerable
+def _probabilities(xp: Namespace, logits: Array) -> Array:
     _, powers, sums = _exponentials(xp, logits)
     return powers / sums
 
 
-Softmax.batched(unchanged)
-
-
-@LogSoftmax.kernel
+@lowerable
 def log_probabilities(xp: Namespace, logits: Array) -> Array:
     shifted, _, sums = _exponentials(xp, logits)
     return shifted - xp.log(sums)
 
 
+natively(_probabilities, fuses=True)(softmaxes.probabilities)
+natively(log_probabilities, fuses=True)(softmaxes.log_probabilities)
+Softmax.kernel(lambda xp, logits: _probabilities(xp, widened(logits)))
+LogSoftmax.kernel(lambda xp, logits: log_probabilities(xp, widened(logits)))
+Softmax.batched(unchanged)
 LogSoftmax.batched(unchanged)
 Softmax.by_rows = LogSoftmax.by_rows = True
 
@@ -133,11 +137,28 @@ def _dense_shape(logits: Fact, labels: Fact) -> list[Dims]:
     return [sizes[:1], sizes]
 
 
-@SoftmaxCrossEntropyWithLogits.kernel
-def _dense_loss(xp: Namespace, logits: Array, labels: Array) -> tuple[Array, Array]:
-    logits, labels = xp.broadcast_arrays(logits, widened(labels))
+@lowerable
+def _against_shares(xp: Namespace, logits: Array, labels: Array) -> tuple[Array, Array]:
     shifted, powers, sums = _exponentials(xp, logits)
     return xp.sum(labels * (xp.log(sums) - shifted), -1), powers / sums - labels
+
+
+@lowerable
+def _against_classes(xp: Namespace, logits: Array, labels: Array) -> tuple[Array, Array]:
+    classes = logits.shape[1]
+    shifted, powers, sums = _exponentials(xp, logits)
+    column = xp.clip(labels, 0, classes - 1)[:, None]
+    loss = xp.log(sums) - xp.take_along_axis(shifted, column, 1)
+    return loss[:, 0], powers / sums - (column == xp.arange(classes, dtype=labels.dtype))
+
+
+natively(_against_shares, fuses=True)(softmaxes.cross_entropies)
+natively(_against_classes, fuses=True)(softmaxes.cross_entropies)
+
+
+@SoftmaxCrossEntropyWithLogits.kernel
+def _dense_loss(xp: Namespace, logits: Array, labels: Array) -> tuple[Array, Array]:
+    return _against_shares(xp, *xp.broadcast_arrays(widened(logits), widened(labels)))
 
 
 @SparseSoftmaxCrossEntropyWithLogits.shape
@@ -169,10 +190,7 @@ def _sparse_loss(xp: Namespace, logits: Array, labels: Array) -> tuple[Array, Ar
             low,
             high,
         )
-    shifted, powers, sums = _exponentials(xp, logits)
-    column = xp.clip(labels, 0, classes - 1)[:, None]
-    loss = xp.log(sums) - xp.take_along_axis(shifted, column, 1)
-    return loss[:, 0], powers / sums - (column == xp.arange(classes, dtype=labels.dtype))
+    return _against_classes(xp, widened(logits), labels)
 
 
 def _is_zero(grad: Tensor | None) -> bool:
