@@ -16,6 +16,8 @@ class Launcher:
     zeros: Any = staticmethod(np.zeros)
     full: Any = staticmethod(np.full)
     contiguous: Any = staticmethod(np.ascontiguousarray)
+    #: The same elements. A lazy program shares no work on them with work on the original.
+    distinct: Any = staticmethod(np.asarray)
     #: It gives other than zero if the kernel fails.
     spread: Any = staticmethod(pool.spread)
 

@@ -51,6 +51,9 @@ class LazyLauncher(Launcher):
     def contiguous(self, array: Any) -> Array:
         return Array(building.contiguous(view_of(array)))
 
+    def distinct(self, array: Any) -> Array:
+        return Array(building.copied(view_of(array)).whole)
+
     def spread(self, task: kernel, count: Any, work: Any, *arguments: Any, **options: Any) -> int:
         given = [each.view_ for each in arguments if type(each) is Array]
         filled = [view.node for view in given if view.node in self._unfilled]

@@ -19,7 +19,9 @@ from headrace.graph import (
     constant,
     convert_to_tensor,
     dims,
+    lowerable,
 )
+from headrace.native.launching import launcher
 from headrace.ops import array, math
 from headrace.ops.common import widened
 from headrace.ops.nn.layouts import FORMAT_2D
@@ -40,6 +42,40 @@ def _with_channels(x: Dims, vectors: tuple[Fact, ...], data_format: str) -> tupl
     return (*sizes[:axis], channels, *sizes[axis + 1 :]), (channels,)
 
 
+@lowerable
+def _moments(xp: Namespace, x: Array, axes: tuple[int, ...], count: Array) -> tuple[Array, Array]:
+    """The mean and the biased variance of each channel."""
+    mean = total(xp, x, axes) / count
+    centred = x - xp.expand_dims(mean, axes)
+    return mean, total(xp, centred * centred, axes) / count
+
+
+@_moments.on("native")
+def _in_one_pass(xp: Namespace, x: Array, axes: tuple[int, ...], count: Array) -> Any:
+    """In float64, and about one of the channel's own values, so that what cancels is too little
+    to show in float32.
+    """
+    if not x.size:
+        return NotImplemented
+    first = x[tuple(slice(1 if axis in axes else None) for axis in range(x.ndim))]
+    origin = xp.where(xp.isfinite(first), first, 0).astype(np.float64)
+    away, count = x.astype(np.float64) - origin, x.size // origin.size
+    mean, square = (xp.sum(powers, axes) / count for powers in (away, away * away))
+    variance = xp.maximum(square - mean * mean, 0)
+    return (origin.ravel() + mean).astype(x.dtype), variance.astype(x.dtype)
+
+
+@lowerable
+def _centred(xp: Namespace, x: Array, mean: Array) -> Array:
+    return x - mean
+
+
+@_centred.on("native")
+def _centred_again(xp: Namespace, x: Array, mean: Array) -> Array:
+    """Each pass subtracts for itself, which is quicker than storing the difference for the next."""
+    return x - launcher(x).distinct(mean)
+
+
 def _forward(
     xp: Namespace, inputs: tuple[Array, ...], epsilon: float, data_format: str, is_training: bool
 ) -> list[Array]:
@@ -47,10 +83,8 @@ def _forward(
     x, (axes, shape) = widened(x), _axes(data_format)
     count = xp.known(arithmetic.prod(x.shape[axis] for axis in axes), np.int64).astype(np.float32)
     if is_training:
-        mean = total(xp, x, axes) / count
-    centred = x - mean.reshape(shape)
-    if is_training:
-        variance = total(xp, centred * centred, axes) / count
+        mean, variance = _moments(xp, x, axes, count)
+    centred = _centred(xp, x, mean.reshape(shape))
     y = centred * (scale / xp.sqrt(variance + epsilon)).reshape(shape) + offset.reshape(shape)
     unbiased = (
         variance * (count / np.maximum(count - 1, np.float32(1))) if is_training else variance
@@ -63,13 +97,14 @@ def _backward(
 ) -> list[Array]:
     grad, x, scale, mean, variance = inputs[:5]
     grad, (axes, shape) = widened(grad), _axes(data_format)
-    centred = widened(x) - mean.reshape(shape)
+    x, mean = widened(x), mean.reshape(shape)
     # An empty batch has NaN for its variance, and must move nothing.
     inverse = 1 / xp.sqrt(variance + epsilon) if x.size else xp.zeros_like(variance)
-    to_offset, to_scale = total(xp, grad, axes), total(xp, grad * centred, axes) * inverse
+    to_offset = total(xp, grad, axes)
+    to_scale = total(xp, grad * _centred(xp, x, mean), axes) * inverse
     if is_training:
         count = max(arithmetic.prod(x.shape[axis] for axis in axes), 1)
-        slope = to_scale * inverse / count
+        slope, centred = to_scale * inverse / count, _centred(xp, x, mean)
         grad = grad - (to_offset / count).reshape(shape) - centred * slope.reshape(shape)
     spare = np.zeros(0, np.float32) if is_training else xp.zeros_like(scale)
     return [grad * (scale * inverse).reshape(shape), to_scale, to_offset, spare, spare]
