@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from headrace.native import code, functions, memory, pool
+from headrace.native import code, functions, memory
 from headrace.native.code import FLOAT, Type, Value
 from headrace.native.kernels import kernel
-from headrace.native.resampling import channel_lanes
+from headrace.native.launching import block_lanes, launcher
 from headrace.native.translator import routine
 
 
@@ -39,11 +39,11 @@ def _corners(top: Any, bottom: Any, left: Value, right: Value, lanes: int, mask:
 
 @kernel
 def _sample(
-    start: Any, stop: Any, images: Any, height: Any, width: Any, channels: Any, sources: Any,
+    start: Any, stop: Any, images: Any, height: Any, width: Any, depth: Any, sources: Any,
     rows: Any, columns: Any, filler: Any, crops: Any, *, lanes: int,
 ) -> None:  # fmt: skip
     down, across = len(rows) // len(sources), len(columns) // len(sources)
-    depth, outside = lanes if lanes < 4 else channels, filler.spread(lanes)
+    outside = filler[0].spread(lanes)
     for line in range(start, stop):
         box = line // down
         has_row, top, bottom, y = _rows(images, sources[box], height, width * depth, rows[line])
@@ -62,12 +62,11 @@ def _sample(
 
 @kernel
 def _scatter(
-    start: Any, stop: Any, grad: Any, height: Any, width: Any, channels: Any, sources: Any,
+    start: Any, stop: Any, grad: Any, height: Any, width: Any, depth: Any, sources: Any,
     rows: Any, columns: Any, images: Any, *, lanes: int,
 ) -> None:  # fmt: skip
     """A part adds to its own rows of the images alone, so the order of a sum is fixed."""
     down, across = len(rows) // len(sources), len(columns) // len(sources)
-    depth = lanes if lanes < 4 else channels
     whole = depth - depth % lanes
     memory.clear(images[start * width * depth :], (stop - start) * width * depth)
     for turn in range(2 * len(rows)):
@@ -122,39 +121,43 @@ def _slopes(
             by_column[box * across + column] += horizontal.folded(Value.__add__)
 
 
-Grid = tuple[np.ndarray, np.ndarray, np.ndarray]  # sources, rows and columns
+Grid = tuple[Any, Any, Any]  # sources, rows and columns
 
 
-def sampled(images: np.ndarray, grid: Grid, filler: float) -> np.ndarray:
-    sources, rows, columns = map(np.ascontiguousarray, grid)
-    crops = np.empty((*rows.shape, columns.shape[1], images.shape[3]), FLOAT)
+def sampled(images: Any, grid: Grid, filler: float) -> Any:
+    run, (_, rows, columns) = launcher(images, *grid), grid
+    images, *given = map(run.contiguous, (images, *grid, np.array([filler], FLOAT)))
+    crops = run.empty((*rows.shape, columns.shape[1], images.shape[3]), FLOAT)
     if crops.size:
-        pool.spread(
-            _sample, rows.size, 4 * crops.size, np.ascontiguousarray(images), *images.shape[1:],
-            sources, rows, columns, np.float32(filler), crops, lanes=channel_lanes(images.shape[3]),
+        run.spread(
+            _sample, rows.size, 4 * crops.size, images, *images.shape[1:], *given, crops,
+            lanes=block_lanes(images.shape[3], FLOAT, 2),
         )  # fmt: skip
     return crops
 
 
-def scattered(grad: np.ndarray, grid: Grid, shape: list[int]) -> np.ndarray:
+def scattered(grad: Any, grid: Grid, shape: list[int]) -> Any:
     """The gradient of images of that shape."""
+    run, depth = launcher(grad, *grid), shape[3]
     if not (grad.size and math.prod(shape)):
-        return np.zeros(shape, FLOAT)
-    images = np.empty(shape, FLOAT)
-    pool.spread(
-        _scatter, shape[0] * shape[1], 4 * grad.size + images.size, np.ascontiguousarray(grad),
-        *shape[1:], *map(np.ascontiguousarray, grid), images, lanes=channel_lanes(shape[3]),
+        return run.zeros(tuple(shape), FLOAT)
+    grad, *given = map(run.contiguous, (grad, *grid))
+    images = run.empty(tuple(shape), FLOAT)
+    run.spread(
+        _scatter, shape[0] * shape[1], 4 * grad.size + images.size, grad, *shape[1:], *given,
+        images, lanes=block_lanes(depth, FLOAT),
     )  # fmt: skip
     return images
 
 
-def slopes(grad: np.ndarray, images: np.ndarray, grid: Grid) -> list[np.ndarray]:
+def slopes(grad: Any, images: Any, grid: Grid) -> list[Any]:
     """The gradients of the rows and of the columns."""
-    results = [np.zeros(positions.shape, FLOAT) for positions in grid[1:]]
+    run = launcher(grad, images, *grid)
+    grad, images, *given = map(run.contiguous, (grad, images, *grid))
+    results = [run.zeros(positions.shape, FLOAT) for positions in grid[1:]]
     if grad.size:
-        pool.spread(
-            _slopes, len(grad), 6 * grad.size, *map(np.ascontiguousarray, (grad, images)),
-            *images.shape[1:], *map(np.ascontiguousarray, grid), *results,
-            lanes=4 if images.shape[3] <= 4 else functions.lanes(FLOAT),
+        run.spread(
+            _slopes, grad.shape[0], 6 * grad.size, grad, images, *images.shape[1:], *given,
+            *results, lanes=4 if images.shape[3] <= 4 else functions.lanes(FLOAT),
         )  # fmt: skip
     return results

@@ -26,6 +26,7 @@ from headrace.ops.common import either, require, widened
 from headrace.ops.image import layout
 from headrace.ops.math.segments import combine_rows
 
+_NO_SUCH_IMAGE = "box_index has values outside [0, batch_size)"
 _BOXES = "boxes: float32, box_ind: int32"
 _METHOD = "method: 'bilinear' | 'nearest' = 'bilinear'"
 
@@ -43,33 +44,37 @@ def _grid(
     xp: Namespace, boxes: Array, sources: Array, shape: Any, crop: Any, method: str | None
 ) -> Grid:
     """Each box's image, and the rows and columns that it samples. No method is for the boxes."""
-    xp.check(
-        xp.all((sources >= 0) & (sources < shape[0])),
-        "box_index has values outside [0, batch_size)",
-    )
+    require(xp, shape[0] or not sources.size, _NO_SUCH_IMAGE)
+    xp.check(xp.all((sources >= 0) & (sources < shape[0])), _NO_SUCH_IMAGE)
     rows, columns = (
         _positions(
-            xp, boxes[:, axis, None], boxes[:, axis + 2, None], shape[axis + 1] - 1, count, method
+            xp, boxes[:, axis, None], boxes[:, axis + 2, None], shape[axis + 1], count, method
         )
         for axis, count in enumerate(crop)
     )
-    return sources, rows, columns
+    # Compiled code goes on after a check has failed.
+    return xp.clip(sources, 0, shape[0] - 1) if xp.traced else sources, rows, columns
+
+
+def _last_place(xp: Namespace, size: int) -> Array:
+    return xp.known(size - 1, np.int64).astype(np.float32)
 
 
 def _positions(
-    xp: Namespace, first: Array, last: Array, end: int, count: int, method: str | None
+    xp: Namespace, first: Array, last: Array, size: int, count: int, method: str | None
 ) -> Array:
+    end = _last_place(xp, size)
     if count == 1:
         positions = (first + last) * 0.5 * end
     else:
         # The boxes' gradient jumps where a sample lies on a pixel, so rounding matters.
         if method is None:
-            spacing = (last - first) * np.float32(end / (count - 1))
+            spacing = (last - first) * (end / (count - 1))
         else:
             spacing = xp.kept((last - first) * end) / xp.kept(xp.full_like(first, count - 1))
-        steps = np.arange(count, dtype=np.float32)
+        steps = xp.arange(count, dtype=np.float32)
         positions = xp.kept(first * end) + xp.kept(steps * xp.kept(spacing))
-        if xp.traced:
+        if xp.traced and not xp.is_lazy:
             # Fused arithmetic on an accelerator can push a sample on the edge just outside.
             edge = xp.clip(positions, 0, end)
             positions = xp.where(xp.abs(positions - edge) <= 2e-7 * end, edge, positions)
@@ -134,9 +139,11 @@ def _slopes(xp: Namespace, grad: Array, images: Array, grid: Grid) -> list[Array
     return [xp.where(is_inside, down, 0).sum((2, 3)), xp.where(is_inside, across, 0).sum((1, 3))]
 
 
-_sampled.on("numpy")(lambda xp, images, *rest: crops.sampled(widened(images), *rest))
-_scattered.on("numpy")(lambda xp, *given: crops.scattered(*given))
-_slopes.on("numpy")(lambda xp, grad, images, grid: crops.slopes(grad, widened(images), grid))
+_sampled.on("numpy", "native")(lambda xp, images, *rest: crops.sampled(widened(images), *rest))
+_scattered.on("numpy", "native")(lambda xp, *given: crops.scattered(*given))
+_slopes.on("numpy", "native")(
+    lambda xp, grad, images, grid: crops.slopes(grad, widened(images), grid)
+)
 
 CropAndResize = Op(
     f"CropAndResize(image: T, {_BOXES}, crop_size: int32, *, T: reals, {_METHOD},"
@@ -216,10 +223,10 @@ def _for_boxes(xp: Namespace, grad: Array, images: Array, boxes: Array, sources:
     firsts, lasts = [], []
     for slopes, size in zip(_slopes(xp, grad, images, grid), images.shape[1:3], strict=True):
         # How far each sample lies from the box's first edge to its second.
-        count = slopes.shape[1]
-        progress = np.arange(count, dtype=np.float32) / (count - 1) if count > 1 else 0.5
-        firsts.append((slopes * ((1 - progress) * (size - 1))).sum(1))
-        lasts.append((slopes * (progress * (size - 1))).sum(1))
+        count, end = slopes.shape[1], _last_place(xp, size)
+        progress = xp.arange(count, dtype=np.float32) / (count - 1) if count > 1 else 0.5
+        firsts.append((slopes * ((1 - progress) * end)).sum(1))
+        lasts.append((slopes * (progress * end)).sum(1))
     return xp.stack(firsts + lasts, 1)
 
 

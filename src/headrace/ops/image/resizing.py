@@ -43,17 +43,17 @@ def _along(xp: Namespace, images: Array, axis: int, taps: Taps, sampler: Sampler
 @lowerable
 def _resized(xp: Namespace, images: Array, size: Any, sampler: Sampler, alignment: Any) -> Array:
     for axis in 2, 1:
-        taps = sampler(images.shape[axis], size[axis - 1], *alignment)
+        taps = sampler(sampling.NUMPY, images.shape[axis], size[axis - 1], *alignment)
         images = _along(xp, images, axis, taps, sampler)
     return images
 
 
-@_resized.on("numpy")
+@_resized.on("numpy", "native")
 def _in_one_pass(
     xp: Namespace, images: Array, size: Any, sampler: Sampler, alignment: Any
 ) -> Array:
-    down = sampling.blends(sampler, images.shape[1], size[0], *alignment)
-    across = sampling.blends(sampler, images.shape[2], size[1], *alignment)
+    images = xp.asarray(images)
+    down, across = sampling.blends(xp, sampler, images.shape[1:3], size, alignment)
     if sampler is sampling.nearest:
         return resampling.picked(images, down.places, across.places)
     return resampling.blended(widened(images), down, across, sampler is sampling.linear)
@@ -84,9 +84,8 @@ def _resizing(name: str, sampler: Sampler, result: str, attrs: str = _ALIGNMENT)
 
     @definition.kernel
     def kernel(xp: Namespace, images: Array, size: Array, *, op: Operation) -> Array:
-        require(
-            xp, min(size := size.tolist()) > 0, f"output dimensions must be positive, not {size}"
-        )
+        size = size.tolist()
+        require(xp, all(n > 0 for n in size), f"output dimensions must be positive, not {size}")
         require(xp, all(images.shape[1:]), "input image must be of non-zero size")
         return _resized(xp, images, size, sampler, _alignment(xp, op))
 
@@ -104,22 +103,20 @@ def _spread(xp: Namespace, grad: Array, size: Any, sampler: Sampler, op: Operati
     """The transpose of resizing from `size`."""
     grad = widened(grad)
     for axis in 1, 2:
-        before = int(size[axis - 1])
-        matrix = sampler(before, grad.shape[axis], *_alignment(xp, op)).matrix(before)
+        before = size[axis - 1]
+        taps = sampler(sampling.NUMPY, before, grad.shape[axis], *_alignment(xp, op))
+        matrix = taps.matrix(before)
         grad = xp.moveaxis(xp.tensordot(grad, matrix.astype(grad.dtype), (axis, 0)), -1, axis)
     return grad
 
 
-@_spread.on("numpy")
+@_spread.on("numpy", "native")
 def _gathered_back(xp: Namespace, grad: Array, size: Any, sampler: Sampler, op: Operation) -> Array:
-    grad, alignment = widened(grad), _alignment(xp, op)
-    if grad.dtype != np.float32 or not grad.size or min(size) <= 0:
+    grad, alignment = xp.asarray(widened(grad)), _alignment(xp, op)
+    if grad.dtype.kind != "f" or not grad.size or any(n <= 0 for n in size):
         return NotImplemented
-    down, across = (
-        sampling.blends(sampler, int(before), after, *alignment, transposed=True)
-        for before, after in zip(size, grad.shape[1:3], strict=True)
-    )
-    return resampling.blended(grad, down, across)
+    blends = sampling.blends(xp, sampler, size, grad.shape[1:3], alignment, is_transposed=True)
+    return resampling.collected(grad, *blends)
 
 
 def _options(op: Operation) -> dict[str, Any]:
@@ -154,7 +151,7 @@ ResizeNearestNeighborGrad = Op(
 )
 ResizeNearestNeighborGrad.shape(layout.resized_dims)
 ResizeNearestNeighborGrad.kernel(
-    lambda xp, grad, size, *, op: _spread(xp, grad, size, sampling.nearest, op)
+    lambda xp, grad, size, *, op: _spread(xp, grad, size.tolist(), sampling.nearest, op)
 )
 
 

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from headrace.graph import Array, Namespace
+from headrace.native import resampling
 from headrace.native.resampling import Blends
 
 _CUBIC_STEPS = 1024  # TensorFlow reads its cubic weights from a table of this size
@@ -20,8 +22,8 @@ _CUBIC_STEPS = 1024  # TensorFlow reads its cubic weights from a table of this s
 class Taps(NamedTuple):
     """Both are `[size after, pixels read]`."""
 
-    places: np.ndarray
-    weights: np.ndarray
+    places: Array
+    weights: Array
 
     def matrix(self, before: int) -> np.ndarray:
         matrix = np.zeros((len(self.places), before), np.float32)
@@ -29,52 +31,73 @@ class Taps(NamedTuple):
         return matrix
 
 
-#: Given the sizes before and after, `align_corners` and `half_pixel_centers`.
-Sampler = Callable[[int, int, bool, bool], Taps]
+#: Given `xp`, the sizes before and after, `align_corners` and `half_pixel_centers`. NumPy will do
+#: for `xp` unless a size is a symbol.
+Sampler = Callable[[Namespace, int, int, bool, bool], Taps]
+NUMPY = Namespace()
 
 
-@functools.lru_cache(maxsize=2048)
-def blends(sampler: Sampler, before: int, *others: Any, transposed: bool = False) -> Blends:
-    """The taps, for generated code. Those of the transpose lead back to `before` pixels."""
-    taps = sampler(before, *others)
-    width, places, weights = taps.places.shape[1], taps.places.ravel(), taps.weights.ravel()
-    if not transposed:
-        return Blends(np.arange(0, places.size + 1, width), places, weights, width)
-    order, counts = places.argsort(kind="stable"), np.bincount(places, minlength=before)
-    starts = np.concatenate([[0], counts.cumsum()])
-    return Blends(starts, (order // width).astype(np.int32), weights[order], int(counts.max()))
+def _blends(
+    xp: Namespace, sampler: Sampler, before: int, after: int, alignment: Any, is_transposed: bool
+) -> Blends:
+    places, weights = sampler(xp, before, after, *alignment)
+    made = Blends(xp.arange(after + 1) * places.shape[1], places.ravel(), weights.ravel())
+    return resampling.transposed(made, before) if is_transposed else made
 
 
-def _scale(before: int, after: int, align_corners: bool) -> np.float32:
+_fixed_blends = functools.lru_cache(maxsize=2048)(functools.partial(_blends, NUMPY))
+
+
+def blends(
+    xp: Namespace,
+    sampler: Sampler,
+    before: Any,
+    after: Any,
+    alignment: Any,
+    is_transposed: bool = False,
+) -> list[Blends]:
+    """The taps down and across, for generated code. Transposed ones lead back to `before`."""
+    return [
+        _fixed_blends(sampler, old, new, alignment, is_transposed)
+        if type(old) is type(new) is int
+        else _blends(xp, sampler, old, new, alignment, is_transposed)
+        for old, new in zip(before, after, strict=True)
+    ]
+
+
+def _scale(xp: Namespace, before: int, after: int, align_corners: bool) -> Array:
     shorter = int(align_corners and after > 1)
-    return np.float32(before - shorter) / np.float32(after - shorter)
+    old, new = (xp.known(size - shorter, np.int64).astype(np.float32) for size in (before, after))
+    return old / new
 
 
-def _positions(before: int, after: int, align_corners: bool, centered: bool) -> np.ndarray:
+def _positions(
+    xp: Namespace, before: int, after: int, align_corners: bool, centered: bool
+) -> Array:
+    """From the edge of the image."""
     half = np.float32(0.5 if centered else 0)
-    return (np.arange(after, dtype=np.float32) + half) * _scale(before, after, align_corners) - half
+    return (xp.arange(after, dtype=np.float32) + half) * _scale(xp, before, after, align_corners)
 
 
-def _inside(places: np.ndarray, before: int) -> np.ndarray:
+def _inside(places: Array, before: int) -> Array:
     return np.clip(places, 0, before - 1).astype(np.int32)
 
 
-def nearest(before: int, after: int, align_corners: bool, centered: bool) -> Taps:
-    half = np.float32(0.5 if centered else 0)
-    positions = (np.arange(after, dtype=np.float32) + half) * _scale(before, after, align_corners)
+def nearest(xp: Namespace, before: int, after: int, align_corners: bool, centered: bool) -> Taps:
+    positions = _positions(xp, before, after, align_corners, centered)
     places = np.floor(positions.astype(np.float64) + (0.5 if align_corners else 0))
-    return Taps(_inside(places[:, None], before), np.ones((after, 1), np.float32))
+    return Taps(_inside(places[:, None], before), xp.ones((after, 1), np.float32))
 
 
-def linear(before: int, after: int, align_corners: bool, centered: bool) -> Taps:
-    positions = _positions(before, after, align_corners, centered)
+def linear(xp: Namespace, before: int, after: int, align_corners: bool, centered: bool) -> Taps:
+    positions = _positions(xp, before, after, align_corners, centered) - 0.5 * centered
     fraction = positions - np.floor(positions)
     places = np.stack([np.floor(positions), np.ceil(positions)], 1)
     return Taps(_inside(places, before), np.stack([1 - fraction, fraction], 1))
 
 
-def cubic(before: int, after: int, align_corners: bool, centered: bool) -> Taps:
-    positions = _positions(before, after, align_corners, centered)[:, None]
+def cubic(xp: Namespace, before: int, after: int, align_corners: bool, centered: bool) -> Taps:
+    positions = _positions(xp, before, after, align_corners, centered)[:, None] - 0.5 * centered
     offsets = np.arange(-1, 3)
     places = np.floor(positions) + offsets
     x = np.abs(np.rint((positions - np.floor(positions)) * _CUBIC_STEPS) / _CUBIC_STEPS - offsets)
@@ -86,10 +109,10 @@ def cubic(before: int, after: int, align_corners: bool, centered: bool) -> Taps:
     return Taps(_inside(places, before), weights.astype(np.float32))
 
 
-def area(before: int, after: int, align_corners: bool, centered: bool) -> Taps:
-    scale = _scale(before, after, align_corners)
+def area(xp: Namespace, before: int, after: int, align_corners: bool, centered: bool) -> Taps:
+    scale = _scale(xp, before, after, align_corners)
     if not scale:  # one pixel, stretched between aligned corners
-        return nearest(before, after, align_corners, centered)
+        return nearest(xp, before, after, align_corners, centered)
     edges = np.arange(after + 1, dtype=np.float32)[:, None] * scale
     starts, ends = edges[:-1], edges[1:]
     places = np.floor(starts) + np.arange((np.ceil(ends) - np.floor(starts)).max())
