@@ -92,3 +92,129 @@ def test_one_program_pools_images_of_every_size(agree):
     y = tf.nn.avg_pool(tf.nn.max_pool(tf.nn.max_pool(x, 3, 2, "SAME"), 2, 2, "VALID"), 3, 1, "SAME")
     shapes = [(2 + n % 3, 20 + n, 50 - n, 8) for n in range(16)]
     assert agree(with_gradients(y, x), images(x, *shapes)) <= 3
+
+
+@pytest.mark.parametrize("channels", CHANNELS)
+def test_local_responses(agree, channels):
+    x = tf.placeholder(tf.float32, [None, None, None, channels])
+    settings = [(2, 1.0, 1e-2, 0.75), (5, 2.0, 1.0, 0.5), (0, 1.0, 0.5, 1.0), (99, 0.5, 0.1, 0.3)]
+    shapes = [(*size, channels) for size in [(0, 2, 2), (2, 3, 1), (3, 41, 30)]]
+    agree([with_gradients(tf.nn.lrn(x, *each), x) for each in settings], images(x, *shapes))
+
+
+def classified(x):
+    labels = tf.range(tf.shape(x)[0]) * 7 % tf.shape(x)[1]
+    shares = tf.abs(tf.cos(tf.where(tf.is_finite(x), x, tf.ones_like(x))))
+    return [
+        tf.nn.softmax(x),
+        tf.nn.log_softmax(x),
+        with_gradients(tf.nn.softmax_cross_entropy_with_logits(labels=shares, logits=x), x),
+        with_gradients(tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=x), x),
+    ]
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-6), ("float64", 1e-12)])
+def test_softmaxes(agree, dtype, tolerance):
+    x = tf.placeholder(dtype, [None, None])
+    classes = [2, 3, 8, 21, 24, 25, 32, 33, 1001]
+    shapes = [(rows, count) for count in classes for rows in (2, 9, 35)]
+    feeds = images(x, *shapes, (9001, 5), (2, 300_001))
+    assert agree(classified(x), feeds, tolerance, any_size=True) <= 2
+
+
+@pytest.mark.parametrize("classes", [1, 3, 43])
+def test_softmaxes_of_odd_values(agree, classes):
+    x, rng = tf.placeholder(tf.float32, [None, classes]), np.random.default_rng(0)
+    logits = rng.normal(size=(200, classes)) * 50
+    logits[np.arange(200), rng.integers(classes, size=200)] = [np.nan, np.inf, -np.inf, 0] * 50
+    agree(classified(x), [{x: logits}, {x: logits[:1]}, {x: logits[:0]}])
+
+
+@pytest.mark.parametrize("data_format", ["NHWC", "NCHW"])
+@pytest.mark.parametrize("is_training", [True, False])
+def test_batch_norm(agree, data_format, is_training):
+    x = tf.placeholder(tf.float32, [None] * 4)
+    scale = tf.cos(tf.to_float(tf.range(tf.shape(x)[data_format.index("C")])))
+    given = [None] * 2 if is_training else [scale / 2, scale * scale]
+    y, *statistics = tf.nn.fused_batch_norm(x, scale, -scale, *given, 0.1, data_format, is_training)
+    feeds = images(x, (2, 3, 4, 5), (9, 20, 20, 33), (1, 1, 1, 1))
+    agree([statistics, with_gradients(y, x, scale)], feeds, 1e-4, any_size=True)
+
+
+def test_a_batchs_variance_survives_a_large_mean_and_an_outlier(monkeypatch):
+    values = np.random.default_rng(0).normal([0, 1e4, -1e6, 0], 1, (50, 40, 40, 4)).astype("f")
+    values[0, 0, 0, 3] = 1e4
+    x, ones = tf.placeholder(tf.float32, values.shape), np.ones(4, "f")
+    fetches = tf.nn.fused_batch_norm(x, ones, ones)[1:]
+    ((mean, variance),) = results(monkeypatch, "native", fetches, [{x: values}])
+    np.testing.assert_allclose(mean, values.mean((0, 1, 2), float), 2e-7)
+    np.testing.assert_allclose(variance, values.var((0, 1, 2), float, ddof=1), 3e-7)
+
+
+RESIZES = [tf.image.resize_bilinear, tf.image.resize_nearest_neighbor, tf.image.resize_bicubic]
+
+
+@pytest.mark.parametrize("channels", CHANNELS)
+def test_resizing(agree, channels):
+    x, fetches = tf.placeholder(tf.float32, [None, 9, 14, channels]), []
+    for resize in RESIZES:
+        fetches += [with_gradients(resize(x, size), x) for size in [(18, 28), (4, 1), (70, 5)]]
+    fetches.append(tf.image.resize_area(x, (4, 5)))
+    agree(fetches, images(x, *[(batch, 9, 14, channels) for batch in (1, 2, 7)]))
+
+
+@pytest.mark.parametrize("alignment", [{}, {"align_corners": True}, {"half_pixel_centers": True}])
+@pytest.mark.parametrize("resize", RESIZES)
+def test_one_program_resizes_images_of_every_size(agree, resize, alignment):
+    x = tf.placeholder(tf.float32, [None, None, None, 5])
+    y = resize(x, tf.shape(x)[1:3] * [2, 3] - [0, 7], **alignment)
+    shapes = [(2 + n % 3, 20 + n, 50 - n, 5) for n in range(8)]
+    assert agree(with_gradients(y, x), images(x, *shapes)) <= 2
+
+
+@pytest.mark.parametrize("channels", [1, 3, 20])
+def test_crops(agree, channels):
+    x, rng = tf.placeholder(tf.float32, [None, None, None, channels]), np.random.default_rng(0)
+    boxes = tf.constant(rng.uniform(-0.2, 1.2, (9, 4)), tf.float32)
+    crops = tf.image.crop_and_resize(x, boxes, tf.range(9) % tf.shape(x)[0], (7, 5))
+    shapes = [(*size, channels) for size in [(2, 5, 7), (3, 40, 31), (1, 2, 2)]]
+    agree(with_gradients(crops, x, boxes), images(x, *shapes), any_size=True)
+
+
+def test_a_fused_crop_from_an_image_that_is_not_there(monkeypatch):
+    x, sources = tf.placeholder(tf.float32, [None, 4, 4, 3]), tf.placeholder(tf.int32, [1])
+    crops = tf.image.crop_and_resize(x, [[0, 0, 1, 1]], sources, (2, 2))
+    for batch, source in (2, 2**30), (2, -1), (0, 0):
+        feed = {x: np.ones((batch, 4, 4, 3)), sources: [source]}
+        with guarded.guarding_programs(), pytest.raises(tf.errors.OpError, match="box_index"):
+            results(monkeypatch, "native", crops, [feed])
+
+
+OTHERS = {
+    "loss for each pixel": lambda x: tf.losses.sparse_softmax_cross_entropy(tf.argmax(x, 3), x),
+    "crop or pad": lambda x: tf.image.resize_image_with_crop_or_pad(x, 7, 20),
+    "slice from data": lambda x: tf.slice(x, [0, tf.argmax(x[0, 0, 0, :3]), 1, 0], [-1, 3, 2, -1]),
+    "standardized": tf.image.per_image_standardization,
+    "contrast": lambda x: tf.image.adjust_contrast(x, 1.5),
+    "blocks": lambda x: tf.depth_to_space(tf.space_to_batch_nd(x, [2, 2], [[2, 2], [0, 2]]), 2),
+    "mirrored": lambda x: tf.nn.leaky_relu(tf.pad(x, [[0, 0], [2, 1], [1, 2], [0, 0]], "REFLECT")),
+    "instance norm": lambda x: tf.nn.batch_normalization(
+        x, *tf.nn.moments(x, [1, 2], keepdims=True), 1, 2, 0.1
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_other_ops_of_networks(agree, name):
+    x = tf.placeholder(tf.float32, [None, None, None, 8])
+    y = OTHERS[name](x)
+    fetches = y if name in ("contrast", "slice from data") else with_gradients(y, x)
+    agree(fetches, images(x, (2, 6, 10, 8), (3, 12, 14, 8)), 1e-4, any_size=True)
+
+
+def test_a_fused_assertion_gives_its_message(monkeypatch):
+    x = tf.placeholder(tf.float32, [None])
+    with tf.control_dependencies([tf.assert_positive(x, message="too low")]):
+        y = x * 2
+    with pytest.raises(tf.errors.InvalidArgumentError, match="too low"):
+        results(monkeypatch, "native", y, [{x: [1, 2]}, {x: [1, -2]}])

@@ -19,6 +19,7 @@ from headrace.graph import (
     constant_value,
     convert_to_tensor,
     dims,
+    lowerable,
     name_scope,
     registry,
     value_of,
@@ -105,7 +106,21 @@ def _slice(xp: Namespace, x: Array, begin: Array, size: Array) -> Array:
     xp.check(fits, lambda begin: _misfit(begin, size, shape), begin)
     if known or (lengths > shape).any():
         return xp.zeros(lengths.tolist(), x.dtype)  # only while tracing, and the run has failed
-    return xp.lax.dynamic_slice(x, list(begin), lengths.tolist())
+    return _block_at(xp, x, begin, lengths.tolist())
+
+
+@lowerable
+def _block_at(xp: Namespace, x: Array, begin: Array, lengths: list[int]) -> Array:
+    """While tracing, where `begin` depends on data."""
+    return xp.lax.dynamic_slice(x, list(begin), lengths)
+
+
+@_block_at.on("native")
+def _taken_block(xp: Namespace, x: Array, begin: Array, lengths: list[int]) -> Array:
+    for axis, length in enumerate(lengths):
+        if length != x.shape[axis]:
+            x = xp.take(x, begin[axis] + xp.arange(length, dtype=begin.dtype), axis, mode="clip")
+    return x
 
 
 @Slice.batched

@@ -58,7 +58,8 @@ def _contrasted(xp: Namespace, images: Array, factor: Array) -> Array:
     """There is one factor, or one for each item along the first axis."""
     factor = factor.reshape(factor.shape + (1,) * (images.ndim - factor.ndim))
     # An axis at a time: one running float32 sum over a whole image drifts.
-    mean = images.mean(axis=-3, keepdims=True).mean(axis=-2, keepdims=True)
+    height, width = images.shape[-3:-1]
+    mean = xp.sum(xp.sum(images, -3, keepdims=True) / height, -2, keepdims=True) / width
     return (images - mean) * factor + mean
 
 
@@ -104,7 +105,7 @@ _IMAGE_AXES = [-1, -2, -3]
 
 @lowerable
 def _standardized(xp: Namespace, images: Array) -> Array:
-    axes, count = tuple(_IMAGE_AXES), np.float32(prod(images.shape[-3:]))
+    axes, count = tuple(_IMAGE_AXES), xp.known(prod(images.shape[-3:]), int).astype(np.float32)
     deviations = images - xp.sum(images, axes, keepdims=True) / count
     spread = xp.sqrt(xp.sum(deviations * deviations, axes, keepdims=True) / count)
     return deviations / xp.maximum(spread, 1 / np.sqrt(count))
