@@ -43,6 +43,17 @@ def _with_channels(x: Dims, vectors: tuple[Fact, ...], data_format: str) -> tupl
 
 
 @lowerable
+def _totals(xp: Namespace, arrays: list[Array], axes: tuple[int, ...]) -> list[Array]:
+    return [total(xp, x, axes) for x in arrays]
+
+
+@_totals.on("native")
+def _totals_together(xp: Namespace, arrays: list[Array], axes: tuple[int, ...]) -> list[Array]:
+    """Sums that are needed at the same moment share a loop."""
+    return xp.unstack(xp.stack([xp.sum(x, axes) for x in arrays]))
+
+
+@lowerable
 def _moments(xp: Namespace, x: Array, axes: tuple[int, ...], count: Array) -> tuple[Array, Array]:
     """The mean and the biased variance of each channel."""
     mean = total(xp, x, axes) / count
@@ -60,7 +71,7 @@ def _in_one_pass(xp: Namespace, x: Array, axes: tuple[int, ...], count: Array) -
     first = x[tuple(slice(1 if axis in axes else None) for axis in range(x.ndim))]
     origin = xp.where(xp.isfinite(first), first, 0).astype(np.float64)
     away, count = x.astype(np.float64) - origin, x.size // origin.size
-    mean, square = (xp.sum(powers, axes) / count for powers in (away, away * away))
+    mean, square = (sums / count for sums in _totals(xp, [away, away * away], axes))
     variance = xp.maximum(square - mean * mean, 0)
     return (origin.ravel() + mean).astype(x.dtype), variance.astype(x.dtype)
 
@@ -100,8 +111,8 @@ def _backward(
     x, mean = widened(x), mean.reshape(shape)
     # An empty batch has NaN for its variance, and must move nothing.
     inverse = 1 / xp.sqrt(variance + epsilon) if x.size else xp.zeros_like(variance)
-    to_offset = total(xp, grad, axes)
-    to_scale = total(xp, grad * _centred(xp, x, mean), axes) * inverse
+    to_offset, to_scale = _totals(xp, [grad, grad * _centred(xp, x, mean)], axes)
+    to_scale = to_scale * inverse
     if is_training:
         count = max(arithmetic.prod(x.shape[axis] for axis in axes), 1)
         slope, centred = to_scale * inverse / count, _centred(xp, x, mean)
