@@ -18,7 +18,7 @@ from headrace.native.launching import launcher
 from headrace.native.translator import routine
 
 #: Up to this many classes, folding the lanes of a vector costs more than turning the rows round.
-_FEW_CLASSES = 24
+_FEW_CLASSES = 32
 _COLUMN = np.dtype("int32")
 
 
@@ -38,10 +38,10 @@ def _scatter(target: Any, places: Any, values: Value) -> None:
 
 @routine
 def _normalise(
-    x: Any, labels: Any, out: Any, losses: Any, rows: Any, classes: Any, how: str
+    x: Any, labels: Any, out: Any, losses: Any, rows: Any, classes: Any, how: str, lanes: int
 ) -> None:
     """`rows` has one row, or one for each lane. The last vector of a long row overlaps."""
-    lanes, is_short = functions.lanes(x.dtype), len(rows) > 1
+    is_short = len(rows) > 1
     starts, columns = [row * classes for row in rows], code.counting(_COLUMN, range(lanes))
     room, length = _FEW_CLASSES * lanes, classes * lanes if is_short else classes
     logits, powers = [memory.stack(room, x.dtype) if is_short else a[starts[0] :] for a in (x, out)]
@@ -96,17 +96,16 @@ def _normalise(
 @kernel
 def _by_rows(
     start: Any, stop: Any, x: Any, labels: Any, out: Any, losses: Any, classes: Any,
-    *, how: str, is_short: bool | None,
+    *, how: str, is_short: bool | None, lanes: int
 ) -> None:  # fmt: skip
     """With None it has code for both lengths."""
-    lanes = functions.lanes(x.dtype)
     if classes <= _FEW_CLASSES if is_short is None else is_short:
         for first in range(start, stop, lanes):
             rows = [min(first + lane, stop - 1) for lane in range(lanes)]
-            _normalise(x, labels, out, losses, rows, classes, how)
+            _normalise(x, labels, out, losses, rows, classes, how, lanes)
     else:
         for row in range(start, stop):
-            _normalise(x, labels, out, losses, [row], classes, how)
+            _normalise(x, labels, out, losses, [row], classes, how, lanes)
 
 
 def _launched(how: str, logits: Any, labels: Any = None) -> Any:
@@ -119,9 +118,22 @@ def _launched(how: str, logits: Any, labels: Any = None) -> Any:
     out = run.empty(logits.shape, logits.dtype)
     losses = out if labels is None else run.empty(logits.shape[:-1], logits.dtype)
     is_short = classes <= _FEW_CLASSES if type(classes) is int else None
-    work = count * (4 * classes + 32)
+    # Several vectors at once hide the long chain of `exp`. A long row must fill them.
+    vector, work = functions.lanes(logits.dtype), count * (4 * classes + 32)
+    is_vast = type(classes) is int and classes >= 16 * vector
+    lanes = 4 * vector if is_vast else min(2 * vector, _FEW_CLASSES // 2)
     run.spread(
-        _by_rows, count, work, logits, given, out, losses, classes, how=how, is_short=is_short
+        _by_rows,
+        count,
+        work,
+        logits,
+        given,
+        out,
+        losses,
+        classes,
+        how=how,
+        is_short=is_short,
+        lanes=lanes,
     )
     return out if labels is None else (losses, out)
 
