@@ -69,6 +69,8 @@ POOLS = {
     "channels first": ((2, 9, 6, 7), lambda x: tf.nn.max_pool(x, 3, 2, "SAME", "NCHW")),
     "mean channels first": ((2, 9, 6, 7), lambda x: tf.nn.avg_pool(x, 3, 1, "SAME", "NCHW")),
     "across channels": ((2, 3, 4, 12), lambda x: tf.nn.max_pool(x, *[[1, 1, 1, 3]] * 2, "VALID")),
+    "tiles": ((3, 8, 6, 6), lambda x: tf.nn.max_pool(x, 2, 2, "SAME")),
+    "mean tiles": ((3, 9, 7, 6), lambda x: tf.nn.avg_pool(x, 3, 3, "VALID")),
     "global": ((3, 7, 7, 40), lambda x: tf.nn.max_pool(x, 7, 1, "VALID")),
     "global mean": ((3, 7, 7, 40), lambda x: tf.nn.avg_pool(x, 7, 1, "VALID")),
     "larger than the image": ((3, 2, 3, 5), lambda x: tf.nn.avg_pool(x, 6, 4, "SAME")),
@@ -116,13 +118,13 @@ def classified(x):
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-6), ("float64", 1e-12)])
 def test_softmaxes(agree, dtype, tolerance):
     x = tf.placeholder(dtype, [None, None])
-    classes = [2, 3, 8, 21, 24, 25, 32, 33, 1001]
+    classes = [2, 3, 8, 21, 32, 33, 48, 49, 1001]
     shapes = [(rows, count) for count in classes for rows in (2, 9, 35)]
     feeds = images(x, *shapes, (9001, 5), (2, 300_001))
     assert agree(classified(x), feeds, tolerance, any_size=True) <= 2
 
 
-@pytest.mark.parametrize("classes", [1, 3, 43])
+@pytest.mark.parametrize("classes", [1, 3, 43, 301])
 def test_softmaxes_of_odd_values(agree, classes):
     x, rng = tf.placeholder(tf.float32, [None, classes]), np.random.default_rng(0)
     logits = rng.normal(size=(200, classes)) * 50

@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headrace.native import code, functions, memory
-from headrace.native.code import INT, Value, counting, select
+from headrace.native.code import INT, WORD, Value, counting, select
 from headrace.native.kernels import kernel
 from headrace.native.launching import block_lanes, launcher
 from headrace.native.translator import routine
 
 _GRADIENTS = "to first", "to all", "to each"
 _WINNER = np.dtype("int32")
+_SHORT = 3
 
 
 class Axis(NamedTuple):
@@ -56,26 +57,60 @@ def geometry_of(axes: Sequence[Axis]) -> Geometry | None:
     return Geometry(images, own, channels) if math.prod(a.places for a in axes) else None
 
 
-@routine
-def _reach(axis: Any, at: Any, is_gradient: bool) -> Any:
-    """The bounds of the box along one axis, and whether padding comes before it."""
+class _Span(NamedTuple):
+    """One axis of a box. If its `count` is Python's, loops along it are written out."""
+
+    first: Any
+    count: Any
+    follows_padding: Any = False
+
+
+def _is_regular(axis: Axis, is_gradient: bool) -> bool:
+    """Whether the boxes are known to be all of one short length along it."""
+    if type(axis.length) is not int or axis.low or axis.size > _SHORT:
+        return False
+    end = (axis.places - 1) * axis.stride + axis.size
+    return axis.size == axis.stride and end == axis.length if is_gradient else end <= axis.length
+
+
+def _span(axis: Axis, at: Value, is_gradient: bool, is_regular: bool) -> _Span:
     if is_gradient:
-        past = np.uint64(max(at + axis.low - axis.size + axis.stride, 0)) // axis.stride
-        begun = np.uint64(at + axis.low) // axis.stride + 1
-        return int(past), min(int(begun), axis.places), False
-    else:
-        first = at * axis.stride - axis.low
-        return max(first, 0), min(first + axis.size, axis.length), first < 0
+        last = ((at + (0 if is_regular else axis.low)).to(WORD) // axis.stride).to(INT)
+        if is_regular:
+            return _Span(last, 1)
+        past = _at_least(at + axis.low - (axis.size - axis.stride), 0).to(WORD) // axis.stride
+        return _Span(past.to(INT), _at_most(last + 1, axis.places) - past.to(INT))
+    if is_regular:
+        return _Span(at * axis.stride, axis.size)
+    start = at * axis.stride - axis.low
+    first = _at_least(start, 0)
+    return _Span(first, _at_most(start + axis.size, axis.length) - first, start < 0)
 
 
-def _pixels(box: Sequence[Any], sizes: Sequence[Any], outer: Any = 0) -> Iterator[Value]:
+def _at_least(x: Value, limit: Any) -> Value:
+    return select(x < limit, limit, x)
+
+
+def _at_most(x: Value, limit: Any) -> Value:
+    return select(x > limit, limit, x)
+
+
+def _pixels(box: Sequence[_Span], sizes: Sequence[Any], outer: Any = 0) -> Iterator[Value]:
     """Nested loops through the box, which give the number of each pixel in its image."""
-    with code.Loop(outer * sizes[0] + box[0][0], outer * sizes[0] + box[0][1]) as loop:
-        yield from _pixels(box[1:], sizes[1:], loop.index) if box[1:] else [loop.index]
+    if not box:
+        yield outer
+        return
+    first, count = outer * sizes[0] + box[0].first, box[0].count
+    if type(count) is int:
+        for step in range(count):
+            yield from _pixels(box[1:], sizes[1:], first + step)
+    else:
+        with code.Loop(first, first + count) as loop:
+            yield from _pixels(box[1:], sizes[1:], loop.index)
 
 
-def _corner(box: Sequence[Any], sizes: Sequence[Any]) -> Any:
-    return _corner(box[:-1], sizes[:-1]) * sizes[-1] + box[-1][0] if box else 0
+def _corner(box: Sequence[_Span], sizes: Sequence[Any]) -> Any:
+    return _corner(box[:-1], sizes[:-1]) * sizes[-1] + box[-1].first if box else 0
 
 
 def _coordinates(number: Any, sizes: Sequence[Any]) -> tuple[Any, ...]:
@@ -91,7 +126,7 @@ def _winner(x: Any, box: Any, sizes: Any, channels: Any, lanes: int, may_be_padd
     first = _corner(box, sizes)
     best, winner = x.load(first * channels, lanes), np.int32(first).spread(lanes)
     # As in the plain form, where padding is minus infinity.
-    if may_be_padding and sum([int(bounds[2]) for bounds in box]):
+    if may_be_padding and sum([int(span.follows_padding) for span in box]):
         winner = select(best > -math.inf, winner, -1)
     for pixel in _pixels(box, sizes):
         value = x.load(pixel * channels, lanes)
@@ -120,7 +155,7 @@ def _combined(
 @kernel
 def _pool(
     start: Any, stop: Any, source: Any, marks: Any, like: Any, out: Any, channels: Any, *given: Any,
-    how: str, lanes: int, windows: Any,
+    how: str, lanes: int, windows: Any, regular: Any,
 ) -> None:  # fmt: skip
     """`marks` has the shape of `source`, and `like` that of `out`."""
     axes = [
@@ -132,11 +167,13 @@ def _pool(
     area, width = math.prod(sizes), made[-1]
     for row in range(start // width, (stop - 1) // width + 1):
         where = _coordinates(row, made[:-1])
-        outer = [_reach(axis, where[n + 1], is_gradient) for n, axis in enumerate(axes[:-1])]
+        outer = [
+            _span(axis, where[n + 1], is_gradient, regular[n]) for n, axis in enumerate(axes[:-1])
+        ]
         image, earlier = where[0] * area * channels, where[0] * math.prod(made)
         for number in range(max(start, row * width), min(stop, (row + 1) * width)):
-            box = (*outer, _reach(axes[-1], number - row * width, is_gradient))
-            count = math.prod([bounds[1] - bounds[0] for bounds in box])
+            box = (*outer, _span(axes[-1], number - row * width, is_gradient, regular[-1]))
+            count = math.prod([span.count for span in box])
             for block in range(0, channels, lanes):
                 channel = min(block, channels - lanes)
                 x, seen, at = (
@@ -177,6 +214,7 @@ def _launched(
         *(number for axis in axes for number in (axis.length, axis.low, axis.places)),
         how=how, lanes=block_lanes(channels, source.dtype, 2 if how in ("winner", "place") else 4),
         windows=tuple((axis.size, axis.stride) for axis in axes),
+        regular=tuple(_is_regular(axis, how in _GRADIENTS) for axis in axes),
     )  # fmt: skip
     return out
 
