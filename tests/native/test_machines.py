@@ -5,12 +5,23 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from headrace import tf
-from headrace.native import code, compiler, products, target
+from headrace.native import (
+    code,
+    compiler,
+    contraction,
+    panels,
+    products,
+    spectra,
+    target,
+    transposing,
+    winograd,
+)
 
 #: It checks a step that has products, reductions, functions and rows against NumPy.
 STEP = """
@@ -41,7 +52,13 @@ def run(program, **variables):
 def test_narrower_vectors(name):
     if not target.llvm().get_host_cpu_features().get(name):
         pytest.skip(f"this processor lacks {name}")
-    done = run(STEP, HEADRACE_NATIVE_TARGET=name, HEADRACE_THREADS="3")
+    convolutions = f"""
+import sys; sys.path[:0] = {[str(Path(__file__).parent), str(Path(__file__).parents[1])]}
+import test_convolutions as each
+each.check([each.LARGE["plain"][0]], each.LARGE["plain"][1])
+each.check([(2, 19, 17, 21)], (3, 3, 1, 21), [2, 2])
+"""
+    done = run(STEP + convolutions, HEADRACE_NATIVE_TARGET=name, HEADRACE_THREADS="3")
     assert done.returncode == 0, done.stderr
 
 
@@ -65,26 +82,39 @@ def test_code_is_assembled_for_other_processors(monkeypatch, name, machine):
     monkeypatch.setattr(compiler, "_loaded", assemble)
     for write in writers:
         assemble(write)
-    for method in ("blocked", "rows", "dots"):
-        products._addresses.__wrapped__(products._tile(np.dtype("float32"), chosen), method)
-    assert len(objects) > 5 and {content[18] for content in objects} == {machine}  # ELF's e_machine
+    monkeypatch.setattr(panels, "address", panels.address.__wrapped__)
+    dtype, schemes = np.dtype("float32"), (spectra.Scheme(4, 3),) * 2
+    tile = panels.tile_for(dtype, chosen)
+    transposing.task.__wrapped__(4)
+    for method in ("rows", "dots"):
+        products._address.__wrapped__(tile, method)
+    for flag in (False, True):
+        contraction.addresses.__wrapped__(panels.tile_for(dtype, chosen, is_columnwise=flag))
+        winograd._task.__wrapped__(tile, is_gradient=flag)
+        for role in ("input", "filter", "output"):
+            spectra.address.__wrapped__(dtype, schemes, role, is_back=flag)
+    assert len(objects) > 17 and {content[18] for content in objects} == {
+        machine
+    }  # ELF's e_machine
 
 
 @pytest.mark.parametrize("name", ["avx2", "avx512", "neon"])
-def test_a_products_sums_stay_in_registers(name):
+def test_a_products_sums_stay_in_registers(monkeypatch, name):
     target.llvm().initialize_all_targets()
     target.llvm().initialize_all_asmprinters()
     chosen = target.KNOWN[name]
-    tile = products._tile(np.dtype("float32"), chosen)
-    options = {"tile": tile, "vectors": tile.vectors}
-    text = code.Function.written_by(lambda f: products._panel.write([int] * 12, options, f))
+    monkeypatch.setattr(target, "current", lambda: chosen)
+    tile = panels.tile_for(np.dtype("float32"), chosen)
+    text = code.Function.written_by(
+        lambda f: panels.panel.write([int] * panels.WORDS, {"tile": tile}, f)
+    )
     machine = compiler._machine(chosen)
     assembly = machine.emit_assembly(
         compiler._simplified(target.llvm().parse_assembly(text), machine)
     )
-    (loop,) = [block for block in assembly.split("\n.LBB") if re.search("vfmadd|fmla", block)]
+    loop = max(assembly.split("\n.LBB"), key=lambda block: len(re.findall("vfmadd|fmla", block)))
     loop = re.split(r"\n\s+(?:j|b\.)", loop)[0]
-    assert len(re.findall("vfmadd|fmla", loop)) == tile.rows * tile.vectors
+    assert len(re.findall("vfmadd|fmla", loop)) == tile.round * tile.rows * tile.vectors
     assert not re.search(r"mm\d+, \S*\(%r[sb]p\)|st[rp]\s+q", loop)
 
 

@@ -38,7 +38,9 @@ _READING = 0.25
 #: A side of more bytes is unlikely to be near.
 _CACHED_BYTES = 2 << 20
 _STREAMS = 32
-_NARROW_PANELS, _NARROW_BAND, _SHALLOW = 6, 48, 64
+_NARROW_PANELS, _SHALLOW = 6, 64
+#: Whole tiles of any shape, since one that ran over would add to the next band twice.
+_BAND = 2 * MOST_ROWS
 
 
 class Axis(NamedTuple):
@@ -434,11 +436,7 @@ def _blocking(problem: Problem, tile: Tile) -> _Blocking:
         _TALLEST // 2 if packs_left or is_narrow else _TALLEST,
         deepest,
         widest,
-        _NARROW_BAND
-        if is_narrow or deep < _SHALLOW
-        else 2 * MOST_ROWS
-        if tile.rows % 3
-        else MOST_ROWS,
+        _BAND * (1 + (is_narrow or deep < _SHALLOW)),
         packs_left,
         packs_right=not is_streamed and (is_spread or not same(across, 1)),
         fetches_left=is_matrix

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.native import memory, target
-from headrace.native.code import INT
+from headrace.native import code, memory, target
+from headrace.native.code import INT, Value
 from headrace.native.functions import multiply_add
 from headrace.native.kernels import kernel
 from headrace.native.memory import Registers, first_lanes
@@ -41,6 +41,11 @@ class Tile(NamedTuple):
         return min(256, max(128, _PANEL_BYTES // (self.columns * self.dtype.itemsize)))
 
     @property
+    def round(self) -> int:
+        """A line is fetched ahead in so many steps, which is about what memory can deliver."""
+        return 4 if self.rows * self.vectors <= 12 else 2
+
+    @property
     def narrow(self) -> Tile:
         """For the last columns. Eight sums keep two pipelines of four stages busy."""
         return self._replace(rows=9 if self.is_columnwise else 8, vectors=1)
@@ -59,8 +64,6 @@ def tile_for(dtype: np.dtype, chosen: target.Target, is_columnwise: bool = False
 WORDS = 13
 LEFT, LEFT_ROWS, DEPTHS, RIGHT, RIGHT_STEP, RESULT, RESULT_ROWS = range(7)
 ROWS, COLUMNS, DEPTH, ADDS, AHEAD, AHEAD_END = range(7, WORDS)
-#: A line is fetched ahead in each round of so many steps, which is about what memory can deliver.
-_ROUND = 4
 
 
 @kernel
@@ -78,19 +81,19 @@ def panel(
     a, b, c = [memory.at(address, tile.dtype) for address in (left, right, result)]
     a_rows, a_depths, c_rows = [memory.at(table, INT) for table in (left_rows, depths, result_rows)]
     mask = first_lanes(columns, lanes) if tile.vectors == 1 else None
-    whole = depth & -_ROUND
+    whole = depth & -tile.round
     for top in range(0, rows, tile.rows):
         factors = b
         lines = [a[a_rows[top + row] :] for row in down]
         sums = Registers([memory.zeros(tile.dtype, lanes)] * (tile.rows * tile.vectors))
         for row in down:
             c.prefetch(c_rows[top + row] + (tile.columns - 1))
-        for k in range(0, whole, _ROUND):
-            memory.at(memory.at(ahead, INT)[0], tile.dtype).prefetch(0)
-            ahead = min(ahead + 8, ahead_end)
-            for step in unrolled(_ROUND):
+        for k in range(0, whole, tile.round):
+            for step in unrolled(tile.round):
                 _step(sums, lines, a_depths[k:][step], factors, tile, mask)
                 factors = factors[right_step:]
+            memory.at(memory.at(ahead, INT)[0], tile.dtype).prefetch(0)
+            ahead = min(ahead + 8, ahead_end)
         for k in range(whole, depth):
             _step(sums, lines, a_depths[k], factors, tile, mask)
             factors = factors[right_step:]
@@ -117,7 +120,15 @@ def _step(sums: Registers, lines: Any, at: Any, right: Any, tile: Tile, mask: An
             own = [line[at].spread(lanes)] * tile.vectors
         for v in across:
             place = row * tile.vectors + v
-            sums[place] = multiply_add(own[v], factors[v], sums[place])
+            sums[place] = _in_order(multiply_add(own[v], factors[v], sums[place]))
+
+
+def _in_order(vector: Value) -> Value:
+    """No later load goes before it. LLVM would begin with them all, and run out of registers."""
+    kind = "v" if target.current().triple.startswith("x86") else "w"
+    return code.emit(
+        vector.type, f'call {vector.type} asm sideeffect "", "={kind},0,~{{memory}}"({vector})'
+    )
 
 
 @routine

@@ -44,6 +44,7 @@ def llvm() -> Any:
     binding = arithmetic.library("llvmlite.binding")
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
+    binding.initialize_native_asmparser()
     return binding
 
 

@@ -11,12 +11,17 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from headrace.native import functions
 from headrace.native.lazy import building, contracting, library, sliding, tiling
 from headrace.native.lazy.arrays import Array
 from headrace.native.lazy.nodes import Joined, Node
-from headrace.native.lazy.sizes import example
+from headrace.native.lazy.sizes import example, fixed
 from headrace.native.lazy.sliding import COPYING, Slide, count, padded, part, patches
+
+#: Each is an operand of the loop that adds them.
+_MOST_SPREAD_TAPS = 12
 
 
 def _direct_cycles(x: Array, columns: Any, slides: Sequence[Slide]) -> float:
@@ -36,7 +41,8 @@ def _is_narrow(x: Array, columns: Any, slides: Sequence[Slide]) -> bool:
 
 def _by_groups(x: Array, groups: int) -> Array:
     """With a first axis for them, taken from the last."""
-    return library.moveaxis(x.reshape(*x.shape[:-1], groups, x.shape[-1] // groups), -2, 0)
+    each, others = x.shape[-1] // groups, [(n, size, 1) for n, size in enumerate(x.shape[:-1])]
+    return sliding.strided(x, [(-1, groups, each), *others, (-1, each, 1)])
 
 
 def _matrix(x: Array, first: int = 0) -> Array:
@@ -59,12 +65,13 @@ def _repeated(x: Array, times: int) -> Array:
 
 def forward(x: Array, filters: Array, slides: Sequence[Slide]) -> Array:
     (depth, columns), rank = filters.shape[-2:], len(slides) + 1
-    groups = 1 if depth == x.shape[-1] else int(x.shape[-1] // depth)
+    groups = 1 if depth == x.shape[-1] else fixed(x.shape[-1] // depth)
     if groups == 1:
-        if tiles := tiling.cheaper(_direct_cycles(x, columns, slides), x, columns, slides):
+        cycles, axes = _spread_axes(x, columns, slides)
+        if tiles := tiling.cheaper(cycles, x, columns, slides):
             return tiles.forward(x, filters)
-        if _is_narrow(x, columns, slides) and max(slide.taps for slide in slides) > 1:
-            return _taps_as_columns(x, filters, slides)
+        if axes:
+            return _taps_as_columns(x, filters, slides, axes)
         return Array(contracting.contracted(patches(x, slides).view_, _matrix(filters).view_, rank))
     if depth == 1:
         seen = patches(_repeated(x, columns // groups), slides)
@@ -74,20 +81,43 @@ def forward(x: Array, filters: Array, slides: Sequence[Slide]) -> Array:
     return Array(joined.whole)
 
 
-def _taps_as_columns(x: Array, filters: Array, slides: Sequence[Slide]) -> Array:
-    """The taps along one axis each give their own columns, which are then shifted and added."""
-    axis = max(range(len(slides)), key=lambda axis: (slides[axis].taps, axis))
-    slide, others = slides[axis], list(slides)
-    others[axis] = Slide(1, 1, 1, slide.before, slide.reach)
-    seen, moved = patches(x, others), library.moveaxis(filters, axis, -2)
-    matrix = moved.reshape(math.prod(moved.shape[:-2]), math.prod(moved.shape[-2:]))
-    terms = Array(contracting.contracted(seen.view_, matrix.view_, len(slides) + 1))
-    terms = terms.reshape(*terms.shape[:-1], *moved.shape[-2:])
-    first, *rest = (
-        part(terms[..., tap, :], axis + 1, tap * slide.dilation, slide.places)
-        for tap in range(slide.taps)
+def _spread_axes(x: Array, columns: Any, slides: Sequence[Slide]) -> tuple[float, tuple[int, ...]]:
+    """The axes along which each tap had better have columns of its own, and the cycles then."""
+
+    def cycles(axes: tuple[int, ...]) -> float:
+        if not axes:
+            return _direct_cycles(x, columns, slides)
+        taps = count([slides[axis].taps for axis in axes])
+        seen = [x.shape[n + 1] if n in axes else slide.places for n, slide in enumerate(slides)]
+        rows, wide = count([x.shape[0], *seen]), taps * example(columns)
+        depth = count([x.shape[-1], *(slide.taps for slide in slides)]) // taps
+        return sliding.multiplying(rows, depth, wide, x.dtype) + 5 * COPYING * rows * wide
+
+    movable = [n for n, slide in enumerate(slides) if slide.taps > 1 and slide.stride == 1]
+    ways = [axes for n in range(len(movable) + 1) for axes in itertools.combinations(movable, n)]
+    return min(
+        (cycles(axes), axes)
+        for axes in ways
+        if count([slides[axis].taps for axis in axes]) <= _MOST_SPREAD_TAPS
     )
-    return sum(rest, first)
+
+
+def _taps_as_columns(
+    x: Array, filters: Array, slides: Sequence[Slide], axes: Sequence[int]
+) -> Array:
+    """For few columns. Those of each tap along some axes are then shifted and added."""
+    rank, unmoved = len(slides), [Slide(1, 1, 1, 0, size) for size in x.shape[1:-1]]
+    kept = [unmoved[n] if n in axes else slide for n, slide in enumerate(slides)]
+    moved = filters.transpose(*(n for n in range(rank + 1) if n not in axes), *axes, rank + 1)
+    wide = *(slides[axis].taps for axis in axes), filters.shape[-1]
+    matrix = moved.reshape(math.prod(moved.shape[: -len(wide)]), math.prod(wide))
+    terms = Array(contracting.contracted(patches(x, kept).view_, matrix.view_, rank + 1))
+    rest = [
+        slide if n in axes else Slide(1, 1, 1, 0, slide.places) for n, slide in enumerate(slides)
+    ]
+    seen = patches(terms, rest).reshape(x.shape[0], *(s.places for s in slides), *wide[:-1], *wide)
+    first, *others = (seen[(..., *tap, *tap, slice(None))] for tap in np.ndindex(wide[:-1]))
+    return sum(others, first)
 
 
 def _backwards(slide: Slide, size: Any) -> Slide:
@@ -103,6 +133,7 @@ def _flipped(filters: Array, groups: int = 1) -> Array:
 
 
 def filter_gradient(x: Array, grad: Array, slides: Sequence[Slide], groups: int) -> Array:
+    groups = fixed(groups)
     rank, columns, depth = len(slides), grad.shape[-1], x.shape[-1] // groups
     if groups == 1:
         if tiles := tiling.cheaper(_direct_cycles(x, columns, slides), x, columns, slides):
@@ -125,7 +156,7 @@ def input_gradient(
 ) -> Array:
     """No zeros are put between the gradient's places: each phase of a stride has its own taps."""
     depth, columns = filters.shape[-2:]
-    groups = 1 if depth == shape[-1] else int(shape[-1] // depth)
+    groups = 1 if depth == shape[-1] else fixed(shape[-1] // depth)
     if groups > 1 and depth == 1 and columns != groups:
         wide = input_gradient(filters, grad, slides, (*shape[:-1], columns))
         return wide.reshape(*shape, columns // groups).sum(-1)
@@ -204,7 +235,7 @@ def _phases_as_columns(
         widths.append((spare - early, early))
         starts.append(start)
     channels, columns = shape[-1], math.prod(strides) * shape[-1]
-    cycles = _direct_cycles(grad, columns, merged)
+    cycles, _ = _spread_axes(grad, columns, merged)
     tiles = tiling.cheaper(cycles, grad, columns, merged)
     depth = count(filters.shape[:-1]) // math.prod(strides)
     apart = sliding.multiplying(count(shape[:-1]), depth, example(channels), grad.dtype)

@@ -53,6 +53,13 @@ def example(size: Any) -> int:
     return size.example if type(size) is Size else size
 
 
+def fixed(size: Any) -> int:
+    """Its example, which it must then always be."""
+    is_example = size == example(size)
+    assert is_example
+    return example(size)
+
+
 def same(a: Any, b: Any) -> bool:
     """Whether they are equal whatever the sizes are. It makes no condition."""
     return a is b or (type(a) is int and type(b) is int and a == b)

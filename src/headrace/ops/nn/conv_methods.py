@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from headrace.graph import Array, Namespace, lowerable
+from headrace.native.lazy.sizes import fixed
 from headrace.ops.nn import conv_numpy, conv_xla
 from headrace.ops.nn.precision import total
 from headrace.ops.nn.windows import Window
@@ -59,7 +60,7 @@ class Dense:
             return Dense().filter_gradient(xp, x, grad, short, _filter_shape(short)).reshape(shape)
         groups, part = _grouped(window, shape)
         if xp.is_lazy:
-            return _generated(xp, "filter_gradient", x, grad, window, operator.index(groups))
+            return _generated(xp, "filter_gradient", x, grad, window, groups)
         if xp.traced:
             return conv_xla.filter_gradient(xp, x, grad, window, groups)
         pairs = zip(np.split(x, groups, -1), np.split(grad, groups, -1), strict=True)
@@ -70,7 +71,7 @@ def _slides(window: Window) -> list[Slide]:
     from headrace.native.lazy.sliding import Slide
 
     befores = [before for before, _ in window.pads]
-    taps = map(operator.index, window.size)
+    taps = map(fixed, window.size)
     return list(map(Slide, taps, window.strides, window.dilations, befores, window.out))[1:-1]
 
 
