@@ -15,6 +15,7 @@ from headrace.native import (
     code,
     compiler,
     contraction,
+    kernels,
     panels,
     products,
     spectra,
@@ -78,22 +79,25 @@ def test_code_is_assembled_for_other_processors(monkeypatch, name, machine):
     def assemble(write):
         objects.append(compiler.assembled(code.Function.written_by(write), chosen))
 
+    def uncached(self, entry=kernels.kernel.entry, **options):
+        return entry(kernels.kernel(self.__wrapped__), **options)
+
     monkeypatch.setattr(target, "current", lambda: chosen)
     monkeypatch.setattr(compiler, "_loaded", assemble)
     for write in writers:
         assemble(write)
-    monkeypatch.setattr(panels, "address", panels.address.__wrapped__)
+    monkeypatch.setattr(kernels.kernel, "entry", uncached)
     dtype, schemes = np.dtype("float32"), (spectra.Scheme(4, 3),) * 2
-    tile = panels.tile_for(dtype, chosen)
-    transposing.task.__wrapped__(4)
+    transposing.task(4)
     for method in ("rows", "dots"):
-        products._address.__wrapped__(tile, method)
+        products.launch(dtype, method, [1] * 5, [1] * 4, [1] * 4)
     for flag in (False, True):
-        contraction.addresses.__wrapped__(panels.tile_for(dtype, chosen, is_columnwise=flag))
-        winograd._task.__wrapped__(tile, is_gradient=flag)
+        tile = panels.tile_for(dtype, chosen, is_columnwise=flag)
+        contraction.addresses.__wrapped__(tile, (not flag, not flag, False, *[True] * 4))
+        winograd._convolve.entry(tile=panels.tile_for(dtype, chosen), is_gradient=flag)
         for role in ("input", "filter", "output"):
             spectra.address.__wrapped__(dtype, schemes, role, is_back=flag)
-    assert len(objects) > 17 and {content[18] for content in objects} == {
+    assert len(objects) > 30 and {content[18] for content in objects} == {
         machine
     }  # ELF's e_machine
 

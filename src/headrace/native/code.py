@@ -294,6 +294,20 @@ class Value:
         return emit(Type(self.dtype), f"extractelement {self}, i32 {number}")
 
 
+def quotient(x: Any, y: Any) -> Value:
+    """For an `x` that is not negative and a positive `y`, which takes less code than `//`."""
+    return _truncated(x, y)
+
+
+def digits(number: Value, *bases: Any) -> list[Value]:
+    """The lowest first, and then what is left. The bases are positive."""
+    found = []
+    for base in bases:
+        found.append(_left_over(number, base))
+        number = _truncated(number, base)
+    return [*found, number]
+
+
 def vector(scalars: Sequence[Value]) -> Value:
     result = Value("poison", Type(scalars[0].dtype, len(scalars)))
     for lane, scalar in enumerate(scalars):

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headrace.native import memory
-from headrace.native.code import INT
-from headrace.native.translator import routine
+from headrace.native.code import INT, digits, quotient
+from headrace.native.kernels import kernel
+from headrace.native.translator import routine, unrolled
 
 #: Lines are padded this far ahead of need, since each refill copies the filter's overlap again.
 _AHEAD_BYTES = 96 << 10
@@ -42,16 +43,25 @@ def release(state: Any) -> None:
     memory.external("free", None, state[_ADDRESS])
 
 
-@routine
-def reach(state: Any, images: Any, frame: Frame, first: Any, end: Any, later: Any) -> Any:
-    """The address that the view would have, at which `range(first, end)` of it may then be read.
+@kernel
+def reach(
+    window: Any, source: Any, words: Any, table: Any, count: Any, rest: Any, extent: Any,
+    *, dtype: np.dtype,
+) -> Any:  # fmt: skip
+    """The address that the view would have, or 0 for lack of memory. `words` are a `Frame`.
 
-    About `later` more elements will be. It gives 0 for lack of memory.
+    It may then be read for `extent` elements from `count` offsets, which are the first of `rest`.
     """
-    size, low, high = np.dtype(images.dtype).itemsize, frame.offset + first, frame.offset + end
+    state, offsets, images = memory.at(window, INT), memory.at(table, INT), memory.at(source, dtype)
+    frame = Frame(*[memory.at(words, INT)[word] for word in unrolled(len(Frame._fields))])
+    low, high = frame.offset + offsets[0], frame.offset + offsets[count - 1] + extent
+    size, later = (
+        dtype.itemsize,
+        quotient((offsets[count - 1] - offsets[0]) * (rest - count), count),
+    )
     if low < state[_FIRST] or high > state[_END]:
         wanted, line = high + min(later, _AHEAD_BYTES // size), frame.padded_width
-        top, bottom = low // line, min((wanted + line - 1) // line, frame.lines)
+        top, bottom = quotient(low, line), min(quotient(wanted + line - 1, line), frame.lines)
         state[_FIRST], state[_END] = top * line, bottom * line
         if (bottom - top) * line > state[_CAPACITY]:
             release(state)
@@ -65,7 +75,7 @@ def reach(state: Any, images: Any, frame: Frame, first: Any, end: Any, later: An
 
 @routine
 def _fill(to: Any, images: Any, frame: Frame, top: Any, bottom: Any) -> None:
-    image, y = divmod(top, frame.padded_height)
+    y, image = digits(top, frame.padded_height)
     done = 0
     for line in range(bottom - top):
         if frame.top <= y < frame.top + frame.height:

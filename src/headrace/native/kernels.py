@@ -95,6 +95,7 @@ class kernel:
         self.may_fail = function.__annotations__.get("return") != "None"
         self._entry = LockedEntry if holds_python else Entry
         self._forms: dict[Any, tuple[int, Any]] = {}
+        self._entries: dict[Any, int] = {}
 
     def __call__(self, *arguments: Any, **options: Any) -> int:
         _, entry, words = self.bound(arguments, options)
@@ -118,6 +119,13 @@ class kernel:
     def address(self, kinds: Sequence[Any], **options: Any) -> int:
         """`kinds` has a dtype for each array, which takes two words, and each number's type."""
         return compiler.compiled(functools.partial(self.write, kinds, options))
+
+    def entry(self, **options: Any) -> int:
+        """Its address, if all that it takes are integers."""
+        if (key := tuple(options.items())) not in self._entries:
+            count = self._body.function.__code__.co_argcount - 2 * self._is_ranged
+            self._entries[key] = self.address([int] * count, **options)
+        return self._entries[key]
 
     def write(
         self, kinds: Sequence[Any], options: dict[str, Any], function: Function, first: int = 0

@@ -139,6 +139,14 @@ def invoke(address: Value, words: Pointer, start: Any = 0, stop: Any = 0) -> Val
     return code.emit(Type(INT), f"call i64 {at(address, BYTE).name}({words}, {bounds})")
 
 
+def invoke_with(address: Value, *given: Any, bounds: tuple[Any, Any] = (0, 0)) -> Value:
+    """The same, with words that are integers or pointers."""
+    words = stack(len(given), INT)
+    for place, word in enumerate(given):
+        words[place] = word.address if isinstance(word, Pointer) else word
+    return invoke(address, words, *bounds)
+
+
 class Registers:
     """Variables that are numbered, for unrolled code."""
 

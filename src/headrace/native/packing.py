@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from headrace.native import panels, transposing
+from headrace.native import memory, panels, transposing
+from headrace.native.code import INT, digits
+from headrace.native.kernels import kernel
 from headrace.native.memory import first_lanes
 from headrace.native.panels import MOST_ROWS, Tile
-from headrace.native.translator import routine, unrolled
+from headrace.native.translator import unrolled
 
 
 def panel_size(depth: Any, tile: Tile) -> Any:
@@ -15,53 +17,54 @@ def panel_size(depth: Any, tile: Tile) -> Any:
     return (depth | 1) * tile.columns
 
 
-@routine
-def right(to: Any, b: Any, depth: Any, width: Any, steps: Any, tile: Tile) -> None:
+@kernel
+def right(room: Any, corner: Any, depth: Any, width: Any, down: Any, *, tile: Tile) -> None:
     """Several panels at once, so that runs of lines are read. The rest of the last is garbage."""
-    (down, across), lanes, size = steps, tile.lanes, panel_size(depth, tile)
-    whole = width // tile.columns if across == 1 else 0
-    for k in range(depth if whole else 0):
-        for panel in range(whole):
-            source, place = (
-                b[k * down + panel * tile.columns :],
-                to[panel * size + k * tile.columns :],
-            )
+    to, b = memory.at(room, tile.dtype), memory.at(corner, tile.dtype)
+    lanes, size = tile.lanes, panel_size(depth, tile)
+    rest, whole = digits(width, tile.columns)
+    for k in range(depth):
+        source, place = b[k * down :], to[k * tile.columns :]
+        for _ in range(whole):
             for v in unrolled(tile.vectors):
                 place.store(v * lanes, source.load(v * lanes, lanes))
-    for first in range(whole * tile.columns, width, lanes):
-        panel, within = divmod(first, tile.columns)
-        own = to[panel * size + within :]
-        if across == 1:
-            mask = first_lanes(width - first, lanes)
-            for k in range(depth):
-                own.store(k * tile.columns, b.load(k * down + first, lanes, mask))
-        else:
-            transposing.strip(
-                own, tile.columns, b[first * across :], across, depth, width - first, lanes
-            )
+            source, place = source[tile.columns :], place[size:]
+        for at in range(0, rest, lanes):
+            place.store(at, source.load(at, lanes, first_lanes(rest - at, lanes)))
 
 
-def left_size(height: Any, depth: Any) -> Any:
-    return (depth + 1) * (height + 2 * MOST_ROWS)
-
-
-@routine
-def left(
-    to: Any, a: Any, tables: Any, new_tables: Any, height: Any, depth: Any, tile: Tile
+@kernel
+def transposed(
+    room: Any, corner: Any, depth: Any, width: Any, down: Any, across: Any, *, tile: Tile
 ) -> None:
+    """The same, for a right side whose columns are contiguous."""
+    for first in range(0, width, tile.lanes):
+        within, panel = digits(first, tile.columns)
+        to = memory.at(room, tile.dtype)[panel * panel_size(depth, tile) + within :]
+        source = memory.at(corner, tile.dtype)[first * across :]
+        transposing.strip(to, tile.columns, source, across, depth, width - first, tile.lanes)
+
+
+@kernel
+def left(
+    room: Any, corner: Any, row_table: Any, depth_table: Any, new_row_table: Any,
+    new_depth_table: Any, height: Any, depth: Any, *, tile: Tile,
+) -> None:  # fmt: skip
     """For rows that mostly lie side by side. Each store runs over into the place of the next."""
-    (rows, depths), (new_rows, new_depths) = tables, new_tables
+    to, a = memory.at(room, tile.dtype), memory.at(corner, tile.dtype)
+    tables = row_table, depth_table, new_row_table, new_depth_table
+    rows, depths, new_rows, new_depths = [memory.at(table, INT) for table in tables]
     lanes = 1 << (tile.rows - 1).bit_length()
     for row in range(height + MOST_ROWS):
-        tiles, within = divmod(min(row, height - 1), tile.rows)
+        within, tiles = digits(min(row, height - 1), tile.rows)
         new_rows[row] = tiles * tile.rows * (depth + 1) + within
     panels.count_out(new_depths, depth, tile.rows)
     for first in range(0, depth, 8):
         for top in range(0, height, tile.rows):
             count, place = min(height - top, tile.rows), to[top * (depth + 1) :]
             is_run = True
-            for row in unrolled(tile.rows)[1:]:
-                is_run &= rows[top + row] == rows[top] + min(row, count - 1)
+            for row in range(1, count):
+                is_run &= rows[top + row] == rows[top] + row
             if is_run:
                 mask, line = first_lanes(count, lanes), a[rows[top] :]
                 for k in range(first, min(first + 8, depth)):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headrace.native import code, memory, target
-from headrace.native.code import INT, Value
+from headrace.native.code import INT, Value, quotient
 from headrace.native.functions import multiply_add
 from headrace.native.kernels import kernel
 from headrace.native.memory import Registers, first_lanes
@@ -146,11 +146,6 @@ def _store(c: Any, rows: Any, sums: Registers, tile: Tile, mask: Any) -> None:
             line.store(v * tile.lanes, sums[row * tile.vectors + v], mask)
 
 
-@functools.cache
-def address(tile: Tile) -> int:
-    return panel.address([int] * WORDS, tile=tile)
-
-
 @routine
 def multiply(words: Any, width: Any, wide: Any, narrow: Any, tile: Tile) -> None:
     """No more columns than the tile has, by the panels at those addresses. It moves the words."""
@@ -172,6 +167,6 @@ def count_out(table: Any, count: Any, step: Any) -> None:
 
 
 def even_share(total: Any, most: Any, multiple: int) -> Any:
-    """The size of the fewest blocks of no more than `most`, which is such a multiple."""
-    parts = (total + most - 1) // most
-    return ((total + parts - 1) // parts + (multiple - 1)) // multiple * multiple
+    """The size of the fewest blocks of no more than `most`, which is such a multiple, and over 1."""
+    parts = quotient(total - 1, most) + 1
+    return quotient(quotient(total + parts - 1, parts) + (multiple - 1), multiple) * multiple

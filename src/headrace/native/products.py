@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import array
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from headrace.native import contraction, demand, memory, panels, pool, target
+from headrace.native import contraction, memory, panels, pool, target
 from headrace.native.code import Value
-from headrace.native.contraction import Axis, Problem
+from headrace.native.blocking import Axis, Problem
 from headrace.native.functions import multiply_add
 from headrace.native.kernels import address_of, kernel
 from headrace.native.memory import Registers, first_lanes
@@ -22,6 +21,10 @@ from headrace.native.translator import routine, unrolled
 FEW_ROWS = 3
 #: BLAS does this many multiplications in the caller's thread.
 _UNTHREADED = 1 << 18
+#: It does a process's first ones too, for about as long as generating ours takes. Each call counts
+#: for more, since its threads spin afterwards.
+_LEFT_TO_BLAS, _EACH_CALL = 1 << 34, 1 << 27
+_asked = 0
 
 
 @routine
@@ -104,11 +107,6 @@ def _thin(
 _METHODS = {"rows": _scaled_rows, "dots": _dots}
 
 
-@functools.cache
-def _address(tile: Tile, method: str) -> int:
-    return _thin.address([int] * 16, tile=tile, method=_METHODS[method])
-
-
 def launch(
     dtype: np.dtype, method: str, sizes: Sequence[Any], a: Sequence[Any], b: Sequence[Any]
 ) -> tuple[int, Any, Any, list[Any]]:
@@ -122,11 +120,12 @@ def launch(
     strips = (columns + (tile.columns - 1)) // tile.columns
     words = [rows, columns, depth, *a[2:], *b[2:], inner, *a[:2], *b[:2], strips]
     work = outer * inner * (rows + 8) * columns * depth // tile.lanes
-    return _address(tile, method), outer * inner * strips, work, words
+    return _thin.entry(tile=tile, method=_METHODS[method]), outer * inner * strips, work, words
 
 
 def multiplied(a: np.ndarray, b: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """`a @ b`, into a contiguous `out`. BLAS's threads would spin beside the pool's afterwards."""
+    global _asked
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
     is_plain = a.ndim == b.ndim == 2 and a.dtype == b.dtype and a.dtype.char in "fd"
     size = rows * depth * columns
@@ -137,7 +136,8 @@ def multiplied(a: np.ndarray, b: np.ndarray, out: np.ndarray | None = None) -> n
         or len(b) != depth
     ):
         return np.matmul(a, b, out=out)
-    if not (demand.is_met or demand.add(size // 16)):
+    _asked += size + _EACH_CALL
+    if _asked < _LEFT_TO_BLAS:
         return np.matmul(a, b, out=out)
     a, b = (x if x.flags.forc else np.ascontiguousarray(x) for x in (a, b))
     out = np.empty((rows, columns), a.dtype) if out is None else out

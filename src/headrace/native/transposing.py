@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,6 +64,5 @@ def _transpose(
             strip(y[at:], down, x[at * across :], across, min(BLOCK, rows - top), lanes, lanes)
 
 
-@functools.cache
 def task(itemsize: int) -> int:
-    return _transpose.address([int] * 7, dtype=np.dtype(f"f{itemsize}"))
+    return _transpose.entry(dtype=np.dtype(f"f{itemsize}"))

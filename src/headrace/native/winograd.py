@@ -76,13 +76,6 @@ class _Job(NamedTuple):
 _SEQUEL = len(_Job._fields) + len(Geometry._fields)
 
 
-def _words(*given: Any) -> Any:
-    words = memory.stack(len(given), INT)
-    for place, word in enumerate(given):
-        words[place] = word
-    return words
-
-
 def _pitch(count: Any, tile: Tile) -> Any:
     """An odd number of cache lines, so that rows do not meet in a few sets of the cache."""
     line = 64 // tile.dtype.itemsize
@@ -124,7 +117,7 @@ class _Room:
             job.tiles_across, shape.top, shape.left, self.zeros, self.inputs, self.input_pitch,
             self.input_step,
         )  # fmt: skip
-        memory.invoke(job.input_transform, _words(*words), first, end)
+        memory.invoke_with(job.input_transform, *words, bounds=(first, end))
 
     def transform_output(self, first: Any, end: Any, column: Any, width: Any, spare: Any) -> Any:
         job, shape = self.job, self.shape
@@ -133,7 +126,7 @@ class _Room:
             job.tiles_down, job.tiles_across, 0, 0, spare, self.outputs, self.output_pitch,
             self.output_step,
         )  # fmt: skip
-        return memory.invoke(job.output_transform, _words(*words), first, end)
+        return memory.invoke_with(job.output_transform, *words, bounds=(first, end))
 
     def transform_filter(self, column: Any, width: Any) -> Any:
         job, columns = self.job, self.tile.columns
@@ -142,7 +135,7 @@ class _Room:
             job.filter, taps, self.shape.channels * columns, job.points, self.filter
         )
         panel = column // columns, (column + width + (columns - 1)) // columns
-        return memory.invoke(job.filter_transform, _words(*words), *panel)
+        return memory.invoke_with(job.filter_transform, *words, bounds=panel)
 
 
 def filter_words(filters: Any, taps: Any, size: Any, points: Any, spectrum: Any) -> Words:
@@ -312,12 +305,15 @@ class Plan:
         roles = ("input", False), ("filter", is_gradient), ("output", not is_gradient)
         return workers.results(
             [
-                functools.partial(_task, self.tile, is_gradient),
+                functools.partial(_convolve.entry, tile=self.tile, is_gradient=is_gradient),
                 *(
                     functools.partial(spectra.address, dtype, self._schemes, *role)
                     for role in roles
                 ),
-                *(functools.partial(panels.address, t) for t in (self.tile, self.tile.narrow)),
+                *(
+                    functools.partial(panels.panel.entry, tile=t)
+                    for t in (self.tile, self.tile.narrow)
+                ),
             ]
         )
 
@@ -340,14 +336,4 @@ class Plan:
         size, taps = self._shape.channels * self.tile.columns, [s.taps for s in self._schemes]
         words = filter_words(filters, taps, size, self.points, spectrum)
         given = [self._addresses()[2], flag, words.tile_step * self.tile.dtype.itemsize, *words]
-        return _panels_task(), self.panels, self.panels * size * self.points, given
-
-
-@functools.cache
-def _task(tile: Tile, is_gradient: bool) -> int:
-    return _convolve.address([], tile=tile, is_gradient=is_gradient)
-
-
-@functools.cache
-def _panels_task() -> int:
-    return _transform_panels.address([int] * 2)
+        return _transform_panels.entry(), self.panels, self.panels * size * self.points, given

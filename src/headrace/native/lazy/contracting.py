@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from headrace.native import contraction, products
-from headrace.native.contraction import Axis, Problem
+from headrace.native import blocking, contraction, products
+from headrace.native.blocking import Axis, Problem
 from headrace.native.framing import Frame
 from headrace.native.lazy import building, views
 from headrace.native.lazy.building import copy_once, once, reshaped
@@ -92,7 +92,7 @@ def _problem(a: View, b: View, rank: int, steps: Shape, is_columnwise: bool) -> 
 def _unpadded(a: View, problem: Problem) -> tuple[View, Problem]:
     """If `a` is a view of padded images, the images themselves, for a kernel that pads them."""
     node = a.node
-    if not isinstance(node, Padded) or not contraction.can_frame(problem):
+    if not isinstance(node, Padded) or not blocking.can_frame(problem):
         return a, problem
     moved = [n for n, pair in enumerate(node.widths) if not all(same(width, 0) for width in pair)]
     across = max(moved[-1], 1)
@@ -122,7 +122,7 @@ def contracted(a: View, b: View, rank: int, is_columnwise: bool = False) -> View
     problem = _problem(a, b, rank, packed(shape), is_columnwise)
     if len(problem.batch) > 2:
         return contracted(copy_once(a), copy_once(b), rank)
-    shares, (left, problem) = contraction.shares_for(problem), _unpadded(a, problem)
+    shares, (left, problem) = blocking.shares(problem), _unpadded(a, problem)
 
     def plan(result: View) -> Call:
         task, count, work, words = contraction.launch(problem, shares, math.prod(shape))
