@@ -145,7 +145,7 @@ def scattered(grad: Any, grid: Grid, shape: list[int]) -> Any:
     images = run.empty(tuple(shape), FLOAT)
     run.spread(
         _scatter, shape[0] * shape[1], 4 * grad.size + images.size, grad, *shape[1:], *given,
-        images, lanes=block_lanes(depth, FLOAT),
+        images, lanes=block_lanes(depth, FLOAT, 1 if depth % (4 * functions.lanes(FLOAT)) else 4),
     )  # fmt: skip
     return images
 
