@@ -174,7 +174,7 @@ def test_one_program_resizes_images_of_every_size(agree, resize, alignment):
     assert agree(with_gradients(y, x), images(x, *shapes)) <= 2
 
 
-@pytest.mark.parametrize("channels", [1, 3, 20])
+@pytest.mark.parametrize("channels", [1, 3, 20, 64])
 def test_crops(agree, channels):
     x, rng = tf.placeholder(tf.float32, [None, None, None, channels]), np.random.default_rng(0)
     boxes = tf.constant(rng.uniform(-0.2, 1.2, (9, 4)), tf.float32)
@@ -200,6 +200,7 @@ OTHERS = {
     "contrast": lambda x: tf.image.adjust_contrast(x, 1.5),
     "blocks": lambda x: tf.depth_to_space(tf.space_to_batch_nd(x, [2, 2], [[2, 2], [0, 2]]), 2),
     "mirrored": lambda x: tf.nn.leaky_relu(tf.pad(x, [[0, 0], [2, 1], [1, 2], [0, 0]], "REFLECT")),
+    "symmetric": lambda x: tf.pad(x, [[0, 0], [6, 0], [3, 10], [0, 0]], "SYMMETRIC"),
     "instance norm": lambda x: tf.nn.batch_normalization(
         x, *tf.nn.moments(x, [1, 2], keepdims=True), 1, 2, 0.1
     ),

@@ -20,6 +20,7 @@ from headrace.graph import (
     lowerable,
 )
 from headrace.graph.batching import Site, led_by
+from headrace.native import resampling
 from headrace.ops.array import filling, shapes, slicing
 
 _INPUTS = "input: T, paddings: Tpaddings"
@@ -112,7 +113,31 @@ def _mirror(xp: Namespace, x: Array, paddings: Array, *, mode: str) -> Array:
     )
     if not fits or not x.size:
         return pad_array(xp, x, paddings, np.zeros((), x.dtype))
-    return xp.pad(x, paddings.tolist(), mode.lower()) if x.ndim else x
+    return _mirrored(xp, x, paddings.tolist(), mode) if x.ndim else x
+
+
+@lowerable
+def _mirrored(xp: Namespace, x: Array, widths: list[Any], mode: str) -> Array:
+    return xp.pad(x, widths, mode.lower())
+
+
+def _pads_pixels(x: Array, widths: list[Any]) -> bool:
+    return x.ndim == 4 and x.shape[3] > 1 and not any(widths[0] + widths[3])
+
+
+def _mirror_places(xp: Namespace, size: int, pair: list[int], mode: str) -> Array:
+    """Along one axis, the element that each of the result's is."""
+    places, repeats = xp.arange(size + sum(pair), dtype=np.int32) - pair[0], int(mode != "REFLECT")
+    places = xp.maximum(places, -repeats - places)
+    return xp.minimum(places, 2 * size - 2 + repeats - places)
+
+
+@_mirrored.on("native")
+def _mirrored_in_one_pass(xp: Namespace, x: Array, widths: list[Any], mode: str) -> Array:
+    if not _pads_pixels(x, widths):
+        return NotImplemented
+    places = (_mirror_places(xp, x.shape[axis], widths[axis], mode) for axis in (1, 2))
+    return resampling.picked(xp.asarray(x), *places)
 
 
 @Pad.batched
@@ -130,10 +155,10 @@ def _unmirrored_shape(x: Fact, paddings: Fact) -> Dims:
     return tuple(None if None in b else b[0] - b[1] - b[2] for b in borders)
 
 
-@MirrorPadGrad.kernel
-def _fold_borders(xp: Namespace, grad: Array, paddings: Array, *, mode: str) -> Array:
+@lowerable
+def _fold_borders(xp: Namespace, grad: Array, paddings: list[Any], mode: str) -> Array:
     skip = int(mode == "REFLECT")
-    for axis, (before, after) in enumerate(paddings.tolist()):
+    for axis, (before, after) in enumerate(paddings):
         if before or after:
             head, grad, tail = xp.split(grad, [before, grad.shape[axis] - after], axis)
             room = grad.shape[axis] - skip
@@ -143,6 +168,25 @@ def _fold_borders(xp: Namespace, grad: Array, paddings: Array, *, mode: str) -> 
     return grad
 
 
+@_fold_borders.on("native")
+def _folded_in_one_pass(xp: Namespace, grad: Array, paddings: list[Any], mode: str) -> Array:
+    if not _pads_pixels(grad, paddings) or grad.dtype.kind != "f" or not grad.size:
+        return NotImplemented
+    blends = []
+    for padded, pair in zip(grad.shape[1:3], paddings[1:3], strict=True):
+        size = padded - sum(pair)
+        if min(pair) < 0 or size <= 0 or max(pair) > size - int(mode == "REFLECT"):
+            return NotImplemented
+        places, ones = _mirror_places(xp, size, pair, mode), xp.ones(padded, np.float32)
+        blends.append(
+            resampling.transposed(resampling.Blends(xp.arange(padded + 1), places, ones), size)
+        )
+    return resampling.collected(xp.asarray(grad), *blends)
+
+
+MirrorPadGrad.kernel(
+    lambda xp, grad, paddings, *, mode: _fold_borders(xp, grad, paddings.tolist(), mode)
+)
 MirrorPad.gradient(lambda op, g: (MirrorPadGrad(g, op.inputs[1], mode=op.attrs["mode"]), None))
 MirrorPadGrad.gradient(lambda op, g: (MirrorPad(g, op.inputs[1], mode=op.attrs["mode"]), None))
 
