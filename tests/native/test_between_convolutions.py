@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from headrace import tf
-from headrace.native import demand
+from headrace.native import code, compiler, demand, target
+from headrace.native.lazy import routines
 
 #: Around the widths of vectors, and of the blocks of them.
 CHANNELS = [1, 3, 6, 8, 20, 33, 72]
@@ -221,3 +222,41 @@ def test_a_fused_assertion_gives_its_message(monkeypatch):
         y = x * 2
     with pytest.raises(tf.errors.InvalidArgumentError, match="too low"):
         results(monkeypatch, "native", y, [{x: [1, 2]}, {x: [1, -2]}])
+
+
+def network(x):
+    scale = tf.ones(tf.shape(x)[3:])
+    y = tf.nn.fused_batch_norm(tf.nn.lrn(x, 2, beta=0.75), scale, scale)[0]
+    y = tf.nn.avg_pool(tf.nn.max_pool(x, 3, 2, "SAME"), 2, 2, "VALID") + y[:, :2, :2]
+    y = tf.image.resize_bilinear(tf.image.resize_nearest_neighbor(y, (3, 5)), (7, 6))
+    return with_gradients(tf.nn.log_softmax(y), x), classified(y[:, 0, 0])
+
+
+@pytest.mark.parametrize("channels", [3, 21, 33, 270])
+@pytest.mark.parametrize("vector_bytes", [16, 64])
+def test_other_widths_of_vector(agree, monkeypatch, vector_bytes, channels):
+    """LLVM splits a vector that is too wide for this processor."""
+    monkeypatch.setattr(target.Target, "vector_bytes", vector_bytes)
+    routines._task.cache_clear()
+    x = tf.placeholder(tf.float32, [None, 8, 8, channels])
+    agree(network(x), images(x, (19, 8, 8, channels)), 1e-4)
+    routines._task.cache_clear()
+
+
+@pytest.mark.parametrize(("name", "machine"), [("avx512", 62), ("neon", 183)])
+def test_they_are_assembled_for_other_processors(monkeypatch, name, machine):
+    target.llvm().initialize_all_targets()
+    target.llvm().initialize_all_asmprinters()
+    task, objects = routines._task, []
+
+    def assemble(kernel, kinds, options):
+        with monkeypatch.context() as patch:
+            patch.setattr(target, "current", lambda: target.KNOWN[name])
+            text = code.Function.written_by(lambda f: kernel.write(kinds, dict(options), f))
+        objects.append(compiler.assembled(text, target.KNOWN[name]))
+        return task(kernel, kinds, options)
+
+    monkeypatch.setattr(routines, "_task", assemble)
+    x = tf.placeholder(tf.float32, [2, 8, 8, 21])
+    results(monkeypatch, "native", network(x), images(x, x.shape))
+    assert len(objects) > 12 and {content[18] for content in objects} == {machine}  # ELF's field

@@ -124,13 +124,13 @@ def _coordinates(number: Any, sizes: Sequence[Any]) -> tuple[Any, ...]:
 @routine
 def _winner(x: Any, box: Any, sizes: Any, channels: Any, lanes: int, may_be_padding: bool) -> Any:
     first = _corner(box, sizes)
-    best, winner = x.load(first * channels, lanes), np.int32(first).spread(lanes)
+    best, winner = x.load(first * channels, lanes), first.to(_WINNER).spread(lanes)
     # As in the plain form, where padding is minus infinity.
-    if may_be_padding and sum([int(span.follows_padding) for span in box]):
+    if may_be_padding and sum([span.follows_padding * 1 for span in box]):
         winner = select(best > -math.inf, winner, -1)
     for pixel in _pixels(box, sizes):
         value = x.load(pixel * channels, lanes)
-        winner = select(value > best, np.int32(pixel), winner)
+        winner = select(value > best, pixel.to(_WINNER), winner)
         best = functions.maximum(best, value)
     return winner
 
