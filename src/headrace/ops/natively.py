@@ -15,6 +15,15 @@ from headrace.native import demand
 NUMBERS = frozenset(map(np.dtype, ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]))
 
 
+def in_pieces(plain: lowerable, form: Callable[..., Any]) -> None:
+    """`natively`, inside generated code alone: elsewhere the form would not repay compiling."""
+
+    @plain.on("native")
+    def fused(xp: Namespace, first: Any, *others: Any, **attrs: Any) -> Any:
+        result = form(xp.asarray(first), *others, **attrs)
+        return NotImplemented if result is None else result
+
+
 def natively(
     plain: lowerable, fuses: bool = False
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -37,12 +46,8 @@ def natively(
             result = form(first, *others, **attrs)
             return NotImplemented if result is None else result
 
-        def fused(xp: Namespace, first: Any, *others: Any, **attrs: Any) -> Any:
-            result = form(xp.asarray(first), *others, **attrs)
-            return NotImplemented if result is None else result
-
         if fuses:
-            plain.on("native")(fused)
+            in_pieces(plain, form)
         return form
 
     return register

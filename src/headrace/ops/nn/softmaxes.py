@@ -27,7 +27,7 @@ from headrace.graph.batching import unchanged
 from headrace.native import softmaxes
 from headrace.ops import array, basics, debugging, math
 from headrace.ops.common import either, widened
-from headrace.ops.natively import natively
+from headrace.ops.natively import in_pieces
 
 Softmax = Op("Softmax(logits: T, *, T: floats) -> softmax: T")
 LogSoftmax = Op("LogSoftmax(logits: T, *, T: floats) -> logsoftmax: T")
@@ -54,8 +54,8 @@ def log_probabilities(xp: Namespace, logits: Array) -> Array:
     return shifted - xp.log(sums)
 
 
-natively(_probabilities, fuses=True)(softmaxes.probabilities)
-natively(log_probabilities, fuses=True)(softmaxes.log_probabilities)
+in_pieces(_probabilities, softmaxes.probabilities)
+in_pieces(log_probabilities, softmaxes.log_probabilities)
 Softmax.kernel(lambda xp, logits: _probabilities(xp, widened(logits)))
 LogSoftmax.kernel(lambda xp, logits: log_probabilities(xp, widened(logits)))
 Softmax.batched(unchanged)
@@ -152,8 +152,8 @@ def _against_classes(xp: Namespace, logits: Array, labels: Array) -> tuple[Array
     return loss[:, 0], powers / sums - (column == xp.arange(classes, dtype=labels.dtype))
 
 
-natively(_against_shares, fuses=True)(softmaxes.cross_entropies)
-natively(_against_classes, fuses=True)(softmaxes.cross_entropies)
+in_pieces(_against_shares, softmaxes.cross_entropies)
+in_pieces(_against_classes, softmaxes.cross_entropies)
 
 
 @SoftmaxCrossEntropyWithLogits.kernel
