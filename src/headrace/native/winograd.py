@@ -24,8 +24,7 @@ from headrace.native.translator import routine
 _BLOCK_BYTES, _FEWEST_TILES, _MOST_TILES = 256 << 10, 24, 96
 #: So many columns are multiplied before they are transformed.
 _CHUNK = 64
-#: With no more tiles, each thread takes them all, and transforms its part of the filter itself.
-_FEW_TILES = 96
+_FAR_BYTES = 4 << 20
 
 
 class Geometry(NamedTuple):
@@ -276,28 +275,30 @@ class Plan:
         self.points = math.prod(scheme.points for scheme in schemes)
         self._tiles = tiles = shape.images * math.prod(shape.tiles(schemes))
         self.panels = (shape.columns + (tile.columns - 1)) // tile.columns
-        threads, channels, columns = pool.thread_count(), *map(example, shape[3::3])
-        #: Whether the tasks transform the filter, or its gradient, themselves.
-        self.is_whole = (
-            example(tiles) <= _FEW_TILES and columns >= 2 * tile.columns and tiles <= _FEW_TILES
-        )
-        self._chunk = tile.columns * (
-            1 if self.is_whole else max(min(_CHUNK, columns) // tile.columns, 1)
+        threads, count = pool.thread_count(), example(tiles)
+        channels, columns = example(shape.channels), example(shape.columns)
+        few = _MOST_TILES * (1 if is_gradient else 2)
+        #: Whether each thread takes all the tiles at once, and transforms its own part of the
+        #: filter, or of its gradient. The spectrum of that is then never whole.
+        self.is_whole = count <= few and columns >= 2 * tile.columns and tiles <= few
+        self._chunk = tile.columns * max(
+            min(_CHUNK, columns) // tile.columns * (not self.is_whole), 1
         )
         chunks = (columns - tile.lanes) // self._chunk + 1
+        # Each block reads the spectrum of the filter, and for a gradient writes it too.
+        is_far = self.points * channels * columns * dtype.itemsize > _FAR_BYTES
+        fewest = _FEWEST_TILES * (1 + (is_gradient or is_far))
         fitting = _BLOCK_BYTES // (self.points * (channels + self._chunk) * dtype.itemsize)
-        fewest = _FEWEST_TILES * (1 + is_gradient)
-        self._block = min(max(fitting // MOST_ROWS * MOST_ROWS, fewest), _MOST_TILES)
+        self._block: Any = min(max(fitting // MOST_ROWS * MOST_ROWS, fewest), _MOST_TILES)
         if self.is_whole:
-            self._block, self._groups, self.strips = _FEW_TILES, min(threads, chunks), 1
-        elif (
-            is_gradient
-        ):  # each strip has a spectrum to write, and each group the input to transform
+            self._block = (tiles // _FEWEST_TILES + 1) * _FEWEST_TILES
+            self._groups, self.strips = min(threads, chunks), 1
+        elif is_gradient:
+            # Each strip has a spectrum to write, and each group the input to transform.
             self._groups = math.gcd(threads, chunks) if columns > 2 * _CHUNK else 1
-            self.strips = max(min(threads // self._groups, example(tiles) // fewest), 1)
-            self.strips = min(self.strips, tiles)
+            self.strips = min(max(min(threads // self._groups, count // fewest), 1), tiles)
         else:
-            self._groups = max(min(threads * fewest // example(tiles), chunks), 1)
+            self._groups = max(min(threads * fewest // count, chunks), 1)
             self.strips = (tiles + (tile.rows - 1)) // tile.rows
 
     def _addresses(self) -> list[int]:

@@ -43,6 +43,8 @@ _ON_SIZES: dict[str, Callable[..., Any]] = {
 _ON_NUMBERS: dict[str, Any] = {"cast": np.asarray, "erf": np.vectorize(math.erf, "d")}
 #: Finding a row of a larger table means waiting for memory.
 _CACHED_BYTES = 1 << 20
+#: Beside a sum of so many rows, a further sum of its results costs little.
+_MANY_ROWS = 32
 _SIZE_TYPES = np.dtype("int32"), np.dtype("int64")
 
 
@@ -198,6 +200,19 @@ def padded(view: View, widths: Sequence[tuple[Any, Any]]) -> View:
     return once(("pad", view, *map(tuple, widths)), make)
 
 
+def _outer_axes(shape: Shape, axes: tuple[int, ...]) -> tuple[int, ...]:
+    """Those that a sum over images' pixels leaves till last, so that each thread takes its own."""
+    sizes = list(map(example, shape))
+    if not axes or axes[-1] == len(shape) - 1 or math.prod(sizes[: axes[0]]) > 1:
+        return ()
+    for count in range(1, len(axes)):
+        outer, inner = (math.prod(sizes[a] for a in part) for part in (axes[:count], axes[count:]))
+        if outer >= 2 * pool.thread_count():
+            is_repaid = inner >= _MANY_ROWS and math.prod(sizes) >= 4 * pool.WORTH_SHARING
+            return axes[:count] if is_repaid else ()
+    return ()
+
+
 def reduced(operation: str, view: View, axes: tuple[int, ...]) -> View:
     """The axes stay, with size one."""
     dtype = view.node.dtype
@@ -211,6 +226,9 @@ def reduced(operation: str, view: View, axes: tuple[int, ...]) -> View:
             ),
             dtype,
         )
+
+    if outer := _outer_axes(view.shape, axes):
+        return reduced(operation, reduced(operation, view, axes[len(outer) :]), outer)
 
     def make() -> Node:
         initial = copied(views.broadcast(constant(neutral), shape))
