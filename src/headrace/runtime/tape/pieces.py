@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from headrace.base import dtypes
 from headrace.graph import Tensor, registry
+from headrace.graph.convert import Const
 from headrace.runtime.planning.ir import Call, If, Node, Read, Value, free_values, walk
 from headrace.runtime.planning.stages import Stage
 from headrace.runtime.state.cells import Cell
@@ -36,8 +37,9 @@ def _is_free(node: Node) -> bool:
 
 
 def _is_wording(node: Node, value: Value) -> bool:
-    """Whether it is a constant in an assertion's message, which only NumPy ever words."""
-    return node.op.type == "Assert" and isinstance(value, Tensor) and value.op.type == "Const"
+    """Whether it is a constant in a check's message, which only NumPy ever words."""
+    is_check = isinstance(node, Call) and not node.outputs and not node.cells
+    return is_check and isinstance(value, Tensor) and value.op.definition is Const
 
 
 def may_fuse(node: Node, with_lists: bool = False) -> bool:
