@@ -13,16 +13,15 @@ from headrace.native.framing import Frame
 from headrace.native.lazy.sizes import example, same
 from headrace.native.panels import MOST_ROWS, Tile
 
-#: Half of the smallest second cache in use, and the smallest first one.
-_BLOCK_BYTES, _FIRST_CACHE_BYTES = 256 << 10, 32 << 10
-#: A side of more bytes is unlikely to be near.
-_CACHED_BYTES = 2 << 20
+#: The smallest first and second caches in use. The second holds a block of each side, and the next.
+_FIRST_CACHE_BYTES, _SECOND_CACHE_BYTES = 32 << 10, 512 << 10
+_BLOCK_BYTES = _SECOND_CACHE_BYTES // 4
 #: A processor follows so many runs through memory at once.
 _STREAMS = 32
 TALLEST = 480
 #: Whole tiles of any shape, since one that ran over would add to the next band twice.
 _BAND = 2 * MOST_ROWS
-#: Packing the left side is repaid if so many panels read it, and waiting for it if twice as many.
+#: Packing the left side is repaid if so many panels read it.
 _REPAYING_PANELS = 3
 #: Cycles for an element of either side to come from beyond the second cache.
 _READING = 0.25
@@ -88,13 +87,14 @@ def blocks(problem: Problem, tile: Tile) -> Blocks:
     steps = [axes[-1].left if axes else 1 for axes in (problem.rows, problem.depth)]
     is_transposed = same(steps[0], 1) and not same(steps[1], 1)
     is_matrix = len(problem.rows) == len(problem.depth) == 1 and not problem.frame
-    is_narrow = columns <= 2 * _REPAYING_PANELS * tile.columns
+    is_narrow = columns <= 6 * tile.columns
     # So few rows read the right side where it lies.
     is_streamed = rows <= 2 * tile.rows and same(across, 1)
-    deepest = _STREAMS if is_streamed and not is_narrow else tile.depth
+    deepest = min(tile.depth, 128) if is_transposed else tile.depth  # a line or more for each step
+    deepest = _STREAMS if is_streamed and not is_narrow else deepest
     is_spread = min(depth, deepest) * abs(example(down)) * size > _FIRST_CACHE_BYTES
     packs_left = is_transposed and columns >= _REPAYING_PANELS * tile.columns
-    is_far = [batch * side * depth * size > _CACHED_BYTES for side in (rows, columns)]
+    is_far = [batch * side * depth * size > _SECOND_CACHE_BYTES for side in (rows, columns)]
     return Blocks(
         TALLEST // 2 if packs_left or is_narrow else TALLEST,
         deepest,
@@ -102,9 +102,7 @@ def blocks(problem: Problem, tile: Tile) -> Blocks:
         _BAND * (1 + (is_narrow or 4 * depth < tile.depth)),
         packs_left,
         packs_right=not is_streamed and (is_spread or not same(across, 1)),
-        fetches_left=is_far[0]
-        and is_matrix
-        and (is_transposed or (is_narrow and same(steps[1], 1))),
+        fetches_left=is_far[0] and is_matrix and (is_transposed or same(steps[1], 1)),
         fetches_right=is_far[1] and not is_streamed and rows < TALLEST,
     )
 
@@ -156,7 +154,7 @@ def can_frame(problem: Problem) -> bool:
     """Whether its left side is read in order, and only a few lines of it at a time."""
     rows_travel, extent = travel(problem)
     axes = problem.rows if rows_travel else problem.depth
-    if problem.batch or example(extent) * problem.dtype.itemsize > _BLOCK_BYTES:
+    if problem.batch or example(extent) * problem.dtype.itemsize > 2 * _BLOCK_BYTES:
         return False
     is_in_order = all(axis.left >= _extent(axes[n:]) for n, axis in enumerate(axes, 1))
     return is_in_order and all(axis.left >= 0 for axis in (*problem.rows, *problem.depth))

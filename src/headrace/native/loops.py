@@ -72,7 +72,7 @@ class _Body:
             [words[part * count + index] for index in range(count)] for part in range(3)
         )
         numbered = list(enumerate(form.operands))
-        self._loads = [i for i, o in numbered if o.role == "load" and o.motion == PACKED]
+        self._loads = [i for i, o in numbered if o.role == "load" and o.motion != FIXED]
         self._stores = [i for i, o in numbered if o.role == "store"]
         self._reductions = [i for i, o in numbered if o.role in OPERATIONS]
         self._bits = {
