@@ -39,6 +39,11 @@ def _is_fusable(view: View, user: Node) -> bool:
     )
 
 
+def _is_scattered(view: View) -> bool:
+    """Whether it is slow to read, so that its readers had better share a loop."""
+    return len(view.shape) == 1 and not (same(view.steps[0], 0) or same(view.steps[0], 1))
+
+
 def _earlier(node: Node) -> Iterator[Node]:
     given = (*(view.node for view in node.inputs), *node.after)
     return (other for other in given if not isinstance(other, Given | Constant | Counting))
@@ -70,6 +75,10 @@ def _grouped(nodes: list[Node], late: Collection[Node]) -> list[Group]:
             leaders[node] = node = leaders[leaders[node]]
         return node
 
+    readers: dict[tuple[int, View], Node] = {}
+    for node in (node for node in nodes if isinstance(node, Map)):
+        for view in filter(_is_scattered, node.inputs):
+            leaders[leader(node)] = leader(readers.setdefault((levels[node], view), node))
     for node in sorted(nodes, key=lambda node: isinstance(node, Reduce)):
         for view in node.inputs:
             if levels.get(view.node) == levels[node]:
