@@ -75,31 +75,41 @@ def _execute(code: Any, first: Any, registers: Any, words: Any) -> Any:
     return 0
 
 
-@kernel
-def _run(start: Any, stop: Any, address: Any, array_type: Any) -> Any:
-    """`start` is a tuple of the arrays, and `stop` the scratch memory. The words go on with the
-    offsets of its pieces, and the sizes.
-    """
-    code, given = memory.at(address, INT), memory.arguments()[2:]
+@routine
+def run_bound(bound: Any, scratch: Any, place_of: Any) -> Any:
+    """`bound` has the words of `Code.bound`, and `place_of(index)` gives an array's address."""
+    code, given = memory.at(bound[0], INT), bound[2:]
     arrays, pieces, sizes = code[_ARRAYS], code[_PIECES], code[_SIZES]
-    listed = memory.at(start, INT)[_ITEMS:]
-    for index in range(arrays):
-        each = memory.at(listed[index], INT)
-        if each[_TYPE] != array_type or each[_DTYPE] != code[_DTYPES + index]:
-            return UNFIT
-        if not each[_FLAGS] & _CONTIGUOUS:
-            return UNFIT
     room = memory.external("malloc", INT, 8 * (arrays + pieces + sizes + code[_LONGEST] + 1))
     if not room:
         return NO_MEMORY
     registers = memory.at(room, INT)
     for index in range(arrays):
-        registers[index] = memory.at(listed[index], INT)[_DATA]
+        registers[index] = place_of(index)
     for index in range(pieces + sizes):
-        registers[arrays + index] = given[index] + (stop if index < pieces else 0)
+        registers[arrays + index] = given[index] + (scratch if index < pieces else 0)
     failure = _execute(code, _DTYPES + arrays, registers, registers[arrays + pieces + sizes :])
     memory.external("free", None, room)
     return failure
+
+
+def _data_of(listed: Any, index: Any) -> Any:
+    return memory.at(listed[index], INT)[_DATA]
+
+
+@kernel
+def _run(start: Any, stop: Any, address: Any, array_type: Any) -> Any:
+    """`start` is a tuple of the arrays, and `stop` the scratch memory. The words go on with the
+    offsets of its pieces, and the sizes.
+    """
+    code, listed = memory.at(address, INT), memory.at(start, INT)[_ITEMS:]
+    for index in range(code[_ARRAYS]):
+        each = memory.at(listed[index], INT)
+        if each[_TYPE] != array_type or each[_DTYPE] != code[_DTYPES + index]:
+            return UNFIT
+        if not each[_FLAGS] & _CONTIGUOUS:
+            return UNFIT
+    return run_bound(memory.arguments(), stop, functools.partial(_data_of, listed))
 
 
 @functools.cache
