@@ -37,6 +37,8 @@ class Namespace:
     platform = "numpy"
     #: Whether it traces into generated code, in which a `Launcher` works and sizes may be symbols.
     is_lazy = False
+    #: Whether generated code may take a faster way that adds a check, and fails on rare data.
+    may_give_up = True
     module: Any = np
     #: In a replicated computation, the number of this replica, as a traced scalar.
     replica: Array = None
@@ -66,6 +68,16 @@ class Namespace:
     def kept(self, array: Array) -> Array:
         """`array`, which compiled code works out once and stores, and not again at each use."""
         return array
+
+    def generated(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """`function(lazy_xp, *arguments)` as a call of generated code from a CPU's XLA program.
+
+        Anywhere else, or if the function needs what generated code lacks, it is NotImplemented.
+        The function gives an array or a tuple of them. It and the arguments that are not arrays
+        must pickle. If it adds a check, it is traced again with `may_give_up` false, for the
+        runs in which that fails.
+        """
+        return NotImplemented
 
     def check(self, ok: Array, describe: str | Callable[..., str], *details: Array) -> None:
         """Fail the run with InvalidArgumentError unless the scalar `ok` holds.

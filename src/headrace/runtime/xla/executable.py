@@ -106,7 +106,7 @@ class Executable:
             if stored is None:
                 with compile_time.announced(self._announcement):
                     stored = self._compile(), self._outline
-                slot.save(*stored)
+                slot.save(*stored, self._callees)
         self._program, self._outline = stored
         self._scratch = _checked_size(self._program) if self._platform == "cpu" else 0
         allocator.keep_blocks_of(self._scratch)
@@ -181,7 +181,7 @@ class Executable:
         self._outline = _Outline(
             structure, known, computed, is_plain, places, bool(xp.checks), tracer.asks
         )
-        self._checks, self._sizes = xp.checks, xp.sizes
+        self._checks, self._sizes, self._callees = xp.checks, xp.sizes, xp.callees
         results = [leaves[index] for index in computed]
         if xp.checks or not results:  # a run waits on a result that no other thread can take
             results.append(xp.status.report)

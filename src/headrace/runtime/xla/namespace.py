@@ -6,7 +6,7 @@ import contextlib
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +19,9 @@ from headrace.graph.kernels import Array
 from headrace.runtime.planning.ir import Untraceable
 from headrace.runtime.state.cells import Cell
 from headrace.runtime.xla.options import Sizes
+
+if TYPE_CHECKING:
+    from headrace.runtime.xla.generated import Callee
 
 #: A failure is reported in one vector: the number of the check, and its details as int64s.
 REPORT_SIZE = 64
@@ -89,8 +92,12 @@ class TracingNamespace(Namespace):
     traced = True
     module = jnp
 
-    def __init__(self, platform: str) -> None:
+    def __init__(self, platform: str, is_exported: bool) -> None:
         self.jax, self.lax, self.platform = jax, lax, platform
+        #: Whether the code leaves Headrace, to be run or transformed by someone else.
+        self._is_exported = is_exported
+        #: The generated code that the program calls.
+        self.callees: set[Callee] = set()
         #: Whether this is inside a traced cond or loop, where XLA compiles some things worse.
         self.nested = False
         self.op: Any = None
@@ -129,6 +136,13 @@ class TracingNamespace(Namespace):
 
     def kept(self, array: Array) -> Array:
         return lax.optimization_barrier(array) if self.platform == "cpu" else array
+
+    def generated(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        if self.platform != "cpu" or self._is_exported:
+            return NotImplemented
+        from headrace.runtime.xla import generated  # most programs need no LLVM of ours
+
+        return generated.called(function, arguments, self.callees)
 
     def sum(self, array: Array, axis: Any = None, dtype: Any = None, **options: Any) -> Array:
         """On a CPU, a product with ones adds up many narrow rows several times faster."""

@@ -57,7 +57,7 @@ def to_jax(
             raise KeyError(f"The state lacks {missing}.")
         narrowed = {wide: jax.dtypes.canonicalize_dtype(wide) for wide in map(np.dtype, "lLdD")}
         zero = fences.hidden_zero(is_exported=True)
-        tracer = Tracer(constants, platform or jax.default_backend(), zero, interruptible=False)
+        tracer = Tracer(constants, platform or jax.default_backend(), zero, is_exported=True)
 
         def step() -> Any:
             tracer.xp.variables = {cell: _unpacked(cell, state[n]) for n, cell in cells.items()}

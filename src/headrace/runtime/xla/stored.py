@@ -37,7 +37,7 @@ class Slot:
         if not self._cache or not (content := self._cache.get(self._key)):
             return None
         try:
-            (code, takes, gives), outline = pickle.loads(content)
+            (code, takes, gives), outline, _callees = pickle.loads(content)
             if b"lapack_" in code:  # JAX links LAPACK only when it lowers a call of it
                 jax.jit(jax.numpy.linalg.cholesky).trace(np.eye(2, dtype=np.float32)).lower(
                     lowering_platforms=("cpu",)
@@ -49,11 +49,12 @@ class Slot:
             logging.debug("Compiling again what could not be loaded: %r", error)
             return None
 
-    def save(self, program: Any, outline: Any) -> None:
+    def save(self, program: Any, outline: Any, callees: Any) -> None:
+        """The generated code that it calls is made again as `callees` are unpickled."""
         if not self._cache or not source_stamp.still_holds():  # tracing may have loaded modules
             return
         try:
-            content = pickle.dumps((serialize_executable.serialize(program), outline))
+            content = pickle.dumps((serialize_executable.serialize(program), outline, callees))
         except Exception as error:  # some backends and programs cannot be written out
             logging.debug("A compiled step cannot be kept: %r", error)
         else:

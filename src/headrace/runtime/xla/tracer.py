@@ -56,18 +56,18 @@ class Tracer:
         constants: Constants,
         platform: str,
         zero: Any,
-        interruptible: bool = True,
+        is_exported: bool = False,
         mesh: Any = None,
     ) -> None:
         #: A `fences.hidden_zero`.
         self.zero = zero
         #: The devices across which replicas run, if there are several.
         self.mesh = mesh
-        self.xp = TracingNamespace(platform)
+        self.xp = TracingNamespace(platform, is_exported)
         self.values: dict[Value, Any] = {}
         self.constants = constants
         #: Whether a loop that may never end is left to the host, which can stop it.
-        self.interruptible = interruptible
+        self.interruptible = not is_exported
         #: The number of the call's `Watch`, for a loop that should take over `patience` seconds.
         self.watch: Any = None
         self.patience, self.asks = math.inf, False
