@@ -133,6 +133,7 @@ class Op:
         self.state_rule: Rule | None = None
         self.batch_rule: Callable[..., Any] | None = None
         self.picture_rule: Callable[..., Any] | None = None
+        self.merge_rule: Callable[..., Any] | None = None
         self.portable_rule: Callable[..., Any] | None = None
         self.numpy_kernel: Rule | None = None
         self.xla_kernel: Rule | None = None
@@ -220,6 +221,14 @@ class Op:
         False where it does not apply, or the kernel would fail.
         """
         self.picture_rule = rule
+        return rule
+
+    def merged(self, rule: Function) -> Function:
+        """`rule(op, *inputs)` gives one op for this and some that lead to it, or None.
+
+        Only plans hold that op, so it needs no gradient; see `graph.merging`.
+        """
+        self.merge_rule = rule
         return rule
 
     def portable(self, rule: Function) -> Function:

@@ -1,6 +1,6 @@
 """Neural-network ops: activations, losses, embeddings, convolution, pooling, normalisation."""
 
-from headrace.ops.nn import conv_portable
+from headrace.ops.nn import conv_portable, conv_spaced
 from headrace.ops.nn.activations import (
     crelu,
     elu,

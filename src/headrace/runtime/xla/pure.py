@@ -16,6 +16,7 @@ from headrace.runtime.planning import compiled_regions
 from headrace.runtime.planning.ir import Block, Call, Constants, Untraceable, walk
 from headrace.runtime.planning.knowledge import Knowledge
 from headrace.runtime.planning.lower import lower
+from headrace.runtime.planning.merges import merge_ops
 from headrace.runtime.planning.prune import prune
 from headrace.runtime.state.cells import Cell
 from headrace.runtime.xla import fences
@@ -46,6 +47,7 @@ def to_jax(
     tensors = [item for item in wanted if isinstance(item, Tensor)]
     ops = prune(tensors, [item for item in wanted if isinstance(item, Operation)], set(fed))
     block, constants = lower(ops, tensors, set(fed), session._runtime.store)
+    merge_ops(block, constants)
     _refuse_host_ops(block, constants)
     cells = {cell.op.name: cell for node in block.nodes for cell in node.cells}
 
