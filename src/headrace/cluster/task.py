@@ -14,6 +14,7 @@ from headrace.graph import Operation
 from headrace.runtime.execution.pipeline import Runtime
 from headrace.runtime.execution.plan import Plan, Planner
 from headrace.runtime.planning.ir import Block, Constants, Value
+from headrace.runtime.planning.merges import merge_ops
 from headrace.runtime.planning.placement import Placer
 from headrace.runtime.session.discovery import local_devices
 from headrace.runtime.state.cells import Store
@@ -69,6 +70,7 @@ class TaskSession:
     def plan(self, piece: Piece) -> Plan:
         self.runtime.placer.check(piece.placed)
         self.runtime.placer.place(piece.block.nodes)
+        merge_ops(piece.block, piece.constants)
         return Planner(piece.constants, self.runtime).plan(piece.block, piece.inputs)
 
     def check_not_ended(self) -> None:

@@ -12,6 +12,7 @@ from headrace.graph.functions import FunctionGraph
 from headrace.runtime.execution.plan import Planner
 from headrace.runtime.planning.ir import Block, Constants, Runner, Value
 from headrace.runtime.planning.lower import lower
+from headrace.runtime.planning.merges import merge_ops
 from headrace.runtime.planning.placement import Placer
 from headrace.runtime.planning.prune import prune
 from headrace.runtime.state.cells import Cell, Store
@@ -46,6 +47,7 @@ class Runtime:
         self.placer.check(ops)
         block, constants = lower(ops, fetches, fed_set, self.store)
         self.placer.place(block.nodes)
+        merge_ops(block, constants)
         return with_restores(block, list(fed), constants, Planner(constants, self).plan)
 
     def function(self, body: FunctionGraph) -> PlannedFunction:
