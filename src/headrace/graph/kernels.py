@@ -37,8 +37,6 @@ class Namespace:
     platform = "numpy"
     #: Whether it traces into generated code, in which a `Launcher` works and sizes may be symbols.
     is_lazy = False
-    #: Whether generated code may take a faster way that adds a check, and fails on rare data.
-    may_give_up = True
     module: Any = np
     #: In a replicated computation, the number of this replica, as a traced scalar.
     replica: Array = None
@@ -74,8 +72,8 @@ class Namespace:
 
         Anywhere else, or if the function needs what generated code lacks, it is NotImplemented.
         The function gives an array or a tuple of them. It and the arguments that are not arrays
-        must pickle. If it adds a check, it is traced again with `may_give_up` false, for the
-        runs in which that fails.
+        must pickle. If it adds a check, it is traced again with the trace's `is_direct` set, for
+        the runs in which that fails.
         """
         return NotImplemented
 

@@ -38,10 +38,10 @@ class Callee:
         self._recipe = recipe
         function, arguments = pickle.loads(recipe)
         bindings: list[Binding] = []
-        for may_give_up in (True, False):
+        for is_direct in (False, True):
             context = contextvars.copy_context()
-            context.run(nodes.trace.set, notes := nodes.Trace())
-            binding, self.results = context.run(_traced, function, arguments, may_give_up)
+            context.run(nodes.trace.set, notes := nodes.Trace(is_direct=is_direct))
+            binding, self.results = context.run(_traced, function, arguments)
             bindings.append(binding)
             if not notes.checks:
                 break
@@ -58,10 +58,9 @@ class Callee:
         return _made_again, (self._recipe, self.key)
 
 
-def _traced(function: Callable[..., Any], arguments: Sequence[Any], may_give_up: bool) -> Any:
+def _traced(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     """The program's binding, and a slot for each of its results."""
     xp = LazyNamespace()
-    xp.may_give_up = may_give_up
     slots = [(at, each) for at, each in enumerate(arguments) if type(each) is _Slot]
     given = {at: nodes.Given(slot.dtype, slot.shape) for at, slot in slots}
     lazy = [arrays.Array(given[at].whole) if at in given else x for at, x in enumerate(arguments)]
