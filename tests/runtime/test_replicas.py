@@ -31,6 +31,21 @@ def test_each_replica_has_its_inputs_and_sums_with_the_others(executor):
     assert "TPUReplicatedInput" in {node.op for node in tf.get_default_graph().as_graph_def().node}
 
 
+def test_each_replica_convolves_its_own_images():
+    random = np.random.default_rng(0)
+    images, filters = (tf.constant(random.random(s, "f")) for s in [(8, 6, 6, 3), (3, 3, 3, 5)])
+
+    def convolved(x):
+        y = tf.nn.conv2d(x, filters, 1, "SAME")
+        return y, tpu.cross_replica_sum(tf.gradients(y, filters, y)[0])
+
+    parts, total = tpu.shard(convolved, [images], 4, outputs_from_all_shards=[True, False])
+    whole = tf.nn.conv2d(images, filters, 1, "SAME")
+    expected = tf.Session().run([whole, *tf.gradients(whole, filters, whole)])
+    for ours, reference in zip(tf.Session().run([parts, total]), expected, strict=True):
+        assert_allclose(ours, reference, rtol=1e-4)
+
+
 def test_shard_splits_and_joins():
     x = np.arange(8).reshape(2, 4)
     results = tpu.shard(

@@ -20,8 +20,6 @@ from headrace.ops.nn.windows import Window
 if TYPE_CHECKING:
     from headrace.native.lazy.sliding import Slide
 
-_MOST_UNROLLED_TAPS = 49
-
 
 class Dense:
     """Each output channel sums over the input channels of its group."""
@@ -32,10 +30,8 @@ class Dense:
         if short := _folded(window, filters.shape):
             filters = filters.reshape(_filter_shape(short))
             return Dense().forward(xp, x.reshape(short.shape), filters, short)
-        if xp.is_lazy:
-            return _generated(xp, "forward", x, filters, window)
         if xp.traced:
-            return conv_xla.forward(xp, x, filters, window)
+            return _compiled(xp, "forward", x, filters, window)
         groups, part = _grouped(window, filters.shape)
         pairs = zip(np.split(x, groups, -1), np.split(filters, groups, -1), strict=True)
         return _joined([conv_numpy.forward(xp, a, b, part) for a, b in pairs])
@@ -44,10 +40,8 @@ class Dense:
         if short := _folded(window, filters.shape):
             filters = filters.reshape(_filter_shape(short))
             return Dense().input_gradient(xp, filters, grad, short).reshape(window.shape)
-        if xp.is_lazy:
-            return _generated(xp, "input_gradient", filters, grad, window, window.shape)
         if xp.traced:
-            return conv_xla.input_gradient(xp, filters, grad, window)
+            return _compiled(xp, "input_gradient", filters, grad, window, window.shape)
         groups, part = _grouped(window, filters.shape)
         pairs = zip(np.split(filters, groups, -1), np.split(grad, groups, -1), strict=True)
         return _joined([conv_numpy.input_gradient(xp, a, b, part) for a, b in pairs])
@@ -59,10 +53,8 @@ class Dense:
             x = x.reshape(short.shape)
             return Dense().filter_gradient(xp, x, grad, short, _filter_shape(short)).reshape(shape)
         groups, part = _grouped(window, shape)
-        if xp.is_lazy:
-            return _generated(xp, "filter_gradient", x, grad, window, groups)
         if xp.traced:
-            return conv_xla.filter_gradient(xp, x, grad, window, groups)
+            return _compiled(xp, "filter_gradient", x, grad, window, groups)
         pairs = zip(np.split(x, groups, -1), np.split(grad, groups, -1), strict=True)
         return _joined([conv_numpy.filter_gradient(xp, a, b, part) for a, b in pairs])
 
@@ -73,6 +65,14 @@ def _slides(window: Window) -> list[Slide]:
     befores = [before for before, _ in window.pads]
     taps = map(fixed, window.size)
     return list(map(Slide, taps, window.strides, window.dilations, befores, window.out))[1:-1]
+
+
+def _compiled(xp: Namespace, name: str, *arguments: Any) -> Array:
+    """By the function of that name in `convolving`, or where that cannot run, in `conv_xla`."""
+    if xp.is_lazy:
+        return _generated(xp, name, *arguments)
+    result = xp.generated(_generated, name, *arguments)
+    return getattr(conv_xla, name)(xp, *arguments) if result is NotImplemented else result
 
 
 def _generated(
@@ -134,16 +134,14 @@ def _depthwise_filter(
 
 
 class Depthwise(Dense):
-    """A group for each input channel. A CPU does that best as a sum over the taps."""
+    """A group for each input channel. NumPy does that best as a sum over the taps."""
 
     depthwise = True
     forward, input_gradient, filter_gradient = _depthwise, _depthwise_input, _depthwise_filter
 
 
-@_depthwise.on("numpy", "cpu")
+@_depthwise.on("numpy")
 def _by_taps(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
-    if xp.traced and window.count > _MOST_UNROLLED_TAPS:
-        return NotImplemented
     weights = filters.reshape(window.count, -1)
     if filters.shape[-1] > 1:
         x = xp.repeat(x, filters.shape[-1], -1)
@@ -152,22 +150,18 @@ def _by_taps(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
     return functools.reduce(operator.iadd, terms)
 
 
-@_depthwise_input.on("numpy", "cpu")
+@_depthwise_input.on("numpy")
 def _input_by_taps(xp: Namespace, filters: Array, grad: Array, window: Window) -> Array:
-    if xp.traced and window.count > _MOST_UNROLLED_TAPS:
-        return NotImplemented
     weights = filters.reshape(window.count, -1)
     wide = dataclasses.replace(window, shape=(*window.shape[:-1], grad.shape[-1]))
     result = wide.spread(xp, lambda tap: grad * weights[tap], grad.dtype)
     return result if wide == window else result.reshape(*window.shape, -1).sum(-1)
 
 
-@_depthwise_filter.on("numpy", "cpu")
+@_depthwise_filter.on("numpy")
 def _filter_by_taps(
     xp: Namespace, x: Array, grad: Array, window: Window, shape: Sequence[int]
 ) -> Array:
-    if xp.traced and window.count > _MOST_UNROLLED_TAPS:
-        return NotImplemented
     places = tuple(range(x.ndim - 1))
     grad = grad.reshape(*window.out, -1)
     sums = [total(xp, seen[..., None] * grad, places) for seen in window.taps(xp, x)]

@@ -1,127 +1,42 @@
-"""Convolution and its two gradients for XLA, and the forms of them that a CPU runs faster.
+"""Convolution and its two gradients as XLA's own op, for accelerators and for `to_jax`.
 
 The arguments are those of `conv_numpy`. An input with more channels than the filter is grouped.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from headrace.graph import Array, Namespace, lowerable
+from headrace.graph import Array, Namespace
 from headrace.ops.nn.windows import Window
 
-#: Up to this many input channels, a product with explicit patches beats the CPU's convolution.
-_FEW_CHANNELS = 3
-_MOST_PATCH_TAPS = 32
-_MOST_PATCH_ELEMENTS = 1 << 26
 
-
-def _convolve(xp: Namespace, x: Array, filters: Array, strides: object, **options: object) -> Array:
+def forward(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
     space = "DHW"[5 - x.ndim :]
-    layouts = (f"N{space}C", f"{space}IO", f"N{space}C")
-    return xp.lax.conv_general_dilated(x, filters, strides, dimension_numbers=layouts, **options)
-
-
-def _direct(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
-    return _convolve(
-        xp,
+    return xp.lax.conv_general_dilated(
         x,
         filters,
         window.strides[1:-1],
         padding=window.pads[1:-1],
         rhs_dilation=window.dilations[1:-1],
+        dimension_numbers=(f"N{space}C", f"{space}IO", f"N{space}C"),
         feature_group_count=x.shape[-1] // filters.shape[-2],
     )
 
 
-forward = lowerable(_direct)
-
-
-@forward.on("cpu")
-def _by_patches(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
-    if not (_may_use_patches(filters, window) and window.shape[-1] <= _FEW_CHANNELS):
-        return NotImplemented
-    matrix = filters.reshape(-1, filters.shape[-1])
-    patches = xp.concatenate(list(window.taps(xp, x)), -1).reshape(-1, len(matrix))
-    return (xp.kept(patches) @ matrix).reshape(*window.out[:-1], -1)
-
-
 def _transposed(
-    xp: Namespace, linear: Callable[[Array], Array], shape: tuple[int, ...], grad: Array
+    xp: Namespace, linear: Callable[[Array], Array], shape: Sequence[int], grad: Array
 ) -> Array:
     primal = xp.jax.ShapeDtypeStruct(shape, grad.dtype)
     return xp.jax.linear_transpose(linear, primal)(xp.asarray(grad))[0]
 
 
-def _leftovers(window: Window) -> list[int]:
-    """How much of each padded spatial axis lies past the last window."""
-    axes = zip(window.padded, window.spans, window.strides, strict=True)
-    return [(n - span) % stride for n, span, stride in axes][1:-1]
+def input_gradient(
+    xp: Namespace, filters: Array, grad: Array, window: Window, shape: Sequence[int]
+) -> Array:
+    return _transposed(xp, lambda x: forward(xp, x, filters, window), shape, grad)
 
 
-@lowerable
-def input_gradient(xp: Namespace, filters: Array, grad: Array, window: Window) -> Array:
-    return _transposed(xp, lambda x: _direct(xp, x, filters, window), window.shape, grad)
-
-
-@input_gradient.on("cpu")
-def _input_by_patches(xp: Namespace, filters: Array, grad: Array, window: Window) -> Array:
-    # A convolution visits every place of the input, however few the window stopped at.
-    is_sparse = math.prod(window.shape) >= 2 * math.prod(window.out) and window.count <= 9
-    if not (_may_use_patches(filters, window) and (is_sparse or window.shape[-1] <= _FEW_CHANNELS)):
-        return NotImplemented
-    products = grad.reshape(-1, grad.shape[-1]) @ filters.reshape(-1, grad.shape[-1]).T
-    patches = xp.kept(products).reshape(*window.out[:-1], window.count, -1)
-    return xp.kept(window.spread(xp, lambda tap: patches[..., tap, :], grad.dtype))
-
-
-@input_gradient.on("cpu")
-def _input_channels_last(xp: Namespace, filters: Array, grad: Array, window: Window) -> Array:
-    """Within a cond or a loop, the CPU runs any other layout ten times slower."""
-    if not xp.nested or filters.shape[-2] != window.shape[-1]:
-        return NotImplemented
-    space = tuple(range(filters.ndim - 2))
-    axes = zip(window.spans[1:-1], window.pads[1:-1], _leftovers(window), strict=True)
-    return _convolve(
-        xp,
-        grad,
-        xp.swapaxes(xp.flip(filters, space), -1, -2),
-        (1,) * len(space),
-        padding=[(span - 1 - low, span - 1 - high + left) for span, (low, high), left in axes],
-        lhs_dilation=window.strides[1:-1],
-        rhs_dilation=window.dilations[1:-1],
-    )
-
-
-@lowerable
 def filter_gradient(xp: Namespace, x: Array, grad: Array, window: Window, groups: int) -> Array:
     shape = (*window.size[1:-1], x.shape[-1] // groups, grad.shape[-1])
-    return _transposed(xp, lambda filters: _direct(xp, x, filters, window), shape, grad)
-
-
-@filter_gradient.on("cpu")
-def _filter_channels_last(
-    xp: Namespace, x: Array, grad: Array, window: Window, groups: int
-) -> Array:
-    if groups > 1 or not xp.nested:
-        return NotImplemented
-    # Channels become the batch, and the batch the channels that are summed over.
-    axes = zip(window.pads[1:-1], _leftovers(window), strict=True)
-    result = _convolve(
-        xp,
-        xp.swapaxes(x, 0, -1),
-        xp.moveaxis(grad, 0, -2),
-        window.dilations[1:-1],
-        padding=[(low, high - left) for (low, high), left in axes],
-        rhs_dilation=window.strides[1:-1],
-    )
-    return xp.moveaxis(result, 0, -2)
-
-
-def _may_use_patches(filters: Array, window: Window) -> bool:
-    return (
-        filters.shape[-2] == window.shape[-1]
-        and window.count <= _MOST_PATCH_TAPS
-        and window.count * math.prod(window.out) <= _MOST_PATCH_ELEMENTS
-    )
+    return _transposed(xp, lambda filters: forward(xp, x, filters, window), shape, grad)
