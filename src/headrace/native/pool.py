@@ -3,6 +3,9 @@
 A job is cut into parts. Each thread takes its own, and then any that are left, so the caller never
 waits for a thread that has not begun. An idle one offers its core to others for a moment, in case
 another job follows, and then sleeps. A caller that finds the pool in use works alone.
+
+A caller that has threads of its own, as XLA does, may send those as guests. The pool's then stay
+asleep, or the two sets would take cores from each other.
 """
 
 from __future__ import annotations
@@ -35,7 +38,7 @@ _PARTS = 4  # for each thread
 
 # The words of the pool's state. Those that different threads change have cache lines to themselves.
 _THREADS, _TASK, _ARGUMENTS, _COUNT, _SIZE, _HELPERS = range(6)
-_IN_USE, _JOB, _INSIDE, _RESULT, _OWN = range(16, 96, 16)
+_IN_USE, _JOB, _INSIDE, _RESULT, _GUESTS, _VISIT, _OWN = range(16, 128, 16)
 # And each thread's own.
 _NEXT, _END, _ASLEEP, _LOCK = range(4)
 _STRIDE = 16
@@ -70,17 +73,25 @@ def _serve(function: Any) -> None:
 
 
 @routine
+def _join(state: Any, me: Any, job: Any) -> Any:
+    """Whether the job was still open, and had a place for this thread."""
+    state.atomically("add", _INSIDE, 1)
+    is_wanted = state.observed(_JOB) == job and me <= state[_HELPERS]
+    if is_wanted:
+        _work(state, me)
+    state.atomically("add", _INSIDE, -1)
+    return is_wanted
+
+
+@routine
 def _help(state: Any, me: Any) -> None:
     """`_JOB` is odd while a job is open."""
     own, done, since = state[_OWN + me * _STRIDE :], 0, now()
     while True:
         job = state.observed(_JOB)
         if job & 1 and job != done:
-            state.atomically("add", _INSIDE, 1)
-            if state.observed(_JOB) == job and me <= state[_HELPERS]:
-                _work(state, me)
+            if _join(state, me, job):
                 since = now()
-            state.atomically("add", _INSIDE, -1)
             done = job
         elif now() - since < _PATIENCE:
             external("sched_yield", np.int32)
@@ -90,10 +101,45 @@ def _help(state: Any, me: Any) -> None:
             since = now()
 
 
+@routine
+def _wanted(state: Any, work: Any) -> Any:
+    return min(state[_THREADS], work // (WORTH_SHARING // 2))
+
+
+@routine
+def invite(state: Any, work: Any, send: Any) -> None:
+    """`send(ticket)` has another thread call `visit` with that, and gives whether one will."""
+    for me in range(1, _wanted(state, work) if work >= WORTH_SHARING else 0):
+        state.atomically("add", _GUESTS, 1)
+        if not send(state.observed(_VISIT) * state[_THREADS] + me):
+            state.atomically("add", _GUESTS, -1)
+
+
+@routine
+def visit(state: Any, ticket: Any) -> None:
+    """Helps until the guests are dismissed, or there has been no job for a moment."""
+    number, me = divmod(ticket, state[_THREADS])
+    done, since = 0, now()
+    while state.observed(_VISIT) == number and now() - since < _PATIENCE:
+        job = state.observed(_JOB)
+        if job & 1 and job != done:
+            if _join(state, me, job):
+                since = now()
+            done = job
+        else:
+            external("sched_yield", np.int32)
+    state.atomically("add", _GUESTS, -1)
+
+
+@routine
+def dismiss(state: Any) -> None:
+    state.atomically("add", _VISIT, 1)
+
+
 @kernel
 def _share(state: Any, task: Any, words: Any, count: Any, work: Any) -> Any:
     given = memory.at(words, np.int64)
-    threads = min(state[_THREADS], count, work // (WORTH_SHARING // 2))
+    threads = min(count, _wanted(state, work))
     if threads < 2 or state.atomically("xchg", _IN_USE, 1):
         return memory.invoke(task, given, 0, count)
     state[_TASK], state[_ARGUMENTS], state[_HELPERS], state[_RESULT] = task, words, threads - 1, 0
@@ -103,7 +149,7 @@ def _share(state: Any, task: Any, words: Any, count: Any, work: Any) -> Any:
         own = state[_OWN + me * _STRIDE :]
         own[_NEXT], own[_END] = count * me // threads, count * (me + 1) // threads
     state.atomically("add", _JOB, 1)
-    for me in range(1, threads):
+    for me in range(1, 0 if state.observed(_GUESTS) else threads):
         other = state[_OWN + me * _STRIDE :]
         if other.observed(_ASLEEP) and other.atomically("xchg", _ASLEEP, 0):
             external("PyThread_release_lock", None, other[_LOCK])
