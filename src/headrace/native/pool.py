@@ -2,7 +2,8 @@
 
 A job is cut into parts. Each thread takes its own, and then any that are left, so the caller never
 waits for a thread that has not begun. An idle one offers its core to others for a moment, in case
-another job follows, and then sleeps. A caller that finds the pool in use works alone.
+another job follows, and then sleeps. A caller that finds the pool in use works alone, part by
+part, until it is free.
 
 A caller that has threads of its own, as XLA does, may send those as guests. The pool's then stay
 asleep, or the two sets would take cores from each other.
@@ -140,14 +141,20 @@ def dismiss(state: Any) -> None:
 def _share(state: Any, task: Any, words: Any, count: Any, work: Any) -> Any:
     given = memory.at(words, np.int64)
     threads = min(count, _wanted(state, work))
-    if threads < 2 or state.atomically("xchg", _IN_USE, 1):
+    if threads < 2:
         return memory.invoke(task, given, 0, count)
-    state[_TASK], state[_ARGUMENTS], state[_HELPERS], state[_RESULT] = task, words, threads - 1, 0
     parts = threads * min(_PARTS, max(1, work // (threads * WORTH_SHARING)))
-    state[_SIZE] = (count + parts - 1) // parts
+    size, done = (count + parts - 1) // parts, 0
+    while state.atomically("xchg", _IN_USE, 1):
+        failure = memory.invoke(task, given, done, min(done + size, count))
+        done += size
+        if failure or done >= count:
+            return failure
+    state[_TASK], state[_ARGUMENTS], state[_HELPERS], state[_RESULT] = task, words, threads - 1, 0
+    state[_SIZE], left = size, count - done
     for me in range(threads):
         own = state[_OWN + me * _STRIDE :]
-        own[_NEXT], own[_END] = count * me // threads, count * (me + 1) // threads
+        own[_NEXT], own[_END] = done + left * me // threads, done + left * (me + 1) // threads
     state.atomically("add", _JOB, 1)
     for me in range(1, 0 if state.observed(_GUESTS) else threads):
         other = state[_OWN + me * _STRIDE :]
