@@ -18,7 +18,6 @@ from headrace.graph import (
     Tensor,
     convert_to_tensor,
     dims,
-    lowerable,
     name_scope,
 )
 from headrace.graph.dims import Ranked
@@ -43,15 +42,19 @@ def _product_dims(a: Ranked, b: Ranked, transpose_a: bool, transpose_b: bool) ->
     return rows, columns
 
 
-_WORTH_TRANSPOSING = 2**19  # multiplications
+#: In the time of a call of generated code, XLA's own loop does about this many multiplications.
+_WORTH_CALLING = 2**12
 
 
 def _multiply(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:
+    if xp.traced and not xp.is_lazy and _is_worth_calling(a, b, transpose_b):
+        result = xp.generated(_multiply, widened(a), widened(b), transpose_a, transpose_b)
+        if result is not NotImplemented:
+            return result
     a = xp.swapaxes(a, -1, -2) if transpose_a else a
     b = xp.transposed(b) if transpose_b else b
     if xp.traced:
-        xp.note_product(max(a.size * b.shape[-1], b.size * a.shape[-2]))
-        return _traced_product(xp, a, b, transpose_a)
+        return xp.matmul(a, b)
     a, b = widened(a), widened(b)
     if a.ndim > 2 and b.ndim == 2:  # one call to BLAS, not one for each matrix
         rows = a.reshape(prod(a.shape[:-1]), a.shape[-1])
@@ -59,24 +62,20 @@ def _multiply(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b:
     return multiplied(a, b)
 
 
-@lowerable
-def _traced_product(xp: Namespace, a: Array, b: Array, a_is_transposed: bool) -> Array:
-    return xp.matmul(a, b)
+def _is_worth_calling(a: Array, b: Array, transpose_b: bool) -> bool:
+    """XLA writes a product with a vector as a loop of its own, which is as fast."""
+    sides = *a.shape[-2:], *b.shape[-2:]
+    is_large = _multiplications(a, b, transpose_b) >= _WORTH_CALLING
+    return is_large and min(sides) > 1 and a.dtype.kind in "fV"
 
 
-@_traced_product.on("cpu")
-def _sides_swapped(xp: Namespace, a: Array, b: Array, a_is_transposed: bool) -> Array:
-    """XLA's fast CPU product takes no transposed left side. With a narrow `b`, swap the sides."""
-    if a_is_transposed and a.ndim == b.ndim == 2 and a.dtype == "float32":
-        (rows, depth), columns, kept = a.shape, b.shape[1], xp.kept
-        if rows * depth * columns >= _WORTH_TRANSPOSING and columns * (depth + rows) < depth * rows:
-            return kept(xp.matmul(kept(b.T), a.T)).T
-    return NotImplemented
+def _multiplications(a: Array, b: Array, transpose_b: bool) -> int:
+    batch = prod(np.broadcast_shapes(a.shape[:-2], b.shape[:-2]))
+    return batch * prod(a.shape[-2:]) * b.shape[-2 if transpose_b else -1]
 
 
 def _seconds(a: Array, b: Array, transpose_b: bool) -> float:
-    batch = prod(np.broadcast_shapes(a.shape[:-2], b.shape[:-2]))
-    flops = 2 * batch * prod(a.shape[-2:]) * b.shape[-2 if transpose_b else -1]
+    flops = 2 * _multiplications(a, b, transpose_b)
     return flops / (_INTEGER_FLOPS if is_integer(a) else _BLAS_FLOPS)
 
 
