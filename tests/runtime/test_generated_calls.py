@@ -1,4 +1,4 @@
-"""On a CPU, an XLA program calls generated code for its convolutions."""
+"""On a CPU, an XLA program calls generated code for its convolutions and matrix products."""
 
 import concurrent.futures
 import os
@@ -88,6 +88,20 @@ def test_a_convolution_and_its_gradients(programs, convolve, shape, taps, dtype)
     assert text.count(CALL) == 3 and " convolution(" not in text
 
 
+@pytest.mark.parametrize("dtype", [tf.float32, tf.float64, tf.float16, tf.bfloat16, tf.int32])
+@pytest.mark.parametrize("left, right", [((70, 33), (33, 45)), ((3, 1, 20, 17), (2, 17, 9))])
+def test_a_product_and_its_transposed_forms(programs, dtype, left, right):
+    random = np.random.default_rng(0)
+    x, y = (random.integers(-2, 3, shape).astype(dtype.as_numpy_dtype) for shape in (left, right))
+    a, b = (tf.placeholder(dtype, side.shape) for side in (x, y))
+    flipped = tf.matmul(b, a, transpose_a=True, transpose_b=True)
+    plain, flipped = on("xla", [a @ b, flipped], {a: x, b: y})
+    expected = x.astype(int) @ y.astype(int)
+    assert plain.dtype == x.dtype and (plain == expected).all()
+    assert (flipped.swapaxes(-1, -2) == expected).all()
+    assert programs[0].count(CALL) == 2 * dtype.is_floating
+
+
 @pytest.mark.parametrize("number", [np.inf, np.nan])
 def test_what_is_not_finite_reaches_only_the_windows_that_see_it(number):
     x, filters = tf.placeholder(tf.float32, [4, 26, 26, 64]), tf.constant(normal(3, 3, 64, 64))
@@ -121,13 +135,13 @@ def test_in_branches_and_nested_loops(programs):
 
 def test_calls_at_the_same_time_keep_to_their_own_memory(monkeypatch):
     monkeypatch.setenv("HEADRACE_EXECUTOR", "xla")
-    x, filters = tf.placeholder(tf.float32, [2, 16, 16, 32]), normal(3, 3, 32, 32)
+    x, filters = tf.placeholder(tf.float32, [8, 32, 32, 32]), normal(3, 3, 32, 32)
     towers, session = [same(x + shift, filters) for shift in range(3)], tf.Session()
-    feeds = [{x: normal(2, 16, 16, 32) * scale} for scale in range(8)]
+    feeds = [{x: normal(8, 32, 32, 32) * scale} for scale in range(8)]
     expected = [session.run(towers, feed) for feed in feeds]
     with concurrent.futures.ThreadPoolExecutor(4) as threads:
-        found = list(threads.map(lambda feed: session.run(towers, feed), feeds * 10))
-    np.testing.assert_array_equal(found, expected * 10)
+        found = list(threads.map(lambda feed: session.run(towers, feed), feeds * 4))
+    np.testing.assert_array_equal(found, expected * 4)
 
 
 def test_to_jax_holds_none_and_can_be_differentiated_and_exported():

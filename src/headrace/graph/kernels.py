@@ -88,9 +88,6 @@ class Namespace:
             message = describe if isinstance(describe, str) else describe(*details)
             raise errors.InvalidArgumentError.of(message)
 
-    def note_product(self, multiplications: int) -> None:
-        """Count a matrix product, since their sizes decide how a program is best compiled."""
-
     def note_within(self, indices: Array, limit: int) -> None:
         """Say that `indices` lie in [0, limit), by construction or by a check just made."""
 

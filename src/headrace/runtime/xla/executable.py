@@ -134,7 +134,7 @@ class Executable:
     def _compile(self) -> Any:
         traced = self._traced()
         try:
-            return options.compile_program(traced, self._stage.nodes, self._sizes, self._platform)
+            return options.compile_program(traced, self._platform)
         except Exception as error:
             raise _translated(error) from None
 
@@ -181,7 +181,7 @@ class Executable:
         self._outline = _Outline(
             structure, known, computed, is_plain, places, bool(xp.checks), tracer.asks
         )
-        self._checks, self._sizes, self._callees = xp.checks, xp.sizes, xp.callees
+        self._checks, self._callees = xp.checks, xp.callees
         results = [leaves[index] for index in computed]
         if xp.checks or not results:  # a run waits on a result that no other thread can take
             results.append(xp.status.report)

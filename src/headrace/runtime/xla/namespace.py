@@ -18,7 +18,6 @@ from headrace.graph import Namespace, Operation
 from headrace.graph.kernels import Array
 from headrace.runtime.planning.ir import Untraceable
 from headrace.runtime.state.cells import Cell
-from headrace.runtime.xla.options import Sizes
 
 if TYPE_CHECKING:
     from headrace.runtime.xla.generated import Callee
@@ -101,7 +100,6 @@ class TracingNamespace(Namespace):
         #: Whether this is inside a traced cond or loop, where XLA compiles some things worse.
         self.nested = False
         self.op: Any = None
-        self.sizes = Sizes()
         self.checks: list[Check] = []
         self.status = Status(np.True_, np.zeros(1, np.int64))
         #: The current value of each variable that has one.
@@ -181,9 +179,6 @@ class TracingNamespace(Namespace):
         report = jnp.where(so_far & ~ok, _padded(report, size), _padded(earlier, size))
         self.status = Status(so_far & ok, report)
 
-    def note_product(self, multiplications: int) -> None:
-        self.sizes.products.append(multiplications)
-
     def note_within(self, indices: Array, limit: int) -> None:
         if not self.nested:  # a check in a branch or a loop may never run
             self._limits[id(indices)] = indices, limit
@@ -237,7 +232,6 @@ class TracedRef:
         value, ok = lax.convert_element_type(value, self._cell.dtype.numpy), self._guard()
         if value.shape != self.shape and (self.initialized or self._xp.nested or ok is not None):
             raise Untraceable("gives a variable its first value, or another shape", is_benign=True)
-        self._xp.sizes.note_array(value.size)
         self._xp.variables[self._cell] = value if ok is None else jnp.where(ok, value, self.read())
 
     def precede(self, others: Iterable[TracedRef]) -> None:

@@ -136,7 +136,6 @@ class Tracer:
             elements = 0
             if not op.definition.reads and not op.definition.writes:
                 elements = max((dims.product(shape) or 0 for shape in shapes), default=0)
-                xp.sizes.note_array(elements)
             results = evaluator.call(operands)
             if self.watch is not None:
                 self.seconds += self._estimate(node, evaluator.grouped(operands), elements)
