@@ -229,7 +229,7 @@ def test_a_refused_speed_hint_is_dropped_alone(monkeypatch, caplog):
     from headrace.runtime.xla import options
 
     monkeypatch.setenv("HEADRACE_EXECUTOR", "xla")
-    monkeypatch.setattr(options, "_for_speed", lambda *_: {"xla_cpu_no_such_option": 1})
+    monkeypatch.setattr(options, "_CPU_HINTS", {"xla_cpu_no_such_option": 1})
     np.testing.assert_array_equal(fetched(lambda a, b: a * a - b * b, RANDOM, RANDOM), 0)
     assert "xla_cpu_no_such_option" in caplog.text
 
