@@ -1,5 +1,7 @@
 """Every case of tests/cases, under each executor, against TensorFlow's recorded results."""
 
+import contextlib
+
 import pytest
 from guarded import guarding_programs
 from oracle import cases, recordings
@@ -22,7 +24,8 @@ def _collect():
 @pytest.fixture(params=["numpy", "native", "xla"])
 def executor(request, monkeypatch):
     monkeypatch.setenv("HEADRACE_EXECUTOR", request.param)
-    with guarding_programs():
+    # The programs that XLA calls work in its memory, which cannot be guarded.
+    with contextlib.nullcontext() if request.param == "xla" else guarding_programs():
         yield request.param
 
 
