@@ -2,9 +2,9 @@
 
     python bench/ops.py [FAMILY | FAMILY/OP ...] [--tensorflow PYTHON ...]
 
-bench/op_cases.py has the ops, and bench/grid.py the family `grid`. Each is timed forward and backward, at a small and a large size, as
-the median `Session.run` after four. The ratio is to the faster TensorFlow. Exits with 1 if Headrace
-fails an op, or its result agrees with no TensorFlow's.
+bench/op_cases.py has the ops, and bench/grid.py the family `grid`. Each is timed forward and
+backward, at a small and a large size, as the median `Session.run` after four. The ratio is to the
+faster TensorFlow. Exits with 1 if Headrace fails an op, or its result agrees with no TensorFlow's.
 """
 
 import argparse

@@ -3,7 +3,6 @@
 import time
 
 import numpy as np
-
 from headrace.native import functions, memory, pool
 from headrace.native.kernels import kernel
 from headrace.native.translator import unrolled

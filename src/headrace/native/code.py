@@ -294,12 +294,12 @@ class Value:
         return emit(Type(self.dtype), f"extractelement {self}, i32 {number}")
 
 
-def quotient(x: Any, y: Any) -> Value:
+def quotient(x: Any, y: Any) -> Any:
     """For an `x` that is not negative and a positive `y`, which takes less code than `//`."""
     return _truncated(x, y)
 
 
-def digits(number: Value, *bases: Any) -> list[Value]:
+def digits(number: Any, *bases: Any) -> list[Any]:
     """The lowest first, and then what is left. The bases are positive."""
     found = []
     for base in bases:

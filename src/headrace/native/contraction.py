@@ -294,7 +294,7 @@ def addresses(tile: Tile, wanted: tuple[bool, ...]) -> list[int]:
     """
     packs_left, packs_right, transposes, fetches_left, fetches_right, pads, has_rest = wanted
     dtype = tile.dtype
-    every = [
+    every: list[tuple[bool, kernel, dict[str, Any]]] = [
         (True, _contract, {"tile": tile}),
         (True, _list_offsets, {}),
         (packs_left, packing.left, {"tile": tile}),

@@ -13,7 +13,7 @@ from headrace.native.translator import unrolled
 
 
 def panel_size(depth: Any, tile: Tile) -> Any:
-    """Of a packed panel. A line lies between two, so that they do not meet in a set of the cache."""
+    """Of a packed panel. It is odd, so that neighbours do not meet in a set of the cache."""
     return (depth | 1) * tile.columns
 
 

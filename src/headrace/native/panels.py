@@ -167,6 +167,6 @@ def count_out(table: Any, count: Any, step: Any) -> None:
 
 
 def even_share(total: Any, most: Any, multiple: int) -> Any:
-    """The size of the fewest blocks of no more than `most`, which is such a multiple, and over 1."""
+    """The size of the fewest blocks of up to `most`, which is such a multiple, and over 1."""
     parts = quotient(total - 1, most) + 1
     return quotient(quotient(total + parts - 1, parts) + (multiple - 1), multiple) * multiple

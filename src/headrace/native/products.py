@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from headrace.native import contraction, memory, panels, pool, target
-from headrace.native.code import Value
 from headrace.native.blocking import Axis, Problem
+from headrace.native.code import Value
 from headrace.native.functions import multiply_add
 from headrace.native.kernels import address_of, kernel
 from headrace.native.memory import Registers, first_lanes

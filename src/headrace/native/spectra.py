@@ -109,7 +109,7 @@ def _list_pixels(pixels: Any, given: Words, corner: Any, sides: Any, size: int) 
         line = given.image + ((image * given.height + y + row) * given.width + x) * step
         width = given.width if 0 <= y + row < given.height else 0
         for column in unrolled(wide):
-            is_inside = (x + column).view(np.uint64) < width.view(np.uint64)
+            is_inside = np.uint64(x + column) < np.uint64(width)
             pixels[row * wide + column] = select(is_inside, line + column * step, given.spare)
 
 
@@ -157,7 +157,7 @@ def _transform(
             x, y = 0, y + 1
             if y == given.tiles_down:
                 y, image = 0, image + 1
-    return int(functions.isnan(spoilt.folded(Value.__add__)))
+    return functions.isnan(spoilt.folded(Value.__add__))
 
 
 @functools.cache

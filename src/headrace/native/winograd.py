@@ -121,8 +121,8 @@ class _Room:
     def transform_output(self, first: Any, end: Any, column: Any, width: Any, spare: Any) -> Any:
         job, shape = self.job, self.shape
         words = Words(
-            job.output + column * self.size, shape.out_height, shape.out_width, shape.columns, width,
-            job.tiles_down, job.tiles_across, 0, 0, spare, self.outputs, self.output_pitch,
+            job.output + column * self.size, shape.out_height, shape.out_width, shape.columns,
+            width, job.tiles_down, job.tiles_across, 0, 0, spare, self.outputs, self.output_pitch,
             self.output_step,
         )  # fmt: skip
         return memory.invoke_with(job.output_transform, *words, bounds=(first, end))
@@ -139,7 +139,9 @@ class _Room:
 
 def filter_words(filters: Any, taps: Any, size: Any, points: Any, spectrum: Any) -> Words:
     """Each panel is an image of one tile, whose pixels have that size."""
-    return Words(filters, *taps, size, size, 1, 1, 0, 0, 0, spectrum, points * size, size)
+    return Words(
+        filters, taps[0], taps[1], size, size, 1, 1, 0, 0, 0, spectrum, points * size, size
+    )
 
 
 @routine
@@ -280,7 +282,8 @@ class Plan:
         few = _MOST_TILES * (1 if is_gradient else 2)
         #: Whether each thread takes all the tiles at once, and transforms its own part of the
         #: filter, or of its gradient. The spectrum of that is then never whole.
-        self.is_whole = count <= few and columns >= 2 * tile.columns and tiles <= few
+        self.is_whole = count <= few and columns >= 2 * tile.columns
+        self.is_whole &= type(tiles) is int or not is_gradient  # which must be one block
         self._chunk = tile.columns * max(
             min(_CHUNK, columns) // tile.columns * (not self.is_whole), 1
         )
@@ -289,9 +292,9 @@ class Plan:
         is_far = self.points * channels * columns * dtype.itemsize > _FAR_BYTES
         fewest = _FEWEST_TILES * (1 + (is_gradient or is_far))
         fitting = _BLOCK_BYTES // (self.points * (channels + self._chunk) * dtype.itemsize)
-        self._block: Any = min(max(fitting // MOST_ROWS * MOST_ROWS, fewest), _MOST_TILES)
+        self._block = min(max(fitting // MOST_ROWS * MOST_ROWS, fewest), _MOST_TILES)
         if self.is_whole:
-            self._block = (tiles // _FEWEST_TILES + 1) * _FEWEST_TILES
+            self._block = (count // _FEWEST_TILES + 1) * _FEWEST_TILES
             self._groups, self.strips = min(threads, chunks), 1
         elif is_gradient:
             # Each strip has a spectrum to write, and each group the input to transform.
@@ -323,9 +326,9 @@ class Plan:
         task, to_input, to_filter, *others = self._addresses()
         shape, (down, across) = self._shape, self._schemes
         job = _Job(
-            x, filters, y, flag, *shape.tiles(self._schemes), self._groups, self.strips, self._block,
-            self._chunk, self.points, down.taps, across.taps, down.outputs, across.outputs, to_input,
-            to_filter if self.is_whole else 0, *others,
+            x, filters, y, flag, *shape.tiles(self._schemes), self._groups, self.strips,
+            self._block, self._chunk, self.points, down.taps, across.taps, down.outputs,
+            across.outputs, to_input, to_filter if self.is_whole else 0, *others,
         )  # fmt: skip
         work = (self._tiles + 8) * self.points * shape.channels * shape.columns // self.tile.lanes
         return task, self._groups * self.strips, work, [*job, *shape, 0]

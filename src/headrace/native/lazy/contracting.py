@@ -106,7 +106,8 @@ def _unpadded(a: View, problem: Problem) -> tuple[View, Problem]:
         return a, problem
     frame = Frame(
         height, width * depth, node.widths[across - 1][0], node.widths[across][0] * depth,
-        node.shape[across - 1], node.shape[across] * depth, a.offset, math.prod(node.shape[:across]),
+        node.shape[across - 1], node.shape[across] * depth, a.offset,
+        math.prod(node.shape[:across]),
     )  # fmt: skip
     return building.contiguous(node.source), problem._replace(frame=frame)
 

@@ -17,7 +17,7 @@ from headrace.native import functions
 from headrace.native.lazy import building, contracting, library, sliding, tiling
 from headrace.native.lazy.arrays import Array
 from headrace.native.lazy.nodes import Joined, Node
-from headrace.native.lazy.sizes import example, fixed
+from headrace.native.lazy.sizes import example, fixed, largest
 from headrace.native.lazy.sliding import COPYING, Slide, count, padded, part, patches
 
 #: Each is an operand of the loop that adds them.
@@ -196,18 +196,19 @@ def _phase_by_phase(
         for slide, size in zip(slides, shape[1:], strict=False)
     ]
     seeing = [[phase.slide for phase in phases if phase.taps] for phases in axes]
-    befores = [max([0, *(slide.before for slide in each)]) for each in seeing]
-    ends = [max([0, *(slide.reach - slide.before for slide in each)]) for each in seeing]
+    befores = [largest(0, *(slide.before for slide in each)) for each in seeing]
+    ends = [largest(0, *(slide.reach - slide.before for slide in each)) for each in seeing]
     grad = sliding.framed(grad, befores, [n + end for n, end in zip(befores, ends, strict=True)])
     joined, fillers = Joined(grad.dtype, tuple(shape)), list[Node]()
     for phases in itertools.product(*axes):
-        target, own, moved = Array(joined.whole), filters, []
+        target, own, source = Array(joined.whole), filters, grad
         for axis, (first, taps, slide) in enumerate(phases):
             target = part(target, axis + 1, first, slide.places, slides[axis].stride)
             own = part(own, axis, taps.start, len(taps), taps.step)
-            moved.append(slide._replace(before=slide.before - befores[axis]))
+            source = part(source, axis + 1, befores[axis] - slide.before, slide.reach)
         if all(phase.taps for phase in phases):
-            fillers.append(_fill(target, patches(grad, moved), own, groups))
+            seen = sliding.seen(source, [phase.slide for phase in phases])
+            fillers.append(_fill(target, seen, own, groups))
         else:
             zeros = library.zeros(target.shape, grad.dtype).view_
             fillers.append(building.copied(zeros).into(target.view_))

@@ -99,8 +99,9 @@ def _with_sequels(cut: list[Group], levels: dict[Node, int], late: Collection[No
     """
     users: dict[Kernel, dict[int, None]] = defaultdict(dict)
     for number, group in enumerate(cut):
-        for node, source in ((node, view.node) for node in group for view in node.inputs):
-            if isinstance(source, Kernel) and source.matrix and levels[source] + 1 == levels[node]:
+        for source in (view.node for node in group for view in node.inputs):
+            is_next = levels.get(source) == levels[group[0]] - 1
+            if isinstance(source, Kernel) and source.matrix and is_next:
                 users[source][number] = None
     moved = set[Node]()
     for kernel in sorted(users, key=lambda kernel: -kernel.number):

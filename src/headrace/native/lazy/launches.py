@@ -125,7 +125,7 @@ class _Loop:
     def laid_out(
         self, columns: Any, steps: Sequence[Sequence[Any]], reduces: str = ""
     ) -> tuple[Form, list[Any]]:
-        """Its form, and then its operands' addresses and their `steps` along each axis, in bytes."""
+        """Its form, and its operands' addresses followed by their `steps`, in bytes."""
         operands, addresses, scales = [], list[Any](), []
         for (role, view, source), step in zip(self.operands, steps[-1], strict=True):
             is_packed, is_value = same(step, 1) or same(columns, 1), role in ("count", "bits")

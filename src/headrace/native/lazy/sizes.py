@@ -60,6 +60,16 @@ def fixed(size: Any) -> int:
     return example(size)
 
 
+def largest(*sizes: Any) -> Any:
+    """`max`, for a choice that may go either way. It makes no condition."""
+    distinct = {str(size): size for size in sizes}
+    symbolic = [size for size in distinct.values() if type(size) is Size]
+    if not symbolic or len(distinct) == 1:
+        return max(sizes, key=example)
+    name = f"max({','.join(sorted(distinct))})"
+    return symbolic[0].symbols.of({(name,): 1}, max(map(example, sizes)))
+
+
 def same(a: Any, b: Any) -> bool:
     """Whether they are equal whatever the sizes are. It makes no condition."""
     return a is b or (type(a) is int and type(b) is int and a == b)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from headrace.native import functions
 from headrace.native.lazy import building, views
 from headrace.native.lazy.arrays import Array
-from headrace.native.lazy.sizes import example, same
+from headrace.native.lazy.sizes import example, largest, same
 
 #: Estimates are in cycles of a core that starts two multiplications of vectors in each. This is
 #: for an element that is copied.
@@ -55,15 +55,23 @@ def padded(x: Array, widths: Sequence[tuple[Any, Any]], first: int = 0) -> Array
     return Array(building.padded(x.view_, every))
 
 
+def _margins(size: Any, before: Any, length: Any) -> tuple[Any, Any]:
+    """Whether a stride leaves some over changes with the size, so that makes no condition."""
+    after = length - before - size
+    if same(before, 0) and example(after) <= 0 and after <= 0:
+        return 0, 0
+    return largest(before, 0), largest(after, 0)
+
+
 def framed(x: Array, befores: Sequence[Any], lengths: Sequence[Any]) -> Array:
     """That much of each spatial axis, from before its start. Its channels are contiguous."""
     pairs = zip(x.shape[1:], befores, lengths, strict=False)
-    widths = [(max(before, 0), max(length - before - size, 0)) for size, before, length in pairs]
+    widths = [_margins(*each) for each in pairs]
     x = Array(building.stored(padded(x, widths, 1).view_))
     if not (same(x.view_.steps[-1], 1) or same(x.shape[-1], 1)):
         x = Array(building.contiguous(x.view_))
     for axis, (before, length) in enumerate(zip(befores, lengths, strict=True), 1):
-        x = part(x, axis, max(-before, 0), length)
+        x = part(x, axis, widths[axis - 1][0] - before, length)
     return x
 
 
@@ -75,7 +83,11 @@ def strided(x: Array, axes: Sequence[tuple[int, Any, int]]) -> Array:
 
 def patches(x: Array, slides: Sequence[Slide]) -> Array:
     """`[batch, *places, *taps, channels]`, which is no copy but for the padding."""
-    x = framed(x, [slide.before for slide in slides], [slide.reach for slide in slides])
+    return seen(framed(x, [slide.before for slide in slides], [s.reach for s in slides]), slides)
+
+
+def seen(x: Array, slides: Sequence[Slide]) -> Array:
+    """The same, of images that begin with their padding."""
     places = [(axis, slide.places, slide.stride) for axis, slide in enumerate(slides, 1)]
     taps = [(axis, slide.taps, slide.dilation) for axis, slide in enumerate(slides, 1)]
     return strided(x, [(0, x.shape[0], 1), *places, *taps, (-1, x.shape[-1], 1)])

@@ -66,12 +66,12 @@ class Tiling:
         self._channels, self._columns = x.shape[-1], columns
         self._is_plain = all(axis.is_plain for axis in axes)
         self._schemes: Any = (Scheme(1, 1), *(axis.scheme for axis in axes))[-2:]
-        self._depth = math.prod(axis.folds for axis in axes) * self._channels
+        self.depth = math.prod(axis.folds for axis in axes) * self._channels
         self.cycles = self._estimate()
 
     def _estimate(self) -> float:
         axes, lanes, size = self._axes, functions.lanes(self._dtype), self._dtype.itemsize
-        depth, columns = example(self._depth), example(self._columns)
+        depth, columns = example(self.depth), example(self._columns)
         if min(depth, columns) < lanes:
             return math.inf
         images = count([self._batch, *(axis.phases for axis in axes)])
@@ -126,10 +126,8 @@ class Tiling:
                 x = sliding.framed(x, [befores[0], 0, 0], [axes[0].length, *sizes[1:]])
         places = [axis.places for axis in axes]
         images = math.prod([self._batch, *(axis.phases for axis in axes), *places[:-2]])
-        shape = winograd.Geometry(
-            images, *[1, *sizes][-2:], self._depth, *[1, *places][-2:], self._columns,
-            *[0, *befores][-2:],
-        )  # fmt: skip
+        taken, made = [*[1, *sizes][-2:], self.depth], [*[1, *places][-2:], self._columns]
+        shape = winograd.Geometry._make([images, *taken, *made, *[0, *befores][-2:]])
         return building.contiguous(x.view_), shape
 
     def _interleaving(self) -> list[int]:
@@ -154,7 +152,7 @@ class Tiling:
         filters = padded(filters, [(0, width) for width in spare]).reshape(self._split_filter(plan))
         given = building.contiguous(filters.transpose(self._filter_order()).view_)
         if not plan.is_whole:
-            size, taps = (plan.panels, plan.points, self._depth, plan.tile.columns), given
+            size, taps = (plan.panels, plan.points, self.depth, plan.tile.columns), given
             given = building.once(
                 ("spectrum", taps, self._schemes),
                 lambda: Kernel(
@@ -191,7 +189,7 @@ class Tiling:
                 made, [planes, slopes], lambda to, flag: plan.launch(planes, to, slopes, flag)
             )
         else:
-            size = plan.strips, plan.panels, plan.points, self._depth, plan.tile.columns
+            size = plan.strips, plan.panels, plan.points, self.depth, plan.tile.columns
             parts = Kernel(
                 self._dtype,
                 size,
@@ -246,5 +244,5 @@ def cheaper(cycles: float, x: Array, columns: Any, slides: Sequence[Slide]) -> T
     best = min(found, key=lambda tiling: tiling.cycles, default=None)
     if best is None or best.cycles + _WORTHWHILE >= cycles:
         return None
-    lanes = functions.lanes(x.dtype)
-    return best if best._depth >= lanes and columns >= lanes else None
+    # For sizes that vary, this makes the conditions.
+    return best if all(size >= functions.lanes(x.dtype) for size in (best.depth, columns)) else None

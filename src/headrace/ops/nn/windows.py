@@ -14,6 +14,7 @@ import numpy as np
 
 from headrace.graph import Array, Fact, Namespace, Tensor
 from headrace.graph.dims import Size
+from headrace.native.lazy.sizes import largest
 
 Ints = tuple[int, ...]
 Pads = tuple[tuple[int, int], ...]
@@ -46,6 +47,12 @@ def output_size(
     return max(room // stride + 1, 0)
 
 
+def _lacking(size: int, span: int, stride: int) -> int:
+    """The padding that "SAME" adds to an axis."""
+    beyond = (-(-size // stride) - 1) * stride + span - size
+    return 0 if span == 1 else beyond if span >= stride else largest(beyond, 0)
+
+
 def check_length(values: Sequence[int], rank: int, name: str) -> None:
     if len(values) != rank:
         raise ValueError(f"The {name} attribute must contain {rank} values, but has {len(values)}")
@@ -76,7 +83,7 @@ class Window:
         dilations = dilations or [1] * len(shape)
         if isinstance(padding, str):
             missing = [
-                max((-(-n // s) - 1) * s + (k - 1) * d + 1 - n, 0) if padding == "SAME" else 0
+                _lacking(n, (k - 1) * d + 1, s) if padding == "SAME" else 0
                 for n, k, s, d in zip(shape, size, strides, dilations, strict=True)
             ]
             padding = tuple((count // 2, count - count // 2) for count in missing)
