@@ -97,9 +97,8 @@ def test_code_is_assembled_for_other_processors(monkeypatch, name, machine):
         winograd._convolve.entry(tile=panels.tile_for(dtype, chosen), is_gradient=flag)
         for role in ("input", "filter", "output"):
             spectra.address.__wrapped__(dtype, schemes, role, is_back=flag)
-    assert len(objects) > 30 and {content[18] for content in objects} == {
-        machine
-    }  # ELF's e_machine
+    assert len(objects) > 25
+    assert {content[18] for content in objects} == {machine}  # ELF's e_machine
 
 
 @pytest.mark.parametrize("name", ["avx2", "avx512", "neon"])

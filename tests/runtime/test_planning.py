@@ -22,9 +22,8 @@ def started():
 
 def test_a_step_moves_to_xla_once_hot_and_a_rare_shape_does_not(monkeypatch):
     monkeypatch.delenv("HEADRACE_EXECUTOR", raising=False)
-    x = tf.placeholder(tf.float32, [None, 4, 4, 2])
-    y = tf.nn.dilation2d(x, tf.Variable(tf.ones([3, 3, 2])), [1] * 4, [1] * 4, "SAME")
-    step = tf.train.AdamOptimizer().minimize(tf.reduce_mean(y**2))
+    x = tf.placeholder(tf.float16, [None, 4, 4, 2])  # which generated code lacks
+    step = tf.train.AdamOptimizer().minimize(tf.reduce_mean(tf.layers.conv2d(x, 2, 3) ** 2))
     session, usual = started(), {x: np.ones((8, 4, 4, 2))}
     assert executors(session, step, usual) == ["numpy"]
     for _ in range(1000):
