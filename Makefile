@@ -11,7 +11,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: test lint demo record exchange compare fuzz bench
+.PHONY: test lint demo record exchange compare fuzz bench gpu-check
 
 test: lint
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
@@ -43,6 +43,11 @@ bench: $(VENV)/.installed-dev
 	$(if $(WORKLOADS),,$(BIN)/python bench/startup.py --tensorflow $(TF))
 	$(if $(WORKLOADS),,$(BIN)/python bench/ops.py --tensorflow $(TF))
 	$(if $(RUNNER),$(BIN)/python bench/programs.py --runner '$(RUNNER)' --tensorflow $(firstword $(TF)))
+
+# Installs nothing, so that it needs no network: PYTHON has Headrace with its cuda and dev extras.
+gpu-check:
+	$(PYTHON) bench/gpu.py $(WORKLOADS)
+	$(PYTHON) -m pytest -q -n auto --dist worksteal tests/test_oracle.py -k xla $(ARGS)
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
