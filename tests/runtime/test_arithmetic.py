@@ -1,6 +1,7 @@
 """Compiled code means the same: every operation is rounded, in the order written."""
 
 import random
+import re
 import sys
 
 import jax
@@ -82,7 +83,7 @@ def assert_same_bits(texts, results, expected):
     ("dtype", "form"),
     [
         *[(dtype, "plain") for dtype in ("float32", "float64", "float16")],
-        *[("float32", form) for form in ("loop", "cond", "replicas", "to_jax")],
+        *[("float32", form) for form in ("loop", "cond", "replicas", "to_jax", "for_gpu")],
     ],
 )
 def test_random_formulas_give_the_same_bits_when_compiled(monkeypatch, dtype, form):
@@ -95,8 +96,9 @@ def test_random_formulas_give_the_same_bits_when_compiled(monkeypatch, dtype, fo
     monkeypatch.setenv("HEADRACE_EXECUTOR", "numpy")
     expected = tf.Session().run(plain, feeds)
     monkeypatch.setenv("HEADRACE_EXECUTOR", "xla")
-    if form == "to_jax":
-        function, state = headrace.to_jax(plain, fed, tf.Session())
+    if form in ("to_jax", "for_gpu"):
+        platform = "gpu" if form == "for_gpu" else None
+        function, state = headrace.to_jax(plain, fed, tf.Session(), platform)
         results = jax.device_get(jax.jit(function)(state, *values)[0])
     else:
         forms = {
@@ -109,6 +111,21 @@ def test_random_formulas_give_the_same_bits_when_compiled(monkeypatch, dtype, fo
         }
         results = tf.Session().run(forms[form](), feeds)
     assert_same_bits(texts, results, expected)
+
+
+@pytest.mark.parametrize("dtype", [tf.float32, tf.float16, tf.bfloat16])
+def test_a_gpu_is_given_no_quotient_or_root_that_it_would_approximate(dtype):
+    def formulas():
+        return [x / x[0], 1 / x, x**0.5, tf.sqrt(x), tf.reciprocal(x), tf.reduce_mean(x)]
+
+    x = tf.placeholder(dtype, [41])
+    function, state = headrace.to_jax([formulas(), in_a_loop(formulas, 3)], x, tf.Session(), "gpu")
+    traced = jax.jit(function).trace(state, np.ones(41, dtype.as_numpy_dtype))
+    text = traced.lower(lowering_platforms=("cuda",)).as_text()
+    assert set(re.findall(r"stablehlo\.(divide|sqrt) .*[<x](b?f\d+)>", text)) == {
+        ("divide", "f64"),
+        ("sqrt", "f64"),
+    }
 
 
 def fetched(function, *values):

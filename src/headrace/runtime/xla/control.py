@@ -43,7 +43,7 @@ class _Staged:
     def __init__(
         self, tracer: Tracer, node: Node, function: Callable[..., Any], *args: Any
     ) -> None:
-        xp, self._zero = tracer.xp, tracer.zero
+        xp, self._zero, self._platform = tracer.xp, tracer.zero, tracer.xp.platform
         outer = [tracer.get(value) for value in node.inputs], list(xp.variables.values())
         outside = {id(leaf) for leaf in tree.leaves((outer, xp.status))}
         before = xp.status, xp.variables, xp.nested
@@ -70,7 +70,7 @@ class _Staged:
             self.seconds, tracer.seconds = tracer.seconds, earlier_seconds
 
     def __call__(self, *args: Any) -> Any:
-        made = iter(fences.evaluate(self._jaxpr, tree.leaves(args), self._zero))
+        made = iter(fences.evaluate(self._jaxpr, tree.leaves(args), self._zero, self._platform))
         return tree.map(lambda leaf: next(made) if _is_abstract(leaf) else leaf, self.result)
 
 

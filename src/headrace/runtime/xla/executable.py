@@ -141,7 +141,7 @@ class Executable:
     def _traced(self) -> Any:
         def step(*values: Any) -> list[Any]:
             zero = fences.hidden_zero()
-            return fences.fenced(functools.partial(self._trace, zero), zero)(values)
+            return fences.fenced(functools.partial(self._trace, zero), zero, self._platform)(values)
 
         function = jax.jit(
             step,

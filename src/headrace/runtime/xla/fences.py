@@ -4,6 +4,8 @@ Left alone it regroups `1 - p + 1e-8`, divides by multiplying, selects where it 
 a mask, cancels `log(exp(x))`, and fuses `a * a - b * b` into a multiply-add. Each of those needs to
 see a constant, or two operations at once. So zero, which changes no number, is subtracted from what
 it must not see, and a barrier hides from it that this is zero. Fusion into loops goes on as before.
+
+For a GPU it also approximates quotients and square roots, unless they are of float64.
 """
 
 from __future__ import annotations
@@ -32,6 +34,8 @@ _ROUNDING = {
     "expm1", "igamma", "igammac", "integer_pow", "lgamma", "log", "log1p", "logistic", "mul",
     "polygamma", "pow", "rsqrt", "sin", "sinh", "sqrt", "square", "tan", "tanh", "zeta",
 }  # fmt: skip
+#: Worked out in float64 on a GPU. Rounding that once more gives the narrow type's exact result.
+_APPROXIMATED = {"div", "sqrt"}
 #: XLA fuses none of these into what follows.
 _UNFUSED = {
     "cond", "conv_general_dilated", "dot_general", "ffi_call", "optimization_barrier", "scan",
@@ -54,21 +58,21 @@ def hidden_zero(is_exported: bool = False) -> Array:
     return lax.optimization_barrier(np.zeros((), np.int32))
 
 
-def fenced(function: Callable[..., Any], zero: Array) -> Callable[..., Any]:
+def fenced(function: Callable[..., Any], zero: Array, platform: str) -> Callable[..., Any]:
     """`function`, with fences everywhere but in the conds and loops that it makes."""
 
     def traced_twice(*arguments: Any) -> Any:
         closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-        results = evaluate(closed, jax.tree.leaves(arguments), zero)
+        results = evaluate(closed, jax.tree.leaves(arguments), zero, platform)
         return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
     return traced_twice
 
 
-def evaluate(closed: Any, arguments: Sequence[Array], zero: Array) -> list[Array]:
+def evaluate(closed: Any, arguments: Sequence[Array], zero: Array, platform: str) -> list[Array]:
     """`jax.core.eval_jaxpr` of a closed jaxpr, with fences."""
     operands = [_Operand(argument, is_concrete(argument)) for argument in arguments]
-    return [result.array for result in _Fences(zero).evaluate(closed, operands)]
+    return [result.array for result in _Fences(zero, platform).evaluate(closed, operands)]
 
 
 class _Operand(NamedTuple):
@@ -79,8 +83,9 @@ class _Operand(NamedTuple):
 
 
 class _Fences:
-    def __init__(self, zero: Array) -> None:
+    def __init__(self, zero: Array, platform: str) -> None:
         self._zero = functools.cache(zero.astype)
+        self._approximated = _APPROXIMATED if platform == "gpu" else set()
 
     def evaluate(self, closed: Any, arguments: Sequence[_Operand]) -> list[_Operand]:
         jaxpr = closed.jaxpr
@@ -111,6 +116,8 @@ class _Fences:
             arrays = [
                 self._hidden(x, avals[0]) if is_constant else x for x, is_constant, _ in operands
             ]
+        if is_fenced and primitive.name in self._approximated and _is_narrow(avals[0]):
+            return [_Operand(self._through_float64(primitive.name, arrays, avals[0]), False)]
         if is_fenced and primitive.name == "div":
             arrays[1] = self._unshared(arrays[1], avals[0])
         results = primitive.bind(*arrays, **primitive.get_bind_params(equation.params))
@@ -122,6 +129,13 @@ class _Fences:
         if primitive.name not in _SUMS:
             results = list(map(self._hidden, results, avals))
         return [_Operand(result, False) for result in results]
+
+    def _through_float64(self, name: str, arrays: list[Array], like: Any) -> Array:
+        wide = jax.ShapeDtypeStruct(like.shape, np.float64)
+        x, *rest = [lax.convert_element_type(array, np.float64) for array in arrays]
+        result = lax.div(x, self._unshared(rest[0], wide)) if name == "div" else lax.sqrt(x)
+        # Were the widening and the narrowing both in sight, LLVM would cancel them.
+        return self._hidden(lax.convert_element_type(self._hidden(result, wide), like.dtype), like)
 
     def _hidden(self, x: Array, like: Any) -> Array:
         return lax.sub(x, self._zero(like.dtype)) if _is_inexact(like) else x
@@ -149,6 +163,10 @@ def _bounded(result: _Operand, equation: Any, operands: list[_Operand], uses: in
 
 def _is_inexact(aval: Any) -> bool:
     return jnp.issubdtype(aval.dtype, np.inexact)
+
+
+def _is_narrow(aval: Any) -> bool:
+    return jnp.issubdtype(aval.dtype, np.floating) and aval.dtype != np.float64
 
 
 def _needs_a_fence(equation: Any) -> bool:

@@ -70,7 +70,7 @@ def to_jax(
 
         with tensorflow_semantics():
             try:
-                outputs, updated, status = fences.fenced(step, zero)()
+                outputs, updated, status = fences.fenced(step, zero, tracer.xp.platform)()
             except Untraceable as obstacle:
                 assert obstacle.culprit
                 offender = (obstacle.culprit.op, str(obstacle))

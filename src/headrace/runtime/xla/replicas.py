@@ -34,7 +34,7 @@ def trace_replicas(tracer: Tracer, node: Replicate) -> list[Any]:
         return jax.tree.map(jnp.asarray, (results, written, xp.status))
 
     try:
-        results, written, status = _mapped(replica, node.count, tracer.mesh, tracer.zero)(
+        results, written, status = _mapped(replica, node.count, tracer)(
             np.arange(node.count, dtype=np.int32), stacks
         )
     finally:
@@ -61,13 +61,15 @@ def _stacked(values: list[Any]) -> Any:
     return jnp.stack(values)
 
 
-def _mapped(function: Any, count: int, mesh: Any, zero: Any) -> Any:
+def _mapped(function: Any, count: int, tracer: Tracer) -> Any:
     """`function` over the first axis of its arguments."""
+    mesh = tracer.mesh
     if mesh is None or mesh.size != count:
         return jax.vmap(function, axis_name=AXIS)
 
     def on_one_device(*blocks: Any) -> Any:
-        results = fences.fenced(function, zero)(*jax.tree.map(lambda block: block[0], blocks))
+        own = jax.tree.map(lambda block: block[0], blocks)
+        results = fences.fenced(function, tracer.zero, tracer.xp.platform)(*own)
         return jax.tree.map(lambda result: result[None], results)
 
     split = jax.P(AXIS)
