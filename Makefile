@@ -47,7 +47,8 @@ bench: $(VENV)/.installed-dev
 # Installs nothing, so that it needs no network: PYTHON has Headrace with its cuda and dev extras.
 gpu-check:
 	$(PYTHON) bench/gpu.py $(WORKLOADS)
-	$(PYTHON) -m pytest -q -n auto --dist worksteal tests/test_oracle.py -k xla $(ARGS)
+	JAX_PLATFORMS=cuda,cpu $(PYTHON) -m pytest -q -n auto --dist worksteal -k xla \
+		tests/test_oracle.py $(ARGS)
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'

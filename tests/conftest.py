@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import signal
 import sys
@@ -8,6 +9,9 @@ import pytest
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # So that no test depends on an earlier run, or leaves programs in the user's cache.
 os.environ["HEADRACE_CACHE_MB"] = "0"
+# Some tests expect the CPU's choice of executor. JAX_PLATFORMS=cuda,cpu runs them all on a GPU.
+if importlib.util.find_spec("jax_plugins"):
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")
 
 
 @pytest.fixture(params=["numpy", "native", "xla"])
