@@ -212,3 +212,21 @@ class TestBeginnersErrors:
             session.run(one)
         with pytest.raises(RuntimeError, match="closed Session"):
             session.run(one)
+
+
+def test_a_large_result_is_the_callers_alone(executor):
+    size, kept = 50_000, []
+    fed, variable = tf.placeholder(tf.float32, [size]), tf.Variable(tf.ones([size]))
+    fresh = fed + 1
+    stashed = tf.py_func(lambda x: kept.append(x + 1) or kept[-1], [fed], tf.float32)
+    sources = [fed, variable, variable.assign(fresh), tf.constant(np.full(size, 2, "f")), stashed]
+    fetches = [*sources, *(tf.reshape(x, [2, -1]) for x in sources), fresh, fresh, fresh[None]]
+    session, ones = tf.Session(), np.ones(size, "f")
+    session.run(variable.initializer)
+    for each in [fetches, *([fetch] for fetch in fetches)]:
+        results = session.run(each, {fed: ones})
+        for number, result in enumerate(results):
+            result[...] = -number
+        assert [result.max() for result in results] == [-n for n in range(len(results))]
+        later = session.run(sources[1:2] + sources[3:4], {fed: ones})
+        assert min(array.min() for array in (ones, *kept, *later)) >= 1

@@ -132,7 +132,8 @@ def multiplied(a: np.ndarray, b: np.ndarray, out: np.ndarray | None = None) -> n
     if (
         not is_plain
         or size <= _UNTHREADED
-        or min(rows, columns, depth) <= FEW_ROWS
+        or rows <= FEW_ROWS
+        or min(columns, depth) == 1
         or len(b) != depth
     ):
         return np.matmul(a, b, out=out)

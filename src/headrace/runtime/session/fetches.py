@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -16,6 +17,9 @@ from headrace.graph.specs import Composite, Exchange
 Builder = Callable[[list[Any]], Any]
 #: For each class of a program's own, what does the work of a spec's `_fetch` and `_feed`.
 _REGISTERED: dict[type, tuple[Callable[[Any], Exchange], Callable[[Any], Exchange]]] = {}
+
+#: These are copied in the time that it takes to find out whether they need be.
+_FEW_BYTES = 1 << 14
 
 
 def register_session_run_conversion_functions(
@@ -101,7 +105,7 @@ class Fetches:
             self.targets[element] = None
             return lambda results: None
         position = self._positions.setdefault(element, len(self._positions))
-        return lambda results: _own(results[position], element)
+        return lambda results: _own(results, position, element)
 
     def _from_parts(self, parts: Any, combine: Callable[[list[Any]], Any]) -> Builder:
         builders = [self._builder(part) for part in parts]
@@ -134,9 +138,26 @@ class Fetches:
         return element
 
 
-def _own(value: Any, tensor: Tensor) -> Any:
+def _is_unshared(results: Any, position: int) -> bool:
+    """Whether nothing but the results leads to that array's memory."""
+    if sys.getrefcount(results[position]) > 2:  # the list and the argument
+        return False
+    array = results[position]
+    if not (array.flags.c_contiguous and array.flags.writeable):
+        return False
+    if type(array.base) is not np.ndarray:
+        return array.flags.owndata
+    is_all = array.base.flags.owndata and array.base.nbytes == array.nbytes
+    return is_all and sys.getrefcount(array.base) == 2
+
+
+def _own(results: Any, position: int, tensor: Tensor) -> Any:
     """A NumPy scalar, or an array that is the caller's alone."""
-    if type(value) is np.ndarray:
+    is_array = type(results[position]) is np.ndarray
+    if is_array and results[position].nbytes > _FEW_BYTES and _is_unshared(results, position):
+        return results[position]
+    value = results[position]
+    if is_array:
         return np.array(value, order="C") if value.ndim else value[()]
     if value is None:
         raise errors.InvalidArgumentError.of(
