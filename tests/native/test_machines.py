@@ -63,6 +63,27 @@ each.check([(2, 19, 17, 21)], (3, 3, 1, 21), [2, 2])
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.parametrize("name", ["avx512", "neon"])
+def test_convolutions_in_the_tiles_of_other_processors(name):
+    """LLVM makes their vectors out of this processor's."""
+    program = f"""
+import sys; sys.path[:0] = {[str(Path(__file__).parent), str(Path(__file__).parents[1])]}
+import pytest, test_convolutions as each
+from headrace.native import panels, target
+
+other, panels._in_order = target.KNOWN[{name!r}], lambda vector: vector
+target.Target.vector_bytes, target.Target.registers = other.vector_bytes, other.registers
+for shape, *others in each.LARGE.values():
+    each.check([shape], *others)
+each.check([(3, 40, 40, 300)], (1, 1, 300, 530))
+for seed in range(10):
+    with pytest.MonkeyPatch.context() as patch:
+        each.test_any_convolution_is_right_and_stays_in_its_arrays(seed, patch)
+"""
+    done = run(program)
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.parametrize(("name", "machine"), [("avx512", 62), ("neon", 183)])
 def test_code_is_assembled_for_other_processors(monkeypatch, name, machine):
     monkeypatch.setenv("HEADRACE_EXECUTOR", "native")

@@ -21,7 +21,7 @@ from headrace.native.spectra import Scheme, Words
 from headrace.native.translator import routine
 
 #: The spectra of a block stay in the second cache, unless too few tiles would then share a filter.
-_BLOCK_BYTES, _FEWEST_TILES, _MOST_TILES = 256 << 10, 24, 96
+_BLOCK_BYTES, _FEWEST_TILES, _MOST_TILES = 256 << 10, 2 * MOST_ROWS, 96
 #: So many columns are multiplied before they are transformed.
 _CHUNK = 64
 _FAR_BYTES = 4 << 20
@@ -292,7 +292,7 @@ class Plan:
         is_far = self.points * channels * columns * dtype.itemsize > _FAR_BYTES
         fewest = _FEWEST_TILES * (1 + (is_gradient or is_far))
         fitting = _BLOCK_BYTES // (self.points * (channels + self._chunk) * dtype.itemsize)
-        self._block = min(max(fitting // MOST_ROWS * MOST_ROWS, fewest), _MOST_TILES)
+        self._block = min(max(fitting // _FEWEST_TILES * _FEWEST_TILES, fewest), _MOST_TILES)
         if self.is_whole:
             self._block = (count // _FEWEST_TILES + 1) * _FEWEST_TILES
             self._groups, self.strips = min(threads, chunks), 1
