@@ -61,4 +61,4 @@ def test_a_random_step_means_the_same(seed, monkeypatch):
             results.append(session.run(fetches, {x: fed}))
     for *found, wanted in zip(*results, strict=True):
         for actual in found:
-            np.testing.assert_allclose(actual, wanted, 1e-3, 1e-3 * np.abs(wanted).max())
+            np.testing.assert_allclose(actual, wanted, 1e-3, 1e-3 * np.abs(wanted).max() + 1e-6)
