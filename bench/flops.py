@@ -8,11 +8,11 @@ import os
 import sys
 
 import numpy as np
+from headrace.ops.math import products
+from headrace.ops.nn import conv_numpy
 
 import wider
 import workloads
-from headrace.ops.math import products
-from headrace.ops.nn import conv_numpy
 from workloads import tf
 
 counts = []

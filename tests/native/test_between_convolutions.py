@@ -1,12 +1,14 @@
 """What stands between convolutions is one piece of generated code, and gives what NumPy does."""
 
+import functools
+
 import guarded
 import numpy as np
 import pytest
 
 from headrace import tf
 from headrace.native import code, compiler, demand, target
-from headrace.native.lazy import routines
+from headrace.native.lazy import launches, routines
 
 #: Around the widths of vectors, and of the blocks of them.
 CHANNELS = [1, 3, 6, 8, 20, 33, 72]
@@ -237,26 +239,21 @@ def network(x):
 def test_other_widths_of_vector(agree, monkeypatch, vector_bytes, channels):
     """LLVM splits a vector that is too wide for this processor."""
     monkeypatch.setattr(target.Target, "vector_bytes", vector_bytes)
-    routines._task.cache_clear()
+    monkeypatch.setattr(launches, "_addresses", {})
     x = tf.placeholder(tf.float32, [None, 8, 8, channels])
     agree(network(x), images(x, (19, 8, 8, channels)), 1e-4)
-    routines._task.cache_clear()
 
 
 @pytest.mark.parametrize(("name", "machine"), [("avx512", 62), ("neon", 183)])
 def test_they_are_assembled_for_other_processors(monkeypatch, name, machine):
     target.llvm().initialize_all_targets()
     target.llvm().initialize_all_asmprinters()
-    task, objects = routines._task, []
-
-    def assemble(kernel, kinds, options):
-        with monkeypatch.context() as patch:
-            patch.setattr(target, "current", lambda: target.KNOWN[name])
-            text = code.Function.written_by(lambda f: kernel.write(kinds, dict(options), f))
-        objects.append(compiler.assembled(text, target.KNOWN[name]))
-        return task(kernel, kinds, options)
-
-    monkeypatch.setattr(routines, "_task", assemble)
+    task, used, objects = routines._task, [], []
+    monkeypatch.setattr(routines, "_task", lambda *given: used.append(given) or task(*given))
     x = tf.placeholder(tf.float32, [2, 8, 8, 21])
     results(monkeypatch, "native", network(x), images(x, x.shape))
-    assert len(objects) > 12 and {content[18] for content in objects} == {machine}  # ELF's field
+    monkeypatch.setattr(target, "current", lambda: target.KNOWN[name])
+    for kernel, kinds, options in used:
+        text = code.Function.written_by(functools.partial(kernel.write, kinds, dict(options)))
+        objects.append(compiler.assembled(text, target.KNOWN[name]))
+    assert len(objects) > 10 and {content[18] for content in objects} == {machine}  # ELF's field

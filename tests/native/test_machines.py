@@ -15,7 +15,6 @@ from headrace.native import (
     code,
     compiler,
     contraction,
-    kernels,
     panels,
     products,
     spectra,
@@ -100,25 +99,23 @@ def test_code_is_assembled_for_other_processors(monkeypatch, name, machine):
     def assemble(write):
         objects.append(compiler.assembled(code.Function.written_by(write), chosen))
 
-    def uncached(self, entry=kernels.kernel.entry, **options):
-        return entry(kernels.kernel(self.__wrapped__), **options)
-
     monkeypatch.setattr(target, "current", lambda: chosen)
     monkeypatch.setattr(compiler, "_loaded", assemble)
     for write in writers:
         assemble(write)
-    monkeypatch.setattr(kernels.kernel, "entry", uncached)
     dtype, schemes = np.dtype("float32"), (spectra.Scheme(4, 3),) * 2
-    transposing.task(4)
-    for method in ("rows", "dots"):
-        products.launch(dtype, method, [1] * 5, [1] * 4, [1] * 4)
+    wanted = [transposing.task(4)]
+    wanted += [
+        products.launch(dtype, way, [1] * 5, [1] * 4, [1] * 4)[0] for way in ("rows", "dots")
+    ]
     for flag in (False, True):
         tile = panels.tile_for(dtype, chosen, is_columnwise=flag)
-        contraction.addresses.__wrapped__(tile, (not flag, not flag, False, *[True] * 4))
-        winograd._convolve.entry(tile=panels.tile_for(dtype, chosen), is_gradient=flag)
-        for role in ("input", "filter", "output"):
-            spectra.address.__wrapped__(dtype, schemes, role, is_back=flag)
-    assert len(objects) > 25
+        wanted += contraction.addresses(tile, (not flag, True, flag, *[True] * 4))
+        wanted += [winograd._convolve.entry(tile=panels.tile_for(dtype, chosen), is_gradient=flag)]
+        wanted += [spectra.address(dtype, schemes, r, flag) for r in ("input", "filter", "output")]
+    for compile, arguments in set(filter(None, wanted)):
+        compile(*arguments)
+    assert len(objects) > 20
     assert {content[18] for content in objects} == {machine}  # ELF's e_machine
 
 

@@ -5,7 +5,6 @@ What only some products need is compiled apart, so that no program waits for it 
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any, NamedTuple
 
@@ -19,7 +18,6 @@ from headrace.native import (
     panels,
     pool,
     target,
-    workers,
 )
 from headrace.native.blocking import Axis, Problem
 from headrace.native.code import INT, digits, quotient, select
@@ -285,8 +283,7 @@ def _contract(start: Any, stop: Any, *, tile: Tile) -> Any:
     return failure
 
 
-@functools.cache
-def addresses(tile: Tile, wanted: tuple[bool, ...]) -> list[int]:
+def addresses(tile: Tile, wanted: tuple[bool, ...]) -> list[Any]:
     """Of the task and its helpers.
 
     `wanted` says whether it packs its left side, packs its right side, does so by transposing,
@@ -305,17 +302,12 @@ def addresses(tile: Tile, wanted: tuple[bool, ...]) -> list[int]:
         (True, panels.panel, {"tile": tile}),
         (has_rest, panels.panel, {"tile": tile.narrow}),
     ]
-    return workers.results(
-        [
-            functools.partial(each.entry, **options) if is_used else int
-            for is_used, each, options in every
-        ]
-    )
+    return [each.entry(**options) if is_used else 0 for is_used, each, options in every]
 
 
 def launch(
     problem: Problem, shares: int = 1, share_step: Any = 0
-) -> tuple[int, Any, Any, list[Any]]:
+) -> tuple[Any, Any, Any, list[Any]]:
     """The task, its count, its work, and the words between the three addresses and the sequel."""
     tile = panels.tile_for(problem.dtype, target.current(), problem.is_columnwise)
     (batch, rows, depth), columns = problem.sizes, problem.columns

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -80,6 +80,13 @@ def _is_lasting(argument: Any) -> bool:
     return type(argument).__module__ in ("builtins", "numpy")
 
 
+class Later(NamedTuple):
+    """The address that `compile(*arguments)` will give. A program compiles all of its at once."""
+
+    compile: Callable[..., int]
+    arguments: tuple[Any, ...] = ()
+
+
 class kernel:
     """Its positional arguments are arrays, integers and floats, and it gives an integer.
 
@@ -95,7 +102,6 @@ class kernel:
         self.may_fail = function.__annotations__.get("return") != "None"
         self._entry = LockedEntry if holds_python else Entry
         self._forms: dict[Any, tuple[int, Any]] = {}
-        self._entries: dict[Any, int] = {}
 
     def __call__(self, *arguments: Any, **options: Any) -> int:
         _, entry, words = self.bound(arguments, options)
@@ -120,12 +126,13 @@ class kernel:
         """`kinds` has a dtype for each array, which takes two words, and each number's type."""
         return compiler.compiled(functools.partial(self.write, kinds, options))
 
-    def entry(self, **options: Any) -> int:
+    def entry(self, **options: Any) -> Later:
         """Its address, if all that it takes are integers."""
-        if (key := tuple(options.items())) not in self._entries:
-            count = self._body.function.__code__.co_argcount - 2 * self._is_ranged
-            self._entries[key] = self.address([int] * count, **options)
-        return self._entries[key]
+        return Later(self._with_integers, tuple(options.items()))
+
+    def _with_integers(self, *options: tuple[str, Any]) -> int:
+        count = self._body.function.__code__.co_argcount - 2 * self._is_ranged
+        return self.address([int] * count, **dict(options))
 
     def write(
         self, kinds: Sequence[Any], options: dict[str, Any], function: Function, first: int = 0

@@ -10,14 +10,13 @@ import contextlib
 import ctypes
 import functools
 import math
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from headrace.base import arithmetic
-from headrace.native import memory, pool
+from headrace.native import blas, memory, pool
 from headrace.native.kernels import kernel
 
 #: Of elements times the shorter side.
@@ -47,34 +46,6 @@ def _address(name: str) -> int:
     library = "scipy.linalg.cython_" + ("blas" if name.endswith("trsm") else "lapack")
     capsule = arithmetic.library(library).__pyx_capi__[name]
     return _content_of(capsule, _name_of(capsule))
-
-
-class _OneThread:
-    """Holds BLAS to one thread while any caller is inside."""
-
-    def __init__(self) -> None:
-        self._lock, self._inside = threading.Lock(), 0
-
-    @functools.cached_property
-    def _libraries(self) -> Any:
-        return arithmetic.library("threadpoolctl").ThreadpoolController().select(user_api="blas")
-
-    @contextlib.contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._inside:
-                self._limit = self._libraries.limit(limits=1)
-            self._inside += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._inside -= 1
-                if not self._inside:
-                    self._limit.restore_original_limits()
-
-
-_one_thread = _OneThread()
 
 
 @kernel
@@ -133,7 +104,7 @@ def _succeeds(name: str, *arguments: Any) -> bool:
             return False
     arrays, roles = listed(np.empty((parts, room), first.dtype), room)
     work = first.size * (min(first.shape[-2:]) + 40) // 8
-    with _one_thread() if is_shared else contextlib.nullcontext():
+    with blas.one_thread() if is_shared else contextlib.nullcontext():
         return not pool.spread(_call_each, parts, work, routine, count, parts, *arrays, roles=roles)
 
 

@@ -7,15 +7,15 @@ the other axes and takes a thread's share of one of them.
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.native import code, compiler, functions, memory, workers
+from headrace.native import code, compiler, functions, memory
 from headrace.native.code import DOUBLE, FLOAT, INT, Function, Loop, Type, Value, Variable, select
 from headrace.native.elementwise import OPERATIONS
-from headrace.native.kernels import kernel
+from headrace.native.kernels import Later, kernel
 from headrace.native.translator import routine
 
 MOST_OPERANDS, MOST_AXES = 96, 32
@@ -44,9 +44,6 @@ class Form(NamedTuple):
     steps: tuple[tuple[Any, ...], ...]
     #: Along which of the two the reductions run: "columns", "rows" or neither.
     reduces: str = ""
-
-
-_bodies: dict[Form, int] = {}
 
 
 def neutral(operation: str, dtype: np.dtype) -> Any:
@@ -247,22 +244,16 @@ def follow(sequel: Any, top: Any, rows: Any, first: Any, columns: Any) -> None:
         memory.invoke(sequel[0], words, rows, columns)
 
 
-@functools.cache
-def driver() -> int:
-    return _drive.address([int] * 5)
+DRIVER = _drive.entry()
 
 
 def write(form: Form, function: Function) -> None:
     _Body(form, function)
 
 
-def bodies(forms: Iterable[Form]) -> Mapping[Form, int]:
-    """Their addresses. The longest begin first, so that the cores finish together."""
-    new = sorted({form: None for form in forms if form not in _bodies}, key=_size, reverse=True)
-    work = [functools.partial(compiler.compiled, functools.partial(write, form)) for form in new]
-    _bodies.update(zip(new, workers.results(work), strict=True))
-    return _bodies
+def _compiled(form: Form) -> int:
+    return compiler.compiled(functools.partial(write, form))
 
 
-def _size(form: Form) -> int:
-    return len(form.steps) + len(form.operands)
+def body(form: Form) -> Later:
+    return Later(_compiled, (form,))

@@ -157,9 +157,10 @@ def _pool(
     start: Any, stop: Any, source: Any, marks: Any, like: Any, out: Any, channels: Any, *given: Any,
     how: str, lanes: int, windows: Any, regular: Any,
 ) -> None:  # fmt: skip
-    """`marks` has the shape of `source`, and `like` that of `out`."""
+    """`marks` has the shape of `source`, and `like` that of `out`. A long window's size is 0."""
     axes = [
-        Axis(given[3 * n], *window, *given[3 * n + 1 :][:2]) for n, window in enumerate(windows)
+        Axis(given[4 * n], window[0] or given[4 * n + 1], window[1], *given[4 * n + 2 :][:2])
+        for n, window in enumerate(windows)
     ]
     is_gradient = how in _GRADIENTS
     sizes = [axis.places if is_gradient else axis.length for axis in axes]
@@ -211,9 +212,9 @@ def _launched(
     work = images * taps * (channels + 8)
     run.spread(
         _pool, math.prod(shape[:-1]), work, source, *others, out, channels,
-        *(number for axis in axes for number in (axis.length, axis.low, axis.places)),
+        *(number for axis in axes for number in (axis.length, axis.size, *axis[3:])),
         how=how, lanes=block_lanes(channels, source.dtype, 2 if how in ("winner", "place") else 4),
-        windows=tuple((axis.size, axis.stride) for axis in axes),
+        windows=tuple((axis.size * (axis.size <= _SHORT), axis.stride) for axis in axes),
         regular=tuple(_is_regular(axis, how in _GRADIENTS) for axis in axes),
     )  # fmt: skip
     return out

@@ -1,30 +1,22 @@
-"""Products of a few rows and a matrix, and products of NumPy's arrays."""
+"""Products of a few rows and a matrix."""
 
 from __future__ import annotations
 
-import array
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from headrace.native import contraction, memory, panels, pool, target
-from headrace.native.blocking import Axis, Problem
+from headrace.native import memory, panels, target
 from headrace.native.code import Value
 from headrace.native.functions import multiply_add
-from headrace.native.kernels import address_of, kernel
+from headrace.native.kernels import kernel
 from headrace.native.memory import Registers, first_lanes
 from headrace.native.panels import Tile
 from headrace.native.translator import routine, unrolled
 
 #: With no more rows than this, reading the right side is all the work.
 FEW_ROWS = 3
-#: BLAS does this many multiplications in the caller's thread.
-_UNTHREADED = 1 << 18
-#: It does a process's first ones too, for about as long as generating ours takes. Each call counts
-#: for more, since its threads spin afterwards.
-_LEFT_TO_BLAS, _EACH_CALL = 1 << 34, 1 << 27
-_asked = 0
 
 
 @routine
@@ -109,7 +101,7 @@ _METHODS = {"rows": _scaled_rows, "dots": _dots}
 
 def launch(
     dtype: np.dtype, method: str, sizes: Sequence[Any], a: Sequence[Any], b: Sequence[Any]
-) -> tuple[int, Any, Any, list[Any]]:
+) -> tuple[Any, Any, Any, list[Any]]:
     """The task, its count, its work, and the words that follow the three addresses.
 
     `sizes` are two of the batch, and then the rows, columns and depth. `a` and `b` each have four
@@ -121,33 +113,3 @@ def launch(
     words = [rows, columns, depth, *a[2:], *b[2:], inner, *a[:2], *b[:2], strips]
     work = outer * inner * (rows + 8) * columns * depth // tile.lanes
     return _thin.entry(tile=tile, method=_METHODS[method]), outer * inner * strips, work, words
-
-
-def multiplied(a: np.ndarray, b: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """`a @ b`, into a contiguous `out`. BLAS's threads would spin beside the pool's afterwards."""
-    global _asked
-    (rows, depth), columns = a.shape[-2:], b.shape[-1]
-    is_plain = a.ndim == b.ndim == 2 and a.dtype == b.dtype and a.dtype.char in "fd"
-    size = rows * depth * columns
-    if (
-        not is_plain
-        or size <= _UNTHREADED
-        or rows <= FEW_ROWS
-        or min(columns, depth) == 1
-        or len(b) != depth
-    ):
-        return np.matmul(a, b, out=out)
-    _asked += size + _EACH_CALL
-    if _asked < _LEFT_TO_BLAS:
-        return np.matmul(a, b, out=out)
-    a, b = (x if x.flags.forc else np.ascontiguousarray(x) for x in (a, b))
-    out = np.empty((rows, columns), a.dtype) if out is None else out
-    left, right = ([step // x.itemsize for step in x.strides] for x in (a, b))
-    axes = [Axis(rows, left[0], columns)], [Axis(depth, left[1])]
-    task, count, work, words = contraction.launch(
-        Problem(a.dtype, *axes, columns, (right[0], right[1]))
-    )
-    given = array.array("q", [*map(address_of, (a, b, out)), *words, 0])
-    if pool.run(task, given.tobytes(), count, work):
-        raise MemoryError("a few hundred kilobytes, for a product")
-    return out

@@ -16,7 +16,7 @@ import numpy as np
 from headrace.native import functions, memory
 from headrace.native.code import INT, Value, select
 from headrace.native.functions import multiply_add
-from headrace.native.kernels import kernel
+from headrace.native.kernels import Later, kernel
 from headrace.native.translator import routine, unrolled
 
 #: By their number, with infinity. These round about twice as much as a plain sum does, and the
@@ -69,6 +69,8 @@ class Words(NamedTuple):
     channels: Any
     tiles_down: Any
     tiles_across: Any
+    stride_down: Any
+    stride_across: Any
     #: The padding above the first tile, and to its left.
     top: Any
     left: Any
@@ -115,8 +117,7 @@ def _list_pixels(pixels: Any, given: Words, corner: Any, sides: Any, size: int) 
 
 @kernel
 def _transform(
-    start: Any, stop: Any, *, dtype: np.dtype, down: Matrix, across: Matrix, strides: Any,
-    is_back: bool,
+    start: Any, stop: Any, *, dtype: np.dtype, down: Matrix, across: Matrix, is_back: bool,
 ) -> Any:  # fmt: skip
     """Going back, it gives 1 if a result is not finite. The corners of a tile tell that."""
     given = Words(*[memory.arguments()[word] for word in unrolled(len(Words._fields))])
@@ -127,7 +128,7 @@ def _transform(
     lines, x = divmod(start, given.tiles_across)
     image, y = divmod(lines, given.tiles_down)
     for tile in range(stop - start):
-        corner = image, y * strides[0] - given.top, x * strides[1] - given.left
+        corner = image, y * given.stride_down - given.top, x * given.stride_across - given.left
         _list_pixels(pixels, given, corner, sides, dtype.itemsize)
         for first in range(0, given.channels, lanes):
             at = min(first, given.channels - lanes)
@@ -161,11 +162,8 @@ def _transform(
 
 
 @functools.cache
-def address(dtype: np.dtype, schemes: tuple[Scheme, Scheme], role: str, is_back: bool) -> int:
+def address(dtype: np.dtype, schemes: tuple[Scheme, Scheme], role: str, is_back: bool) -> Later:
     """`role` is "input", "filter" or "output". Going back is the transpose."""
     found = (_matrices(scheme)[role] for scheme in schemes)
     down, across = (tuple(map(tuple, (m.T if is_back else m).tolist())) for m in found)
-    strides = tuple(scheme.outputs for scheme in schemes)
-    return _transform.address(
-        [], dtype=dtype, down=down, across=across, strides=strides, is_back=is_back
-    )
+    return _transform.entry(dtype=dtype, down=down, across=across, is_back=is_back)

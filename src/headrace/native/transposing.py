@@ -9,7 +9,7 @@ import numpy as np
 
 from headrace.native import functions, memory
 from headrace.native.code import Value
-from headrace.native.kernels import kernel
+from headrace.native.kernels import Later, kernel
 from headrace.native.memory import first_lanes
 from headrace.native.translator import routine, unrolled
 
@@ -64,5 +64,5 @@ def _transpose(
             strip(y[at:], down, x[at * across :], across, min(BLOCK, rows - top), lanes, lanes)
 
 
-def task(itemsize: int) -> int:
+def task(itemsize: int) -> Later:
     return _transpose.entry(dtype=np.dtype(f"f{itemsize}"))

@@ -6,16 +6,15 @@ cache. A filter is `[panels, height, width, channels, columns of a panel]`, and 
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from headrace.native import loops, memory, panels, pool, spectra, target, workers
+from headrace.native import loops, memory, panels, pool, spectra, target
 from headrace.native.code import BYTE, INT
 from headrace.native.kernels import kernel
-from headrace.native.lazy.sizes import example
+from headrace.native.lazy.sizes import example, same
 from headrace.native.panels import MOST_ROWS, Tile
 from headrace.native.spectra import Scheme, Words
 from headrace.native.translator import routine
@@ -113,7 +112,8 @@ class _Room:
         job, shape = self.job, self.shape
         words = Words(
             job.input, shape.height, shape.width, shape.channels, shape.channels, job.tiles_down,
-            job.tiles_across, shape.top, shape.left, self.zeros, self.inputs, self.input_pitch,
+            job.tiles_across, job.outputs_down, job.outputs_across, shape.top, shape.left,
+            self.zeros, self.inputs, self.input_pitch,
             self.input_step,
         )  # fmt: skip
         memory.invoke_with(job.input_transform, *words, bounds=(first, end))
@@ -122,7 +122,8 @@ class _Room:
         job, shape = self.job, self.shape
         words = Words(
             job.output + column * self.size, shape.out_height, shape.out_width, shape.columns,
-            width, job.tiles_down, job.tiles_across, 0, 0, spare, self.outputs, self.output_pitch,
+            width, job.tiles_down, job.tiles_across, job.outputs_down, job.outputs_across, 0, 0,
+            spare, self.outputs, self.output_pitch,
             self.output_step,
         )  # fmt: skip
         return memory.invoke_with(job.output_transform, *words, bounds=(first, end))
@@ -139,9 +140,8 @@ class _Room:
 
 def filter_words(filters: Any, taps: Any, size: Any, points: Any, spectrum: Any) -> Words:
     """Each panel is an image of one tile, whose pixels have that size."""
-    return Words(
-        filters, taps[0], taps[1], size, size, 1, 1, 0, 0, 0, spectrum, points * size, size
-    )
+    tiling = 1, 1, 0, 0, 0, 0
+    return Words._make([filters, *taps, size, size, *tiling, 0, spectrum, points * size, size])
 
 
 @routine
@@ -304,24 +304,18 @@ class Plan:
             self._groups = max(min(threads * fewest // count, chunks), 1)
             self.strips = (tiles + (tile.rows - 1)) // tile.rows
 
-    def _addresses(self) -> list[int]:
+    def _addresses(self) -> list[Any]:
         dtype, is_gradient = self.tile.dtype, self._is_gradient
         roles = ("input", False), ("filter", is_gradient), ("output", not is_gradient)
-        return workers.results(
-            [
-                functools.partial(_convolve.entry, tile=self.tile, is_gradient=is_gradient),
-                *(
-                    functools.partial(spectra.address, dtype, self._schemes, *role)
-                    for role in roles
-                ),
-                *(
-                    functools.partial(panels.panel.entry, tile=t)
-                    for t in (self.tile, self.tile.narrow)
-                ),
-            ]
-        )
+        has_rest = not same(self._shape.columns % self.tile.columns, 0)
+        return [
+            _convolve.entry(tile=self.tile, is_gradient=is_gradient),
+            *(spectra.address(dtype, self._schemes, *role) for role in roles),
+            panels.panel.entry(tile=self.tile),
+            panels.panel.entry(tile=self.tile.narrow) if has_rest else 0,
+        ]
 
-    def launch(self, x: Any, filters: Any, y: Any, flag: Any) -> tuple[int, Any, Any, list[Any]]:
+    def launch(self, x: Any, filters: Any, y: Any, flag: Any) -> tuple[Any, Any, Any, list[Any]]:
         """The task, its count, its work, and its words, with no sequel."""
         task, to_input, to_filter, *others = self._addresses()
         shape, (down, across) = self._shape, self._schemes
@@ -335,7 +329,7 @@ class Plan:
 
     def filter_launch(
         self, filters: Any, spectrum: Any, flag: Any
-    ) -> tuple[int, Any, Any, list[Any]]:
+    ) -> tuple[Any, Any, Any, list[Any]]:
         """Likewise, for the transform of all the filter, or back to all of its gradient."""
         size, taps = self._shape.channels * self.tile.columns, [s.taps for s in self._schemes]
         words = filter_words(filters, taps, size, self.points, spectrum)

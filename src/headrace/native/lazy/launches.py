@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
 
-from headrace.native import elementwise, functions, loops, pool, target, transposing
+from headrace.native import elementwise, functions, loops, pool, target, transposing, workers
+from headrace.native.kernels import Later
 from headrace.native.lazy import machine, views
 from headrace.native.lazy.nodes import (
     Call,
@@ -27,16 +29,27 @@ from headrace.native.loops import FIXED, PACKED, STRIDED, Form, Operand
 
 #: Threads divide columns at a multiple of this, so that they share no cache line.
 _GRAIN = 32
+_addresses: dict[Later, int] = {}
 
 
 def calls(groups: Sequence[Sequence[Node]], needed: Container[Node]) -> list[Call]:
     """Of a loop's results, only those that are `needed` are stored."""
     made = [_call(group, needed) for group in groups]
-    bodies = loops.bodies(word for each in made for word in each.words if type(word) is Form)
-    return [
-        each._replace(words=[bodies[word] if type(word) is Form else word for word in each.words])
-        for each in made
-    ]
+    _compile([word for each in made for word in (each.task, *each.words) if type(word) is Later])
+    return [each._replace(task=_now(each.task), words=[*map(_now, each.words)]) for each in made]
+
+
+def _compile(wanted: Sequence[Later]) -> None:
+    """On all cores. Loops are the shortest, and come last, so that the cores finish together."""
+    if new := [later for later in dict.fromkeys(wanted) if later not in _addresses]:
+        new.sort(key=lambda later: Form in map(type, later.arguments))
+        work = [functools.partial(later.compile, *later.arguments) for later in new]
+        _, _, *found = workers.results([pool.handle, machine.entry, *work])
+        _addresses.update(zip(new, found, strict=True))
+
+
+def _now(word: Any) -> Any:
+    return _addresses[word] if type(word) is Later else word
 
 
 def _call(group: Sequence[Node], needed: Container[Node]) -> Call:
@@ -158,7 +171,7 @@ def _with_sequel(call: Call, kernel: Kernel, loop: _Loop) -> Call:
     steps = [[view.steps[axis] for view in matrices] for axis in (0, 1)]
     form, words = loop.laid_out(kernel.matrix[1], steps)
     work = call.work + math.prod(kernel.matrix) * _cost(form) // 8
-    words = [*call.words[:-1], form, len(matrices), *words]
+    words = [*call.words[:-1], loops.body(form), len(matrices), *words]
     return Call(call.task, call.count, work, words, loop.heirs(kernel.inputs))
 
 
@@ -182,8 +195,8 @@ def _loop_call(group: Sequence[Node], needed: Container[Node]) -> Call:
     split, grain = _division(sizes, is_kept)
     count = (sizes[split] + (grain - 1)) // grain if is_kept[split] else 1
     grain = grain if is_kept[split] else sizes[split]
-    words = [form, len(form.operands), len(sizes), split, grain, *sizes, *places]
-    return Call(loops.driver(), count, math.prod(sizes) * _cost(form) // 8, words, loop.heirs())
+    words = [loops.body(form), len(form.operands), len(sizes), split, grain, *sizes, *places]
+    return Call(loops.DRIVER, count, math.prod(sizes) * _cost(form) // 8, words, loop.heirs())
 
 
 def _is_narrow(rows: Any, columns: Any) -> bool:

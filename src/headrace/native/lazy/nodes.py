@@ -142,10 +142,10 @@ class Padded(Joined):
 class Call(NamedTuple):
     """`task(words, start, stop)`, for all of `range(count)`."""
 
-    task: int
+    task: Any
     count: Any
     work: Any
-    #: A view stands for its address.
+    #: A view stands for its address, and so does a `Later`, as the task too.
     words: Sequence[Any]
     #: Pairs of nodes. The first may take the memory of the second, if that is not needed again.
     heirs: Sequence[tuple[Node, Node]] = ()

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any
 
 import numpy as np
 
 from headrace.native import code, compiler, memory
-from headrace.native.kernels import kernel
+from headrace.native.kernels import Later, kernel
 from headrace.native.launching import Launcher
 from headrace.native.lazy import building, views
 from headrace.native.lazy.arrays import Array, view_of
 from headrace.native.lazy.nodes import Call, Joined, Kernel, Node, View, trace
 
 
-@functools.cache
 def _task(task: kernel, kinds: tuple[Any, ...], options: tuple[Any, ...]) -> int:
     """The first word is the address of a flag, which a failure clears."""
 
@@ -64,7 +62,7 @@ class LazyLauncher(Launcher):
             words += [each.view_, math.prod(each.shape)] if type(each) is Array else [each]
 
         def plan(flag: View) -> Call:
-            address = _task(task, kinds, tuple(options.items()))
+            address = Later(_task, (task, kinds, tuple(options.items())))
             return Call(address, count, work, [flag if task.may_fail else 0, *words])
 
         node = Kernel(code.BOOL, (), inputs, plan)

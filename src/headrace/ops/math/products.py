@@ -21,7 +21,7 @@ from headrace.graph import (
     name_scope,
 )
 from headrace.graph.dims import Ranked
-from headrace.native.products import multiplied
+from headrace.native.blas import multiplied
 from headrace.ops import array
 from headrace.ops.common import widened
 from headrace.ops.math.broadcasting import BroadcastGradientArgs, stretched_axes

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from headrace.graph import Array, Namespace
-from headrace.native.products import multiplied
+from headrace.native.blas import multiplied
 from headrace.ops.nn.windows import Window
 
 #: About how many elements of scratch memory a block may take.
