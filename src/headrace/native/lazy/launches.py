@@ -43,8 +43,8 @@ def _compile(wanted: Sequence[Later]) -> None:
     """On all cores. Loops are the shortest, and come last, so that the cores finish together."""
     if new := [later for later in dict.fromkeys(wanted) if later not in _addresses]:
         new.sort(key=lambda later: Form in map(type, later.arguments))
-        work = [functools.partial(later.compile, *later.arguments) for later in new]
-        _, _, *found = workers.results([pool.handle, machine.entry, *work])
+        work: list[Any] = [functools.partial(later.compile, *later.arguments) for later in new]
+        found = workers.results(list[Any]([pool.handle, machine.entry]) + work)[2:]
         _addresses.update(zip(new, found, strict=True))
 
 
