@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from headrace import tf
-from headrace.runtime.xla import options
+from headrace.runtime.xla import executable
 
 fc, layers = tf.feature_column, tf.contrib.layers
 
@@ -18,13 +18,13 @@ def bags(random, count):
 
 def test_a_step_compiles_once_however_many_ids_there_are(monkeypatch):
     monkeypatch.setenv("HEADRACE_EXECUTOR", "xla")
-    compiled, compile_program = [], options.compile_program
+    compiled, make = [], executable.Executable
 
-    def counting(traced, nodes, *others):
-        compiled.extend(node for node in nodes if node.op.type == "Unique")
-        return compile_program(traced, nodes, *others)
+    def counting(stage, *others, **options):
+        compiled.extend(node for node in stage.nodes if node.op.type == "Unique")
+        return make(stage, *others, **options)
 
-    monkeypatch.setattr(options, "compile_program", counting)
+    monkeypatch.setattr(executable, "Executable", counting)
     with tf.Graph().as_default(), tf.Session() as session:
         rivers = tf.sparse_placeholder(tf.string, [None, None])
         column = fc.categorical_column_with_hash_bucket("river", 7)
