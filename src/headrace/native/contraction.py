@@ -178,8 +178,7 @@ def _times_right(
             for at in range(start, stop, tile.columns):
                 words[panels.LEFT] = block.address + at * (size * tile.is_columnwise)
                 words[panels.RIGHT], words[panels.RESULT] = panel, c[at:].address
-                words[panels.COLUMNS] = width = min(tile.columns, stop - at)
-                panels.multiply(words, width, job.wide, job.narrow, tile)
+                panels.multiply(words, min(tile.columns, stop - at), job.wide, job.narrow, tile)
                 panel += step
             if block.sequel:
                 loops.follow(

@@ -9,6 +9,7 @@ import numpy as np
 
 from headrace.native import functions, memory
 from headrace.native.kernels import kernel
+from headrace.native.translator import unrolled
 
 _FAILED, _UNSORTED = 1, 2
 
@@ -19,7 +20,7 @@ def _flatten(indices: Any, layout: Any, out: Any, *, rank: int) -> Any:
     faults, before = 0, -1
     for at in range(len(out)):
         place = 0
-        for axis in tuple(range(rank)):
+        for axis in unrolled(rank):
             index = indices[at * rank + axis]
             faults |= int((index < 0) | (index >= sizes[axis])) * _FAILED
             place += index * steps[axis]

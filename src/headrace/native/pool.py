@@ -229,10 +229,7 @@ def shared(task: Any, words: Any, count: Any, work: Any, pool: Any) -> Any:
 
     `pool` points to the two words of `handle()`. It gives what any part gave, other than zero.
     """
-    given = memory.stack(6, np.int64)
-    for place, word in enumerate((pool[1], 0, task, words.address, count, work)):
-        given[place] = word
-    return memory.invoke(pool[0], given)
+    return memory.invoke_with(pool[0], pool[1], 0, task, words, count, work)
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from headrace.native import code, functions, memory, pixels, pool, sources
 from headrace.native.code import BYTE, FLOAT, INT, Value
 from headrace.native.kernels import address_of, kernel
 from headrace.native.sources import Source
-from headrace.native.translator import routine
+from headrace.native.translator import routine, unrolled
 
 # A picture's words: its source's address and strides in elements, a window on that, and a window on
 # what that is resized to. A window has a start, a step and a size for the rows, then the columns.
@@ -97,7 +97,7 @@ def _line(
         here, there = source[x * step :], out[x * made :]
         if not (is_packed and abs(step) == depth):
             for pixel in range(min(count, lanes)):
-                for channel in tuple(range(depth)):
+                for channel in unrolled(depth):
                     gathered[pixel * depth + channel] = here[pixel * step + channel * deep]
             here = gathered
         elif step < 0:
@@ -199,7 +199,7 @@ def _resize_bytes(source: Any, own: Any, amounts: Any, room: Any, out: Any, form
             for byte in (0, 64):
                 for line in lines:
                     memory.at(line + ahead + places[at], BYTE).prefetch(byte)
-            for part in tuple(range(len(after.channels))):
+            for part in unrolled(len(after.channels)):
                 out.prefetch(((y + 2) * count + at) * len(after.channels) + part * lanes)
             shifts = [side.load(at, lanes).to(INT) for side in (lefts, rights)]
             taps = places[at:], shifts, scratch.load(at, lanes)
@@ -216,7 +216,7 @@ def _render(
     depth = len(form.recipes[-1].channels)
     for number in range(start, stop):
         own, out = table[number * WORDS :], target[offsets[number] :]
-        amounts = [all_amounts[number * form.amounts + n] for n in tuple(range(form.amounts))]
+        amounts = [all_amounts[number * form.amounts + n] for n in unrolled(form.amounts)]
         rows, columns = own[WINDOW:], own[WINDOW + AXIS_WORDS :]
         corner = rows[START] * own[DOWN] + columns[START] * own[ACROSS]
         source = memory.at(own[ADDRESS], form.stored)[corner:]

@@ -20,7 +20,7 @@ from headrace.native.kernels import Later, kernel
 from headrace.native.translator import routine, unrolled
 
 #: By their number, with infinity. These round about twice as much as a plain sum does, and the
-#: usual 0, ±1, ±2 four times. With more than six it would be ten times.
+#: usual 0, ±1, ±2 four times.
 _POINTS = {
     1: (), 3: (1, -1), 4: (0, 1, -1), 5: (0.625, -0.625, 1.5, -1.5),
     6: (0, 0.625, -0.625, 1.5, -1.5),

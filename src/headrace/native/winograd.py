@@ -161,8 +161,7 @@ def _multiply(room: _Room, words: Any, spectrum: Any, width: Any, is_gradient: b
             words[panels.LEFT] = room.inputs + point * room.input_step * size
             words[panels.RIGHT] = outputs if is_gradient else filters
             words[panels.RESULT] = filters if is_gradient else outputs
-            words[panels.COLUMNS] = part = min(tile.columns, width - column)
-            panels.multiply(words, part, job.wide, job.narrow, tile)
+            panels.multiply(words, min(tile.columns, width - column), job.wide, job.narrow, tile)
 
 
 @routine

@@ -45,8 +45,8 @@ def _by_groups(x: Array, groups: int) -> Array:
     return sliding.strided(x, [(-1, groups, each), *others, (-1, each, 1)])
 
 
-def _matrix(x: Array, first: int = 0) -> Array:
-    return x.reshape(*x.shape[:first], math.prod(x.shape[first:-1]), x.shape[-1])
+def _matrix(x: Array) -> Array:
+    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
 def _fill(target: Array, seen: Array, filters: Array, groups: int) -> Node:
