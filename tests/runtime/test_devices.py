@@ -8,11 +8,14 @@ import pytest
 from headrace import tf
 from headrace.legacy.internal_modules import find_module
 
+HERE = Path(__file__).parent
+POSED = [path for path in sorted(HERE.glob("posed/*.py")) if path.name != "conftest.py"]
 
-def test_on_four_host_devices():
-    files = [Path(__file__).with_name(name) for name in ("several_devices.py", "test_replicas.py")]
+
+@pytest.mark.parametrize("file", [*POSED, HERE / "test_replicas.py"], ids=lambda path: path.stem)
+def test_on_four_host_devices(file):
     finished = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files],
+        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", file],
         env={**os.environ, "JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"},
         capture_output=True,
         text=True,

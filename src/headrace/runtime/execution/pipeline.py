@@ -16,6 +16,7 @@ from headrace.runtime.planning.merges import merge_ops
 from headrace.runtime.planning.placement import Placer
 from headrace.runtime.planning.prune import prune
 from headrace.runtime.state.cells import Cell, Store
+from headrace.runtime.state.devices import HOST, Backing
 from headrace.runtime.state.run import Run
 
 EXECUTOR_VARIABLE = "HEADRACE_EXECUTOR"
@@ -40,13 +41,18 @@ class Runtime:
     closed: bool = False
 
     def plan(
-        self, fetches: Sequence[Tensor], targets: Sequence[Operation], fed: Sequence[Tensor]
+        self,
+        fetches: Sequence[Tensor],
+        targets: Sequence[Operation],
+        fed: Sequence[Tensor],
+        around: Backing | None = None,
     ) -> Callable[[list[Any], Run], list[Any]]:
+        """Ops that ask for no device run on `around`, or else on the default one."""
         fed_set = set(fed)
         ops = prune(fetches, targets, fed_set)
         self.placer.check(ops)
         block, constants = lower(ops, fetches, fed_set, self.store)
-        self.placer.place(block.nodes)
+        self.placer.place(block.nodes, around)
         merge_ops(block, constants)
         return with_restores(block, list(fed), constants, Planner(constants, self).plan)
 
@@ -70,12 +76,12 @@ def with_restores(
 
 
 class PlannedFunction:
-    """A body that a kernel calls, such as the function of a dataset's `map`."""
+    """A body that a kernel calls, such as the function of a dataset's `map`. It is for the CPU."""
 
     def __init__(self, runtime: Runtime, body: FunctionGraph) -> None:
         self._runtime = runtime
         fed = [*body.arguments, *(body.captures[tensor] for tensor in body.captured_values)]
-        self._plan = runtime.plan(body.results, body.effects, fed)
+        self._plan = runtime.plan(body.results, body.effects, fed, HOST)
 
     def state_of(self, op: Operation) -> Cell | None:
         return self._runtime.store.own_state(op)

@@ -24,7 +24,7 @@ from headrace.runtime.xla import backends, constants, donation, fences, options,
 from headrace.runtime.xla.fingerprint import fingerprint
 from headrace.runtime.xla.namespace import Check, is_concrete
 from headrace.runtime.xla.stored import Slot
-from headrace.runtime.xla.tracer import Tracer, tensorflow_semantics
+from headrace.runtime.xla.tracer import Tracer
 
 _WORTH_TRYING, _LARGE = 1 << 20, 64 << 20  # bytes
 #: XLA has another thread copy an input of this many bytes, unless it is aligned.
@@ -89,7 +89,7 @@ class Executable:
         ]
         self._large = constants.large(stage)
         self._checks: list[Check] | None = None
-        with tensorflow_semantics():
+        with options.tensorflow_semantics(self._platform):
             self._placed = [constants.placed(stage.constants[v], sharding) for v in self._large]
             self._constants = [constant.array for constant in self._placed]
             self._no_watch = [constants.put(np.int32(-1), sharding)] * stage.has_loops
@@ -237,7 +237,7 @@ class Executable:
 
     def _failure(self, report: np.ndarray) -> errors.OpError:
         if self._checks is None:  # they hold ops and functions, and so are not stored
-            with tensorflow_semantics():
+            with options.tensorflow_semantics(self._platform):
                 self._traced()
         assert self._checks is not None
         return self._checks[report[0] - 1].error(report[1:])

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import jax
+import numpy as np
 
 from headrace.base import logging
 from headrace.runtime.state.devices import HOST
@@ -17,6 +20,20 @@ _CPU_HINTS = {
     "xla_backend_optimization_level": 1,  # runs as fast, and compiles sooner
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
+
+
+@contextlib.contextmanager
+def tensorflow_semantics(platform: str) -> Iterator[None]:
+    """JAX's settings for tracing, whatever the host program has chosen. All are per thread."""
+    with (
+        jax.enable_x64(True),
+        jax.default_matmul_precision("highest"),
+        jax.numpy_dtype_promotion("standard"),
+        jax.numpy_rank_promotion("allow"),
+        jax.disable_jit(False),
+        np.errstate(all="ignore"),
+    ):
+        yield
 
 
 def _for_results(platform: str) -> dict[str, Any]:

@@ -19,9 +19,9 @@ from headrace.runtime.planning.lower import lower
 from headrace.runtime.planning.merges import merge_ops
 from headrace.runtime.planning.prune import prune
 from headrace.runtime.state.cells import Cell
-from headrace.runtime.xla import fences
+from headrace.runtime.xla import fences, options
 from headrace.runtime.xla.namespace import Check, Status, is_concrete
-from headrace.runtime.xla.tracer import Tracer, tensorflow_semantics
+from headrace.runtime.xla.tracer import Tracer
 
 State = dict[str, Any]
 
@@ -68,7 +68,7 @@ def to_jax(
             updated = {n: _packed(cell, tracer.xp.variables[cell]) for n, cell in cells.items()}
             return [tracer.get(value) for value in block.results], updated, tracer.xp.status
 
-        with tensorflow_semantics():
+        with options.tensorflow_semantics(tracer.xp.platform):
             try:
                 outputs, updated, status = fences.fenced(step, zero, tracer.xp.platform)()
             except Untraceable as obstacle:

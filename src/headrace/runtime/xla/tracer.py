@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import jax
@@ -34,20 +33,6 @@ from headrace.runtime.xla.namespace import TracedRef, TracingNamespace, is_concr
 FOLD_LIMIT = 4096
 # A model of compiled code, in seconds, and of an accelerator. Only its order of magnitude matters.
 _PER_OP, _PER_ELEMENT, _PER_LAUNCH, _SPEED_UP = 2e-8, 5e-10, 5e-6, 100
-
-
-@contextlib.contextmanager
-def tensorflow_semantics() -> Iterator[None]:
-    """JAX's settings for tracing, whatever the host program has chosen. All are per thread."""
-    with (
-        jax.enable_x64(True),
-        jax.default_matmul_precision("highest"),
-        jax.numpy_dtype_promotion("standard"),
-        jax.numpy_rank_promotion("allow"),
-        jax.disable_jit(False),
-        np.errstate(all="ignore"),
-    ):
-        yield
 
 
 class Tracer:

@@ -1,19 +1,10 @@
-"""Tests that need four of XLA's host devices. `test_devices` starts a process that has them."""
+"""Placing ops and replicas."""
 
 import jax
 import pytest
 from tracing import stages
 
 from headrace import tf
-from headrace.runtime.xla import backends
-
-
-@pytest.fixture
-def two_gpus(monkeypatch):
-    """The last two host devices pose as GPUs."""
-    real = backends.devices
-    monkeypatch.setattr(backends, "devices", lambda p: real("cpu")[2:] if p == "gpu" else real(p))
-    monkeypatch.delenv("HEADRACE_EXECUTOR", raising=False)
 
 
 def holders(session, variable):
