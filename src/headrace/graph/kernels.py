@@ -12,7 +12,7 @@ import contextvars
 import functools
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -58,6 +58,11 @@ class Namespace:
     def is_known(self, array: Array) -> bool:
         """Whether `array.tolist()` works."""
         return isinstance(array, np.ndarray)
+
+    def counts_up(self, indices: Array) -> bool:
+        """Whether they are known to be 0, 1, 2 and so on."""
+        is_known = isinstance(indices, np.ndarray)
+        return is_known and np.array_equal(indices, np.arange(indices.size))
 
     def transposed(self, matrices: Array) -> Array:
         """With the last two axes swapped. In a compiled loop, a weight's is made once."""
@@ -222,6 +227,12 @@ class Context(Protocol):
 
         A timeout, Ctrl-C or `close` raises instead. `is_over` is called on every notification,
         and a few times a second. The op must declare `waits`.
+        """
+
+    def expect(self, given: Sequence[Array], peek: Callable[[], Sequence[Array] | None]) -> None:
+        """Say that `peek()` shows what may follow `given` in the next run, once that is ready.
+
+        It is a hint, for an accelerator to copy those arrays while it works on these.
         """
 
     def function(self, body: Any) -> Callable[..., list[Array]]:

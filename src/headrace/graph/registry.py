@@ -109,6 +109,8 @@ class Op:
     stateful: bool = False
     #: Although it has state or uses the run, nobody can tell when it was computed.
     any_order: Trait = False
+    #: It gives its variable a value, whatever that held.
+    overwrites: bool = False
     #: It may write one of its variables more than once.
     writes_again: Trait = False
     #: It may wait for another op, through `Context.wait`, or may end such a wait.

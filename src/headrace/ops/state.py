@@ -66,6 +66,7 @@ Assign = Op(
     "Assign(ref: Ref[T], value: T, *, validate_shape: bool = True, use_locking: bool = True)"
     " -> output_ref: Ref[T]",
     writes=["ref"],
+    overwrites=True,
 ).no_gradient()
 Assign.kernel(lambda xp, variable, value: variable.write(value))
 
@@ -80,7 +81,9 @@ def _assign_shape(ref: Fact, value: Fact, *, validate_shape: bool) -> Dims:
         raise ValueError(f"Assign requires shapes of both tensors to match. {error}") from None
 
 
-AssignVariableOp = Op("AssignVariableOp(resource: resource, value: dtype)", writes=["resource"])
+AssignVariableOp = Op(
+    "AssignVariableOp(resource: resource, value: dtype)", writes=["resource"], overwrites=True
+)
 AssignVariableOp.kernel(lambda xp, variable, value: variable.write(value))
 
 

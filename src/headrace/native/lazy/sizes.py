@@ -7,6 +7,7 @@ program. So code that was written for integers can work on them, as long as it a
 from __future__ import annotations
 
 import collections
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +20,10 @@ _Terms = dict[tuple[str, ...], int]
 
 class Unsupported(Exception):
     """Generated code cannot do this, so the plain kernel must."""
+
+
+class NotANumber(Unsupported, TypeError):
+    """A size that varies was asked for its value."""
 
 
 class Symbols:
@@ -34,6 +39,14 @@ class Symbols:
     def new(self, example: int) -> Size:
         self.names.append(f"s{len(self.names)}")
         return self.of({(self.names[-1],): 1}, example)
+
+    @property
+    def texts(self) -> list[str]:
+        return list(self._sizes)
+
+    def traced(self, size: Size) -> Any:
+        """As a value of JAX's, where that is what traces."""
+        raise Unsupported("a size is used as a JAX array")
 
     def of(self, terms: _Terms, example: int) -> Any:
         terms = {names: factor for names, factor in terms.items() if factor}
@@ -179,8 +192,20 @@ class Size:
     def __bool__(self) -> bool:
         return self != 0
 
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    # What JAX asks of a dimension.
+
+    def dimension_as_value(self) -> Any:
+        return self.symbols.traced(self)
+
+    __jax_array__ = dimension_as_value
+    max = rmax = functools.partialmethod(lambda *sizes: max(sizes))
+    min = rmin = functools.partialmethod(lambda *sizes: min(sizes))
+
     def __index__(self) -> int:
-        raise Unsupported("a size that varies is needed as a number")
+        raise NotANumber("a size that varies is needed as a number")
 
 
 def sliced(size: Any, part: slice) -> tuple[Any, Any, int]:

@@ -15,6 +15,7 @@ import numpy as np
 
 from headrace.base import errors
 from headrace.graph import Array, Namespace
+from headrace.graph.kernels import NUMPY
 
 #: The shape of an element, if it is wholly known.
 ElementShape = tuple[int, ...] | None
@@ -49,10 +50,6 @@ class _Log:
     @functools.cached_property
     def positions(self) -> dict[int, list[int]]:
         return {index: [index] for index, _ in self.entries}
-
-
-def _counts_up(indices: np.ndarray) -> bool:
-    return np.array_equal(indices, np.arange(indices.size))
 
 
 @dataclass(frozen=True)
@@ -90,13 +87,13 @@ class HostList:
 
     def _with_rows(self, indices: Array, rows: Sequence[Array]) -> HostList:
         is_block = isinstance(rows, np.ndarray) and rows.shape[:1] == indices.shape
-        if is_block and not self.length and _counts_up(indices):
+        if is_block and not self.length and NUMPY.counts_up(indices):
             size = max(self.size, len(rows))
             return HostList(size, self.grows, _Log(np.asarray(rows)), len(rows), self.is_gradient)
         return self._with(zip(indices.tolist(), map(np.asarray, rows), strict=True))
 
     def written(self, xp: Namespace, indices: Array, rows: Sequence[Array]) -> HostList:
-        if not self.length and len(indices) <= self.size and _counts_up(indices):
+        if not self.length and len(indices) <= self.size and NUMPY.counts_up(indices):
             return self._with_rows(indices, rows)
         seen = set()
         for index in indices.tolist():
@@ -160,7 +157,7 @@ class HostList:
         if not indices.ndim:
             return self.element(xp, int(indices), shape, dtype)
         block = self._block
-        if block is not None and 0 < len(indices) <= len(block) and _counts_up(indices):
+        if block is not None and 0 < len(indices) <= len(block) and NUMPY.counts_up(indices):
             return block[: len(indices)]
         parts = [self.element(xp, index, shape, dtype) for index in indices.tolist()]
         if not parts:
@@ -173,7 +170,7 @@ class HostList:
                 )
         return np.stack(parts)
 
-    def counted(self) -> Array:
+    def counted(self, xp: Namespace) -> Array:
         return np.int32(self.size)
 
     def indices(self, xp: Namespace) -> np.ndarray:
@@ -254,17 +251,20 @@ class TracedList:
         """All about a settled list that compiled code depends on."""
         return self.size, self.count is None, self.rows is not None and self.rows.shape
 
-    def counted(self) -> Array:
-        return np.int32(self.size) if self.count is None else self.count
+    def counted(self, xp: Namespace) -> Array:
+        return xp.known(self.size, np.int32) if self.count is None else self.count
 
     def indices(self, xp: Namespace) -> np.ndarray:
         if self.count is not None:
             raise xp.untraceable("takes the whole of a list whose size varies")
-        return np.arange(self.size)
+        return _maker(xp, self.size).arange(self.size)
 
-    def _is_all(self, indices: Array) -> bool:
-        is_known = self.count is None and isinstance(indices, np.ndarray)
-        return is_known and indices.size == self.size and _counts_up(indices)
+    @classmethod
+    def empty(cls, xp: Namespace, size: int) -> TracedList:
+        return cls(size, _maker(xp, size).zeros(size, bool))
+
+    def _is_all(self, xp: Namespace, indices: Array) -> bool:
+        return self.count is None and xp.counts_up(indices) and indices.size == self.size
 
     def _rows(self, xp: Namespace, shape: ElementShape, dtype: Any) -> Array:
         if self.rows is None and shape is not None:
@@ -276,21 +276,21 @@ class TracedList:
     def _check_inside(self, xp: Namespace, indices: Array, verb: str) -> None:
         if not self.size:
             raise xp.untraceable("is empty")
-        outside = (indices < 0) | (indices >= self.counted())
-        _check_none(xp, outside, indices, _outside(verb), self.counted())
+        outside = (indices < 0) | (indices >= self.counted(xp))
+        _check_none(xp, outside, indices, _outside(verb), self.counted(xp))
 
     def written(self, xp: Namespace, indices: Array, rows: Array) -> TracedList:
-        if self.rows is None and self._is_all(indices):
-            return TracedList(self.size, np.ones(self.size, bool), rows)
+        if self.rows is None and self._is_all(xp, indices):
+            return TracedList(self.size, _maker(xp, self.size).ones(self.size, bool), rows)
         self._check_inside(xp, indices, "write to")
         table = self._rows(xp, rows.shape[1:], rows.dtype)
-        if len(indices) == 1:
+        if indices.shape[0] == 1:
             _check_none(xp, _row(xp, self.mask, indices[0])[None], indices, _rewritten)
             mask = _with_row(xp, self.mask, indices[0], np.True_)
             table = _with_row(xp, table, indices[0], rows[0])
             return dataclasses.replace(self, mask=mask, rows=table)
         counts = xp.scatter(self.mask.astype(np.int32), indices, 1, "add")
-        _check_none(xp, counts > 1, np.arange(self.size), _rewritten)
+        _check_none(xp, counts > 1, _maker(xp, self.size).arange(self.size), _rewritten)
         return dataclasses.replace(self, mask=counts > 0, rows=xp.scatter(table, indices, rows))
 
     def added(self, xp: Namespace, indices: Array, rows: Array) -> TracedList:
@@ -308,9 +308,9 @@ class TracedList:
         """With no terms, and with room for the elements that `like` holds."""
         result = dataclasses.replace(self, terms=())
         for indices, rows in self.terms:
-            if result.rows is None and self._is_all(indices):
+            if result.rows is None and self._is_all(xp, indices):
                 table = rows
-            elif len(indices) == 1:
+            elif indices.shape[0] == 1:
                 table = result._rows(xp, rows.shape[1:], rows.dtype)
                 table = _with_row(xp, table, indices[0], _row(xp, table, indices[0]) + rows[0])
             else:
@@ -327,7 +327,7 @@ class TracedList:
         if shape is None and not indices.size:  # an error, though tracing may have seen a shape
             raise xp.untraceable("takes no elements, of unknown shape")
         table = self.settled(xp)._rows(xp, shape, dtype)
-        if self._is_all(indices):
+        if self._is_all(xp, indices):
             return table
         if self.mask is None and not self.size:
             return xp.zeros((*indices.shape, *table.shape[1:]), dtype)
@@ -338,20 +338,25 @@ class TracedList:
         return _row(xp, table, indices)
 
     def on_host(self) -> HostList:
-        result = HostList(int(self.counted()))
+        result = HostList(int(self.counted(NUMPY)))
         if self.mask is None:
             result = result.zeros()
         if self.rows is not None:
-            mask = np.ones(self.size, bool) if self.mask is None else self.mask
+            mask = np.ones(len(self.rows), bool) if self.mask is None else self.mask
             result = result.holding(mask, self.rows)
         for positions, rows in self.terms:
             result = result._with_rows(positions, rows)
         return result
 
 
+def _maker(xp: Namespace, size: Any) -> Any:
+    """NumPy, whose arrays stay known, unless the size is a symbol."""
+    return np if isinstance(size, int) or xp.is_lazy else xp
+
+
 def _check_none(xp: Namespace, faulty: Array, indices: Array, describe: Any, *more: Array) -> None:
-    if len(indices):
-        first = 0 if len(indices) == 1 else faulty.argmax()
+    if indices.shape[0]:
+        first = 0 if indices.shape[0] == 1 else faulty.argmax()
         index = indices[first] if isinstance(first, int | np.integer) else xp.take(indices, first)
         xp.check(~faulty[first], describe, index, *more)
 

@@ -56,13 +56,13 @@ def _reserve(xp: Namespace, element_shape: Array, size: Array, *, dynamic_size: 
     if size < 0:
         raise errors.InvalidArgumentError.of(f"Size should be >= 0, not {size}.")
     if xp.traced:
-        return TracedList(int(size), np.zeros(size, bool))
+        return TracedList.empty(xp, size.item())
     return HostList(int(size), dynamic_size)
 
 
 TensorListLength = Op("TensorListLength(input_handle: variant) -> length: int32")
 TensorListLength.shape(_scalar)
-TensorListLength.kernel(lambda xp, values: values.counted())
+TensorListLength.kernel(lambda xp, values: values.counted(xp))
 
 TensorListSetItem = Op(
     "TensorListSetItem(input_handle: variant, index: int32, item: element_dtype)"

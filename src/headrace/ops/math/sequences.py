@@ -61,7 +61,8 @@ def _range_shape(*bounds: Fact) -> Dims:
 def _range(xp: Namespace, start: Array, limit: Array, delta: Array) -> Array:
     length = _length(start, limit, delta)
     if is_integer(start):
-        return start + delta * xp.arange(length, dtype=start.dtype)
+        numbers = xp.arange(length, dtype=start.dtype)
+        return numbers if start == 0 and delta == 1 else start + delta * numbers
     # Floats are added up one step at a time, so that they round as TensorFlow's do.
     steps = np.full(length, delta)
     steps[:1] = start

@@ -22,6 +22,7 @@ from headrace.runtime.planning.ir import (
     free_values,
     truth,
 )
+from headrace.runtime.state.resident import on_host
 from headrace.runtime.state.run import Run
 
 MakePlan = Callable[[Block, list[Value]], Runner]
@@ -97,8 +98,9 @@ class HostWhile:
         def one_pass() -> list[Any]:
             nonlocal fuel
             fuel, results = 0, self._body(values, run)
-            for history, saved in zip(histories, results[len(node.current) :], strict=True):
-                history.append(saved)
+            saved = on_host(results[len(node.current) :])
+            for history, value in zip(histories, saved, strict=True):
+                history.append(value)
             return results[: len(node.current)]
 
         while True:
@@ -112,7 +114,7 @@ class HostWhile:
             if whole and not whole.is_refused and passes == offer:
                 # A loop of unknown length is offered again, unless it has histories to keep.
                 offer = -1 if histories else 4 * passes + 16
-                current, histories, has_ended = whole(arguments, current, run)
+                current, histories, has_ended = whole(on_host(arguments), on_host(current), run)
                 if has_ended:
                     return current + histories
                 continue

@@ -11,6 +11,7 @@ from typing import Any
 
 from headrace.base import arithmetic, dtypes, errors, stopwatch
 from headrace.runtime.execution import profile
+from headrace.runtime.execution.accelerated import DeviceSegment, Together
 from headrace.runtime.execution.elastic import ElasticLoop, Rooms
 from headrace.runtime.execution.host_control import HostIf, HostWhile
 from headrace.runtime.execution.interpreter import Interpreter
@@ -31,6 +32,7 @@ from headrace.runtime.planning.ir import (
     walk,
 )
 from headrace.runtime.planning.knowledge import Knowledge
+from headrace.runtime.state import resident
 from headrace.runtime.state.cells import written_whole
 from headrace.runtime.state.devices import HOST
 from headrace.runtime.state.run import NO_POSTPONEMENT, Owner, Run
@@ -45,8 +47,14 @@ class Planner:
         self._control_runners: dict[Node, Runner] = {}
         self._rooms = Rooms()
 
+    def plan(self, block: Block, inputs: list[Value]) -> Plan:
+        """Its results are on the host."""
+        plan = self._part(block, inputs)
+        plan.fetches_results = True
+        return plan
+
     @stopwatch.timed(stopwatch.PLANNING)
-    def plan(
+    def _part(
         self, block: Block, inputs: list[Value], on_host: dict[Node, str] | None = None
     ) -> Plan:
         """`on_host` has the nodes that turned out not to compile, with the reasons."""
@@ -55,21 +63,28 @@ class Planner:
         compiled_regions.check(block.nodes, knowledge)
         pieces = stages.split(block.nodes, block.results, knowledge, on_host)
         working = [stage for stage in pieces if stage.working]
-        runners = [
-            self._segment(stage, knowledge.specialising(stage.nodes, set(stage.inputs)))
-            if stage.device
-            else _HostStage(stage, Interpreter(stage, self._control_runner))
-            for stage in working
-        ]
-        plan = Plan(runners, inputs, block, self.constants, _loose_order(pieces, working))
+        waves: list[list[stages.Stage]] = []
+        for stage in working:
+            if stage.is_alongside:
+                waves[-1].append(stage)
+            else:
+                waves.append([stage])
+        runners = [self._runner(wave, knowledge) for wave in waves]
+        plan = Plan(runners, inputs, block, self.constants, _loose_order(pieces, waves))
         if stopwatch.IS_ON:
             plan.splits = profile.causes_of_splits(working, knowledge, on_host)
         return plan
 
+    def _runner(self, wave: list[stages.Stage], knowledge: Knowledge) -> Runner:
+        if not wave[0].device:
+            return _HostStage(wave[0], Interpreter(wave[0], self._control_runner))
+        segments = [self._segment(s, knowledge.specialising(s.nodes, set(s.inputs))) for s in wave]
+        return Together(segments) if segments[1:] else segments[0]
+
     def _segment(self, stage: stages.Stage, by_value: set[Value], replan: bool = True) -> Segment:
         @functools.cache
         def with_node_on_host(node: Node, reason: str) -> Runner:
-            return self.plan(Block(stage.nodes, stage.outputs), stage.inputs, {node: reason})
+            return self._part(Block(stage.nodes, stage.outputs), stage.inputs, {node: reason})
 
         def work_around(obstacle: Untraceable) -> Runner | None:
             compiled_regions.refuse_if_inside(obstacle)
@@ -78,13 +93,14 @@ class Planner:
             return with_node_on_host(obstacle.node, str(obstacle))
 
         stage.by_value = [index for index, value in enumerate(stage.inputs) if value in by_value]
-        return Segment(stage, self.runtime, self._control_runner, work_around)
+        kind = DeviceSegment if stage.device and stage.device.is_accelerator else Segment
+        return kind(stage, self.runtime, self._control_runner, work_around)
 
     def _control_runner(self, node: Node) -> Runner:
         if node not in self._control_runners:
             runner: Runner
             if isinstance(node, If):
-                runner = HostIf(node, self.constants, self.plan)
+                runner = HostIf(node, self.constants, self._part)
             elif isinstance(node, While):
                 runner = self._host_while(node)
             else:
@@ -107,7 +123,7 @@ class Planner:
         whole, is_on_cpu = None, loop.device and loop.device.platform == "cpu"
         if self.runtime.executor in ("auto", "native") and is_on_cpu and can_be_whole(loop):
             whole = WholeLoop(loop, self.constants, self.runtime)
-        return HostWhile(loop, self.constants, self.plan, bursts, elastic, whole)
+        return HostWhile(loop, self.constants, self._part, bursts, elastic, whole)
 
     def _elastic(self, loop: While, knowledge: Knowledge) -> ElasticLoop:
         room = Temporary(dtypes.int64, ())
@@ -132,18 +148,20 @@ class Planner:
         return self._segment(stage, knowledge.specialising([burst], set(inputs)), replan=False)
 
 
-def _loose_order(pieces: list[stages.Stage], working: list[stages.Stage]) -> list[set[int]] | None:
-    """For each working stage those that it needs, or None if none can be stuck behind another."""
-    stalling = [i for i, stage in enumerate(working) if any(map(strands.may_stall, stage.nodes))]
+def _loose_order(
+    pieces: list[stages.Stage], waves: list[list[stages.Stage]]
+) -> list[set[int]] | None:
+    """For each wave those that it needs, or None if none can be stuck behind another."""
+    stalling = [i for i, wave in enumerate(waves) if any(map(strands.may_stall, wave[0].nodes))]
     if len(stalling) < 2:
         return None
-    numbers = {id(stage): index for index, stage in enumerate(working)}
+    numbers = {id(stage): index for index, wave in enumerate(waves) for stage in wave}
     implied: dict[Node, set[int]] = {}
-    needs = []
+    needs: list[set[int]] = [set() for _ in waves]
     for stage in pieces:
         before = set[int]().union(*(implied.get(n, ()) for node in stage.nodes for n in node.after))
         if id(stage) in numbers:
-            needs.append(before)
+            needs[numbers[id(stage)]] |= before
             before = {numbers[id(stage)]}
         implied.update(dict.fromkeys(stage.nodes, before))
     return None if strands.are_chained(stalling, enumerate(needs)) else needs
@@ -168,6 +186,8 @@ class _HostStage:
 class Plan:
     #: What splits it, if the process is profiled.
     splits: Sequence[str] = ()
+    #: Whether it brings its results to the host. Those of a branch or a pass stay where they are.
+    fetches_results = False
 
     def __init__(
         self,
@@ -209,7 +229,8 @@ class Plan:
                     values[slot] = None
         else:
             self._schedule(self._loose_order, values, run)
-        return [values[slot] for slot in self._results]
+        results = [values[slot] for slot in self._results]
+        return resident.on_host(results) if self.fetches_results else results
 
     def _schedule(self, order: list[set[int]], values: list[Any], run: Run) -> None:
         counts = (len(runner.outputs) for runner in self.runners)

@@ -7,7 +7,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from headrace.base import allocator, arithmetic, errors, logging, stopwatch
 from headrace.graph.regions import COMPILE_ATTR, JIT_ATTR
@@ -20,9 +20,12 @@ from headrace.runtime.planning.ir import (
     Untraceable,
 )
 from headrace.runtime.planning.stages import Stage
-from headrace.runtime.state import compile_time, exiting
+from headrace.runtime.state import compile_time, exiting, resident
 from headrace.runtime.state.cells import Reshaped, written_whole
 from headrace.runtime.state.run import Owner, Run, xla_is_usable
+
+if TYPE_CHECKING:
+    from headrace.runtime.xla.executable import Executable
 
 # Compiling pays once NumPy has spent a good part of what the compiler would. All are estimates
 # in seconds, never readings of the clock, so that a seeded program repeats exactly.
@@ -30,7 +33,7 @@ _DISPATCH = 40e-6
 #: A segment that has run this often is in a training loop, however little it does.
 _SURELY_HOT = 1000
 _KEPT_PROGRAMS = 64
-_KEPT_SIGNATURES = 4096
+KEPT_SIGNATURES = 4096
 
 
 @dataclass
@@ -41,8 +44,17 @@ class _Heat:
 
 
 def _asks_for_xla(node: Node) -> bool:
-    on_accelerator = node.is_pinned and node.device and node.device.platform != "cpu"
-    return bool(on_accelerator or COMPILE_ATTR in node.op.attrs or node.op.attrs.get(JIT_ATTR))
+    return bool(COMPILE_ATTR in node.op.attrs or node.op.attrs.get(JIT_ATTR))
+
+
+class _Fetching:
+    """A cond or a loop among NumPy's kernels, whose own parts may run on an accelerator."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self.inputs, self.outputs = runner, runner.inputs, runner.outputs
+
+    def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
+        return resident.on_host(self._runner(arguments, run))
 
 
 class Segment:
@@ -54,7 +66,8 @@ class Segment:
         replan: Callable[[Untraceable], Runner | None],
     ) -> None:
         self._stage, self.inputs, self.outputs = stage, stage.inputs, stage.outputs
-        self._runtime, self._control_runner, self._replan = runtime, control_runner, replan
+        self._runtime, self._replan = runtime, replan
+        self._control_runner = lambda node: _Fetching(control_runner(node))
         self._compile_cost = compile_cost.seconds(stage)
         is_asked_for = runtime.executor == "auto" and any(map(_asks_for_xla, stage.working))
         self._eager = runtime.executor == "xla" or is_asked_for or stage.replicas > 1
@@ -83,6 +96,7 @@ class Segment:
 
         A segment that is another form of a loop is given the loop's own way to run, `on_host`.
         """
+        arguments = resident.on_host(arguments)
         signature = self._signature(arguments, run)
         if (program := self._program(signature, arguments)) is not None:
             try:
@@ -93,22 +107,31 @@ class Segment:
         # Its parts compile only where the whole is unlikely to: a loop that cannot, or a step
         # whose shapes look like a one-off.
         parts_may = heat is not None and not heat.compilable if on_host else heat is None
-        try:
-            run.may_compile = may_compile and parts_may
-            if on_host:
-                results = on_host()
-            else:
-                interpret = written_whole(self._stage.written_twice, self._interpret)
-                results = arithmetic.flushing(interpret)(arguments, run)
-        finally:
-            run.may_compile = may_compile
-        if len(self._heat) > _KEPT_SIGNATURES:
+        results = self._uncompiled(arguments, run, on_host, parts_may)
+        if len(self._heat) > KEPT_SIGNATURES:
             self._heat.clear()
         heat = heat or self._heat.setdefault(signature, _Heat())
         if may_compile:
             heat.runs += not on_host
             heat.saving += run.work - before - (0 if on_host else _DISPATCH)
         return results
+
+    def _uncompiled(
+        self,
+        arguments: list[Any],
+        run: Run,
+        on_host: Callable[[], list[Any]] | None,
+        parts_may_compile: bool,
+    ) -> list[Any]:
+        may_compile = run.may_compile
+        try:
+            run.may_compile = may_compile and parts_may_compile
+            if on_host:
+                return on_host()
+            interpret = written_whole(self._stage.written_twice, self._interpret)
+            return arithmetic.flushing(interpret)(arguments, run)
+        finally:
+            run.may_compile = may_compile
 
     @stopwatch.timed(stopwatch.ANY_SHAPE)
     def _interpret(self, arguments: list[Any], run: Run) -> list[Any]:
@@ -121,7 +144,7 @@ class Segment:
         epoch = self._runtime.store.shared.epoch
         if epoch != self._epoch:
             shapes = tuple(cell.shape for cell in self._stage.cells)
-            if len(self._layouts) > _KEPT_SIGNATURES:
+            if len(self._layouts) > KEPT_SIGNATURES:
                 self._layouts.clear()
             self._layout, self._epoch = self._layouts.setdefault(shapes, epoch), epoch
         parts = [None if argument is None else argument.shape for argument in arguments]
@@ -155,15 +178,9 @@ class Segment:
     @exiting.finished_first
     @stopwatch.timed(stopwatch.COMPILING)
     def _compile(self, signature: Any, arguments: list[Any]) -> Any:
-        from headrace.runtime.xla.executable import Executable
-
         program: Any = None
         try:
-            program = Executable(self._stage, arguments, is_timed=signature[-1])
-            if stopwatch.IS_ON:
-                earlier = next(reversed(self._programs), None)
-                profile.note_program(self._stage, signature, earlier, program.is_from_disk)
-                program = profile.TimedProgram(program, self._stage)
+            program = self._noted(self._executable(arguments, signature[-1]), signature)
         except Untraceable as obstacle:
             program = self._replan(obstacle)
         except errors.InternalError as error:
@@ -182,3 +199,15 @@ class Segment:
         if len(self._programs) > _KEPT_PROGRAMS:
             self._heat.pop(self._programs.popitem(last=False)[0], None)
         return program
+
+    def _executable(self, arguments: list[Any], is_timed: bool) -> Executable:
+        from headrace.runtime.xla.executable import Executable
+
+        return Executable(self._stage, arguments, is_timed)
+
+    def _noted(self, program: Executable, signature: Any) -> Any:
+        if not stopwatch.IS_ON:
+            return program
+        earlier = next(reversed(self._programs), None)
+        profile.note_program(self._stage, signature, earlier, program.is_from_disk)
+        return profile.TimedProgram(program, self._stage)

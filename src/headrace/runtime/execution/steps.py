@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from headrace.base import errors, stopwatch
+from headrace.graph import registry
 from headrace.graph.evaluation import Evaluator
+from headrace.runtime.planning import weights
 from headrace.runtime.planning.ir import Action, Call, Constants, Node, Read, Runner
 from headrace.runtime.state.cells import holding, is_written, locks_of
+from headrace.runtime.state.resident import Resident, on_host
 from headrace.runtime.state.run import Run
 
-# A model of NumPy's speed, in seconds. Only its order of magnitude matters.
+# What `weights` leaves out of its model of NumPy's speed, in seconds.
 _PER_OP = 2e-6
 _PER_UPDATE = 8e-6
-_PER_ELEMENT = 1e-9
-_PER_COSTLY_ELEMENT = 1e-8
 _EMULATED = 8  # how many times slower it is with 16-bit floats
 
 
@@ -46,7 +47,7 @@ def _read(node: Read, operands: Sequence[Any], run: Run, check: bool) -> list[An
 
 def _act(node: Action, operands: Sequence[Any], run: Run, check: bool) -> list[Any]:
     try:
-        return node.function(run, *operands)
+        return node.function(run, *on_host(list(operands)))
     except errors.OpError as error:
         error.attach(node.op)
         raise
@@ -61,7 +62,7 @@ class Kernel(Evaluator):
         self._overhead = _PER_UPDATE if node.cells else _PER_OP
         # On a CPU, XLA would do no better than a kernel that is machine code.
         is_fast = definition.is_native and not (node.device and node.device.platform != "cpu")
-        self._rate = 0 if is_fast else _PER_COSTLY_ELEMENT if definition.is_costly else _PER_ELEMENT
+        self._rate = 0 if is_fast else weights.per_element(definition)
         if any(value.dtype.is_floating and value.dtype.size < 4 for value in node.outputs):
             self._rate *= _EMULATED
         self._cost = None if is_fast else definition.cost_rule
@@ -77,6 +78,8 @@ class Kernel(Evaluator):
                 elements += operand.size
             elif operand is None and not self.op.definition.skips_dead_inputs:
                 return [None] * len(self.types)
+            elif type(operand) is Resident:
+                return self.step(self._brought(operands), run, check)
         if check and self.needs_check:
             self.check(operands)
         results = self.evaluate(operands, run)
@@ -86,6 +89,14 @@ class Kernel(Evaluator):
         if self._cost:
             run.work += self._cost(self.grouped(operands), self.op.attrs)
         return results
+
+    def _brought(self, operands: Sequence[Any]) -> list[Any]:
+        """On the host. Where only a shape is needed, nothing is copied for it."""
+        brought = list(operands)
+        for position in registry.positions(self.op, self.op.definition.shape_only):
+            if type(operand := operands[position]) is Resident:
+                brought[position] = np.broadcast_to(np.zeros((), operand.dtype), operand.shape)
+        return on_host(brought)
 
     def call(self, operands: Sequence[Any], context: Any = None) -> list[Any]:
         if self._writes_variables:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Sequence
 from typing import Any
 
 from headrace.base import errors
 from headrace.base.device_spec import DeviceSpec
-from headrace.graph import Graph, Operation
-from headrace.runtime.planning.ir import Call, Node, walk
-from headrace.runtime.state.devices import LOCAL_TASK, Backing, Device
+from headrace.graph import Graph, Operation, dims
+from headrace.graph.storage import Storage
+from headrace.runtime.planning.ir import Call, Node, Read, Value, walk
+from headrace.runtime.state.cells import Cell
+from headrace.runtime.state.devices import HOST, LOCAL_TASK, Backing, Device
 
 SOFT_PLACEMENT_VARIABLE = "HEADRACE_SOFT_PLACEMENT"
 _ALIASES = {"XLA_CPU": "CPU", "XLA_GPU": "GPU"}
 _TASK = DeviceSpec.from_string(LOCAL_TASK)
+_WORTH_COPYING = 64 << 20  # bytes, once a run
 
 
 class Placer:
@@ -75,13 +79,46 @@ class Placer:
             for node in walk(nodes):
                 node.device = around
             return
+        sources = {v: c for n in walk(nodes) if type(n) is Read for v in n.outputs for c in n.cells}
+        self._place(nodes, around, sources)
+        for node in walk(nodes):
+            for cell in node.cells:
+                if isinstance(node, Call) and cell in node.written and node.is_pinned:
+                    cell.home = node.device
+                cell.home = cell.home or self._asked(cell.op) or self.default.backing
+
+    def _asked(self, op: Operation) -> Backing | None:
+        device = self._nearest(op)
+        return device.backing if device else None
+
+    def _wish(self, node: Node, sources: dict[Value, Cell]) -> Backing | None:
+        """An op that changes a variable, or takes a little of one, goes where that was put."""
+        anchors = [cell for cell in node.written if not cell.private]
+        if isinstance(node, Call) and node.op.definition.takes_little:
+            first = node.operands[0]
+            anchors += [first] if isinstance(first, Cell) else filter(None, [sources.get(first)])
+        homes = (self._asked(cell.op) for cell in anchors if isinstance(node, Call))
+        return next(filter(None, homes), None) or self._asked(node.op)
+
+    def _place(self, nodes: Sequence[Node], around: Backing, sources: dict[Value, Cell]) -> None:
         for node in nodes:
             members = [n for n in walk([node]) if isinstance(n, Call) or n is node]
-            asked = {device.backing for n in members if (device := self._nearest(n.op))}
-            node.device = None if len(asked) > 1 else next(iter(asked), around)
+            wishes = {member: self._wish(member, sources) for member in members}
+            asked = set(filter(None, wishes.values()))
             node.is_pinned = bool(asked)
-            for block in node.blocks:
-                self.place(block.nodes, node.device or around)
+            if node.blocks:
+                asked = _of_construct(wishes, around, sources)
+            node.device = None if len(asked) > 1 else next(iter(asked), around)
+            if node.device and node.blocks:
+                for inner in walk([node]):
+                    inner.device, inner.is_pinned = node.device, node.is_pinned
+            else:
+                for block in node.blocks:
+                    self._place(block.nodes, around, sources)
+        users = {value: node for node in nodes for value in node.inputs}
+        for node in nodes:
+            if type(node) is Read:
+                node.device, node.is_pinned = users.get(node.outputs[0], node).device or HOST, False
 
     def log_devices(self) -> None:
         print("Device mapping:")
@@ -99,6 +136,29 @@ class Placer:
             if op.definition.xla_kernel is None and op.definition.numpy_kernel and op.inputs:
                 device = device if device.device_type == "CPU" else self.devices[0]
             print(f"{op.name}: ({op.type}): {device.name}", flush=True)
+
+
+def _of_construct(
+    wishes: dict[Node, Backing | None], around: Backing, sources: dict[Value, Cell]
+) -> set[Backing]:
+    """The devices of a cond or loop. Its light ops follow those that ask for one.
+
+    To stay whole on an accelerator, it leaves out the CPU if only small variables are read there.
+    """
+    asked = set(filter(None, wishes.values()))
+    if any(wish is None and node.op.definition.cost_rule for node, wish in wishes.items()):
+        asked.add(around)
+    on_cpu = [node for node, wish in wishes.items() if wish and not wish.is_accelerator]
+    cells = {cell for node in on_cpu for cell in (*node.cells, *map(sources.get, node.inputs))}
+    sizes = [_bytes(cell) for cell in cells if cell and not cell.private]
+    if sum(sizes) <= _WORTH_COPYING and not any(node.writes_variables for node in on_cpu):
+        return {device for device in asked if device.is_accelerator} or asked
+    return asked
+
+
+def _bytes(cell: Cell) -> float:
+    count = dims.product(Storage.of(cell.op).dims)
+    return math.inf if count is None else count * cell.dtype.size
 
 
 def _why_missing(kind: str | None, of_kind: list[Device]) -> str:

@@ -30,7 +30,8 @@ from headrace.runtime.state.devices import HOST, Backing
 
 #: For each node, those before it, and 1 where they may not share its level.
 Edges = dict[Node, dict[Node, int]]
-_Group = tuple[list[Node], Backing | None]
+#: Nodes, their device, and whether they need nothing of the group before them.
+_Group = tuple[list[Node], Backing | None, bool]
 
 
 @dataclass
@@ -45,6 +46,8 @@ class Stage:
     written_twice: list[Cell] = field(default_factory=list)
     #: The positions of the inputs on whose values, and not only shapes, its code depends.
     by_value: list[int] = field(default_factory=list)
+    #: Whether it may run at the same time as the stage before it, which is on an accelerator.
+    is_alongside: bool = False
 
     def __post_init__(self) -> None:
         self.cells = list({cell: None for node in self.nodes for cell in node.cells})
@@ -85,12 +88,11 @@ def split(
     ]
     stages = []
     needed = set(results)
-    for group, device in reversed(groups):
+    for group, device, is_alongside in reversed(groups):
         inputs = free_values(group, (), knowledge.constants)
         outputs = [value for node in group for value in node.outputs if value in needed]
-        stages.append(
-            Stage(group, inputs, outputs, knowledge.constants, device, _mark_rewrites(group))
-        )
+        stages.append(Stage(group, inputs, outputs, knowledge.constants, device))
+        stages[-1].written_twice, stages[-1].is_alongside = _mark_rewrites(group), is_alongside
         needed.update(inputs)
     return stages[::-1]
 
@@ -196,9 +198,13 @@ def _groups(nodes: Sequence[Node], levels: dict[Node, int]) -> list[_Group]:
     for node in nodes:
         members[levels[node], (levels[node] % 2 and node.device) or HOST].append(node)
     groups: list[_Group] = []
-    for (level, device), group in sorted(members.items()):
+    begun = set()  # the levels on which an accelerator has work
+    for level, device in sorted(members, key=lambda key: (key[0], not key[1].is_accelerator, key)):
+        group = members[level, device]
         if level % 2:
-            groups.append((group, device))
+            groups.append((group, device, level in begun))
         else:
-            groups += [(strand, None) for strand in strands.separate(group, strands.may_stall)]
+            groups += [(each, None, False) for each in strands.separate(group, strands.may_stall)]
+        if device.is_accelerator and not all(node.is_inert for node in group):
+            begun.add(level)
     return groups

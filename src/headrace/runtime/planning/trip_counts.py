@@ -69,10 +69,15 @@ def _step(counter: Value, update: Call | None, constants: Constants) -> int | No
 
 def passes(limit: Limit, start: Any, bound: Any) -> int | None:
     """How many passes the limit allows, if the counter's start and its bound are known."""
-    if not all(isinstance(value, np.ndarray) and not value.shape for value in (start, bound)):
+    if not all(_is_known(value) and not value.shape for value in (start, bound)):
         return None
-    distance = (int(bound) - int(start)) * (1 if limit.step > 0 else -1)
+    distance = (bound.item() - start.item()) * (1 if limit.step > 0 else -1)
     return max(0, -(-(distance + limit.comparison.endswith("Equal")) // abs(limit.step)))
+
+
+def _is_known(value: Any) -> bool:
+    """It may follow from sizes that are symbols, and the count is then a symbol too."""
+    return isinstance(value, np.ndarray) or getattr(value, "is_known", False)
 
 
 def most_passes(loop: While, current: Sequence[Any], values: Mapping[Value, Any]) -> int:

@@ -20,6 +20,7 @@ from headrace.graph import GraphKeys, Operation
 from headrace.graph.kernels import Array, SharedKey, scatter_in_place
 from headrace.graph.storage import Storage
 from headrace.runtime.state import loans
+from headrace.runtime.state.devices import Backing
 
 _creation_order, _epochs = itertools.count(), itertools.count(1)
 _acquire, _release = _thread.RLock.acquire, _thread.RLock.release
@@ -50,6 +51,9 @@ class Cell:
         self.shape: tuple[int, ...] | None = None
         #: The JAX sharding of the value; None for NumPy.
         self.device: Any = None
+        #: Where it belongs, if there are several devices. A program that only reads it on another
+        #: gets a copy.
+        self.home: Backing | None = None
         #: The compiled programs that read the value, and may still be at it after their call.
         self.readers: weakref.WeakSet[Any] = weakref.WeakSet()
         #: Gives the latest value that was found fit to be changed in place.
@@ -60,6 +64,10 @@ class Cell:
     @property
     def initialized(self) -> bool:
         return self.shape is not None
+
+    @property
+    def is_on_accelerator(self) -> bool:
+        return self.device is not None and self.home is not None and self.home.is_accelerator
 
     def read(self) -> Array:
         if self.shape is None:

@@ -16,6 +16,10 @@ class Backing(NamedTuple):
     platform: str
     number: int
 
+    @property
+    def is_accelerator(self) -> bool:
+        return self.platform != "cpu"
+
 
 HOST = Backing("cpu", 0)
 

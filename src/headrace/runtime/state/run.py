@@ -19,6 +19,7 @@ from headrace.runtime.state.signals import Postponement
 POLL_SECONDS = 0.05
 #: Stands in for the postponement of a run that has none, since it writes no variables.
 NO_POSTPONEMENT = Postponement()
+_KEPT_HINTS = 16  # one for each tower; a loop may give any number
 _forked_from_jax = False
 
 
@@ -79,6 +80,8 @@ class Run:
     abandoned = False
     #: Whether to wait for a compiled update that has no results and cannot fail.
     awaits_updates = True
+    #: The latest arguments of `expect`.
+    expected: tuple[tuple[Sequence[Any], Callable[[], Any]], ...] = ()
     #: The client's run, if this is one task's part of it in the same process.
     parent: Run | None = None
 
@@ -118,6 +121,9 @@ class Run:
 
     def function(self, body: Any) -> Callable[..., list[Any]]:
         return self.runtime.function(body)
+
+    def expect(self, given: Sequence[Any], peek: Callable[[], Any]) -> None:
+        self.expected = (*self.expected[-_KEPT_HINTS:], (given, peek))
 
     def call_program(self, function: Callable[..., Any], *arguments: Any) -> Any:
         self.signals.suspend()

@@ -39,7 +39,7 @@ class LazyList:
     terms: tuple[tuple[Array, Array], ...] = ()
     grows: bool = True
 
-    def counted(self) -> Array:
+    def counted(self, xp: Any) -> Array:
         if self.grows:
             raise Unsupported("the size of the list varies")
         return arrays.Array(

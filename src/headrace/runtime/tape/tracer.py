@@ -58,7 +58,7 @@ class Tracer:
             return None
         if items is None or Size in map(type, shape) or not (items or 0 in shape):
             return Array(node.whole)
-        return _settled(self.xp.known(items, dtype).reshape(shape), node.dtype)
+        return settled(self.xp.known(items, dtype).reshape(shape), node.dtype)
 
     def program(self, results: Sequence[Any], replaced: dict[Any, Any], *more: Any) -> Program:
         lazy.trace.get().origin = None
@@ -115,9 +115,7 @@ class Tracer:
         self._shapes = shapes = infer_shapes(op, list(map(self._fact, operands, op.inputs)))
         results = self._results(node, operands, shapes)
         return [
-            as_list(result)
-            if value.dtype is dtypes.variant
-            else _settled(result, value.dtype.numpy)
+            as_list(result) if value.dtype is dtypes.variant else settled(result, value.dtype.numpy)
             for value, result in zip(node.outputs, results, strict=True)
         ]
 
@@ -182,7 +180,7 @@ def _is_few(shape: Any) -> bool:
     return dims.is_full(shape) and math.prod(shape) <= views.FEW
 
 
-def _settled(result: Any, dtype: np.dtype) -> Any:
+def settled(result: Any, dtype: np.dtype) -> Any:
     """Of that type, and NumPy's own if it is a few constant numbers."""
     if isinstance(result, np.ndarray | np.generic) and not result.dtype.hasobject:
         return np.asarray(result, dtype)

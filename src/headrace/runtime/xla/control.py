@@ -13,6 +13,7 @@ from jax import lax, tree
 
 from headrace.base import errors
 from headrace.graph.regions import COMPILE_ATTR
+from headrace.native.lazy.sizes import example
 from headrace.ops.control.history import HistoryAt, SteadyHistory, TracedHistory
 from headrace.ops.control.list_values import TracedList
 from headrace.ops.control.replicas import AXIS, CrossReplicaSum
@@ -50,7 +51,7 @@ class _Staged:
 
         def computed(*args: Any) -> list[Any]:
             leaves, structure = tree.flatten(function(*args))
-            is_new = [not is_concrete(leaf) and id(leaf) not in outside for leaf in leaves]
+            is_new = [not xp.is_settled(leaf) and id(leaf) not in outside for leaf in leaves]
             pairs = list(zip(leaves, is_new, strict=True))
             self.result = tree.unflatten(
                 structure, [_abstract(x) if new else x for x, new in pairs]
@@ -147,6 +148,7 @@ def trace_if(tracer: Tracer, node: If) -> Sequence[Any]:
                 _settled(tracer, _zeros(other) if value is None else value, other)
                 for value, other in zip(merged, staged[1 - index].result[0], strict=True)
             ]
+            merged = tracer.xp.computed(merged)
             layouts.append(_layout(merged))
             if layouts[0] != layouts[-1]:
                 raise Untraceable("has branches whose results differ in shape")
@@ -197,7 +199,7 @@ class _Loop:
         self._stage_test()
 
     def _state(self) -> Any:
-        return self.initial, _effects(self.tracer, self.node)
+        return self.tracer.xp.computed(self.initial), _effects(self.tracer, self.node)
 
     def _enter(self, state: Any) -> None:
         self.tracer.values.update(zip(self.node.current, state[0], strict=True))
@@ -212,6 +214,7 @@ class _Loop:
             if predicate is None or predicate.size != 1:
                 raise Untraceable("has a predicate that is not a scalar")
             bounds = [tracer.get(limit.bound) for limit in node.limits]
+            predicate, shared = tracer.xp.computed((predicate, shared))
             return predicate.reshape(()), shared, _effects(tracer, node), bounds
 
         self.test = _Staged(tracer, node, test, self._state())
@@ -228,7 +231,7 @@ class _Loop:
             self._enter(state)
             tracer.values.update(zip(node.shared, shared, strict=True))
             results = _results(tracer, node.body)
-            return (results[:count], _effects(tracer, node)), results[count:]
+            return (tracer.xp.computed(results[:count]), _effects(tracer, node)), results[count:]
 
         # A list learns the shape of its elements from the first pass that writes one.
         for _ in range(count + 1):
@@ -263,7 +266,7 @@ class _Loop:
         tracer, node, body = self.tracer, self.node, self._stage_body()
         each = max(self.test.seconds + body.seconds, _LEAST_PASS)
         if most is not None:
-            seconds = most * each
+            seconds = example(most) * each
         else:  # a burst is sized by the clock, and any other may be of any length
             seconds = each if node.fuel else stopping.PATIENCE[False]
         tracer.seconds += seconds
@@ -276,8 +279,8 @@ class _Loop:
         if most and exact:
             made = None
             for index, step in node.steps.items():  # so that the backward loop knows its count
-                if is_concrete(start := self.initial[index]):
-                    final = np.asarray(start + np.int64(most * step))
+                if tracer.xp.is_settled(start := self.initial[index]) and not start.shape:
+                    final = tracer.xp.known(start.item() + most * step, np.int64)
                     state[0][index] = final.astype(start.dtype)
         return self._finish(state, body, stacks, most or 0, made)
 
@@ -363,7 +366,7 @@ class _Loop:
             histories.append(
                 TracedHistory(
                     leaves,
-                    None if _is_abstract(saved) or is_concrete(saved) else structure,
+                    None if _is_abstract(saved) or self.tracer.xp.is_settled(saved) else structure,
                     stacked,
                     length,
                     filled,

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import threading
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -19,10 +20,11 @@ from headrace.runtime.planning.stages import Stage
 from headrace.runtime.state import compile_time, dispatch, exiting
 from headrace.runtime.state.cells import Cell, Reshaped, holding, locks_of
 from headrace.runtime.state.devices import HOST
+from headrace.runtime.state.resident import Resident
 from headrace.runtime.state.run import Event, Run
 from headrace.runtime.xla import backends, constants, donation, fences, options, stopping, timing
 from headrace.runtime.xla.fingerprint import fingerprint
-from headrace.runtime.xla.namespace import Check, is_concrete
+from headrace.runtime.xla.namespace import Check
 from headrace.runtime.xla.stored import Slot
 from headrace.runtime.xla.tracer import Tracer
 
@@ -45,6 +47,8 @@ class _Outline(NamedTuple):
     has_checks: bool
     #: Whether a loop asks the host if it should go on.
     asks: bool
+    #: What a padded program has found out about its sizes.
+    sizes: Any = None
 
 
 class Executable:
@@ -67,6 +71,15 @@ class Executable:
         self._updated = updated = [cell for cell in written if cell.initialized]
         self._cells = updated + [c for c in stage.cells if c.initialized and c not in written]
         self._unset = [cell for cell in written if not cell.initialized]
+        is_guest = [
+            cell not in written and cell.home not in (None, device) and stage.replicas == 1
+            for cell in self._cells
+        ]
+        #: For each variable, what gives its value on this device, should it be elsewhere.
+        self._movers = [
+            (c, _copied if guest else _moved)
+            for c, guest in zip(self._cells, is_guest, strict=True)
+        ]
         self._locks = locks_of(stage.cells)
         self._writes_variables = any(node.writes_variables for node in stage.nodes)
         self._passed = [
@@ -84,7 +97,7 @@ class Executable:
         ]
         # A value that is built into the program must not change with the array that was fed.
         self._built_in = [
-            argument.copy() if argument is not None and index in stage.by_value else None
+            _copy(argument) if index in stage.by_value else None
             for index, argument in enumerate(arguments)
         ]
         self._large = constants.large(stage)
@@ -94,21 +107,21 @@ class Executable:
             self._constants = [constant.array for constant in self._placed]
             self._no_watch = [constants.put(np.int32(-1), sharding)] * stage.has_loops
             arrays = [arguments[index] for index in self._passed]
-            arrays += self._constants + self._no_watch
+            arrays += self._extras() + self._constants + self._no_watch
             leaves, self._structure = jax.tree.flatten([*self._cells, *arrays])
             self._shapes = [(cell.shape, cell.dtype.numpy) for cell in self._cells]
             self._shapes += [(leaf.shape, leaf.dtype) for leaf in leaves[len(self._cells) :]]
             layout = self._shapes, str(self._structure)
             details = stage.inputs, stage.outputs, layout, self._built_in, is_timed
-            slot = Slot(fingerprint(stage.nodes, details, stage.constants, self._large), sharding)
-            stored = slot.load()
+            slot, stored = self._stored(details)
             self.is_from_disk = stored is not None
             if stored is None:
                 with compile_time.announced(self._announcement):
                     stored = self._compile(), self._outline
                 slot.save(*stored, self._callees)
         self._program, self._outline = stored
-        self._scratch = _checked_size(self._program) if self._platform == "cpu" else 0
+        needed = _checked_size(self._program, self._capacity())
+        self._scratch = needed if self._platform == "cpu" else 0
         allocator.keep_blocks_of(self._scratch)
         self._fresh = [stage.cells[index] for index in self._outline.written[len(updated) :]]
         #: For each thread, a result of its last call, until it has been waited for.
@@ -116,6 +129,19 @@ class Executable:
         for cell in self._cells[len(updated) :]:
             with cell.lock:
                 cell.readers.add(self)
+
+    def _stored(self, details: Any) -> tuple[Slot, Any]:
+        """Its place in the disk cache, and the program and outline that are there, or None."""
+        stage = self._stage
+        slot = Slot(fingerprint(stage.nodes, details, stage.constants, self._large), self._sharding)
+        return slot, slot.load()
+
+    def _extras(self) -> list[Any]:
+        """What else `_given` gives."""
+        return []
+
+    def _capacity(self) -> int:
+        return hardware.host_capacity()
 
     def finish(self) -> None:
         """Wait for the calls that have begun, which read their variables after giving up locks."""
@@ -139,23 +165,26 @@ class Executable:
             raise _translated(error) from None
 
     def _traced(self) -> Any:
-        def step(*values: Any) -> list[Any]:
-            zero = fences.hidden_zero()
-            return fences.fenced(functools.partial(self._trace, zero), zero, self._platform)(values)
+        return self._jitted(self._step).trace(*self._abstract())
 
-        function = jax.jit(
-            step,
-            donate_argnums=range(len(self._updated)),
-            keep_unused=True,
-            out_shardings=self._sharding,
-        )
-        abstract = [jax.ShapeDtypeStruct(*s, sharding=self._sharding) for s in self._shapes]
-        return function.trace(*jax.tree.unflatten(self._structure, abstract))
+    def _abstract(self) -> list[Any]:
+        leaves = [jax.ShapeDtypeStruct(*s, sharding=self._sharding) for s in self._shapes]
+        return jax.tree.unflatten(self._structure, leaves)
+
+    def _jitted(self, step: Callable[..., list[Any]]) -> Any:
+        donated = range(len(self._updated))
+        return jax.jit(step, donate_argnums=donated, keep_unused=True, out_shardings=self._sharding)
+
+    def _step(self, *values: Any) -> list[Any]:
+        zero = fences.hidden_zero()
+        return fences.fenced(functools.partial(self._trace, zero), zero, self._platform)(values)
+
+    def _tracer(self, zero: Any) -> Tracer:
+        mesh = getattr(self._sharding, "mesh", None)
+        return Tracer(self._stage.constants, self._platform, zero, mesh=mesh)
 
     def _trace(self, zero: Any, values: tuple[Any, ...]) -> list[Any]:
-        stage = self._stage
-        mesh = getattr(self._sharding, "mesh", None)
-        tracer = Tracer(stage.constants, self._platform, zero, mesh=mesh)
+        stage, tracer = self._stage, self._tracer(zero)
         xp, tracer.updated = tracer.xp, set(self._updated)
         tracer.numbers = {node: number for number, node in enumerate(stage.working)}
         if stage.has_loops:
@@ -167,9 +196,9 @@ class Executable:
         tracer.values.update(zip(passed, values[len(self._cells) :], strict=True))
         tracer.run(stage.nodes)
 
-        outputs = [tracer.get(value) for value in stage.outputs]
+        outputs = [tracer.output(value) for value in stage.outputs]
         leaves, structure = jax.tree.flatten(outputs)
-        known = [leaf if is_concrete(leaf) else None for leaf in leaves]
+        known = [leaf if xp.is_settled(leaf) else None for leaf in leaves]
         computed = [index for index, leaf in enumerate(known) if leaf is None]
         is_plain = all(
             output is not None and value.dtype is not dtypes.variant
@@ -191,37 +220,54 @@ class Executable:
     @stopwatch.timed(stopwatch.COMPILED)
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
         start = time.time() if run.events is not None else 0.0
-        structure, known, computed, is_plain, _, has_checks, asks = self._outline
-        if self._realigned:
-            arguments = list(arguments)
-            for index in self._realigned:
-                arguments[index] = _aligned(arguments[index])
+        return self._outputs(arguments, run, self._begin(arguments, run), start)
+
+    @exiting.finished_first
+    def start(self, arguments: list[Any], run: Run) -> Callable[[], list[Any]]:
+        """A call in two halves, between which the device is at work."""
+        start, outputs = time.time(), exiting.finished_first(self._outputs)
+        return functools.partial(outputs, arguments, run, self._begin(arguments, run), start)
+
+    def _begin(self, arguments: list[Any], run: Run) -> list[Any]:
         if self._writes_variables:
             run.signals.is_writing = True
         thread = threading.get_ident()
         try:
-            if asks or (self._updated and not donation.is_native(self._program)):
-                pending = self._sheltered(arguments, run, thread)
-            else:
-                pending = holding(self._locks, self._dispatch, arguments, self._no_watch, thread)
-            if self._scratch > _LARGE:  # if an allocation fails while NumPy waits, XLA aborts
-                jax.block_until_ready(pending)
-            is_awaited = run.awaits_updates or has_checks or computed
-            results = [np.asarray(result) for result in pending] if is_awaited else []
+            if self._outline.asks or (self._updated and not donation.is_native(self._program)):
+                return self._sheltered(arguments, run, thread)
+            return holding(self._locks, self._dispatch, arguments, self._no_watch, thread)
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            raise _translated(error) from None
+
+    def _outputs(self, arguments: list[Any], run: Run, pending: list[Any], start: float) -> Any:
+        structure, _, computed, is_plain, _, has_checks, _, _ = self._outline
+        is_awaited = run.awaits_updates or has_checks or computed
+        try:
+            outputs, results = self._collected(arguments, run, pending if is_awaited else [])
         except (jax.errors.JaxRuntimeError, ValueError) as error:
             raise _translated(error) from None
         if is_awaited:
-            self._in_flight.pop(thread, None)
+            self._in_flight.pop(threading.get_ident(), None)
         if has_checks and results[-1][0]:
-            raise self._failure(results[-1])
-        outputs = known.copy()
+            raise self._failure(results[-1], arguments)
         for index, result in zip(computed, results, strict=False):
             outputs[index] = result
         if run.events is not None:
             run.events.append(Event("xla", self._stage.nodes, start, time.time()))
         if is_plain:
             return outputs
-        return [_on_host(output) for output in jax.tree.unflatten(structure, outputs)]
+        return list(map(self._unpacked, jax.tree.unflatten(structure, outputs)))
+
+    def _collected(
+        self, arguments: list[Any], run: Run, pending: list[Any]
+    ) -> tuple[list[Any], list[Any]]:
+        """A new list of the outline's `known`, and the results, once they are ready."""
+        if self._scratch > _LARGE:  # if an allocation fails while NumPy waits, XLA aborts
+            jax.block_until_ready(pending)
+        return self._outline.known.copy(), [np.asarray(result) for result in pending]
+
+    def _unpacked(self, output: Any) -> Any:
+        return output.on_host() if hasattr(output, "on_host") else output
 
     def sampled(
         self, arguments: list[Any], run: Run, seconds: dict[tuple[int, ...], float]
@@ -235,7 +281,7 @@ class Executable:
 
         return timing.sampled(self._program, call, seconds)
 
-    def _failure(self, report: np.ndarray) -> errors.OpError:
+    def _failure(self, report: np.ndarray, arguments: list[Any]) -> errors.OpError:
         if self._checks is None:  # they hold ops and functions, and so are not stored
             with options.tensorflow_semantics(self._platform):
                 self._traced()
@@ -260,11 +306,20 @@ class Executable:
             raise watch.reason
         return results
 
+    def _given(self, arguments: list[Any]) -> list[Any]:
+        if self._realigned:
+            arguments = list(arguments)
+            for index in self._realigned:
+                arguments[index] = _aligned(arguments[index])
+        return [arguments[index] for index in self._passed]
+
     def _dispatch(self, arguments: list[Any], watch: list[Any], thread: int) -> list[Any]:
         device = self._sharding
         with jax.enable_x64(True):
-            values = [c.value if c.device is device else _moved(c, device) for c in self._cells]
-            values += [arguments[index] for index in self._passed] + self._constants + watch
+            values = [
+                c.value if c.device is device else move(c, device) for c, move in self._movers
+            ]
+            values += self._given(arguments) + self._constants + watch
             if self._scratch > _WORTH_TRYING:
                 np.empty(self._scratch, np.uint8)  # fails under `ulimit -v`, as XLA would too late
             try:
@@ -279,11 +334,12 @@ class Executable:
         return results
 
 
-def _checked_size(program: Any) -> int:
+def _checked_size(program: Any, capacity: int) -> int:
     """The bytes that a call allocates. One that failed would lose the variables that it took."""
-    sizes = program.memory_analysis()
+    if (sizes := program.memory_analysis()) is None:
+        return 0
     needed = sizes.temp_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
-    if not 0 <= needed <= hardware.host_capacity():
+    if not 0 <= needed <= capacity:
         raise out_of_memory(RuntimeError(f"this step needs {needed % 2**64} bytes"))
     return needed
 
@@ -293,16 +349,20 @@ def _aligned(array: np.ndarray) -> np.ndarray:
     return array if is_fit else alignment.aligned_copy(array)
 
 
+def _copy(argument: Any) -> Any:
+    return np.array(argument) if isinstance(argument, np.ndarray | Resident) else argument
+
+
 def _moved(cell: Cell, device: Any) -> Any:
     cell.end_loan()
     if cell.device is not device:
         # The program may overwrite this buffer, so it must be a copy that nothing else sees.
-        cell.hold(constants.put(np.array(cell.value), device), device)
+        cell.hold(constants.put(np.array(cell.value), device).block_until_ready(), device)
     return cell.value
 
 
-def _on_host(output: Any) -> Any:
-    return output.on_host() if hasattr(output, "on_host") else output
+def _copied(cell: Cell, device: Any) -> Any:
+    return constants.put(cell.value if cell.is_on_accelerator else cell.read(), device)
 
 
 def _translated(error: Exception) -> Exception:

@@ -26,9 +26,9 @@ from headrace.graph.kernels import Array
 from headrace.runtime.xla.namespace import is_concrete
 
 #: XLA regroups these only to bring constants together, so it is enough to hide the constants.
-_SUMS = {"add", "add_any", "sub"}
+SUMS = {"add", "add_any", "sub"}
 #: The results of these are hidden.
-_ROUNDING = {
+ROUNDING = {
     "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "bessel_i0e", "bessel_i1e", "cbrt",
     "cos", "cosh", "custom_jvp_call", "digamma", "div", "erf", "erf_inv", "erfc", "exp", "exp2",
     "expm1", "igamma", "igammac", "integer_pow", "lgamma", "log", "log1p", "logistic", "mul",
@@ -112,7 +112,7 @@ class _Fences:
         is_fenced, avals = _needs_a_fence(equation), [v.aval for v in equation.outvars]
         if is_fenced and primitive.name == "jit":
             return self.evaluate(equation.params["jaxpr"], operands)
-        if is_fenced and primitive.name in _SUMS:
+        if is_fenced and primitive.name in SUMS:
             arrays = [
                 self._hidden(x, avals[0]) if is_constant else x for x, is_constant, _ in operands
             ]
@@ -126,7 +126,7 @@ class _Fences:
             pairs = zip(operands, equation.invars, strict=True)
             sources = [operand.may_be_constant for operand, atom in pairs if _is_inexact(atom.aval)]
             return [_Operand(result, any(sources) or not sources) for result in results]
-        if primitive.name not in _SUMS:
+        if primitive.name not in SUMS:
             results = list(map(self._hidden, results, avals))
         return [_Operand(result, False) for result in results]
 
@@ -180,5 +180,5 @@ def _needs_a_fence(equation: Any) -> bool:
         (source,) = equation.invars
         is_exposed = not _is_inexact(source.aval) and not isinstance(source, Literal)
     else:
-        is_exposed = name in _ROUNDING or name in _SUMS
+        is_exposed = name in ROUNDING or name in SUMS
     return is_exposed and any(_is_inexact(variable.aval) for variable in equation.outvars)

@@ -113,6 +113,18 @@ class TracingNamespace(Namespace):
 
         return jax.scipy.special
 
+    def is_settled(self, value: Any) -> bool:
+        """Whether the host can tell it without running the program."""
+        return is_concrete(value)
+
+    def settled(self, result: Any, dtype: Any) -> Any:
+        """A kernel's result that is not JAX's, as an array of that type."""
+        return np.asarray(result, dtype)
+
+    def computed(self, value: Any) -> Any:
+        """As an array that compiled code can work on."""
+        return value
+
     @contextlib.contextmanager
     def transposing_once(self, arrays: Iterable[Array]) -> Iterator[None]:
         """Around a loop: a product with a transposed matrix takes half as long again on a CPU.

@@ -25,6 +25,12 @@ def scope(number: int) -> Any:
     return jax.named_scope(f"{_SCOPE}{number}")
 
 
+def innermost(scopes: str) -> int | None:
+    """The number of the node whose work was traced in these."""
+    numbers = re.findall(rf"\b{_SCOPE}(\d+)", scopes)
+    return int(numbers[-1]) if numbers else None
+
+
 def sampled(program: Any, call: Callable[[], Any], seconds: dict[tuple[int, ...], float]) -> Any:
     """Makes the call, and adds each kernel's time under the numbers of the nodes fused in it."""
     if not _tracing.acquire(blocking=False):  # a process has one trace at a time

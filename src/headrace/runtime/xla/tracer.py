@@ -25,6 +25,7 @@ from headrace.runtime.planning.ir import (
     Value,
     While,
 )
+from headrace.runtime.planning.weights import SPEED_UP
 from headrace.runtime.state.cells import Cell
 from headrace.runtime.xla import control, replicas, timing
 from headrace.runtime.xla.namespace import TracedRef, TracingNamespace, is_concrete
@@ -32,7 +33,7 @@ from headrace.runtime.xla.namespace import TracedRef, TracingNamespace, is_concr
 #: Larger arrays are not worked out while tracing, nor built into the program.
 FOLD_LIMIT = 4096
 # A model of compiled code, in seconds, and of an accelerator. Only its order of magnitude matters.
-_PER_OP, _PER_ELEMENT, _PER_LAUNCH, _SPEED_UP = 2e-8, 5e-10, 5e-6, 100
+_PER_OP, _PER_ELEMENT, _PER_LAUNCH = 2e-8, 5e-10, 5e-6
 
 
 class Tracer:
@@ -72,6 +73,10 @@ class Tracer:
             return jnp.broadcast_to(constant.flat[0], constant.shape)
         return constant
 
+    def output(self, value: Value) -> Any:
+        """In the form in which it leaves the program."""
+        return self.get(value)
+
     def run(self, nodes: Sequence[Node]) -> None:
         for node in nodes:
             if node.is_inert:
@@ -109,35 +114,57 @@ class Tracer:
         operands = [TracedRef(xp, o) if isinstance(o, Cell) else self.get(o) for o in node.operands]
         if any(operand is None for operand in operands):
             return [None] * len(node.outputs)
-        for position in registry.static_positions(op):
-            if not is_concrete(operands[position]):
+        static = registry.static_positions(op)
+        for position in static:
+            if not xp.is_settled(operands[position]):
                 raise Untraceable(f"needs the value of '{op.inputs[position].name}' to compile")
         evaluator = Evaluator(op, xp, node.state and TracedRef(xp, node.state))
-        shapes = evaluator.check(operands)
-        if (known := _known_operands(node, operands, shapes)) is not None:
-            results = arithmetic.flushing(Evaluator(op).call)(known)
-        else:
+        shapes = self._shapes(evaluator, operands)
+        if (results := self._folded(node, operands, shapes)) is None:
             xp.op = op
             elements = 0
             if not op.definition.reads and not op.definition.writes:
-                elements = max((dims.product(shape) or 0 for shape in shapes), default=0)
-            results = evaluator.call(operands)
+                elements = max((self._count(shape) for shape in shapes), default=0)
+            given = [o if p in static else xp.computed(o) for p, o in enumerate(operands)]
+            results = evaluator.call(given)
             if self.watch is not None:
-                self.seconds += self._estimate(node, evaluator.grouped(operands), elements)
-        results = [_typed(r, value) for r, value in zip(results, node.outputs, strict=True)]
+                self.seconds += self._estimate(node, operands, elements)
+        results = [self._typed(r, value) for r, value in zip(results, node.outputs, strict=True)]
         if op.definition.cost_rule and node.is_pure and not is_concrete(results[0]):
             for cell in [self._read_from[v] for v in node.inputs if v in self._read_from]:
                 if cell in self.updated and xp.is_worth_ordering(xp.variables[cell]):
                     results[0] = xp.used_first(cell, results[0])
         return results
 
-    def _estimate(self, node: Call, arguments: Sequence[Any], elements: int) -> float:
+    def _shapes(self, evaluator: Evaluator, operands: list[Any]) -> list[Dims]:
+        return evaluator.check(operands)
+
+    def _folded(self, node: Call, operands: list[Any], shapes: list[Dims]) -> list[Any] | None:
+        """The results, if they can be worked out now."""
+        known = _known_operands(node, operands, shapes)
+        return None if known is None else arithmetic.flushing(Evaluator(node.op).call)(known)
+
+    def _typed(self, result: Any, value: Value) -> Any:
+        if result is None or value.dtype is dtypes.variant:
+            return result
+        dtype = value.dtype.numpy
+        if not isinstance(result, jax.Array):
+            return self.xp.settled(result, dtype)
+        if result.dtype != dtype or result.weak_type:
+            return jax.lax.convert_element_type(result, dtype)
+        return result
+
+    def _count(self, shape: Dims) -> int:
+        return dims.product(shape) or 0
+
+    def _estimate(self, node: Call, operands: Sequence[Any], elements: int) -> float:
         # A reduction's work is in its input. Of a variable, only a few rows may be used.
         computed = [self.values.get(v) for v in node.inputs if v not in self._read_from]
-        elements = max([elements, *(x.size for x in computed if isinstance(x, jax.Array))])
-        cost = node.op.definition.cost_rule
+        counts = (self._count(x.shape) for x in computed if isinstance(x, jax.Array))
+        elements, cost = max([elements, *counts]), node.op.definition.cost_rule
+        arguments = registry.group(node.op.definition.schema.inputs, operands, node.op.attrs)
         work = elements * _PER_ELEMENT + (cost(arguments, node.op.attrs) if cost else 0)
-        return _PER_OP + work if self.xp.platform == "cpu" else _PER_LAUNCH + work / _SPEED_UP
+        return _PER_OP + work if self.xp.platform == "cpu" else _PER_LAUNCH + work / SPEED_UP
 
 
 def _known_operands(node: Call, operands: list[Any], shapes: list[Dims]) -> list[Any] | None:
@@ -153,14 +180,3 @@ def _known_operands(node: Call, operands: list[Any], shapes: list[Dims]) -> list
         np.broadcast_to(np.zeros((), o.dtype), o.shape) if isinstance(o, jax.Array) else o
         for o in operands
     ]
-
-
-def _typed(result: Any, value: Value) -> Any:
-    if result is None or value.dtype is dtypes.variant:
-        return result
-    dtype = value.dtype.numpy
-    if not isinstance(result, jax.Array):
-        return np.asarray(result, dtype)
-    if result.dtype != dtype or result.weak_type:
-        return jax.lax.convert_element_type(result, dtype)
-    return result

@@ -62,7 +62,10 @@ class IteratorState:
                 "sess.run(iterator.initializer), or the op from make_initializer(), in this "
                 "session first."
             )
-        return current.next(context)
+        element = current.next(context)
+        if current.has_more_in_sight:
+            context.expect(element, current.peek)
+        return element
 
     def check(self, types: Sequence[DType], shapes: Sequence[Dims]) -> None:
         """Raise unless its elements can be taken for these."""
@@ -109,6 +112,14 @@ class _Pass:
             with self._turn:
                 self._is_busy = False
                 self._turn.notify()
+
+    @property
+    def has_more_in_sight(self) -> bool:
+        return bool(self._cursor.held or self._reading.consumer.peek)
+
+    def peek(self) -> Element | None:
+        upstream = self._reading.consumer.peek
+        return self._cursor.peek() or (upstream() if upstream else None)
 
     def _fill(self, context: Context) -> None:
         if self._broken_by:

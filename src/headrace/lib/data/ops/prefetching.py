@@ -9,7 +9,16 @@ from collections import deque
 
 from headrace.lib.data.ops.define import dataset_op
 from headrace.lib.data.ops.mapping import AUTOTUNE
-from headrace.lib.data.ops.streams import Chunk, Item, Pause, Reading, Source, Stream, invalid
+from headrace.lib.data.ops.streams import (
+    Chunk,
+    Element,
+    Item,
+    Pause,
+    Reading,
+    Source,
+    Stream,
+    invalid,
+)
 
 _TUNED_SIZE = 4
 #: A thread with nothing to do for this long ends, so a session that was never closed can be freed.
@@ -65,6 +74,11 @@ class _Prefetcher:
                 return self._items.popleft()
             return None if self._is_over else Pause(self._changed, self._is_ready)
 
+    def peek(self) -> Element | None:
+        with self._changed:
+            item = self._items[0] if self._items else None
+        return item.element(0) if isinstance(item, Chunk) and item.size else None
+
     def _is_ready(self) -> bool:
         return bool(self._items) or self._is_over
 
@@ -119,6 +133,8 @@ def PrefetchDataset(source: Source, size: int) -> Source:
     capacity = _TUNED_SIZE if size == AUTOTUNE else size
 
     def stream(reading: Reading) -> _Prefetcher:
-        return _Prefetcher(source.open(reading.in_background()), capacity)
+        prefetcher = _Prefetcher(source.open(reading.in_background()), capacity)
+        reading.consumer.peek = prefetcher.peek
+        return prefetcher
 
     return Source(stream, source.cardinality, keeps_pace=True) if size else source

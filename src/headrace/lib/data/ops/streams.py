@@ -112,6 +112,8 @@ class Consumer:
 
     caller: contextvars.Context
     run: Context | None = None
+    #: Shows the next element of the nearest `prefetch`, if that is ready.
+    peek: Callable[[], Element | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -195,6 +197,11 @@ class Cursor:
         self._position += min(most, self.held)
         self.held -= self._position - start
         return self._chunk.part(start, self._position)
+
+    def peek(self) -> Element | None:
+        """Another thread may be taking elements meanwhile."""
+        chunk, position = self._chunk, self._position
+        return chunk.element(position) if position < chunk.size else None
 
     def take_one(self) -> Element:
         self._position += 1

@@ -1,0 +1,273 @@
+"""Segments for an accelerator: when one goes there, and which program serves its shapes."""
+
+from __future__ import annotations
+
+import collections
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from headrace.base import arithmetic, errors, stopwatch
+from headrace.runtime.execution.segment import KEPT_SIGNATURES, Segment
+from headrace.runtime.planning import weights
+from headrace.runtime.planning.ir import Runner, Untraceable, Value
+from headrace.runtime.state import compile_time, exiting, resident
+from headrace.runtime.state.cells import Reshaped
+from headrace.runtime.state.run import Run, xla_is_usable
+
+if TYPE_CHECKING:
+    from headrace.runtime.xla.executable import Executable
+    from headrace.runtime.xla.padding.executable import PaddedExecutable
+    from headrace.runtime.xla.padding.sizing import Sample
+
+# All are estimates in seconds, never readings of the clock, so that a seeded program repeats.
+#: Work that takes NumPy this long, about a gigaflop, goes to the device on its first run.
+_HEAVY = 0.01
+_ROUND_TRIP, _PER_BYTE = 1e-4, 1e-10
+#: This many shapes get a program each, where the step cannot be padded.
+_FEW_SHAPES = 3
+#: Beyond this many, a padded program too has to be repaid first.
+_MANY_PADDED = 32
+_KEPT_SAMPLES = 16
+
+Finish = Callable[[], list[Any]]
+
+
+class DeviceSegment(Segment):
+    """Its first shapes get an exact program, and later ones are padded to fit a few others.
+
+    A tighter program is made once the padding has wasted what compiling that would cost.
+    """
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        stage, executor = self._stage, self._runtime.executor
+        self._may_compile = executor in ("auto", "xla") and not weights.only_reads(stage)
+        self._is_pinned = any(node.is_pinned for node in stage.working)
+        self._read, self._only_assigns = weights.cells_read(stage), weights.only_assigns(stage)
+        self._exact_count, self._saving = 0, 0.0
+        self._samples: collections.deque[Sample] = collections.deque(maxlen=_KEPT_SAMPLES)
+        self._padded: list[_Padded] = []
+        self._choices: dict[Any, _Choice | None] = {}
+        self._waste: dict[Any, float] = collections.defaultdict(float)
+        #: Why it cannot be padded, and what then runs the shapes that have no program.
+        self._obstacle: Untraceable | None = None
+        self._instead: Runner | None = None
+
+    @property
+    def has_programs(self) -> bool:
+        return bool(self._programs or self._padded)
+
+    def __call__(
+        self, arguments: list[Any], run: Run, on_host: Callable[[], list[Any]] | None = None
+    ) -> list[Any]:
+        return self.start(arguments, run, on_host, is_alone=True)()
+
+    def start(
+        self,
+        arguments: list[Any],
+        run: Run,
+        on_host: Callable[[], list[Any]] | None = None,
+        is_alone: bool = False,
+    ) -> Finish:
+        """Sets the device to work. The result waits for that, and gives the outputs."""
+        signature, obstacle = self._signature(arguments, run), self._obstacle
+        program = self._program(signature, arguments)
+        try:
+            if program is None:
+                results = self._on_host(signature, arguments, run, on_host)
+            elif is_alone or not hasattr(program, "start"):
+                results = program(arguments, run)
+            else:
+                return program.start(arguments, run)
+        except Reshaped:
+            return self.start(arguments, run, on_host, is_alone)
+        except errors.InvalidArgumentError:
+            if obstacle is None:  # if one was met just now, it was this bad input
+                self._obstacle = self._instead = None
+                self._choices.pop(signature, None)
+            raise
+        return lambda: results
+
+    def _on_host(
+        self, signature: Any, arguments: list[Any], run: Run, on_host: Finish | None
+    ) -> list[Any]:
+        before, gain = run.work, self._transfers_saved(arguments) - _ROUND_TRIP
+        is_given_up = self._obstacle is not None or not self._is_compilable(signature)
+        arguments = arguments if on_host else resident.on_host(arguments)
+        results = self._uncompiled(arguments, run, on_host, is_given_up)
+        if run.may_compile and self._may_compile:
+            self._saving = max(0.0, self._saving + run.work - before + gain)
+            if self._saving > self._compile_cost:
+                self._choices.pop(signature, None)
+        return results
+
+    def _transfers_saved(self, arguments: Sequence[Any]) -> float:
+        """By running on the device and not on the host. It may be below zero."""
+        saved = 0
+        for argument in arguments:
+            if type(argument) is resident.Resident:
+                saved += argument.nbytes
+            elif type(argument) is np.ndarray:
+                saved -= argument.nbytes
+        for cell in self._read:
+            if cell.is_on_accelerator:
+                saved += getattr(cell.value, "nbytes", 0)
+        return saved * _PER_BYTE
+
+    def _is_compilable(self, signature: Any) -> bool:
+        return signature not in self._heat or self._heat[signature].compilable
+
+    def _program(self, signature: Any, arguments: list[Any]) -> Any:
+        if not xla_is_usable():
+            return None
+        if program := self._programs.get(signature):
+            return program
+        choice = self._choices.get(signature, _UNDECIDED)
+        if choice is None or (choice is not _UNDECIDED and not self._is_outgrown(choice)):
+            return choice and choice.program
+        with self._compiling:
+            if len(self._choices) > KEPT_SIGNATURES:
+                self._choices.clear()
+                self._waste.clear()
+            choice = self._programs.get(signature) or self._choose(signature, arguments)
+            if isinstance(choice, _Choice | None):
+                self._choices[signature] = choice
+                return choice and choice.program
+            return choice
+
+    def _is_outgrown(self, choice: _Choice) -> bool:
+        """It counts the waste of one more run."""
+        for tighter, seconds in choice.wastes:
+            self._waste[tighter] += seconds
+        return any(self._waste[tighter] > self._compile_cost for tighter, _ in choice.wastes)
+
+    def _choose(self, signature: Any, arguments: list[Any]) -> Any:
+        """A program for just this signature, a `_Choice` of one that serves others too, or None."""
+        from headrace.runtime.xla.padding import sizing
+
+        if not (self._may_compile or self._eager) or not self._is_compilable(signature):
+            return None
+        if self._waste.pop(signature, 0.0) > self._compile_cost:
+            return self._exact(signature, arguments)
+        sample = sizing.sample_of(self._stage, arguments, (signature[0], signature[-1]))
+        self._samples.append(sample)
+        alike = [each for each in self._samples if each.form == sample.form]
+        fitting = [each for each in self._padded if each.executable.sizing.takes(sample)]
+        best = min(fitting, key=lambda each: each.executable.sizing.volume, default=None)
+        is_tight = bool(best) and self._waste.pop(sample.tight, 0.0) > self._compile_cost
+        if is_tight or not best:
+            if not (is_tight or self._is_wanted(arguments)):
+                return None
+            if len(set(alike)) == 1 or self._stage.replicas > 1:
+                return self._exact(signature, arguments) if self._may_add_one() else None
+            if self._obstacle is None and self._may_add_one():
+                best = self._pad(signature, arguments, alike, is_tight) or best
+        if best:
+            return best.choice(signature, sample)
+        if self._exact_count < _FEW_SHAPES or self._is_repaid():
+            return self._exact(signature, arguments)
+        return self._around_the_obstacle()
+
+    def _is_wanted(self, arguments: list[Any]) -> bool:
+        if self._eager or self._saving > self._compile_cost:
+            return True
+        saved = self._transfers_saved(arguments)
+        if self._only_assigns and saved <= 0:
+            return False  # it runs once, and the first step then copies its values
+        return self._is_pinned or weights.seconds(self._stage, arguments) + saved > _HEAVY
+
+    def _may_add_one(self) -> bool:
+        is_few = self._exact_count + len(self._padded) < _MANY_PADDED
+        return is_few or self._stage.replicas > 1 or self._is_repaid()
+
+    def _is_repaid(self) -> bool:
+        if is_repaid := self._saving > self._compile_cost * weights.SPEED_UP:
+            self._saving = 0.0
+        return is_repaid
+
+    def _around_the_obstacle(self) -> _Choice | None:
+        """What cannot be padded runs on the host, between the parts that can."""
+        if self._obstacle and not self._instead:
+            self._instead = self._replan(self._obstacle)
+        return self._instead and _Choice(self._instead, [])
+
+    def _exact(self, signature: Any, arguments: list[Any]) -> Any:
+        with compile_time.counted():
+            program = arithmetic.quietly(self._compile)(signature, arguments)
+        self._exact_count += program is not None or not self._is_compilable(signature)
+        return program
+
+    def _executable(self, arguments: list[Any], is_timed: bool) -> Executable:
+        from headrace.runtime.xla.accelerated import DeviceExecutable
+
+        return DeviceExecutable(self._stage, arguments, is_timed)
+
+    @exiting.finished_first
+    @stopwatch.timed(stopwatch.COMPILING)
+    def _pad(
+        self, signature: Any, arguments: list[Any], samples: list[Sample], is_tight: bool
+    ) -> _Padded | None:
+        from headrace.runtime.xla.padding.executable import PaddedExecutable
+
+        build = functools.partial(PaddedExecutable, self._stage, arguments, signature[-1], samples)
+        try:
+            with compile_time.counted():
+                executable = arithmetic.quietly(build)(is_tight)
+        except Untraceable as obstacle:
+            self._obstacle = obstacle
+            return None
+        except errors.ResourceExhaustedError:  # without the padding there may be room
+            self._saving = float("inf")
+            return None
+        seconds = weights.seconds(self._stage, arguments) / weights.SPEED_UP
+        self._padded.append(_Padded(executable, self._noted(executable, signature), seconds))
+        self._choices.clear()
+        return self._padded[-1]
+
+
+class _Choice:
+    def __init__(self, program: Any, wastes: list[tuple[Any, float]]) -> None:
+        #: For each tighter program that could be made, the seconds that it would save of a run.
+        self.program, self.wastes = program, wastes
+
+
+_UNDECIDED = _Choice(None, [])
+
+
+class _Padded:
+    #: The share of a padded program's time that goes to masking.
+    _MASKS = 0.1
+
+    def __init__(self, executable: PaddedExecutable, program: Any, seconds: float) -> None:
+        """`seconds` is what its first shapes would take without padding."""
+        self.executable, self._program = executable, program
+        self._seconds = seconds / executable.sizing.filled(executable.sizing.sample.numbers)
+
+    def choice(self, signature: Any, sample: Sample) -> _Choice:
+        filled = self.executable.sizing.filled
+        exact = self._seconds * (1 + self._MASKS - filled(sample.numbers))
+        tight = self._seconds * max(0.0, 1 - filled(sample.tight.numbers))
+        return _Choice(self._program, [(signature, exact), (sample.tight, tight)])
+
+
+class Together:
+    """Segments on different devices that need nothing of one another, and so run at once."""
+
+    def __init__(self, segments: Sequence[Segment]) -> None:
+        self._segments = segments
+        self.inputs: list[Value] = list(dict.fromkeys(v for s in segments for v in s.inputs))
+        self.outputs = [value for segment in segments for value in segment.outputs]
+        self._places = [list(map(self.inputs.index, segment.inputs)) for segment in segments]
+
+    def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
+        finishes = []
+        for segment, places in zip(self._segments, self._places, strict=True):
+            own = [arguments[place] for place in places]
+            if isinstance(segment, DeviceSegment):
+                finishes.append(segment.start(own, run))
+            else:  # the CPU's come last
+                finishes.append(segment(own, run).copy)
+        return [output for finish in finishes for output in finish()]

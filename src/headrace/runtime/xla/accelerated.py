@@ -1,0 +1,166 @@
+"""A segment's program on an accelerator, whose memory is not the host's."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+
+from headrace.base import hardware
+from headrace.graph.evaluation import SMALL
+from headrace.ops.control.history import TracedHistory
+from headrace.runtime.state.cells import Cell
+from headrace.runtime.state.resident import Resident
+from headrace.runtime.state.run import Run
+from headrace.runtime.xla import constants
+from headrace.runtime.xla.executable import Executable
+
+#: A smaller input is copied in the time that it takes to call a program.
+_WORTH_SENDING_AHEAD = 64 << 10  # bytes
+_POLL_SECONDS = 2e-4
+#: After this many wrong guesses in a row at the next batch, a program makes no more.
+_MOST_MISSES = 4
+
+
+class DeviceExecutable(Executable):
+    """Its outputs stay on the device, and a call that runs out of memory changes no variable."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        #: The most memory that was taken before a call that then succeeded.
+        self._proven = -1
+        #: By the places of inputs, what the next call is expected to be given, and its copy.
+        self._ahead: dict[int, tuple[np.ndarray, Any]] = {}
+        self._misses = 0
+        self._input_shapes = [shape for shape, _ in self._shapes[len(self._cells) :]]
+
+    def _capacity(self) -> int:
+        limits = [stats["bytes_limit"] for stats in self._memory() if "bytes_limit" in stats]
+        return min(limits, default=hardware.host_capacity())
+
+    def _memory(self) -> list[dict[str, int]]:
+        return [device.memory_stats() or {} for device in self._sharding.device_set]
+
+    def _given(self, arguments: list[Any]) -> list[Any]:
+        ahead, self._ahead = self._ahead, {}
+        given = [arguments[index] for index in self._passed]
+        hits = 0
+        for place, (expected, copy) in ahead.items():
+            if _is_same_memory(given[place], expected):
+                given[place], hits = Resident(copy, expected.shape), hits + 1
+        self._misses = 0 if hits else self._misses + bool(ahead)
+        leaves, structure = jax.tree.flatten(given)
+        return jax.tree.unflatten(structure, map(self._sent, leaves, self._input_shapes))
+
+    def _sent(self, array: Any, room: tuple[int, ...]) -> Any:
+        """With the shape that the program takes. JAX copies the host's arrays as it is called."""
+        if type(array) is not Resident:
+            return _padded(array, room)
+        array = array.array
+        if array.shape != room:
+            array = _fitted(array, room)
+        return array if array.sharding == self._sharding else constants.put(array, self._sharding)
+
+    def _dispatch(self, arguments: list[Any], watch: list[Any], thread: int) -> list[Any]:
+        """XLA may take the variables' buffers before it finds that memory is short.
+
+        So unless a call has succeeded with as little room, the host keeps their values meanwhile.
+        """
+        taken = sum(stats.get("bytes_in_use", 0) for stats in self._memory())
+        if taken <= self._proven or not self._cells:
+            return super()._dispatch(arguments, watch, thread)
+        kept = _kept_on_host(self._updated)
+        try:
+            results = jax.block_until_ready(super()._dispatch(arguments, watch, thread))
+        except (jax.errors.JaxRuntimeError, ValueError):
+            for cell, value in kept.items():
+                cell.hold(value, None)
+            for cell in self._fresh:
+                cell.release()
+            raise
+        self._proven = taken
+        return results
+
+    def _meanwhile(self, arguments: list[Any], run: Run, pending: list[Any]) -> None:
+        """Copies the next batch while the device works on this one."""
+        given = [arguments[index] for index in self._passed]
+        for element, peek in run.expected if self._misses < _MOST_MISSES else ():
+            places = {
+                place: column
+                for place, argument in enumerate(given)
+                for column, array in enumerate(element)
+                if argument is array and array.nbytes >= _WORTH_SENDING_AHEAD
+            }
+            if places and (following := _awaited(peek, pending[-1])):
+                for place, column in places.items():
+                    self._send_ahead(place, following, column)
+
+    def _send_ahead(self, place: int, element: Sequence[np.ndarray], column: int) -> None:
+        if column < len(element) and (array := element[column]).dtype != object:
+            # If there is no room for it now, there may be when it is needed.
+            with jax.enable_x64(True), contextlib.suppress(jax.errors.JaxRuntimeError):
+                self._ahead[place] = array, constants.put(array, self._sharding)
+
+    def _collected(
+        self, arguments: list[Any], run: Run, pending: list[Any]
+    ) -> tuple[list[Any], list[Any]]:
+        if pending and run.expected:
+            self._meanwhile(arguments, run, pending)
+        known, shapes = self._foreseen(arguments)
+        shapes = [*shapes, *(result.shape for result in pending[len(shapes) :])]
+        results = map(Resident, jax.block_until_ready(pending), shapes)
+        return known, [each.fetched if _may_decide(each) else each for each in results]
+
+    def _foreseen(self, arguments: list[Any]) -> tuple[list[Any], Sequence[tuple[int, ...]]]:
+        """The outline's `known`, and the shapes of the first results, where those are padded."""
+        return self._outline.known.copy(), ()
+
+    def _unpacked(self, output: Any) -> Any:
+        """A loop's history stays for the backward loop. A list goes to the host."""
+        is_history = isinstance(output, TracedHistory) and output.structure is None
+        if type(output) is Resident:
+            return output
+        return super()._unpacked(output if is_history else jax.tree.map(np.asarray, output))
+
+
+def _may_decide(result: Resident) -> bool:
+    """Whether it may be a shape, a count, a predicate or the report of the checks."""
+    return result.dtype.kind in "biu" and len(result.shape) < 2 and result.size <= 4 * SMALL
+
+
+def _kept_on_host(cells: Sequence[Cell]) -> dict[Cell, np.ndarray]:
+    """None of them, if they would leave the host itself short."""
+    if 2 * sum(cell.value.nbytes for cell in cells) > (hardware.host().free_bytes or 0):
+        return {}
+    return {cell: cell.value if cell.device is None else np.array(cell.value) for cell in cells}
+
+
+def _is_same_memory(array: Any, expected: np.ndarray) -> bool:
+    return type(array) is np.ndarray and array.__array_interface__ == expected.__array_interface__
+
+
+def _awaited(peek: Callable[[], Any], result: Any) -> Any:
+    """What `peek` shows, if it shows anything before the result is ready."""
+    while (found := peek()) is None and not result.is_ready():
+        time.sleep(_POLL_SECONDS)
+    return found
+
+
+def _padded(array: np.ndarray, room: tuple[int, ...]) -> np.ndarray:
+    if array.shape == room:
+        return array
+    padded = np.zeros(room, array.dtype)
+    padded[tuple(map(slice, array.shape))] = array
+    return padded
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _fitted(array: Any, room: tuple[int, ...]) -> Any:
+    widths = [(0, new - old, 0) for old, new in zip(array.shape, room, strict=True)]
+    return lax.pad(array, np.zeros((), array.dtype), widths)

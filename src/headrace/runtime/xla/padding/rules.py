@@ -1,0 +1,202 @@
+"""How primitives that compute are padded: elementwise ones, reductions, products and windows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from headrace.graph.kernels import Array
+from headrace.native.lazy.sizes import Size
+from headrace.runtime.xla import fences
+from headrace.runtime.xla.padding.rewriting import Padded, Step, arrays_of, fitted, rule
+
+_ELEMENTWISE = {
+    *fences.ROUNDING, *fences.SUMS, "abs", "and", "ceil", "clamp", "clz", "complex", "conj",
+    "convert_element_type", "copy", "eq", "floor", "ge", "gt", "imag", "is_finite", "le", "le_to",
+    "lt", "lt_to", "eq_to", "max", "min", "ne", "neg", "nextafter", "not", "or", "population_count",
+    "real", "reduce_precision", "regularized_incomplete_beta", "rem", "round", "select_n",
+    "shift_left", "shift_right_arithmetic", "shift_right_logical", "sign", "stop_gradient", "xor",
+    "igamma_grad_a", "mulhi",
+} - {"custom_jvp_call"}  # fmt: skip
+
+
+@rule(*_ELEMENTWISE)
+def _elementwise(step: Step, *operands: Padded, **_: Any) -> Array:
+    rooms = step.rooms(step.shape)
+
+    def widened(x: Padded) -> Array:
+        pairs = zip(x.shape, rooms, strict=False)
+        return fitted(x.array, [1 if size == 1 else room for size, room in pairs])
+
+    return step.bind(*map(widened, operands))
+
+
+@rule("optimization_barrier", "bitcast_convert_type", "transpose", "squeeze")
+def _unchanged(step: Step, *operands: Padded, **_: Any) -> Any:
+    return step.bind(*arrays_of(operands))
+
+
+@rule("cholesky", "triangular_solve", "lu", "qr")
+def _on_matrices(step: Step, *operands: Padded, **_: Any) -> Any:
+    if any(step.is_padded(size) for x in operands for size in x.shape[-2:]):
+        raise step.refusal()
+    return step.bind(*arrays_of(operands))
+
+
+@rule("fft")
+def _fft(step: Step, x: Padded, *, fft_lengths: Sequence[Any], **_: Any) -> Array:
+    if any(map(step.is_padded, [*fft_lengths, *x.shape[-len(fft_lengths) :]])):
+        raise step.refusal()
+    return step.bind(x.array, fft_lengths=step.rooms(fft_lengths))
+
+
+def _neutral(name: str, dtype: Any) -> Any:
+    """What changes no result of the reduction that the primitive's name ends with."""
+    if name.endswith(("prod", "and")):
+        return ~np.zeros((), dtype) if name.endswith("and") else 1
+    if not name.endswith(("max", "min", "logsumexp")):
+        return 0
+    if jnp.issubdtype(dtype, np.integer):
+        return np.iinfo(dtype).max if name.endswith("min") else np.iinfo(dtype).min
+    if dtype == np.bool_:
+        return name.endswith("min")
+    return np.inf if name.endswith("min") else -np.inf
+
+
+@rule(*(f"reduce_{name}" for name in ("sum", "prod", "max", "min", "and", "or", "xor")))
+@rule("argmax", "argmin")
+def _reduction(step: Step, x: Padded, *, axes: Sequence[int], **_: Any) -> Array:
+    return step.bind(step.masked(x, axes, _neutral(step.name, x.array.dtype)))
+
+
+@rule("cumsum", "cumprod", "cummax", "cummin", "cumlogsumexp")
+def _running(step: Step, x: Padded, *, axis: int, **_: Any) -> Array:
+    return step.bind(step.masked(x, [axis], _neutral(step.name, x.array.dtype)))
+
+
+@rule("top_k")
+def _top(step: Step, x: Padded, *, k: Any, axis: int = -1, **_: Any) -> list[Array]:
+    """Of equal elements the first are taken, and the padding comes last."""
+    array = step.masked(x, [axis % len(x.shape)], _neutral("max", x.array.dtype))
+    return step.bind(array, k=min(step.room(k), array.shape[axis]))
+
+
+@rule("sort")
+def _sort(step: Step, *operands: Padded, dimension: int, num_keys: int, **_: Any) -> list[Array]:
+    first = operands[0]
+    if (mask := step.is_inside(first.array.shape, first.shape, [dimension])) is None:
+        return step.bind(*arrays_of(operands))
+    return step.bind(~mask, *arrays_of(operands), num_keys=num_keys + 1)[1:]
+
+
+@rule("dot_general")
+def _product(step: Step, a: Padded, b: Padded, *, dimension_numbers: Any, **_: Any) -> Array:
+    summed = dimension_numbers[0]
+    return step.bind(step.masked(a, summed[0]), step.masked(b, summed[1]))
+
+
+def _span(size: int, dilation: int) -> int:
+    return max((size - 1) * dilation + 1, 0)
+
+
+class _Axis:
+    """One axis of a sliding window. `low` is the padding before it, which may be a symbol."""
+
+    def __init__(
+        self, step: Step, count: Any, span: int, stride: int, dilation: int, low: Any
+    ) -> None:
+        self._step, self._count, self._span = step, step.room(count), span
+        self._stride, self._dilation, self._low = stride, dilation, low
+        #: Whether the results are moved, since the input has gaps that it cannot be moved across.
+        self._moves_results = type(low) is Size and dilation > 1
+        if self._moves_results and stride > 1:
+            raise step.refusal()
+
+    def before(self, array: Array, axis: int, size: Any, fill: Any) -> tuple[Array, Any]:
+        """The input, whose padding holds `fill`, and the widths with which to slide over it."""
+        needed = _span(self._count, self._stride) + self._span - 1
+        if self._moves_results:
+            return array, (self._span - 1, self._span - 1)
+        if type(self._low) is Size:
+            return self._step.shifted(array, axis, size, self._low, needed, fill), (0, 0)
+        high = needed - self._low - _span(array.shape[axis], self._dilation)
+        return array, (self._low, high)
+
+    def after(self, results: Array, axis: int, fill: Any) -> Array:
+        if not self._moves_results:
+            return results
+        by = self._low - (self._span - 1)
+        return self._step.shifted(results, axis, results.shape[axis], by, self._count, fill)
+
+
+@rule("conv_general_dilated")
+def _convolution(step: Step, x: Padded, filters: Padded, **options: Any) -> Array:
+    (batch, *of_x), (_, *of_filters), (_, _, *of_result) = options["dimension_numbers"]
+    groups = options["feature_group_count"], options["batch_group_count"]
+    grouped = (x.shape[of_x[0]], groups[0]), (x.shape[batch], groups[1])
+    if any(type(n) is Size or (n > 1 and step.is_padded(size)) for size, n in grouped):
+        raise step.refusal()
+    if groups != (1, 1) and step.is_padded(filters.shape[options["dimension_numbers"][1][0]]):
+        raise step.refusal()
+    array, kernel = step.masked(x, of_x), step.masked(filters, of_filters)
+    axes, padding = [], []
+    for index, (axis, across) in enumerate(zip(of_x[1:], of_filters[1:], strict=True)):
+        span = _span(kernel.shape[across], options["rhs_dilation"][index])
+        steps = options["window_strides"][index], options["lhs_dilation"][index]
+        count = step.shape[of_result[index]]
+        axes.append(_Axis(step, count, span, *steps, options["padding"][index][0]))
+        array, widths = axes[-1].before(array, axis, x.shape[axis], 0)
+        padding.append(widths)
+    results = step.bind(array, kernel, padding=tuple(padding))
+    for each, axis in zip(axes, of_result, strict=True):
+        results = each.after(results, axis, 0)
+    return results
+
+
+def _framed(
+    step: Step, x: Padded, counts: Sequence[Any], fill: Any, options: Any
+) -> tuple[Array, Any, list[_Axis]]:
+    """A pooling's input, its padding, and its axes. `counts` is the shape of its result."""
+    window, ones = options["window_dimensions"], (1,) * len(x.shape)
+    if Size in map(type, [*window, *options["window_strides"]]):
+        raise step.refusal()
+    spans = map(_span, window, options.get("window_dilation", ones))
+    steps = options["window_strides"], options.get("base_dilation", ones)
+    lows = (low for low, _ in options["padding"])
+    axes = [_Axis(step, *each) for each in zip(counts, spans, *steps, lows, strict=True)]
+    array, padding = step.masked(x, range(len(x.shape)), fill), []
+    for axis, each in enumerate(axes):
+        array, widths = each.before(array, axis, x.shape[axis], fill)
+        padding.append(widths)
+    # Unlike a convolution, a pooling takes no negative padding.
+    cuts = [(min(low, 0), min(high, 0), 0) for low, high in padding]
+    if any(cut != (0, 0, 0) and gap > 1 for cut, gap in zip(cuts, steps[1], strict=True)):
+        return array, tuple((low, max(high, 0)) for low, high in padding), axes
+    array = lax.pad(array, jnp.asarray(fill, array.dtype), cuts)
+    return array, tuple((max(low, 0), max(high, 0)) for low, high in padding), axes
+
+
+@rule("reduce_window_sum", "reduce_window_max", "reduce_window_min")
+def _pooling(step: Step, x: Padded, **options: Any) -> Array:
+    fill = _neutral(step.name, x.array.dtype)
+    array, padding, axes = _framed(step, x, step.shape, fill, options)
+    results = step.bind(array, padding=padding)
+    for axis, each in enumerate(axes):
+        results = each.after(results, axis, fill)
+    return results
+
+
+@rule("select_and_scatter_add")
+def _to_the_chosen(step: Step, source: Padded, x: Padded, **options: Any) -> Array:
+    fill = -np.inf if options["select_prim"].name.startswith("g") else np.inf
+    array, padding, _ = _framed(step, x, source.shape, fill, options)
+    results = step.bind(step.masked(source, range(len(x.shape))), array, padding=padding)
+    for axis, (low, _) in enumerate(options["padding"]):
+        if type(low) is Size:
+            count = step.room(x.shape[axis])
+            results = step.shifted(results, axis, results.shape[axis], -low, count, 0)
+    return results

@@ -1,0 +1,183 @@
+"""Which sizes of a segment's inputs are left open, how much room each gets, and what fits."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from headrace.base.walking import reachable
+from headrace.native.lazy.sizes import Size, Symbols
+from headrace.runtime.planning.stages import Stage
+
+#: No more elements than this decide a shape.
+_MOST_SIZES = 64
+#: Up to here a bucket is twice the one before, and from here half as large again at most.
+_FINER_FROM = 32
+#: A bound that is this many times a size's example is too loose to be its room.
+_LOOSEST = 64
+
+
+class Sample(NamedTuple):
+    """The sizes of a segment's inputs, and the integers among those that decide shapes."""
+
+    #: All else that a program depends on. It ends with how many numbers each array has.
+    form: tuple[Any, ...]
+    numbers: tuple[int, ...]
+
+    @property
+    def tight(self) -> Sample:
+        """It is the same for those that share a tight bucket."""
+        return Sample(self.form, tuple(bucket(number, is_tight=True) for number in self.numbers))
+
+
+def bucket(size: int, is_tight: bool = False) -> int:
+    """The size, rounded up to one of a few for each doubling."""
+    steps = 8 if is_tight else 2 if size > _FINER_FROM else 1
+    step = max(1, (1 << max(size - 1, 1).bit_length() - 1) // steps)
+    return -(-size // step) * step
+
+
+def numbers_of(stage: Stage, arguments: Sequence[Any]) -> Iterator[Sequence[int]]:
+    for index, argument in enumerate(arguments):
+        if index not in stage.by_value:
+            yield from (leaf.shape for leaf in jax.tree.leaves(argument))
+        elif decides(argument):
+            yield np.ravel(argument).tolist()
+
+
+def decides(argument: Any) -> bool:
+    """Whether the elements of an input that is built in may be symbols instead."""
+    return argument is not None and argument.dtype.kind == "i" and argument.size <= _MOST_SIZES
+
+
+def sample_of(stage: Stage, arguments: Sequence[Any], context: Any) -> Sample:
+    def form(index: int, argument: Any) -> Any:
+        if index not in stage.by_value or argument is None:
+            return jax.tree.structure(argument)
+        return argument.shape, decides(argument) or argument.tobytes()
+
+    parts = list(numbers_of(stage, arguments))
+    forms = itertools.starmap(form, enumerate(arguments))
+    return Sample((context, *forms, tuple(map(len, parts))), tuple(itertools.chain(*parts)))
+
+
+class Sizing:
+    """For samples like the last of those given. What has varied among them may vary.
+
+    Numbers that have always been equal must stay so. A size of zero or one is built in.
+    """
+
+    def __init__(self, samples: Sequence[Sample], symbols: Symbols, is_tight: bool) -> None:
+        self.sample, self.symbols = samples[-1], symbols
+        histories = list(zip(*(sample.numbers for sample in samples), strict=True))
+        varying = [h for h in dict.fromkeys(histories) if len(set(h)) > 1 and h[-1] > 1]
+        sizes = {history: symbols.new(history[-1]) for history in varying}
+        #: The sample's numbers, with symbols for those that may vary.
+        self.pattern = [sizes.get(history, history[-1]) for history in histories]
+        self._free = list(map(histories.index, varying))
+        #: The most that each symbol may be.
+        self.limits = {size.text: bucket(size.example, is_tight) for size in sizes.values()}
+        self.rooms = [self.limits.get(str(number), number) for number in self.pattern]
+        self.volume = sum(map(math.prod, self.parts(self.rooms)))
+        self.require([])
+
+    def parts(self, numbers: Iterable[Any]) -> list[tuple[Any, ...]]:
+        """A sample's numbers, array by array."""
+        each = iter(numbers)
+        return [tuple(itertools.islice(each, count)) for count in self.sample.form[-1]]
+
+    def free(self, numbers: Sequence[int]) -> tuple[int, ...]:
+        """The values of the symbols."""
+        return tuple(numbers[place] for place in self._free)
+
+    def function(self, expression: str, **names: Any) -> Callable[..., Any]:
+        """Of the values of the symbols."""
+        return eval(f"lambda {','.join(self.limits)}: {expression}", names)
+
+    def require(self, conditions: Iterable[str]) -> None:
+        ranges = [f"2<={name}<={limit}" for name, limit in self.limits.items()]
+        self._holds = self.function(" and ".join(["True", *ranges, *conditions]))
+
+    def takes(self, sample: Sample) -> bool:
+        if sample.form != self.sample.form:
+            return False
+        values = dict(zip(self.limits, self.free(sample.numbers), strict=True))
+        expected = tuple(values.get(str(number), number) for number in self.pattern)
+        return expected == sample.numbers and self._holds(*values.values())
+
+    def filled(self, numbers: Sequence[int]) -> float:
+        """The share of its room that the emptiest array uses."""
+        triples = zip(self.pattern, numbers, self.rooms, strict=True)
+        shares = (min(n / room, 1) if type(size) is Size else 1 for size, n, room in triples)
+        return min(map(math.prod, self.parts(shares)), default=1)
+
+
+class Rooms:
+    """The room for any size of a trace. Sizes that it has found equal get the same."""
+
+    def __init__(self, sizing: Sizing) -> None:
+        self._sizing = sizing
+        self._equals: dict[str, list[str]] = {}
+        for condition in sizing.symbols.conditions:
+            for one, other in itertools.permutations(condition.split("=="), 2):
+                self._equals.setdefault(one, []).append(other)
+        self._span = functools.cache(self._span_of)
+
+    def __call__(self, size: Any) -> int:
+        return self._span(size.text).high if type(size) is Size else size
+
+    def is_padded(self, size: Any) -> bool:
+        return type(size) is Size and self._span(size.text).low < self(size)
+
+    def _span_of(self, text: str) -> _Span:
+        sizing, equals = self._sizing, list(reachable([text], lambda t: self._equals.get(t, ())))
+        ranges = [_Span(2, limit) for limit in sizing.limits.values()]
+        spans = [_Span.of(sizing.function(each, max=_Span.largest)(*ranges)) for each in equals]
+        low, high = max(span.low for span in spans), min(span.high for span in spans)
+        example = sizing.function(text)(*sizing.free(sizing.sample.numbers))
+        if high > _LOOSEST * max(example, 1):
+            high = bucket(4 * max(example, 1))
+            sizing.symbols.conditions[f"{text}<={high}"] = None
+        return _Span(low, high)
+
+
+class _Span:
+    """The least and the most that an expression can be."""
+
+    def __init__(self, low: int, high: int) -> None:
+        self.low, self.high = low, high
+
+    @staticmethod
+    def of(value: Any) -> _Span:
+        return value if isinstance(value, _Span) else _Span(value, value)
+
+    @staticmethod
+    def largest(*values: Any) -> _Span:
+        spans = list(map(_Span.of, values))
+        return _Span(max(span.low for span in spans), max(span.high for span in spans))
+
+    def __add__(self, value: Any) -> _Span:
+        other = _Span.of(value)
+        return _Span(self.low + other.low, self.high + other.high)
+
+    def __mul__(self, value: Any) -> _Span:
+        other = _Span.of(value)
+        ends = [a * b for a in (self.low, self.high) for b in (other.low, other.high)]
+        return _Span(min(ends), max(ends))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __floordiv__(self, value: Any) -> _Span:
+        other = _Span.of(value)
+        divisors = [b for b in (other.low, -1, 1, other.high) if b and other.low <= b <= other.high]
+        ends = [a // b for a in (self.low, self.high) for b in divisors]
+        return _Span(min(ends), max(ends))
+
+    def __rfloordiv__(self, value: int) -> _Span:
+        return _Span.of(value) // self

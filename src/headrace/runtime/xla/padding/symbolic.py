@@ -1,0 +1,118 @@
+"""A few numbers that follow from sizes, such as a shape, while a step is traced for any sizes.
+
+They are worked out as generated code's are, on lazy arrays whose elements are symbols. They become
+JAX's arrays where they meet data, or where a result is not such a number.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Primitive
+
+from headrace.native.lazy import arrays, sizes, views
+from headrace.native.lazy.sizes import Size
+from headrace.runtime.tape.tracer import settled
+
+#: The value of a size.
+_size_p = Primitive("size")
+_size_p.def_abstract_eval(lambda *, size: jax.core.ShapedArray((), np.int64, weak_type=True))
+
+
+class JaxSymbols(sizes.Symbols):
+    def traced(self, size: Size) -> Any:
+        return _size_p.bind(size=size)
+
+
+def told(result: Any, dtype: Any) -> Any:
+    """A lazy array as NumPy's or as a `Symbolic`. Unsupported if it is not known."""
+    result = settled(result, np.dtype(dtype))
+    return result if isinstance(result, np.ndarray) else Symbolic(result)
+
+
+def lazily(value: Any) -> Any:
+    return value.lazy if type(value) is Symbolic else value
+
+
+def computed(value: Any) -> Any:
+    return value.__jax_array__() if type(value) in (Symbolic, Size) else value
+
+
+def _applied(
+    known: Callable[..., Any], traced: Callable[..., Any], *given: Any, **options: Any
+) -> Any:
+    if not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(given)):
+        with contextlib.suppress(sizes.Unsupported, KeyError):
+            result = known(*jax.tree.map(lazily, given), **options)
+            return told(result, result.dtype) if isinstance(result, arrays.Array) else result
+    return traced(*jax.tree.map(computed, given), **options)
+
+
+def _operator(function: Callable[..., Any]) -> tuple[Any, Any]:
+    return (
+        lambda x, *others: _applied(function, function, x, *others),
+        lambda y, x: _applied(function, function, x, y),
+    )
+
+
+def _method(name: str) -> Any:
+    def call(x: Any, *arguments: Any, **options: Any) -> Any:
+        return getattr(x, name)(*arguments, **options)
+
+    return lambda *arguments, **options: _applied(call, call, *arguments, **options)
+
+
+class Symbolic:
+    is_known = True
+
+    def __init__(self, lazy: arrays.Array) -> None:
+        self.lazy, self.items = lazy, views.known_items(lazy.view_)
+        self.shape, self.dtype, self.ndim, self.size = lazy.shape, lazy.dtype, lazy.ndim, lazy.size
+        self.tolist, self.item = self.items.tolist, self.items.item
+
+    def __repr__(self) -> str:
+        return str(self.tolist())
+
+    def __jax_array__(self) -> Any:
+        parts = [jnp.asarray(computed(item)).astype(self.dtype) for item in self.items.flat]
+        return jnp.stack(parts).reshape(self.shape)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.asarray(self.lazy, dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
+        return _applied(getattr(ufunc, method), getattr(jnp, ufunc.__name__), *given, **options)
+
+    def __array_function__(self, called: Any, types: Any, given: Any, options: Any) -> Any:
+        return _applied(called, getattr(jnp, called.__name__), *given, **options)
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __index__(self) -> int:
+        return operator.index(self.item())
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
+
+    __add__, __radd__ = _operator(operator.add)
+    __sub__, __rsub__ = _operator(operator.sub)
+    __mul__, __rmul__ = _operator(operator.mul)
+    __truediv__, __rtruediv__ = _operator(operator.truediv)
+    __floordiv__, __rfloordiv__ = _operator(operator.floordiv)
+    __mod__, __rmod__ = _operator(operator.mod)
+    __lt__, __gt__ = _operator(operator.lt)
+    __le__, __ge__ = _operator(operator.le)
+    __eq__, __ne__ = _operator(operator.eq)[0], _operator(operator.ne)[0]
+    __neg__, __getitem__ = _operator(operator.neg)[0], _operator(operator.getitem)[0]
+    astype, reshape, ravel = map(_method, ("astype", "reshape", "ravel"))
+    sum, prod, max, min, all, any = map(_method, ("sum", "prod", "max", "min", "all", "any"))
