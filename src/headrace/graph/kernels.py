@@ -59,6 +59,10 @@ class Namespace:
         """Whether `array.tolist()` works."""
         return isinstance(array, np.ndarray)
 
+    def for_sizes(self, *sizes: Any) -> Namespace:
+        """For a table that follows from these sizes: NumPy, unless XLA has one as a symbol."""
+        return NUMPY
+
     def counts_up(self, indices: Array) -> bool:
         """Whether they are known to be 0, 1, 2 and so on."""
         is_known = isinstance(indices, np.ndarray)

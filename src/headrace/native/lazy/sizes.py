@@ -40,9 +40,16 @@ class Symbols:
         self.names.append(f"s{len(self.names)}")
         return self.of({(self.names[-1],): 1}, example)
 
-    @property
-    def texts(self) -> list[str]:
-        return list(self._sizes)
+    def compared(self, size: Size, relation: str, other: Any, result: bool) -> bool:
+        """Notes what a comparison has found, and gives its result."""
+        self.conditions[f"{size}{relation}{other}"] = None
+        return result
+
+    def number(self, size: Size) -> int:
+        raise NotANumber("a size that varies is needed as a number")
+
+    def shown(self, size: Size) -> str:
+        return size.text
 
     def traced(self, size: Size) -> Any:
         """As a value of JAX's, where that is what traces."""
@@ -160,9 +167,9 @@ def _comparison(compare: Callable[[int, int], bool], holds: str, fails: str) -> 
         if not isinstance(other, int | np.integer | Size):
             return NotImplemented
         result = bool(compare(size.example, example(other)))
-        if other is not size:
-            size.symbols.conditions[f"{size}{holds if result else fails}{other}"] = None
-        return result
+        if other is size:
+            return result
+        return size.symbols.compared(size, holds if result else fails, other, result)
 
     return apply
 
@@ -174,7 +181,7 @@ class Size:
         self.symbols, self.terms, self.text, self.example = symbols, terms, text, example
 
     def __repr__(self) -> str:
-        return self.text
+        return self.symbols.shown(self)
 
     __add__, __radd__ = _arithmetic(_add)
     __sub__, __rsub__ = _arithmetic(_subtract)
@@ -205,7 +212,7 @@ class Size:
     min = rmin = functools.partialmethod(lambda *sizes: min(sizes))
 
     def __index__(self) -> int:
-        raise NotANumber("a size that varies is needed as a number")
+        return self.symbols.number(self)
 
 
 def sliced(size: Any, part: slice) -> tuple[Any, Any, int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,7 @@ def _patches(
         for axis, place in enumerate(places)
     ]
     windows = x[(slice(None), *index)]
-    return windows.reshape((*windows.shape[: rank + 1], int(np.prod(windows.shape[rank + 1 :]))))
+    return windows.reshape((*windows.shape[: rank + 1], prod(windows.shape[rank + 1 :])))
 
 
 @ExtractImagePatches.gradient

@@ -51,7 +51,7 @@ def _dense_shape(indices: Fact, shape: Fact, values: Fact, default: Fact) -> Dim
 
 
 def _check_order(xp: Namespace, index: tuple[Array, ...], shape: list[int]) -> None:
-    flat = xp.zeros(len(index[0]), np.int64)
+    flat = xp.zeros(index[0].shape, np.int64)
     for places, size in zip(index, shape, strict=True):
         flat = flat * size + places
     steps = xp.diff(flat)

@@ -264,7 +264,7 @@ def _embed_traced(
     sizes = shape.tolist()
     if not dy.size or 0 in sizes:
         return xp.zeros(sizes, dy.dtype)
-    host = np if xp.is_known(begin) else xp
+    is_known = xp.is_known(begin)
     lengths = iter(dy.shape)
     block: list[int] = []
     starts, gaps, backward = [], [], []
@@ -275,18 +275,21 @@ def _embed_traced(
         size = sizes[len(block)]
         stride = 1 if step.entry is None or step.kind == "index" else int(strides[step.entry])
         first = 0 if stride > 0 else size - 1
-        if step.has_begin or step.kind == "index":
+        if (step.has_begin or step.kind == "index") and is_known:
+            given = begin.tolist()[step.entry]
+            first = max(given + size, 0) if given < 0 else min(given, size - 1)
+        elif step.has_begin or step.kind == "index":
             given = begin[step.entry]
-            first = host.clip(host.where(given < 0, given + size, given), 0, size - 1)
+            first = xp.clip(xp.where(given < 0, given + size, given), 0, size - 1)
         if stride < 0:
             backward.append(len(block))
         starts.append(first + min(stride, 0) * (length - 1))
         gaps.append(abs(stride) - 1)
         block.append(length)
     dy, zero = xp.flip(dy.reshape(block), backward), xp.zeros((), dy.dtype)
-    if host is np:
-        after = np.subtract(sizes, starts) - np.multiply(np.subtract(block, 1), np.add(gaps, 1)) - 1
-        edges = [tuple(map(int, edge)) for edge in zip(starts, after, gaps, strict=True)]
+    if is_known:
+        axes = zip(sizes, starts, block, gaps, strict=True)
+        edges = [(low, size - low - (n - 1) * (gap + 1) - 1, gap) for size, low, n, gap in axes]
         return xp.lax.pad(dy, zero, edges)
     spread = xp.lax.pad(dy, zero, [(0, 0, gap) for gap in gaps])
     corner = [xp.asarray(start, begin.dtype) for start in starts]

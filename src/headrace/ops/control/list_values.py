@@ -257,11 +257,11 @@ class TracedList:
     def indices(self, xp: Namespace) -> np.ndarray:
         if self.count is not None:
             raise xp.untraceable("takes the whole of a list whose size varies")
-        return _maker(xp, self.size).arange(self.size)
+        return xp.for_sizes(self.size).arange(self.size)
 
     @classmethod
     def empty(cls, xp: Namespace, size: int) -> TracedList:
-        return cls(size, _maker(xp, size).zeros(size, bool))
+        return cls(size, xp.for_sizes(size).zeros(size, bool))
 
     def _is_all(self, xp: Namespace, indices: Array) -> bool:
         return self.count is None and xp.counts_up(indices) and indices.size == self.size
@@ -281,7 +281,7 @@ class TracedList:
 
     def written(self, xp: Namespace, indices: Array, rows: Array) -> TracedList:
         if self.rows is None and self._is_all(xp, indices):
-            return TracedList(self.size, _maker(xp, self.size).ones(self.size, bool), rows)
+            return TracedList(self.size, xp.for_sizes(self.size).ones(self.size, bool), rows)
         self._check_inside(xp, indices, "write to")
         table = self._rows(xp, rows.shape[1:], rows.dtype)
         if indices.shape[0] == 1:
@@ -290,7 +290,7 @@ class TracedList:
             table = _with_row(xp, table, indices[0], rows[0])
             return dataclasses.replace(self, mask=mask, rows=table)
         counts = xp.scatter(self.mask.astype(np.int32), indices, 1, "add")
-        _check_none(xp, counts > 1, _maker(xp, self.size).arange(self.size), _rewritten)
+        _check_none(xp, counts > 1, xp.for_sizes(self.size).arange(self.size), _rewritten)
         return dataclasses.replace(self, mask=counts > 0, rows=xp.scatter(table, indices, rows))
 
     def added(self, xp: Namespace, indices: Array, rows: Array) -> TracedList:
@@ -347,11 +347,6 @@ class TracedList:
         for positions, rows in self.terms:
             result = result._with_rows(positions, rows)
         return result
-
-
-def _maker(xp: Namespace, size: Any) -> Any:
-    """NumPy, whose arrays stay known, unless the size is a symbol."""
-    return np if isinstance(size, int) or xp.is_lazy else xp
 
 
 def _check_none(xp: Namespace, faulty: Array, indices: Array, describe: Any, *more: Array) -> None:

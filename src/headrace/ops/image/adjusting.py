@@ -108,7 +108,7 @@ def _standardized(xp: Namespace, images: Array) -> Array:
     axes, count = tuple(_IMAGE_AXES), xp.known(prod(images.shape[-3:]), int).astype(np.float32)
     deviations = images - xp.sum(images, axes, keepdims=True) / count
     spread = xp.sqrt(xp.sum(deviations * deviations, axes, keepdims=True) / count)
-    return deviations / xp.maximum(spread, 1 / np.sqrt(count))
+    return deviations / xp.maximum(spread, 1 / xp.sqrt(count))
 
 
 _standardized.on("numpy")(lambda xp, images: pixels.standardized(images))

@@ -43,7 +43,8 @@ def _along(xp: Namespace, images: Array, axis: int, taps: Taps, sampler: Sampler
 @lowerable
 def _resized(xp: Namespace, images: Array, size: Any, sampler: Sampler, alignment: Any) -> Array:
     for axis in 2, 1:
-        taps = sampler(sampling.NUMPY, images.shape[axis], size[axis - 1], *alignment)
+        sizes = images.shape[axis], size[axis - 1]
+        taps = sampler(xp.for_sizes(*sizes), *sizes, *alignment)
         images = _along(xp, images, axis, taps, sampler)
     return images
 
@@ -104,8 +105,8 @@ def _spread(xp: Namespace, grad: Array, size: Any, sampler: Sampler, op: Operati
     grad = widened(grad)
     for axis in 1, 2:
         before = size[axis - 1]
-        taps = sampler(sampling.NUMPY, before, grad.shape[axis], *_alignment(xp, op))
-        matrix = taps.matrix(before)
+        table = xp.for_sizes(before, grad.shape[axis])
+        matrix = sampler(table, before, grad.shape[axis], *_alignment(xp, op)).matrix(table, before)
         grad = xp.moveaxis(xp.tensordot(grad, matrix.astype(grad.dtype), (axis, 0)), -1, axis)
     return grad
 

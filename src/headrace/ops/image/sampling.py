@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headrace.graph import Array, Namespace
+from headrace.graph.kernels import NUMPY
 from headrace.native import resampling
 from headrace.native.resampling import Blends
 
@@ -25,16 +26,15 @@ class Taps(NamedTuple):
     places: Array
     weights: Array
 
-    def matrix(self, before: int) -> np.ndarray:
-        matrix = np.zeros((len(self.places), before), np.float32)
-        np.add.at(matrix, (np.arange(len(matrix))[:, None], self.places), self.weights)
-        return matrix
+    def matrix(self, xp: Namespace, before: int) -> Array:
+        after = self.places.shape[0]
+        index = xp.broadcast_arrays(xp.arange(after)[:, None], self.places)
+        return xp.scatter(xp.zeros((after, before), np.float32), (*index,), self.weights, "add")
 
 
 #: Given `xp`, the sizes before and after, `align_corners` and `half_pixel_centers`. NumPy will do
 #: for `xp` unless a size is a symbol.
 Sampler = Callable[[Namespace, int, int, bool, bool], Taps]
-NUMPY = Namespace()
 
 
 def _blends(
@@ -79,34 +79,34 @@ def _positions(
     return (xp.arange(after, dtype=np.float32) + half) * _scale(xp, before, after, align_corners)
 
 
-def _inside(places: Array, before: int) -> Array:
-    return np.clip(places, 0, before - 1).astype(np.int32)
+def _inside(xp: Namespace, places: Array, before: int) -> Array:
+    return xp.clip(places, 0, before - 1).astype(np.int32)
 
 
 def nearest(xp: Namespace, before: int, after: int, align_corners: bool, centered: bool) -> Taps:
     positions = _positions(xp, before, after, align_corners, centered)
-    places = np.floor(positions.astype(np.float64) + (0.5 if align_corners else 0))
-    return Taps(_inside(places[:, None], before), xp.ones((after, 1), np.float32))
+    places = xp.floor(positions.astype(np.float64) + (0.5 if align_corners else 0))
+    return Taps(_inside(xp, places[:, None], before), xp.ones((after, 1), np.float32))
 
 
 def linear(xp: Namespace, before: int, after: int, align_corners: bool, centered: bool) -> Taps:
     positions = _positions(xp, before, after, align_corners, centered) - 0.5 * centered
-    fraction = positions - np.floor(positions)
-    places = np.stack([np.floor(positions), np.ceil(positions)], 1)
-    return Taps(_inside(places, before), np.stack([1 - fraction, fraction], 1))
+    fraction = positions - xp.floor(positions)
+    places = xp.stack([xp.floor(positions), xp.ceil(positions)], 1)
+    return Taps(_inside(xp, places, before), xp.stack([1 - fraction, fraction], 1))
 
 
 def cubic(xp: Namespace, before: int, after: int, align_corners: bool, centered: bool) -> Taps:
     positions = _positions(xp, before, after, align_corners, centered)[:, None] - 0.5 * centered
     offsets = np.arange(-1, 3)
-    places = np.floor(positions) + offsets
-    x = np.abs(np.rint((positions - np.floor(positions)) * _CUBIC_STEPS) / _CUBIC_STEPS - offsets)
+    places = xp.floor(positions) + offsets
+    x = xp.abs(xp.rint((positions - xp.floor(positions)) * _CUBIC_STEPS) / _CUBIC_STEPS - offsets)
     a = -0.5 if centered else -0.75
-    weights = np.where(x <= 1, ((a + 2) * x - (a + 3)) * x * x + 1, (((x - 5) * x + 8) * x - 4) * a)
+    weights = xp.where(x <= 1, ((a + 2) * x - (a + 3)) * x * x + 1, (((x - 5) * x + 8) * x - 4) * a)
     if centered:
-        weights = weights * (places == _inside(places, before))
+        weights = weights * (places == _inside(xp, places, before))
         weights /= weights.sum(axis=1, keepdims=True)
-    return Taps(_inside(places, before), weights.astype(np.float32))
+    return Taps(_inside(xp, places, before), weights.astype(np.float32))
 
 
 def area(xp: Namespace, before: int, after: int, align_corners: bool, centered: bool) -> Taps:
@@ -117,4 +117,4 @@ def area(xp: Namespace, before: int, after: int, align_corners: bool, centered: 
     starts, ends = edges[:-1], edges[1:]
     places = np.floor(starts) + np.arange((np.ceil(ends) - np.floor(starts)).max())
     covered = np.maximum(np.minimum(places + 1, ends) - np.maximum(places, starts), 0)
-    return Taps(_inside(places, before), (covered / scale).astype(np.float32))
+    return Taps(_inside(xp, places, before), (covered / scale).astype(np.float32))

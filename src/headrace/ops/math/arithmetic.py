@@ -99,7 +99,7 @@ def _power(xp: Namespace, x: Array, y: Array) -> Array:
         return np.power(x, y)
     # JAX's own looks at six bits of the exponent.
     bits = int(y.max(initial=0)).bit_length() if isinstance(y, np.ndarray) else 8 * y.itemsize
-    result = xp.ones(np.broadcast_shapes(x.shape, y.shape), x.dtype)
+    result = xp.ones(xp.broadcast_shapes(x.shape, y.shape), x.dtype)
     for bit in range(bits):
         result, x = xp.where((y >> bit) & 1, result * x, result), x * x
     return result

@@ -5,8 +5,6 @@ from __future__ import annotations
 from math import prod
 from typing import Any
 
-import numpy as np
-
 from headrace.base import dtypes
 from headrace.graph import (
     Array,
@@ -70,7 +68,7 @@ def _is_worth_calling(a: Array, b: Array, transpose_b: bool) -> bool:
 
 
 def _multiplications(a: Array, b: Array, transpose_b: bool) -> int:
-    batch = prod(np.broadcast_shapes(a.shape[:-2], b.shape[:-2]))
+    batch = prod(dims.broadcast(a.shape[:-2], b.shape[:-2]) or ())
     return batch * prod(a.shape[-2:]) * b.shape[-2 if transpose_b else -1]
 
 

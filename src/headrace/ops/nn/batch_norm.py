@@ -98,7 +98,7 @@ def _forward(
     centred = _centred(xp, x, mean.reshape(shape))
     y = centred * (scale / xp.sqrt(variance + epsilon)).reshape(shape) + offset.reshape(shape)
     unbiased = (
-        variance * (count / np.maximum(count - 1, np.float32(1))) if is_training else variance
+        variance * (count / xp.maximum(count - 1, np.float32(1))) if is_training else variance
     )
     return [y, mean, unbiased, mean, variance]
 

@@ -18,12 +18,18 @@ def _convolve(xp: Namespace, x: Array, filters: Array, strides: object, **option
 
 
 def forward(xp: Namespace, x: Array, filters: Array, window: Window) -> Array:
+    pads = list(window.pads)
+    for axis, left in enumerate(_leftovers(window), 1):
+        if xp.for_sizes(*pads[axis], left) is xp:  # XLA's padding and its gradient's must be fixed
+            (low, high), widths = pads[axis], [(0, 0, 0)] * x.ndim
+            widths[axis], pads[axis] = (low, high - left, 0), (0, 0)
+            x = xp.lax.pad(x, x.dtype.type(0), widths)
     return _convolve(
         xp,
         x,
         filters,
         window.strides[1:-1],
-        padding=window.pads[1:-1],
+        padding=pads[1:-1],
         rhs_dilation=window.dilations[1:-1],
         feature_group_count=x.shape[-1] // filters.shape[-2],
     )

@@ -59,7 +59,7 @@ def batch_size(logits: Fact, lengths: Fact) -> int | None:
 
 
 def check_lengths(xp: Namespace, lengths: Array, frames: int) -> None:
-    if len(lengths):
+    if lengths.size:
         is_bad = (lengths > frames) | (lengths < 0)
         first = xp.argmax(is_bad)
 
@@ -92,7 +92,7 @@ class _States(NamedTuple):
 def _shifted(xp: Namespace, x: Array, by: int, fill: Any) -> Array:
     """`x`, moved `by` places towards its end, or towards its start if that is negative."""
     padding = xp.full(abs(by), fill, x.dtype)
-    return xp.concatenate([padding, x])[: len(x)] if by > 0 else xp.concatenate([x, padding])[-by:]
+    return xp.concatenate([padding, x])[: x.size] if by > 0 else xp.concatenate([x, padding])[-by:]
 
 
 def _states(
@@ -114,12 +114,12 @@ def _states(
     )
     if collapse:
         is_kept &= ~(follows & (previous == labels))
-    counts, size = combine_rows(xp, is_kept.astype(np.int64), rows, batch), 2 * len(labels) + batch
-    starts = 2 * (xp.cumsum(counts) - counts) + np.arange(batch)
-    example = xp.searchsorted(starts, np.arange(size), side="right") - 1
+    counts, size = combine_rows(xp, is_kept.astype(np.int64), rows, batch), 2 * labels.size + batch
+    starts = 2 * (xp.cumsum(counts) - counts) + xp.arange(batch)
+    example = xp.cumsum(xp.scatter(xp.zeros(size, np.int64), starts, 1, "add")) - 1
     positions = xp.where(is_kept, 2 * xp.cumsum(is_kept) - 1 + rows, size)
-    symbol = xp.scatter(np.full(size, blank, np.int32), positions, labels)
-    return _States(example, symbol, np.arange(size) - starts[example], counts)
+    symbol = xp.scatter(xp.full(size, blank, np.int32), positions, labels)
+    return _States(example, symbol, xp.arange(size) - starts[example], counts)
 
 
 def _log_sum(xp: Namespace, a: Array, b: Array, c: Array) -> Array:
@@ -165,7 +165,7 @@ def _log_occupancy(
         return _log_sum(xp, now + stay, *moves), after
 
     final_frame, ending = lengths[states.example] - 1, cost(place >= last - 1)
-    never, frames = xp.full(len(place), -np.inf, emitted.dtype), np.arange(len(emitted))
+    never, frames = xp.full(place.size, -np.inf, emitted.dtype), xp.arange(emitted.shape[0])
     arriving = _scan(xp, forward, cost(place < 2), emitted)
     return arriving + _scan(xp, backward, never, emitted[::-1], frames[::-1])[::-1]
 
@@ -205,7 +205,7 @@ def _loss(
     expected = combine_rows(xp, occupancy.T, slots, batch * classes).T.reshape(logits.shape)
 
     counts = ~is_too_long & (lengths > 0)
-    is_live = (counts & (np.arange(frames)[:, None] < lengths))[..., None]
+    is_live = (counts & (xp.arange(frames)[:, None] < lengths))[..., None]
     gradient = xp.where(is_live, xp.exp(logs) - expected, 0)
     return xp.where(counts, -likelihood, 0), gradient
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 
 from headrace.graph import Array, Namespace, lowerable
 from headrace.native import pooling
+from headrace.native.lazy.sizes import same
 from headrace.ops.common import widened
 from headrace.ops.natively import natively
 from headrace.ops.nn.windows import Window, lowest
@@ -46,21 +46,25 @@ def sum_pool(xp: Namespace, x: Array, window: Window) -> Array:
     return _reduce(xp, widened(x), window, "add")
 
 
-def _counts(window: Window, dtype: np.dtype) -> Array:
+def _counts(xp: Namespace, window: Window, dtype: np.dtype) -> Array:
     """How many elements of the input each window covers, in a shape that broadcasts."""
-    along = []
-    for n, k, stride, (low, high), places in zip(
-        window.shape, window.size, window.strides, window.pads, window.out, strict=True
-    ):
-        starts = np.arange(places if low or high else 1) * stride - low
-        along.append(np.minimum(starts + k, n) - np.maximum(starts, 0))
-    return functools.reduce(np.multiply, np.ix_(*along)).astype(dtype)
+    counts = np.ones((1,) * len(window.shape), dtype)
+    axes = zip(window.shape, window.size, window.strides, window.pads, window.out, strict=True)
+    for axis, (n, k, stride, (low, high), places) in enumerate(axes):
+        if same(low, 0) and same(high, 0):
+            along = np.full(1, k)
+        else:
+            table = xp.for_sizes(n)
+            starts = table.arange(places) * stride - low
+            along = table.minimum(starts + k, n) - table.maximum(starts, 0)
+        counts = counts * along.astype(dtype).reshape(-1, *[1] * (counts.ndim - 1 - axis))
+    return counts
 
 
 @lowerable
 def avg_pool(xp: Namespace, x: Array, window: Window) -> Array:
     sums = sum_pool(xp, x, window)
-    return sums / _counts(window, sums.dtype)
+    return sums / _counts(xp, window, sums.dtype)
 
 
 def _pull_back(xp: Namespace, pool: Callable[[Array], Array], x: Array, grad: Array) -> Array:
@@ -72,7 +76,7 @@ def avg_pool_gradient(xp: Namespace, grad: Array, window: Window) -> Array:
     grad = widened(grad)
     if not grad.size:
         return xp.zeros(window.shape, grad.dtype)
-    share = grad / _counts(window, grad.dtype)
+    share = grad / _counts(xp, window, grad.dtype)
     if window.tiles:
         return window.join(xp, xp.expand_dims(share, window.tap_axes))
     return _spread(xp, share, window)
@@ -159,7 +163,7 @@ def argmax(xp: Namespace, x: Array, window: Window) -> Array:
     for axis, (n, stride, (low, _)) in enumerate(
         zip(window.shape, window.strides, window.pads, strict=True)
     ):
-        starts = np.arange(window.out[axis]) * stride - low
+        starts = xp.for_sizes(n).arange(window.out[axis]) * stride - low
         along = starts.reshape(-1, *[1] * (x.ndim - 1 - axis))
         if window.size[axis] > 1:
             within = tap // math.prod(window.size[axis + 1 :]) % window.size[axis]

@@ -114,7 +114,7 @@ def categorical(stream: Stream, logits: Array, samples: int) -> Array:
     """Classes for each row of logits. One that is not finite is never drawn."""
     xp, (rows, classes) = stream.xp, logits.shape
     if not rows or not samples:
-        return np.zeros((rows, samples), np.int64)
+        return xp.zeros((rows, samples), np.int64)
     totals = _running_totals(xp, logits)
     targets = uniform(stream, rows * samples, np.float64).reshape(rows, samples) * totals[:, -1:]
     if classes <= 4 or (xp.traced and samples <= 4):

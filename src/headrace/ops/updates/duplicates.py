@@ -50,7 +50,7 @@ def _first_occurrences(xp: Namespace, x: Array) -> Array:
         return xp.min(xp.where(x[:, None] == x, positions, count), axis=1, initial=count)
     # XLA sorts one array far faster than two, so the position travels in the key's low bits.
     # Clipping confuses only indices that are out of range for any table.
-    bits = count.bit_length()
+    bits = count.bit_length() if type(count) is int else 31
     keys = xp.sort(xp.clip(x.astype(np.int64), -1, 1 << (62 - bits)) << bits | positions)
     values, order = keys >> bits, (keys & ((1 << bits) - 1)).astype(np.int32)
     run_starts = xp.lax.cummax(xp.where(values != xp.roll(values, 1), positions, 0))

@@ -72,7 +72,7 @@ def passes(limit: Limit, start: Any, bound: Any) -> int | None:
     if not all(_is_known(value) and not value.shape for value in (start, bound)):
         return None
     distance = (bound.item() - start.item()) * (1 if limit.step > 0 else -1)
-    return max(0, -(-(distance + limit.comparison.endswith("Equal")) // abs(limit.step)))
+    return max(0, -(-(distance + int(limit.comparison.endswith("Equal"))) // abs(limit.step)))
 
 
 def _is_known(value: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from headrace.base import dtypes, errors
+from headrace.base import arithmetic, dtypes, errors
 from headrace.graph import Op, dims, registry
 from headrace.graph.evaluation import FAILURES, SMALL, Evaluator, Known, infer_shapes
 from headrace.runtime.planning import trip_counts
@@ -35,7 +35,7 @@ def seconds(stage: Stage, arguments: Sequence[Any]) -> float:
         if argument is not None and value.dtype is not dtypes.variant:
             is_few = type(argument) is np.ndarray and argument.size <= SMALL
             scales.facts[value] = Known(argument.shape, value.dtype, argument if is_few else None)
-    return scales.weigh(stage.nodes)
+    return arithmetic.quietly(scales.weigh)(stage.nodes)
 
 
 def cells_read(stage: Stage) -> list[Cell]:

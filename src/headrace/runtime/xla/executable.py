@@ -282,11 +282,14 @@ class Executable:
         return timing.sampled(self._program, call, seconds)
 
     def _failure(self, report: np.ndarray, arguments: list[Any]) -> errors.OpError:
+        self._trace_checks()
+        assert self._checks is not None
+        return self._checks[report[0] - 1].error(report[1:])
+
+    def _trace_checks(self) -> None:
         if self._checks is None:  # they hold ops and functions, and so are not stored
             with options.tensorflow_semantics(self._platform):
                 self._traced()
-        assert self._checks is not None
-        return self._checks[report[0] - 1].error(report[1:])
 
     def _sheltered(self, arguments: list[Any], run: Run, thread: int) -> list[Any]:
         watch = stopping.Watch(run)

@@ -125,7 +125,8 @@ class Tracer:
             elements = 0
             if not op.definition.reads and not op.definition.writes:
                 elements = max((self._count(shape) for shape in shapes), default=0)
-            given = [o if p in static else xp.computed(o) for p, o in enumerate(operands)]
+            kept = [p in static or t.dtype is dtypes.variant for p, t in enumerate(op.inputs)]
+            given = [o if keep else xp.computed(o) for o, keep in zip(operands, kept, strict=True)]
             results = evaluator.call(given)
             if self.watch is not None:
                 self.seconds += self._estimate(node, operands, elements)

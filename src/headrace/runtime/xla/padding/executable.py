@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import functools
 import itertools
-import re
+import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -42,8 +42,6 @@ class _Formulas(NamedTuple):
     shapes: str
     #: By their places, the outputs that follow from sizes alone, and their types.
     known: dict[int, tuple[str, np.dtype]]
-    #: Those that may turn up in the message of a failed check.
-    texts: list[str]
 
 
 class _Binding(NamedTuple):
@@ -63,7 +61,8 @@ class PaddedExecutable(DeviceExecutable):
         samples: Sequence[Sample],
         is_tight: bool,
     ) -> None:
-        self.sizing = sizing = Sizing(samples, JaxSymbols(), is_tight)
+        self._symbols, self._describing = JaxSymbols(), threading.Lock()
+        self.sizing = sizing = Sizing(samples, self._symbols, is_tight)
         self._context = contextvars.copy_context()
         self._context.run(nodes.trace.set, nodes.Trace(sizing.symbols))
         self._symbolic = self._context.run(_like, stage, arguments, sizing.parts(sizing.pattern))
@@ -85,6 +84,12 @@ class PaddedExecutable(DeviceExecutable):
 
     def _tracer(self, zero: Any) -> PaddedTracer:
         return PaddedTracer(self._stage.constants, self._platform, zero, self.sizing)
+
+    def _compile(self) -> Any:
+        try:
+            return super()._compile()
+        except errors.InternalError as error:
+            raise self._obstacle(error.message, None) from None
 
     def _traced(self) -> Any:
         try:
@@ -123,7 +128,7 @@ class PaddedExecutable(DeviceExecutable):
             for place, leaf in enumerate(leaves)
             if is_symbolic(leaf)
         }
-        formulas = _Formulas([*symbols.conditions], str(shapes), known, symbols.texts)
+        formulas = _Formulas([*symbols.conditions], str(shapes), known)
         plain = [None if place in known else leaf for place, leaf in enumerate(leaves)]
         self._outline = self._outline._replace(known=plain, sizes=formulas)
         self.sizing.require(formulas.conditions)
@@ -157,13 +162,11 @@ class PaddedExecutable(DeviceExecutable):
         return known.copy(), shapes
 
     def _failure(self, report: np.ndarray, arguments: list[Any]) -> errors.OpError:
-        """A message that was written for symbols gets their values."""
-        error, free = super()._failure(report, arguments), self._free(arguments)
-        message = error.message
-        for text in sorted(self._outline.sizes.texts, key=len, reverse=True):
-            if re.search(pattern := rf"(?<!\w){re.escape(text)}(?!\w)", message):
-                message = re.sub(pattern, str(self.sizing.function(text)(*free)), message)
-        return type(error).of(message).attach(error.op)
+        free = self._free(arguments)
+        with self._describing:
+            self._trace_checks()
+            self._symbols.become(lambda text: self.sizing.function(text)(*free))
+            return self._context.copy().run(super()._failure, report, arguments)
 
 
 def _like(stage: Stage, arguments: list[Any], parts: list[tuple[Any, ...]]) -> list[Any]:

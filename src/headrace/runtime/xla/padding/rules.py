@@ -12,7 +12,7 @@ from jax import lax
 from headrace.graph.kernels import Array
 from headrace.native.lazy.sizes import Size
 from headrace.runtime.xla import fences
-from headrace.runtime.xla.padding.rewriting import Padded, Step, arrays_of, fitted, rule
+from headrace.runtime.xla.padding.rewriting import Padded, Step, arrays_of, fitted, resized, rule
 
 _ELEMENTWISE = {
     *fences.ROUNDING, *fences.SUMS, "abs", "and", "ceil", "clamp", "clz", "complex", "conj",
@@ -103,34 +103,9 @@ def _span(size: int, dilation: int) -> int:
     return max((size - 1) * dilation + 1, 0)
 
 
-class _Axis:
-    """One axis of a sliding window. `low` is the padding before it, which may be a symbol."""
-
-    def __init__(
-        self, step: Step, count: Any, span: int, stride: int, dilation: int, low: Any
-    ) -> None:
-        self._step, self._count, self._span = step, step.room(count), span
-        self._stride, self._dilation, self._low = stride, dilation, low
-        #: Whether the results are moved, since the input has gaps that it cannot be moved across.
-        self._moves_results = type(low) is Size and dilation > 1
-        if self._moves_results and stride > 1:
-            raise step.refusal()
-
-    def before(self, array: Array, axis: int, size: Any, fill: Any) -> tuple[Array, Any]:
-        """The input, whose padding holds `fill`, and the widths with which to slide over it."""
-        needed = _span(self._count, self._stride) + self._span - 1
-        if self._moves_results:
-            return array, (self._span - 1, self._span - 1)
-        if type(self._low) is Size:
-            return self._step.shifted(array, axis, size, self._low, needed, fill), (0, 0)
-        high = needed - self._low - _span(array.shape[axis], self._dilation)
-        return array, (self._low, high)
-
-    def after(self, results: Array, axis: int, fill: Any) -> Array:
-        if not self._moves_results:
-            return results
-        by = self._low - (self._span - 1)
-        return self._step.shifted(results, axis, results.shape[axis], by, self._count, fill)
+def _after(step: Step, count: Any, span: int, stride: int, covered: int) -> int:
+    """The padding after `covered` elements with which a window takes the room for `count` places."""
+    return _span(step.room(count), stride) + span - 1 - covered
 
 
 @rule("conv_general_dilated")
@@ -143,57 +118,41 @@ def _convolution(step: Step, x: Padded, filters: Padded, **options: Any) -> Arra
     if groups != (1, 1) and step.is_padded(filters.shape[options["dimension_numbers"][1][0]]):
         raise step.refusal()
     array, kernel = step.masked(x, of_x), step.masked(filters, of_filters)
-    axes, padding = [], []
+    padding = []
     for index, (axis, across) in enumerate(zip(of_x[1:], of_filters[1:], strict=True)):
         span = _span(kernel.shape[across], options["rhs_dilation"][index])
-        steps = options["window_strides"][index], options["lhs_dilation"][index]
-        count = step.shape[of_result[index]]
-        axes.append(_Axis(step, count, span, *steps, options["padding"][index][0]))
-        array, widths = axes[-1].before(array, axis, x.shape[axis], 0)
-        padding.append(widths)
-    results = step.bind(array, kernel, padding=tuple(padding))
-    for each, axis in zip(axes, of_result, strict=True):
-        results = each.after(results, axis, 0)
-    return results
+        low, stride = options["padding"][index][0], options["window_strides"][index]
+        covered = low + _span(array.shape[axis], options["lhs_dilation"][index])
+        padding.append((low, _after(step, step.shape[of_result[index]], span, stride, covered)))
+    return step.bind(array, kernel, padding=tuple(padding))
 
 
-def _framed(
-    step: Step, x: Padded, counts: Sequence[Any], fill: Any, options: Any
-) -> tuple[Array, Any, list[_Axis]]:
-    """A pooling's input, its padding, and its axes. `counts` is the shape of its result."""
-    window, ones = options["window_dimensions"], (1,) * len(x.shape)
-    if Size in map(type, [*window, *options["window_strides"]]):
+def _framed(step: Step, x: Padded, counts: Any, fill: Any, options: Any) -> tuple[Array, Any]:
+    """A pooling's input and its padding. `counts` is the shape of its result."""
+    window, strides = options["window_dimensions"], options["window_strides"]
+    gaps = *options.get("window_dilation", ()), *options.get("base_dilation", ())
+    if Size in map(type, [*window, *strides]) or any(gap != 1 for gap in gaps):
         raise step.refusal()
-    spans = map(_span, window, options.get("window_dilation", ones))
-    steps = options["window_strides"], options.get("base_dilation", ones)
-    lows = (low for low, _ in options["padding"])
-    axes = [_Axis(step, *each) for each in zip(counts, spans, *steps, lows, strict=True)]
     array, padding = step.masked(x, range(len(x.shape)), fill), []
-    for axis, each in enumerate(axes):
-        array, widths = each.before(array, axis, x.shape[axis], fill)
-        padding.append(widths)
-    # Unlike a convolution, a pooling takes no negative padding.
-    cuts = [(min(low, 0), min(high, 0), 0) for low, high in padding]
-    if any(cut != (0, 0, 0) and gap > 1 for cut, gap in zip(cuts, steps[1], strict=True)):
-        return array, tuple((low, max(high, 0)) for low, high in padding), axes
-    array = lax.pad(array, jnp.asarray(fill, array.dtype), cuts)
-    return array, tuple((max(low, 0), max(high, 0)) for low, high in padding), axes
+    for axis, (low, _) in enumerate(options["padding"]):
+        needed = _after(step, counts[axis], window[axis], strides[axis], 0)
+        if type(low) is Size:
+            array, low = step.shifted(array, axis, x.shape[axis], low, needed, fill), 0
+        array = resized(array, axis, min(array.shape[axis], max(needed - low, 0)))
+        padding.append((low, max(needed - low - array.shape[axis], 0)))
+    return array, tuple(padding)
 
 
 @rule("reduce_window_sum", "reduce_window_max", "reduce_window_min")
 def _pooling(step: Step, x: Padded, **options: Any) -> Array:
-    fill = _neutral(step.name, x.array.dtype)
-    array, padding, axes = _framed(step, x, step.shape, fill, options)
-    results = step.bind(array, padding=padding)
-    for axis, each in enumerate(axes):
-        results = each.after(results, axis, fill)
-    return results
+    array, padding = _framed(step, x, step.shape, _neutral(step.name, x.array.dtype), options)
+    return step.bind(array, padding=padding)
 
 
 @rule("select_and_scatter_add")
 def _to_the_chosen(step: Step, source: Padded, x: Padded, **options: Any) -> Array:
     fill = -np.inf if options["select_prim"].name.startswith("g") else np.inf
-    array, padding, _ = _framed(step, x, source.shape, fill, options)
+    array, padding = _framed(step, x, source.shape, fill, options)
     results = step.bind(step.masked(source, range(len(x.shape))), array, padding=padding)
     for axis, (low, _) in enumerate(options["padding"]):
         if type(low) is Size:

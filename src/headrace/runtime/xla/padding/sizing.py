@@ -83,7 +83,9 @@ class Sizing:
         self._free = list(map(histories.index, varying))
         #: The most that each symbol may be.
         self.limits = {size.text: bucket(size.example, is_tight) for size in sizes.values()}
-        self.rooms = [self.limits.get(str(number), number) for number in self.pattern]
+        self.rooms = [
+            self.limits[number.text] if type(number) is Size else number for number in self.pattern
+        ]
         self.volume = sum(map(math.prod, self.parts(self.rooms)))
         self.require([])
 
@@ -108,7 +110,7 @@ class Sizing:
         if sample.form != self.sample.form:
             return False
         values = dict(zip(self.limits, self.free(sample.numbers), strict=True))
-        expected = tuple(values.get(str(number), number) for number in self.pattern)
+        expected = tuple(values[n.text] if type(n) is Size else n for n in self.pattern)
         return expected == sample.numbers and self._holds(*values.values())
 
     def filled(self, numbers: Sequence[int]) -> float:

@@ -7,7 +7,9 @@ JAX's arrays where they meet data, or where a result is not such a number.
 from __future__ import annotations
 
 import contextlib
+import functools
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,18 +18,71 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Primitive
 
-from headrace.native.lazy import arrays, sizes, views
+from headrace.native.lazy import arrays, nodes, sizes, views
 from headrace.native.lazy.sizes import Size
 from headrace.runtime.tape.tracer import settled
 
 #: The value of a size.
 _size_p = Primitive("size")
-_size_p.def_abstract_eval(lambda *, size: jax.core.ShapedArray((), np.int64, weak_type=True))
+_SIZE = jax.core.ShapedArray((), np.int64, weak_type=True)
+_size_p.def_abstract_eval(lambda *, size: _SIZE)
+
+
+@functools.cache
+def _introduce_sizes() -> None:
+    """Lets a size stand where a Python integer can, as JAX does for its own symbols.
+
+    JAX has no public way to. If it changes, a trace that needs this fails, and is not padded.
+    """
+    with contextlib.suppress(AttributeError, ImportError):
+        from jax._src import core, dtypes
+
+        core.pytype_aval_mappings[Size] = lambda size: _SIZE
+        dtypes.register_weak_scalar_type(Size)
+        dtypes.python_scalar_types.add(Size)
+        dtypes.python_scalar_types_to_dtypes[Size] = dtypes.python_scalar_types_to_dtypes[int]
+        dtypes.register_canonicalize_value_handler(Size, None)
 
 
 class JaxSymbols(sizes.Symbols):
+    def __init__(self) -> None:
+        super().__init__()
+        _introduce_sizes()
+        self._are_numbers = False
+
     def traced(self, size: Size) -> Any:
         return _size_p.bind(size=size)
+
+    def compared(self, size: Size, relation: str, other: Any, result: bool) -> bool:
+        """JAX's caches keep sizes, and compare them with whatever lies near in their tables.
+
+        So outside its own trace a size equals nothing else. Nor is it a condition that JAX has
+        found two sizes unequal, since JAX writes for symbols that may turn out equal.
+        """
+        if relation in ("==", "!="):
+            notes = nodes.trace.get(None)
+            if (
+                not notes
+                or notes.symbols is not self
+                or getattr(other, "symbols", self) is not self
+            ):
+                return result if relation == "!=" else not result
+            if relation == "!=" and sys._getframe(2).f_globals["__name__"].startswith("jax."):
+                return result
+        return result if self._are_numbers else super().compared(size, relation, other, result)
+
+    def become(self, value_of: Callable[[str], int]) -> None:
+        """After the trace: each size is now a number, for the message of a check that failed."""
+        self._are_numbers = True
+        for text, size in self._sizes.items():
+            size.example = value_of(text)
+
+    def number(self, size: Size) -> int:
+        is_fixed = self._are_numbers or f"{size.text}=={size.example}" in self.conditions
+        return size.example if is_fixed else super().number(size)
+
+    def shown(self, size: Size) -> str:
+        return str(size.example) if self._are_numbers else size.text
 
 
 def told(result: Any, dtype: Any) -> Any:

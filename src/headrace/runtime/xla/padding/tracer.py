@@ -14,6 +14,7 @@ import numpy as np
 from headrace.base import dtypes
 from headrace.graph import dims, registry
 from headrace.graph.evaluation import Evaluator, Known, infer_shapes
+from headrace.graph.kernels import NUMPY, Namespace
 from headrace.native.lazy import arrays, nodes, sizes, views
 from headrace.native.lazy.sizes import Size
 from headrace.ops.control.history import TracedHistory
@@ -60,6 +61,13 @@ class PaddedNamespace(TracingNamespace):
 
     def computed(self, value: Any) -> Any:
         return jax.tree.map(computed, value)
+
+    def for_sizes(self, *sizes: Any) -> Namespace:
+        return self if has_symbols(sizes) else NUMPY
+
+    def stack(self, parts: Sequence[Any], axis: int = 0) -> Any:
+        """JAX's own takes sizes for unequal unless they are written alike."""
+        return jnp.concatenate([jnp.expand_dims(part, axis) for part in parts], axis)
 
     def arange(self, *bounds: Any, **options: Any) -> Any:
         result = jnp.arange(*(b.item() if is_symbolic(b) else b for b in bounds), **options)

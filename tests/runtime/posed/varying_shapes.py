@@ -1,0 +1,119 @@
+"""Steps whose shapes change run padded on a GPU, in a few programs, and give NumPy's results."""
+
+import numpy as np
+import padding
+import pytest
+
+from headrace import tf
+
+MOST_PROGRAMS = 4
+LENGTHS = [21, 30, 17, 32, 26, 19, 23, 28]
+
+
+def image_model(random):
+    x = tf.placeholder(tf.float32, [None, None, None, 3])
+    first = tf.layers.conv2d(x, 4, 5, strides=2, padding="same", activation=tf.nn.tanh)
+    net = tf.layers.batch_normalization(tf.layers.max_pooling2d(first, 3, 2, "same"), training=True)
+    net = tf.layers.separable_conv2d(net, 4, 3, dilation_rate=2, padding="same")
+    net = tf.layers.average_pooling2d(net, 3, 1, "same")
+    net = tf.image.resize_bilinear(net, tf.shape(first)[1:3])
+    net = tf.layers.conv2d_transpose(tf.concat([first, net], 3), 2, 3, strides=2)
+    loss = tf.reduce_mean(tf.square(net[:, 1:-1, ::2] - 1)) + tf.reduce_max(net)
+    return loss, lambda n: {x: random.randn(2, n, 49 - n, 3)}
+
+
+def transformer(random):
+    ids = tf.placeholder(tf.int32, [None, None])
+    batch, length = tf.shape(ids)[0], tf.shape(ids)[1] - 1
+    x = tf.nn.embedding_lookup(tf.get_variable("words", [11, 8]), ids[:, :-1])
+    x = tf.nn.dropout(x + tf.get_variable("places", [40, 8])[:length], rate=0.2, seed=3)
+    q, k, v = (
+        tf.transpose(tf.reshape(part, [batch, length, 2, 4]), [0, 2, 1, 3])
+        for part in tf.split(tf.layers.dense(x, 24), 3, -1)
+    )
+    later = 1 - tf.linalg.band_part(tf.ones([length, length]), -1, 0)
+    mixed = tf.matmul(tf.nn.softmax(tf.matmul(q, k, transpose_b=True) - 1e9 * later), v)
+    x += tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), tf.shape(x))
+    logits = tf.layers.dense(tf.contrib.layers.layer_norm(x, begin_norm_axis=2), 11)
+    loss = tf.losses.sparse_softmax_cross_entropy(ids[:, 1:], logits)
+    return loss, lambda n: {ids: random.randint(0, 11, (3 + n % 2, n))}
+
+
+def _recurrent(x, lengths):
+    cells = tf.nn.rnn_cell.LSTMCell(6), tf.nn.rnn_cell.GRUCell(5)
+    outputs, _ = tf.nn.bidirectional_dynamic_rnn(*cells, x, lengths, dtype=tf.float32)
+    return tf.layers.dense(tf.concat(outputs, 2), 5)
+
+
+def speech_model(random):
+    x, lengths = tf.placeholder(tf.float32, [3, None, 4]), tf.placeholder(tf.int32, [3])
+    labels = tf.sparse_placeholder(tf.int32)
+    losses = tf.nn.ctc_loss(labels, _recurrent(x, lengths), lengths, time_major=False)
+
+    def feeds(n):
+        places = [(row, column) for row in range(3) for column in range(n // 8 + row)]
+        said = places, random.randint(0, 4, len(places)), (3, 9)
+        return {x: random.randn(3, n, 4), lengths: [n, n - 2, 12], labels: said}
+
+    return tf.reduce_mean(losses), feeds
+
+
+def tagger_with_python(random):
+    x, lengths = tf.placeholder(tf.float32, [3, None, 4]), tf.placeholder(tf.int32, [3])
+    logits = _recurrent(x, lengths)
+    targets = tf.stop_gradient(tf.py_func(np.tanh, [logits], tf.float32))
+    loss = tf.reduce_mean(tf.square(logits - 2 * tf.reshape(targets, tf.shape(logits)) + 1))
+    return loss, lambda n: {x: random.randn(3, n, 4), lengths: [n, n - 2, 12]}
+
+
+def masked_model(random):
+    x = tf.placeholder(tf.float32, [40, 4])
+    kept = tf.boolean_mask(tf.layers.dense(x, 3), x[:, 0] > 0)
+    best = tf.nn.top_k(kept[:, 0], 3).values
+    loss = tf.reduce_mean(tf.square(kept)) + tf.reduce_sum(best) + tf.cumsum(kept)[-1, 1]
+    return loss, lambda n: {x: np.c_[n - 0.5 - np.arange(40), random.randn(40, 3)] / 9}
+
+
+def graph_network(random):
+    x, edges = tf.placeholder(tf.float32, [None, 4]), tf.placeholder(tf.int32, [None, 2])
+    adjacency = tf.sparse_placeholder(tf.float32)
+    messages = tf.layers.dense(tf.gather(x, edges[:, 0]), 4, tf.nn.tanh)
+    nodes = tf.unsorted_segment_max(messages, edges[:, 1], tf.shape(x)[0])
+    nodes = tf.sparse_tensor_dense_matmul(adjacency, tf.maximum(nodes, -1.0))
+
+    def feeds(n):
+        pairs = random.randint(0, n, (2 * n + 1, 2))
+        weights = pairs, random.rand(len(pairs)), (n, n)
+        return {x: random.randn(n, 4), edges: pairs, adjacency: weights}
+
+    return tf.reduce_mean(tf.square(nodes - x)), feeds
+
+
+def losses_of(model, device):
+    with tf.Graph().as_default(), tf.device(device):
+        tf.set_random_seed(1)
+        loss, feeds = model(np.random.RandomState(0))
+        step = tf.train.MomentumOptimizer(0.02, 0.9).minimize(loss)
+        session = tf.Session()
+        session.run(tf.global_variables_initializer())
+        return [session.run([loss, step], feeds(length))[0] for length in LENGTHS]
+
+
+@pytest.mark.parametrize(
+    ("model", "segments"),
+    [
+        (image_model, 1),
+        (transformer, 1),
+        (speech_model, 1),
+        (tagger_with_python, 6),
+        (masked_model, 2),
+        (graph_network, 1),
+    ],
+)
+def test_training(gpu, traffic, monkeypatch, model, segments):
+    padding.use_rubbish(monkeypatch)
+    found = losses_of(model, "/gpu:0")
+    assert traffic.obstacles == [] and traffic.on_numpy == 1  # the initializer
+    assert traffic.programs <= MOST_PROGRAMS * segments
+    monkeypatch.setenv("HEADRACE_EXECUTOR", "numpy")
+    np.testing.assert_allclose(found, losses_of(model, "/cpu:0"), rtol=2e-4)
