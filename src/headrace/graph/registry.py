@@ -91,6 +91,10 @@ class Op:
     decodes_pictures: bool = False
     #: It takes a few rows of its first input, or only its shape, and so runs where that is.
     takes_little: bool = False
+    #: Its output is the value of its variable, whole.
+    gives_variable: bool = False
+    #: On the host, its kernel may give a value that is still on an accelerator.
+    keeps_resident: bool = False
     #: It is there to be fed.
     is_placeholder: bool = False
     #: Its output is the reference or the handle of a variable of its own.
@@ -101,6 +105,8 @@ class Op:
     #: Never compiled: files, Python calls, and results whose shape depends on data. Ops on
     #: strings need not say so.
     host: Trait = False
+    #: `host` only keeps its inputs' sizes out of a program, so it lapses where those are padded.
+    can_be_padded: bool = False
     #: Its NumPy kernel runs generated machine code, so on a CPU there is no gain in compiling it.
     is_native: bool = False
     #: NumPy takes about ten times as long over an element as it does to add.

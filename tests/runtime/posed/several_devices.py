@@ -64,7 +64,9 @@ def test_options_choose_the_gpus(two_gpus):
         names(gpu_options={"visible_device_list": "0,2"})
     with tf.device("/gpu:5"):
         counter = tf.Variable(0)
+        step = counter.assign_add(1)
     options = {"allow_soft_placement": True, "gpu_options": {"visible_device_list": "1"}}
     session = tf.Session(config=tf.ConfigProto(**options))
     session.run(counter.initializer)
-    assert holders(session, counter) == {3}
+    session.run(step)
+    assert holders(session, counter) == {two_gpus[1].id}

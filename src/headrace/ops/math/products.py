@@ -5,6 +5,8 @@ from __future__ import annotations
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from headrace.base import dtypes
 from headrace.graph import (
     Array,
@@ -16,6 +18,7 @@ from headrace.graph import (
     Tensor,
     convert_to_tensor,
     dims,
+    lowerable,
     name_scope,
 )
 from headrace.graph.dims import Ranked
@@ -44,11 +47,8 @@ def _product_dims(a: Ranked, b: Ranked, transpose_a: bool, transpose_b: bool) ->
 _WORTH_CALLING = 2**12
 
 
+@lowerable
 def _multiply(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:
-    if xp.traced and not xp.is_lazy and _is_worth_calling(a, b, transpose_b):
-        result = xp.generated(_multiply, widened(a), widened(b), transpose_a, transpose_b)
-        if result is not NotImplemented:
-            return result
     a = xp.swapaxes(a, -1, -2) if transpose_a else a
     b = xp.transposed(b) if transpose_b else b
     if xp.traced:
@@ -60,6 +60,17 @@ def _multiply(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b:
     return multiplied(a, b)
 
 
+@_multiply.on("cpu")
+def _by_a_call(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:
+    if not _is_worth_calling(a, b, transpose_b):
+        return NotImplemented
+    return xp.generated(_generated, widened(a), widened(b), transpose_a, transpose_b)
+
+
+def _generated(xp: Namespace, *arguments: Any) -> Array:
+    return _multiply(xp, *arguments)
+
+
 def _is_worth_calling(a: Array, b: Array, transpose_b: bool) -> bool:
     """XLA writes a product with a vector as a loop of its own, which is as fast."""
     sides = *a.shape[-2:], *b.shape[-2:]
@@ -68,7 +79,7 @@ def _is_worth_calling(a: Array, b: Array, transpose_b: bool) -> bool:
 
 
 def _multiplications(a: Array, b: Array, transpose_b: bool) -> int:
-    batch = prod(dims.broadcast(a.shape[:-2], b.shape[:-2]) or ())
+    batch = prod(np.broadcast_shapes(a.shape[:-2], b.shape[:-2]))
     return batch * prod(a.shape[-2:]) * b.shape[-2 if transpose_b else -1]
 
 

@@ -47,6 +47,7 @@ CTCLoss = Op(
     " ignore_longer_outputs_than_inputs: bool = False, T: float32 | float64 = float32)"
     " -> loss: T, gradient: T",
     host=_has_ragged_labels,
+    can_be_padded=True,
     is_native=True,
 )
 

@@ -49,9 +49,9 @@ def check_bounds(xp: Namespace, indices: Array, shape: Sequence[int]) -> None:
 def flattened(xp: Namespace, indices: Array, shape: Sequence[int], steps: Any) -> Array:
     """`indices @ steps`. The run fails if a row is outside `shape`."""
     if not indices.size:
-        return np.zeros(len(indices), np.int64)
+        return xp.zeros(indices.shape[0], np.int64)
     indices = xp.asarray(indices)
-    outside = xp.any((indices < 0) | (indices >= np.array(shape)), axis=1)
+    outside = xp.any((indices < 0) | (indices >= xp.known(shape, np.int64)), axis=1)
     first = xp.argmax(outside)
 
     def describe(position: Array, row: Array) -> str:
@@ -61,7 +61,7 @@ def flattened(xp: Namespace, indices: Array, shape: Sequence[int], steps: Any) -
         )
 
     xp.check(~outside[first], describe, first, indices[first])
-    return xp.sum(indices * np.array(steps, np.int64), axis=1)
+    return xp.sum(indices * xp.known(steps, np.int64), axis=1)
 
 
 natively(flattened)(lambda *inputs: coordinates.flattened(*inputs)[0])

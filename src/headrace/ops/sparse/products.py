@@ -77,8 +77,8 @@ def _product(
     xp: Namespace, b: Array, indices: Array, values: Array, height: int, axis: int
 ) -> Array:
     """`axis` of the sparse matrix is the one that stays."""
-    parts.check_bounds(xp, indices, [len(b), height] if axis else [height, len(b)])
-    if not (len(values) and b.size and height):
+    parts.check_bounds(xp, indices, [b.shape[0], height] if axis else [height, b.shape[0]])
+    if not (values.size and b.size and height):
         return xp.zeros((height, b.shape[1]), b.dtype)
     terms = values[:, None] * xp.take(b, indices[:, 1 - axis], axis=0, mode="clip")
     return combine_rows(xp, terms, indices[:, axis], height)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -45,7 +46,7 @@ class DeviceSegment(Segment):
         super().__init__(*arguments)
         stage, executor = self._stage, self._runtime.executor
         self._may_compile = executor in ("auto", "xla") and not weights.only_reads(stage)
-        self._is_pinned = any(node.is_pinned for node in stage.working)
+        self._is_pinned = any(n.is_pinned for n in stage.working) and not weights.only_counts(stage)
         self._read, self._only_assigns = weights.cells_read(stage), weights.only_assigns(stage)
         self._exact_count, self._saving = 0, 0.0
         self._samples: collections.deque[Sample] = collections.deque(maxlen=_KEPT_SAMPLES)
@@ -74,9 +75,8 @@ class DeviceSegment(Segment):
     ) -> Finish:
         """Sets the device to work. The result waits for that, and gives the outputs."""
         signature, obstacle = self._signature(arguments, run), self._obstacle
-        program = self._program(signature, arguments)
         try:
-            if program is None:
+            if (program := self._program(signature, arguments)) is None:
                 results = self._on_host(signature, arguments, run, on_host)
             elif is_alone or not hasattr(program, "start"):
                 results = program(arguments, run)
@@ -84,12 +84,22 @@ class DeviceSegment(Segment):
                 return program.start(arguments, run)
         except Reshaped:
             return self.start(arguments, run, on_host, is_alone)
+        except errors.ResourceExhaustedError:
+            if not self._was_padded(signature):
+                raise
+            self._choices.pop(signature)
+            self._waste[signature] = math.inf  # without the padding there may be room
+            return self.start(arguments, run, on_host, is_alone)
         except errors.InvalidArgumentError:
             if obstacle is None:  # if one was met just now, it was this bad input
                 self._obstacle = self._instead = None
                 self._choices.pop(signature, None)
             raise
         return lambda: results
+
+    def _was_padded(self, signature: Any) -> bool:
+        choice = self._choices.get(signature)
+        return bool(choice and choice.wastes) and signature not in self._programs
 
     def _on_host(
         self, signature: Any, arguments: list[Any], run: Run, on_host: Finish | None
@@ -150,21 +160,26 @@ class DeviceSegment(Segment):
 
         if not (self._may_compile or self._eager) or not self._is_compilable(signature):
             return None
-        if self._waste.pop(signature, 0.0) > self._compile_cost:
+        if self._waste.get(signature, 0.0) > self._compile_cost:
+            del self._waste[signature]
             return self._exact(signature, arguments)
         sample = sizing.sample_of(self._stage, arguments, (signature[0], signature[-1]))
         self._samples.append(sample)
         alike = [each for each in self._samples if each.form == sample.form]
         fitting = [each for each in self._padded if each.executable.sizing.takes(sample)]
         best = min(fitting, key=lambda each: each.executable.sizing.volume, default=None)
-        is_tight = bool(best) and self._waste.pop(sample.tight, 0.0) > self._compile_cost
+        if is_tight := self._waste.get(sample.tight, 0.0) > self._compile_cost:
+            del self._waste[sample.tight]
         if is_tight or not best:
             if not (is_tight or self._is_wanted(arguments)):
                 return None
             if len(set(alike)) == 1 or self._stage.replicas > 1:
                 return self._exact(signature, arguments) if self._may_add_one() else None
             if self._obstacle is None and self._may_add_one():
-                best = self._pad(signature, arguments, alike, is_tight) or best
+                try:
+                    best = self._pad(signature, arguments, alike, is_tight) or best
+                except errors.ResourceExhaustedError:
+                    return self._exact(signature, arguments)
         if best:
             return best.choice(signature, sample)
         if self._exact_count < _FEW_SHAPES or self._is_repaid():
@@ -218,9 +233,6 @@ class DeviceSegment(Segment):
                 executable = arithmetic.quietly(build)(is_tight)
         except Untraceable as obstacle:
             self._obstacle = obstacle
-            return None
-        except errors.ResourceExhaustedError:  # without the padding there may be room
-            self._saving = float("inf")
             return None
         seconds = weights.seconds(self._stage, arguments) / weights.SPEED_UP
         self._padded.append(_Padded(executable, self._noted(executable, signature), seconds))

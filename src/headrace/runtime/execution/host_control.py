@@ -82,7 +82,7 @@ class HostWhile:
         self._body = _Part(node.body, constants, make_plan)
 
     def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
-        if self._elastic and (not self._whole or self._whole.is_refused):
+        if self._elastic and not (self._whole and self._whole.suits(run)):
             return self._elastic(arguments, run, self._pass_by_pass)
         return self._pass_by_pass(arguments, run)
 
@@ -92,7 +92,7 @@ class HostWhile:
         current = [values.get(value, self._constants.get(value)) for value in node.initial]
         histories = [HostHistory() for _ in node.histories]
         fuel = 0  # the passes of the next compiled burst
-        whole = self._whole if run.events is None else None
+        whole = self._whole if run.events is None and self._whole and self._whole.suits(run) else None
         passes = offer = 0
 
         def one_pass() -> list[Any]:

@@ -120,8 +120,8 @@ class Planner:
                 elastic = self._elastic(loop, knowledge)
             elif not any(node.written for node in loop.test.nodes):  # it is repeated after a burst
                 bursts = self._bursts(loop, knowledge)
-        whole, is_on_cpu = None, loop.device and loop.device.platform == "cpu"
-        if self.runtime.executor in ("auto", "native") and is_on_cpu and can_be_whole(loop):
+        whole = None
+        if self.runtime.executor in ("auto", "native") and loop.device and can_be_whole(loop):
             whole = WholeLoop(loop, self.constants, self.runtime)
         return HostWhile(loop, self.constants, self._part, bursts, elastic, whole)
 

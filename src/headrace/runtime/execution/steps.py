@@ -59,6 +59,8 @@ class Kernel(Evaluator):
     def __init__(self, node: Call, constants: Constants) -> None:
         super().__init__(node.op, state=node.state, types=[value.dtype for value in node.outputs])
         definition = node.op.definition
+        if definition.keeps_resident:
+            self.types, self.shortcut = [None] * len(self.types), None
         self._overhead = _PER_UPDATE if node.cells else _PER_OP
         # On a CPU, XLA would do no better than a kernel that is machine code.
         is_fast = definition.is_native and not (node.device and node.device.platform != "cpu")

@@ -28,9 +28,9 @@ SECONDS_PER_WORK, _CALL = 1e-10, 6e-6
 _LEAD = 0.3
 
 
-def worth(work: float) -> float:
+def worth(work: float, is_for_cpu: bool) -> float:
     """What XLA would save of one call of a program."""
-    return _CALL - _LEAD * SECONDS_PER_WORK * work
+    return _CALL + (-_LEAD if is_for_cpu else 1) * SECONDS_PER_WORK * work
 
 
 def scratch_of(runtime: Owner) -> Scratch:
@@ -142,8 +142,7 @@ class _PieceRunner:
             raise out_of_memory(error).attach(self._piece.op) from None
         for cell in self._completed if results is not None else ():
             is_written(cell)
-        work = binding.work
-        run.work += worth(work) if self._is_on_cpu else _CALL + SECONDS_PER_WORK * work
+        run.work += worth(binding.work, self._is_on_cpu)
         if stopwatch.IS_ON:
             note_seconds(binding.program)
         return results

@@ -60,7 +60,12 @@ class WholeLoop:
         self._variants: dict[tuple[Form, ...], tuple[Variants, list[int], list[int]]] = {}
         self._locks, self._own_locks = locks_of(node.cells), locks_of(node.written)
         self._spent = 0.0
+        self._is_for_cpu = not (node.device and node.device.is_accelerator)
         self.is_refused = False
+
+    def suits(self, run: Run) -> bool:
+        """An accelerator's loop is run here only as part of a step that is too light for that."""
+        return not self.is_refused and (self._is_for_cpu or not run.may_compile)
 
     def count(self, passes: int) -> None:
         """That many have been made one by one."""
@@ -183,7 +188,7 @@ class WholeLoop:
                 )
             ):
                 break
-        run.work += tape.worth(made * binding.work)
+        run.work += tape.worth(made * binding.work, self._is_for_cpu)
         if stopwatch.IS_ON:
             tape.note_seconds(binding.program)
         return made

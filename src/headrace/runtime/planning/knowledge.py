@@ -53,7 +53,8 @@ class Knowledge:
         if not isinstance(node, Call):
             return None if node.device else "spans several devices"
         op, definition = node.op, node.op.definition
-        if registry.holds(definition.host, op) or definition.xla_kernel is None:
+        is_padded = definition.can_be_padded and node.device and node.device.is_accelerator
+        if (registry.holds(definition.host, op) and not is_padded) or not definition.xla_kernel:
             return "runs only on the host"
         if not definition.offsets:
             return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -79,7 +80,8 @@ class Placer:
             for node in walk(nodes):
                 node.device = around
             return
-        sources = {v: c for n in walk(nodes) if type(n) is Read for v in n.outputs for c in n.cells}
+        reads = filter(_gives_variable, walk(nodes))
+        sources = {value: cell for n in reads for value in n.outputs for cell in n.cells}
         self._place(nodes, around, sources)
         for node in walk(nodes):
             for cell in node.cells:
@@ -91,16 +93,17 @@ class Placer:
         device = self._nearest(op)
         return device.backing if device else None
 
-    def _wish(self, node: Node, sources: dict[Value, Cell]) -> Backing | None:
-        """An op that changes a variable, or takes a little of one, goes where that was put."""
-        anchors = [cell for cell in node.written if not cell.private]
-        if isinstance(node, Call) and node.op.definition.takes_little:
-            first = node.operands[0]
-            anchors += [first] if isinstance(first, Cell) else filter(None, [sources.get(first)])
-        homes = (self._asked(cell.op) for cell in anchors if isinstance(node, Call))
+    def _wish(self, node: Node, sources: dict[Any, Cell]) -> Backing | None:
+        """An op on a variable, or one that takes a little of its value, goes where that was put."""
+        if not isinstance(node, Call):
+            return self._asked(node.op)
+        anchors = [cell for cell in node.cells if not cell.private]
+        if node.op.definition.takes_little and node.operands[0] in sources:
+            anchors.append(sources[node.operands[0]])
+        homes = (self._asked(cell.op) for cell in anchors)
         return next(filter(None, homes), None) or self._asked(node.op)
 
-    def _place(self, nodes: Sequence[Node], around: Backing, sources: dict[Value, Cell]) -> None:
+    def _place(self, nodes: Sequence[Node], around: Backing, sources: dict[Any, Cell]) -> None:
         for node in nodes:
             members = [n for n in walk([node]) if isinstance(n, Call) or n is node]
             wishes = {member: self._wish(member, sources) for member in members}
@@ -115,10 +118,14 @@ class Placer:
             else:
                 for block in node.blocks:
                     self._place(block.nodes, around, sources)
-        users = {value: node for node in nodes for value in node.inputs}
+        users: dict[Value, set[Backing]] = defaultdict(set)
         for node in nodes:
-            if type(node) is Read:
-                node.device, node.is_pinned = users.get(node.outputs[0], node).device or HOST, False
+            for value in node.inputs:
+                users[value].add(node.device or HOST)
+        for node in filter(_gives_variable, nodes):  # so that a program gets one copy of each
+            if len(devices := users[node.outputs[0]]) == 1:
+                (node.device,) = devices
+            node.is_pinned = False
 
     def log_devices(self) -> None:
         print("Device mapping:")
@@ -138,8 +145,12 @@ class Placer:
             print(f"{op.name}: ({op.type}): {device.name}", flush=True)
 
 
+def _gives_variable(node: Node) -> bool:
+    return type(node) is Read or (isinstance(node, Call) and node.op.definition.gives_variable)
+
+
 def _of_construct(
-    wishes: dict[Node, Backing | None], around: Backing, sources: dict[Value, Cell]
+    wishes: dict[Node, Backing | None], around: Backing, sources: dict[Any, Cell]
 ) -> set[Backing]:
     """The devices of a cond or loop. Its light ops follow those that ask for one.
 

@@ -40,20 +40,24 @@ def seconds(stage: Stage, arguments: Sequence[Any]) -> float:
 
 def cells_read(stage: Stage) -> list[Cell]:
     """Those whose present values it needs."""
-    users = [n for n in stage.working if not (n.blocks or _is_call_that(n, "overwrites"))]
+    users = (
+        node
+        for node in stage.working
+        if isinstance(node, Read) or (isinstance(node, Call) and not node.op.definition.overwrites)
+    )
     return list({cell: None for node in users for cell in node.cells})
 
 
-def _is_call_that(node: Node, trait: str) -> bool:
-    return isinstance(node, Call) and bool(getattr(node.op.definition, trait))
-
-
 def only_reads(stage: Stage) -> bool:
-    """Whether it does no more than hand on variables, as for a save."""
-    return all(
-        isinstance(node, Read) or (_is_call_that(node, "reads") and not node.inputs)
-        for node in stage.working
-    )
+    """Whether it does no more than hand on variables or ask about them, as for a save."""
+    return all(node.cells and not (node.written or node.inputs or node.blocks) for node in stage.working)
+
+
+def only_counts(stage: Stage) -> bool:
+    """Whether all that it makes are integers and flags, as a loop's test does."""
+    kinds = {value.dtype for node in stage.working for value in node.outputs}
+    is_whole = all(kind.is_integer or kind.is_bool for kind in kinds)
+    return is_whole and not stage.cells and not stage.has_loops
 
 
 def only_assigns(stage: Stage) -> bool:

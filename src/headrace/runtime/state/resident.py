@@ -32,6 +32,14 @@ class Resident:
     def fetched(self) -> np.ndarray:
         return np.asarray(self.array)[(*map(slice, self.shape), ...)]
 
+    def first_joined(self, count: int) -> Resident | None:
+        """That many of its rows, end to end, if the device can give those as they lie."""
+        _, length, *rest = self.array.shape
+        if length != self.shape[1] or self.dtype.itemsize > 4:  # JAX would narrow those
+            return None
+        joined = self.array.reshape(len(self.array) * length, *rest)
+        return Resident(joined, (count * length, *self.shape[2:]))
+
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         return np.asarray(self.fetched, dtype, copy=copy)
 

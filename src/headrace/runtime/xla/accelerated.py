@@ -95,7 +95,7 @@ class DeviceExecutable(Executable):
                 place: column
                 for place, argument in enumerate(given)
                 for column, array in enumerate(element)
-                if argument is array and array.nbytes >= _WORTH_SENDING_AHEAD
+                if array.nbytes >= _WORTH_SENDING_AHEAD and _is_same_memory(argument, array)
             }
             if places and (following := _awaited(peek, pending[-1])):
                 for place, column in places.items():

@@ -7,7 +7,6 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from headrace.graph.kernels import Array
 from headrace.native.lazy.sizes import Size
