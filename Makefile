@@ -3,7 +3,7 @@
 #   PYTHON=python3.13        the interpreter that a new environment is made from
 #   VENV=.venv-3.13          where the environment is kept
 #   TF="a/python b/python"   the TensorFlows for `bench`; others use the first, a 1.15.5
-#   WORKLOADS="tiny mlp"     what `bench` runs; all by default
+#   WORKLOADS="tiny mlp"     what `bench` or `gpu-check` runs; all by default
 #   RUNNER="COMMAND"         runs whole programs for `bench`; see bench/programs.py
 #   ARGS="..."               passed on to the target's command
 
@@ -44,11 +44,9 @@ bench: $(VENV)/.installed-dev
 	$(if $(WORKLOADS),,$(BIN)/python bench/ops.py --tensorflow $(TF))
 	$(if $(RUNNER),$(BIN)/python bench/programs.py --runner '$(RUNNER)' --tensorflow $(firstword $(TF)))
 
-# Installs nothing, so that it needs no network: PYTHON has Headrace with its cuda and dev extras.
+# Installs nothing, so that it needs no network: PYTHON has what the cuda and dev extras bring.
 gpu-check:
-	$(PYTHON) bench/gpu.py $(WORKLOADS)
-	JAX_PLATFORMS=cuda,cpu $(PYTHON) -m pytest -q -n auto --dist worksteal -k xla \
-		tests/test_oracle.py $(ARGS)
+	PYTHONPATH=src$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON) -m bench.gpu $(WORKLOADS) $(ARGS)
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
