@@ -21,7 +21,7 @@ from .model import (
     skewed_ids,
 )
 
-RATE, CLASSES = 1.0, 5
+RATE, CLASSES = 0.1, 5
 
 
 def lstm_graph(model: Any, words: tf.Tensor, **options: Any) -> tuple[tf.Tensor, Any]:

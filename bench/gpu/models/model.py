@@ -14,7 +14,7 @@ Batch = tuple[np.ndarray, ...]
 Weights = dict[str, Any]
 
 BATCHES, LENGTHS = 8, 24
-ADAM_RATE, ADAM_EPSILON = 1e-4, 1e-6
+ADAM_RATE, ADAM_EPSILON = 2e-5, 1e-6
 
 
 class Program(NamedTuple):

@@ -11,7 +11,9 @@ from headrace import tf
 from .model import BATCHES, Batch, Model, Program, Weights, dense, filled, skewed_ids
 
 NUMBERS = 13
-RATE, FIRST_SUM = 0.001, 1e-6
+RATE = 0.001
+#: Small enough for the gradients to count, so that a row which is updated twice is noticed.
+FIRST_SUM = 1e-10
 
 
 @dataclass
