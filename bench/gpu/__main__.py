@@ -7,13 +7,15 @@ Exits with 1 if there is no GPU, or anything fails or misses its target.
 
 import argparse
 import contextlib
-import functools
 import json
 import os
+import re
+import signal
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from .models import FULL
 from .processes import ROOT, FailureError, Python, environment
@@ -26,8 +28,10 @@ CORES = os.cpu_count() or 1
 PYTEST = ["-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
 #: Each worker holds about half a gigabyte of the GPU for CUDA itself.
 OP_WORKERS = min(max(CORES * 5 // 8, 1), 12)
+#: The cases of queues give a run 50 ms, which a machine that is full can miss. They come last.
+OPS, QUEUES = (["tests/test_oracle.py", "-k", f"xla and {w} xla-queues/"] for w in ("not", ""))
 TESTS = {
-    "ops": ["tests/test_oracle.py", "-k", "xla", f"-n{OP_WORKERS}", "--dist=worksteal"],
+    "ops": [*OPS, f"-n{OP_WORKERS}", "--dist=worksteal"],
     "examples": [
         "tests/examples",
         "tests/launch/test_training.py::test_the_example_learns",
@@ -72,24 +76,16 @@ class Check:
         return name + (", posing as a GPU: speed is not judged" if self._is_posed else "")
 
     def run(self, parts: list[str]) -> None:
-        jobs = {name: functools.partial(self._warm_up, name) for name in FULL if name in parts}
-        jobs |= {
-            name: functools.partial(self._test, *TESTS[name]) for name in TESTS if name in parts
-        }
+        jobs = {name: partial(self._warm_up, name) for name in FULL if name in parts}
+        jobs |= {name: partial(self._test, *TESTS[name]) for name in TESTS if name in parts}
         self._side_by_side(jobs)
         if self._warm:
             self._time_in_turn()
-        if "placement" in parts:
-            files = sorted(ROOT.glob("tests/runtime/posed/*.py"))
-            self._side_by_side(
-                {
-                    f"placement/{file.stem}": functools.partial(
-                        self._test, str(file), poses_itself=True
-                    )
-                    for file in files
-                    if file.name != "conftest.py"
-                }
-            )
+        jobs = {"ops/queues": partial(self._test, *QUEUES)} if "ops" in parts else {}
+        for file in sorted(ROOT.glob("tests/runtime/posed/*.py")):
+            if "placement" in parts and file.name != "conftest.py":
+                jobs[f"placement/{file.stem}"] = partial(self._test, str(file), poses_itself=True)
+        self._side_by_side(jobs)
 
     def _side_by_side(self, jobs: dict[str, Callable[[], str]]) -> None:
         list(self._threads.map(self._attempt, jobs, jobs.values()))
@@ -100,7 +96,8 @@ class Check:
             outcome = job()
         except FailureError as error:
             outcome = f"FAILS: {error}"
-            self.failures.append(f"{name}: {str(error).splitlines()[0]}")
+            tests = re.findall(r"^(?:FAILED|ERROR) \S+::(\S+)", str(error), re.MULTILINE)
+            self.failures.append(f"{name}: {', '.join(tests) or str(error).splitlines()[0]}")
         print(f"{time.monotonic() - start:4.0f} s  {name}: {outcome}", flush=True)
 
     def _test(self, *arguments: str, poses_itself: bool = False) -> str:
@@ -132,7 +129,7 @@ class Check:
 
         for name in FULL:
             if name in self._warm:
-                self._attempt(name, functools.partial(timed, name))
+                self._attempt(name, partial(timed, name))
         print("", *rows, "", sep="\n", flush=True)
 
 
@@ -150,6 +147,7 @@ def main() -> int:
     if unknown := [name for name in args.parts if name not in PARTS]:
         parser.error(f"unknown part: {', '.join(unknown)}. Choose from {', '.join(PARTS)}.")
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its processes end too
     timeout = args.timeout or (1800 if args.posed else 420)
     with contextlib.closing(Check(args.posed, timeout)) as check:
         print(check.gpu_name(), flush=True)

@@ -23,7 +23,8 @@ options, metadata = tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE), tf.RunM
 with tf.Session() as session:
     session.run(tf.global_variables_initializer())
     session.run([model.train, model.loss, model.summaries], feeds, options, metadata)
-for stage in metadata.step_stats.dev_stats[0].node_stats:
+devices = [d for d in metadata.step_stats.dev_stats if not d.device.endswith("/ops")]
+for stage in sorted((s for d in devices for s in d.node_stats), key=lambda s: s.all_start_micros):
     print(stage.timeline_label.partition(" = ")[2])
 """
 
