@@ -46,7 +46,9 @@ def read_handle(handle: Tensor) -> Tensor:
 
 
 ReadVariableOp = Op(
-    "ReadVariableOp(resource: resource, *, dtype: type) -> value: dtype", reads=["resource"], gives_variable=True
+    "ReadVariableOp(resource: resource, *, dtype: type) -> value: dtype",
+    reads=["resource"],
+    gives_variable=True,
 )
 ReadVariableOp.shape(variable_dims)
 ReadVariableOp.kernel(lambda xp, variable: variable.read())

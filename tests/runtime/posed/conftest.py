@@ -72,7 +72,11 @@ def traffic(gpu, monkeypatch):
         setattr(counts, name, getattr(counts, name) + amount)
 
     def is_there(array):
-        return isinstance(array, jax.Array) and not isinstance(array, jax.core.Tracer) and array.devices() <= gpus
+        return (
+            isinstance(array, jax.Array)
+            and not isinstance(array, jax.core.Tracer)
+            and array.devices() <= gpus
+        )
 
     def note_call(program, arguments, updated):
         if jax.tree.leaves(program.output_shardings)[0].device_set <= gpus:

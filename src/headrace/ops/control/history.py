@@ -108,7 +108,10 @@ class UnstackedHistory:
         stacks = self.stacks
         if stacks.stacked != (True,):
             return self.unstacked(xp).joined(xp, empty, may_pad)
-        stack, count = stacks.leaves[0], stacks.length if stacks.filled is None else int(stacks.filled)
+        stack, count = (
+            stacks.leaves[0],
+            stacks.length if stacks.filled is None else int(stacks.filled),
+        )
         if not isinstance(stack, np.ndarray) and (joined := stack.first_joined(count)) is not None:
             return joined
         made = stack[:count]
@@ -134,7 +137,9 @@ HistoryAt.kernel(lambda xp, history, index: history.at(xp, index))
 #: The values of all passes, one after another along their first axis. With `may_pad`, zeros
 #: may follow, for the passes that compiled code had room for and did not make.
 HistoryConcat = Op(
-    "HistoryConcat(history: variant, empty: T, *, may_pad: bool = False) -> values: T", is_own=True, keeps_resident=True
+    "HistoryConcat(history: variant, empty: T, *, may_pad: bool = False) -> values: T",
+    is_own=True,
+    keeps_resident=True,
 )
 HistoryConcat.kernel(lambda xp, history, empty, *, may_pad: history.joined(xp, empty, may_pad))
 

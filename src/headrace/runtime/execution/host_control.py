@@ -92,7 +92,9 @@ class HostWhile:
         current = [values.get(value, self._constants.get(value)) for value in node.initial]
         histories = [HostHistory() for _ in node.histories]
         fuel = 0  # the passes of the next compiled burst
-        whole = self._whole if run.events is None and self._whole and self._whole.suits(run) else None
+        whole = (
+            self._whole if run.events is None and self._whole and self._whole.suits(run) else None
+        )
         passes = offer = 0
 
         def one_pass() -> list[Any]:

@@ -50,7 +50,9 @@ def cells_read(stage: Stage) -> list[Cell]:
 
 def only_reads(stage: Stage) -> bool:
     """Whether it does no more than hand on variables or ask about them, as for a save."""
-    return all(node.cells and not (node.written or node.inputs or node.blocks) for node in stage.working)
+    return all(
+        node.cells and not (node.written or node.inputs or node.blocks) for node in stage.working
+    )
 
 
 def only_counts(stage: Stage) -> bool:
