@@ -8,6 +8,7 @@ import pynvml
 import pytest
 from typer.testing import CliRunner
 
+from headrace.base import cuda
 from headrace.cli.commands import app
 
 GIB = 2**30
@@ -55,6 +56,28 @@ def test_memory_and_users_are_shown(two_gpus):
 def test_names_follow_cuda_visible_devices(two_gpus, visible, names):
     result = CliRunner().invoke(app, ["devices", "--json"], env={"CUDA_VISIBLE_DEVICES": visible})
     assert [device["name"] for device in json.loads(result.output)] == ["/cpu:0", *names]
+
+
+@pytest.mark.parametrize(
+    ("driver", "capability", "installed", "advice"),
+    [
+        ("580.65.06", (9, 0), [], "`cuda13` extra"),
+        ("575.57", (9, 0), [], "`cuda12` extra"),
+        ("580.65.06", (7, 0), [], "`cuda12` extra"),
+        ("550.1", (8, 6), [13], "uninstall jax-cuda13-plugin jax-cuda13-pjrt && pip install 'jax["),
+        ("470.256", (8, 6), [12], "from version 470 to 525"),
+        ("535.1", (3, 7), [12], "capability of 5.2"),
+        ("580.65.06", (9, 0), [12], None),
+    ],
+)
+def test_the_extra_that_suits_is_named(
+    two_gpus, monkeypatch, driver, capability, installed, advice
+):
+    monkeypatch.setattr(pynvml, "nvmlSystemGetDriverVersion", lambda: driver)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetCudaComputeCapability", lambda handle: capability)
+    monkeypatch.setattr(cuda, "installed", lambda: installed)
+    shown = CliRunner().invoke(app, ["devices"]).output
+    assert advice in shown if advice else "cannot use" not in shown
 
 
 def test_soft_placement_runs_a_program_that_names_a_gpu(headrace, write):

@@ -33,6 +33,9 @@ class Hardware:
     free_bytes: int | None
     uuid: str = ""
     users: list[User] = field(default_factory=list)
+    #: A GPU's compute capability, and the major version of its driver.
+    capability: tuple[int, ...] | None = None
+    driver: int | None = None
 
 
 def size(count: float | None) -> str:
@@ -85,6 +88,9 @@ def _gpu(nvml: Any, index: int) -> Hardware:
         with contextlib.suppress(nvml.NVMLError):
             memory = nvml.nvmlDeviceGetMemoryInfo(handle)
             gpu.total_bytes, gpu.free_bytes = memory.total, memory.free
+        with contextlib.suppress(nvml.NVMLError):
+            gpu.driver = int(nvml.nvmlSystemGetDriverVersion().partition(".")[0])
+            gpu.capability = tuple(nvml.nvmlDeviceGetCudaComputeCapability(handle))
         processes = nvml.nvmlDeviceGetComputeRunningProcesses(handle)
         gpu.users = [_user(process.pid, process.usedGpuMemory) for process in processes]
     return gpu

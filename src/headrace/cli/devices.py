@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from headrace.base import hardware
+from headrace.base import cuda, hardware
 from headrace.base.hardware import Hardware, User, size
 
 
@@ -57,5 +57,7 @@ def show(as_json: bool) -> None:
         )
     elif any(name is None for name, _ in devices):
         console.print("CUDA_VISIBLE_DEVICES hides some of the GPUs.")
-    if any(d.kind == "GPU" for _, d in devices) and not importlib.util.find_spec("jax_plugins"):
-        console.print("JAX cannot use the GPUs: install Headrace with its `cuda` extra.")
+    gpus = [(name, device) for name, device in devices if device.kind == "GPU"]
+    judged = [gpu for name, gpu in gpus if name] or [gpu for _, gpu in gpus]
+    if judged and (advice := cuda.advice(judged)):
+        console.print(f"JAX cannot use the GPUs. {advice}", soft_wrap=True)

@@ -71,4 +71,6 @@ class Job:
             "TF_CONFIG": json.dumps(config),
             "HEADRACE_TOKEN": self.token,
             "PYTHONUNBUFFERED": "1",
+            # A parameter server would hold its variables on a GPU that the workers need.
+            **({"CUDA_VISIBLE_DEVICES": ""} if task.job == PS else {}),
         }

@@ -12,7 +12,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 
-from headrace.base import errors
+from headrace.base import cuda, errors
 from headrace.graph import Graph
 from headrace.ops.basics import no_op
 from headrace.runtime.session.session import Session
@@ -69,18 +69,14 @@ def is_gpu_available(
     return any((int(major), int(minor)) >= min_cuda_compute_capability for major, minor in found)
 
 
-def _has_plugin(*names: str) -> bool:
-    return any(importlib.util.find_spec(f"jax_{name}_plugin") for name in names)
-
-
 def is_built_with_cuda() -> bool:
     """Whether JAX's support for NVIDIA GPUs is installed."""
-    return _has_plugin("cuda12", "cuda13")
+    return bool(cuda.installed())
 
 
 def is_built_with_rocm() -> bool:
     """Whether JAX's support for AMD GPUs is installed."""
-    return _has_plugin("rocm60", "rocm7")
+    return any(importlib.util.find_spec(f"jax_{name}_plugin") for name in ("rocm60", "rocm7"))
 
 
 def is_built_with_gpu_support() -> bool:

@@ -2,36 +2,42 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import os
+import re
 import threading
-from collections.abc import Iterator
-from logging import LogRecord, getLogger
 from typing import Any
 
 import jax
 import numpy as np
 
-from headrace.base import logging
+from headrace.base import cuda, logging
 from headrace.ops.control.replicas import AXIS
-from headrace.runtime.state import dispatch
 from headrace.runtime.state.devices import Backing
+from headrace.runtime.xla import starting
 
 #: The share of a GPU's memory that a program may grow into, unless it sets its own.
 _DEFAULT_FRACTION = 0.95
-_ASYNCHRONOUS = "jax_cpu_enable_async_dispatch"
-_starting = threading.Lock()
+_JAXS_ADVICE = re.compile(r" \([^()]*JAX_PLATFORMS[^()]*\)$")
+_starting = threading.RLock()
+_has_cpu = _is_shared = False
 _fraction_in_force: float | None = None
+_failures: list[str] = []
+
+
+def note_shared() -> None:
+    """The program uses JAX itself, and so must find it with all of its platforms."""
+    global _is_shared
+    _is_shared = True
 
 
 def start(memory_fraction: float = 0.0) -> None:
-    """Start JAX so that it takes GPU memory as it is needed. The first call decides the limit."""
-    global _fraction_in_force
+    """Start the GPUs so that they take memory as it is needed. The first call decides the limit."""
+    global _fraction_in_force, _has_cpu
     with _starting:
         if _fraction_in_force is None:
-            _fraction_in_force = memory_fraction or _DEFAULT_FRACTION
-            _start_with(_fraction_in_force)
+            fraction = memory_fraction or _DEFAULT_FRACTION
+            _failures.extend(starting.with_plugins(fraction))
+            _fraction_in_force, _has_cpu = fraction, True
         elif memory_fraction not in (0.0, _fraction_in_force) and devices("gpu"):
             logging.warning(
                 "per_process_gpu_memory_fraction=%s comes too late: the first session, or listing "
@@ -41,42 +47,24 @@ def start(memory_fraction: float = 0.0) -> None:
             )
 
 
-def _start_with(fraction: float) -> None:
-    wanted = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-    if "XLA_CLIENT_MEM_FRACTION" not in os.environ:
-        wanted["XLA_PYTHON_CLIENT_MEM_FRACTION"] = str(fraction)
-    added = {name: value for name, value in wanted.items() if name not in os.environ}
-    os.environ.update(added)
-    # JAX logs each platform that this machine lacks, which reads like a failure.
-    logger = getLogger("jax._src.xla_bridge")
-    logger.addFilter(_is_news)
-    try:
-        with _dispatch_chosen():
-            jax.local_devices()
-    finally:
-        logger.removeFilter(_is_news)
-        for name in added:
-            del os.environ[name]
+def failure() -> str:
+    """JAX's first reason, in one line, why a platform did not start. Empty if it gave none."""
+    return " ".join(_JAXS_ADVICE.sub("", _failures[0]).split()) if _failures else ""
 
 
-@contextlib.contextmanager
-def _dispatch_chosen() -> Iterator[None]:
-    if not dispatch.is_inline() or _ASYNCHRONOUS not in jax.config.values:
-        yield
-        return
-    before = jax.config.values[_ASYNCHRONOUS]
-    jax.config.update(_ASYNCHRONOUS, False)
-    try:
-        yield
-    finally:
-        jax.config.update(_ASYNCHRONOUS, before)
-
-
-def _is_news(record: LogRecord) -> bool:
-    return record.levelno >= logging.WARN
+def _start_for(platform: str) -> None:
+    global _has_cpu
+    with _starting:
+        if platform == "gpu" or (_is_shared and not cuda.is_hidden()):
+            start()
+        elif not _has_cpu:
+            starting.without_plugins()
+            _has_cpu = True
 
 
 def devices(platform: str) -> list[Any]:
+    """Asking for CPUs or TPUs starts no GPU."""
+    _start_for(platform)
     try:
         return jax.local_devices(backend=platform)
     except RuntimeError:  # JAX has no such backend
@@ -97,7 +85,6 @@ def describe(platform: str) -> list[tuple[int, str]]:
 @functools.cache
 def sharding(backing: Backing, replicas: int = 1) -> Any:
     """Where a program's arrays live: on every device of its replicas, if there are enough."""
-    start()
     available = devices(backing.platform)
     if 1 < replicas <= len(available):
         mesh = jax.sharding.Mesh(np.array(available[:replicas]), (AXIS,))
