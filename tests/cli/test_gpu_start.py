@@ -138,3 +138,9 @@ def test_a_parameter_server_sees_no_gpu(headrace, write):
     options = {"PYTHONPATH": os.getenv("PYTHONPATH", ""), "CUDA_VISIBLE_DEVICES": "1"}
     _, output, _ = headrace("launch", "--ps", "1", "--workers", "1", "task.py", **options)
     assert "'' '1'" in next(line for line in output.splitlines() if "worker" in line)
+
+
+def test_tf32_has_a_flag(headrace):
+    program = "from headrace.runtime.state import gpu_settings; print(gpu_settings.chosen()[0])"
+    said = headrace("run", "--tf32", "-c", program, PYTHONPATH=os.getenv("PYTHONPATH", ""))
+    assert said[:2] == (0, "True\n")

@@ -45,6 +45,7 @@ def run(
 
     With --soft-placement before the script, ops that ask for a device that this machine lacks run
     on one that it has. With --profile, a report of where the time went follows the program's end.
+    With --tf32, a GPU may round the operands of float32 products and convolutions to TF32.
 
     A program that asks for Python 2, or is sure to fail on Python 3, is converted in memory;
     --python2 and --python3 settle it.

@@ -16,6 +16,7 @@ OPTION_VARIABLES = {
     "--no-repairs": children.NO_REPAIRS_VARIABLE,
     "--profile": children.PROFILE_VARIABLE,
     "--soft-placement": "HEADRACE_SOFT_PLACEMENT",
+    "--tf32": "HEADRACE_TF32",
 }
 LANGUAGES = {"--python2": starting.GIVEN_2, "--python3": starting.GIVEN_3}
 OPTIONS = (*OPTION_VARIABLES, *LANGUAGES)

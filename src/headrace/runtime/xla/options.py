@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from headrace.base import logging
+from headrace.runtime.state import gpu_settings
 from headrace.runtime.state.devices import HOST
 from headrace.runtime.xla import backends
 
@@ -21,13 +22,17 @@ _CPU_HINTS = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
 
+#: No kernel whose sums depend on the timing of threads, and no choice of kernels by timing them.
+_DETERMINISTIC = {"xla_gpu_deterministic_ops": True, "xla_gpu_exclude_nondeterministic_ops": True}
+
 
 @contextlib.contextmanager
 def tensorflow_semantics(platform: str) -> Iterator[None]:
     """JAX's settings for tracing, whatever the host program has chosen. All are per thread."""
+    allows_tf32 = platform == "gpu" and gpu_settings.chosen().allows_tf32
     with (
         jax.enable_x64(True),
-        jax.default_matmul_precision("highest"),
+        jax.default_matmul_precision("tensorfloat32" if allows_tf32 else "highest"),
         jax.numpy_dtype_promotion("standard"),
         jax.numpy_rank_promotion("allow"),
         jax.disable_jit(False),
@@ -46,6 +51,8 @@ def _for_results(platform: str) -> dict[str, Any]:
         options["xla_disable_hlo_passes"] = "cse_barrier_expander"
     elif platform == "gpu":
         options |= {"xla_gpu_ftz": True, "xla_gpu_enable_fast_min_max": False}
+        if gpu_settings.chosen().is_deterministic:
+            options |= _DETERMINISTIC
     return options
 
 

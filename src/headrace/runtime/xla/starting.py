@@ -11,7 +11,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from logging import ERROR, WARNING, LogRecord, getLogger
 from typing import Any
 
@@ -56,7 +56,7 @@ def with_plugins(memory_fraction: float) -> list[str]:
 
 def _listed() -> list[str]:
     """The platforms that the program names, if any. Host callbacks and datasets need the CPU."""
-    names = [name for name in (jax.config.jax_platforms or "").split(",") if name]
+    names = [name for name in (jax.config.values["jax_platforms"] or "").split(",") if name]
     if cuda.installed():  # JAX would take "gpu" to mean every maker's, and fail for the others
         names = ["cuda" if name == "gpu" else name for name in names]
     return names and list(dict.fromkeys([*names, "cpu"]))
@@ -83,11 +83,15 @@ def _kept(clients: dict[str, Any]) -> Iterator[None]:
     factories = xla_bridge._backend_factories
     before = {name: factories[name] for name in clients}
     for name, client in clients.items():
-        factories[name] = dataclasses.replace(before[name], factory=lambda kept=client: kept)
+        factories[name] = dataclasses.replace(before[name], factory=_giving(client))
     try:
         yield
     finally:
         factories.update(before)
+
+
+def _giving(client: Any) -> Callable[[], Any]:
+    return lambda: client
 
 
 @contextlib.contextmanager

@@ -18,6 +18,7 @@ from jax.experimental import serialize_executable
 
 from headrace.base import logging, source_stamp
 from headrace.base.disk_cache import users_cache
+from headrace.runtime.state import gpu_settings
 
 
 class Slot:
@@ -29,7 +30,8 @@ class Slot:
         self._devices = list(sharding.device_set if mesh is None else mesh.devices.flat)
         if self._cache:
             devices = [(d.id, d.device_kind, d.client.platform_version) for d in self._devices]
-            identity = fingerprint, devices, os.environ.get("XLA_FLAGS"), _software(), _processor()
+            settings = os.environ.get("XLA_FLAGS"), gpu_settings.chosen()
+            identity = fingerprint, devices, settings, _software(), _processor()
             self._key = hashlib.sha256(repr(identity).encode()).hexdigest()
 
     def load(self) -> tuple[Any, Any] | None:
