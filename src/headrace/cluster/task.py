@@ -13,8 +13,8 @@ from headrace.formats.cluster_spec import ClusterSpec
 from headrace.graph import Operation
 from headrace.runtime.execution.pipeline import Runtime
 from headrace.runtime.execution.plan import Plan, Planner
+from headrace.runtime.planning import precision_policy
 from headrace.runtime.planning.ir import Block, Constants, Value
-from headrace.runtime.planning.merges import merge_ops
 from headrace.runtime.planning.placement import Placer
 from headrace.runtime.session.discovery import local_devices
 from headrace.runtime.state.cells import Store
@@ -63,14 +63,16 @@ class TaskSession:
     def __init__(self, task: Task, config: Any) -> None:
         config = merged_config(task.identity.config, config)
         shared = None if config and config.isolate_session_state else task.store
-        self.runtime = Runtime(Placer(config, task.identity.devices), Store(shared))
+        devices = task.identity.devices
+        policy = precision_policy.chosen(config, devices)
+        self.runtime = Runtime(Placer(config, devices), Store(shared), mixed_precision=policy)
         #: What a run of it raises once the task has ended it.
         self.ending: tuple[type[errors.OpError], str] | None = None
 
     def plan(self, piece: Piece) -> Plan:
         self.runtime.placer.check(piece.placed)
         self.runtime.placer.place(piece.block.nodes)
-        merge_ops(piece.block, piece.constants)
+        self.runtime.rewrite(piece.block, piece.constants)
         return Planner(piece.constants, self.runtime).plan(piece.block, piece.inputs)
 
     def check_not_ended(self) -> None:

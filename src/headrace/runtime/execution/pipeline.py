@@ -13,7 +13,9 @@ from headrace.runtime.execution.plan import Planner
 from headrace.runtime.planning.ir import Block, Constants, Runner, Value
 from headrace.runtime.planning.lower import lower
 from headrace.runtime.planning.merges import merge_ops
+from headrace.runtime.planning.mixed_precision import use_float16
 from headrace.runtime.planning.placement import Placer
+from headrace.runtime.planning.precision_policy import Policy
 from headrace.runtime.planning.prune import prune
 from headrace.runtime.state.cells import Cell, Store
 from headrace.runtime.state.devices import HOST, Backing
@@ -39,6 +41,7 @@ class Runtime:
     store: Store = field(default_factory=Store)
     executor: str = field(default_factory=_chosen_executor)
     closed: bool = False
+    mixed_precision: Policy | None = None
 
     def plan(
         self,
@@ -53,8 +56,14 @@ class Runtime:
         self.placer.check(ops)
         block, constants = lower(ops, fetches, fed_set, self.store)
         self.placer.place(block.nodes, around)
-        merge_ops(block, constants)
+        self.rewrite(block, constants)
         return with_restores(block, list(fed), constants, Planner(constants, self).plan)
+
+    def rewrite(self, block: Block, constants: Constants) -> None:
+        """The passes over nodes that have been placed."""
+        merge_ops(block, constants)
+        if self.mixed_precision:
+            use_float16(block, constants, self.mixed_precision)
 
     def function(self, body: FunctionGraph) -> PlannedFunction:
         return self.store.resource(body, lambda: PlannedFunction(self, body))

@@ -9,7 +9,9 @@ from typing import Any, Protocol
 from headrace.base import errors
 from headrace.graph import Graph, Operation, Tensor
 from headrace.runtime.execution.pipeline import Runtime
+from headrace.runtime.planning import precision_policy
 from headrace.runtime.planning.placement import Placer
+from headrace.runtime.session import precision_switch
 from headrace.runtime.session.discovery import local_devices
 from headrace.runtime.state.devices import Device
 from headrace.runtime.state.run import Run
@@ -35,7 +37,9 @@ class LocalEngine:
             raise errors.InvalidArgumentError.of(
                 "ConfigProto's cluster_def needs a session whose target is one of those tasks."
             )
-        self.runtime = Runtime(Placer(config, local_devices(config), is_task=False))
+        devices = local_devices(config)
+        policy = precision_policy.chosen(config, devices)
+        self.runtime = Runtime(Placer(config, devices, is_task=False), mixed_precision=policy)
         self._logs_placement = bool(config and config.log_device_placement)
         if self._logs_placement:
             self.runtime.placer.log_devices()
@@ -60,6 +64,7 @@ class LocalEngine:
 
 
 def connect(target: str, config: Any) -> Engine:
+    config = precision_switch.applied(config)
     if not target:
         return LocalEngine(config)
     if not target.startswith("grpc://"):

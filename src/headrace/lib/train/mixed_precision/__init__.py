@@ -1,0 +1,1 @@
+"""Training in float16: loss scales, the optimizer that applies one, and the switch."""
