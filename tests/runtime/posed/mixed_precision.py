@@ -166,7 +166,7 @@ def convnet():
 
 def lstm():
     words = np.random.default_rng(0).integers(20, size=(16, 5))
-    embedded = tf.nn.embedding_lookup(tf.get_variable("table", [20, 6]), words)
+    embedded = tf.nn.embedding_lookup(tf.get_variable("table", [20, 7]), words)
     _, state = tf.nn.dynamic_rnn(tf.nn.rnn_cell.LSTMCell(10), embedded, dtype=tf.float32)
     return tf.layers.dense(state.h, 4)
 
@@ -208,9 +208,11 @@ def test_a_loop_does_not_cast_its_weights_on_each_pass(programs, use_resource):
     with tf.variable_scope("model", use_resource=use_resource):
         loss = tf.reduce_sum(lstm())
     opened(config=config()).run(tf.gradients(loss, tf.trainable_variables()[1]))
-    main, _, loops = programs[-1].partition("func.func private")
-    cast = "(tensor<16x40xf32>) -> tensor<16x40xf16>"  # the shape of the cell's gates, too
-    assert cast in main and loops.count(cast) == 1
+    main = programs[-1].partition("func.func private")[0]
+    outside_loops = "".join(re.findall(r"^ {4}\S.*", main, re.MULTILINE))
+    cast = "(tensor<17x40xf32>) -> tensor<17x40xf16>"
+    assert outside_loops.count("stablehlo.while") == 2
+    assert outside_loops.count(cast) == programs[-1].count(cast) > 0
 
 
 def test_an_overflow_skips_the_step_and_halves_the_scale(executor):

@@ -11,7 +11,7 @@ from headrace.graph import Operation, Tensor, control_dependencies, convert_to_t
 from headrace.lib import variables
 from headrace.lib.train.mixed_precision.optimizer import scaled_gradients
 from headrace.lib.train.mixed_precision.scales import all_finite, grown
-from headrace.lib.train.optimizers.base import Optimizer, Pairs
+from headrace.lib.train.optimizers.base import Optimizer
 from headrace.ops import array, basics, math
 from headrace.ops.control.branching import cond
 
@@ -83,22 +83,15 @@ class ExponentialUpdateLossScaleManager(LossScaleManager):
 class LossScaleOptimizer(Optimizer):
     """Has `opt` differentiate a scaled loss, and skips steps whose gradients are not finite."""
 
+    compute_gradients = scaled_gradients
+
     def __init__(self, opt: Optimizer, loss_scale_manager: LossScaleManager) -> None:
         super().__init__(False, "LossScaleOptimizer")
-        self._opt, self._loss_scale_manager = opt, loss_scale_manager
+        self._opt = self._optimizer = opt
+        self._loss_scale_manager = loss_scale_manager
 
-    def compute_gradients(
-        self,
-        loss: Any,
-        var_list: Any = None,
-        gate_gradients: int = Optimizer.GATE_OP,
-        aggregation_method: Any = None,
-        colocate_gradients_with_ops: bool = False,
-        grad_loss: Any = None,
-    ) -> Pairs:
-        settings = gate_gradients, aggregation_method, colocate_gradients_with_ops, grad_loss
-        scale = self._loss_scale_manager.get_loss_scale()
-        return scaled_gradients(self._opt, scale, loss, var_list, *settings)
+    def _scale(self) -> Any:
+        return self._loss_scale_manager.get_loss_scale()
 
     def apply_gradients(
         self, grads_and_vars: Iterable[Any], global_step: Any = None, name: str | None = None

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+__all__ = ["mixed_precision_graph_rewrite_is_enabled", "non_mixed_precision_session_created"]
+
 mixed_precision_graph_rewrite_is_enabled = False
 non_mixed_precision_session_created = False
 

@@ -15,12 +15,25 @@ from headrace.ops.control.branching import cond
 from headrace.runtime.session import precision_switch
 
 
-def scaled_gradients(inner: Optimizer, scale: Any, loss: Any, *settings: Any) -> Pairs:
-    """`inner.compute_gradients` of the loss times `scale`, each divided by `scale` again."""
-    names = "var_list gate_gradients aggregation_method colocate_gradients_with_ops grad_loss"
-    loss = loss() if callable(loss) else loss
-    scaled = loss * math.cast(scale, loss.dtype.base_dtype)
-    pairs = inner.compute_gradients(scaled, **dict(zip(names.split(), settings, strict=True)))
+def scaled_gradients(
+    self: Any,
+    loss: Any,
+    var_list: Any = None,
+    gate_gradients: int = Optimizer.GATE_OP,
+    aggregation_method: Any = None,
+    colocate_gradients_with_ops: bool = False,
+    grad_loss: Any = None,
+) -> Pairs:
+    """The gradients of `loss`, found by `_optimizer` for the loss times `_scale()`."""
+    loss, scale = self._call_if_callable(loss), self._scale()
+    pairs = self._optimizer.compute_gradients(
+        loss * math.cast(scale, loss.dtype.base_dtype),
+        var_list=var_list,
+        gate_gradients=gate_gradients,
+        aggregation_method=aggregation_method,
+        colocate_gradients_with_ops=colocate_gradients_with_ops,
+        grad_loss=grad_loss,
+    )
     inverse = 1 / scale
     return [(None if grad is None else _times(grad, inverse), var) for grad, var in pairs]
 
@@ -34,6 +47,8 @@ def _times(grad: Any, factor: Tensor) -> Any:
 class MixedPrecisionLossScaleOptimizer(Optimizer):
     """Has `opt` differentiate a scaled loss, and take the steps that `loss_scale` allows."""
 
+    compute_gradients = scaled_gradients
+
     def __init__(self, opt: Optimizer, loss_scale: Any) -> None:
         if not isinstance(opt, Optimizer):
             raise ValueError(f'"opt" must be an instance of Optimizer, but got: {type(opt)}')
@@ -42,18 +57,8 @@ class MixedPrecisionLossScaleOptimizer(Optimizer):
             raise TypeError("loss_scale must be a number, 'dynamic' or a LossScale, and not None.")
         self._optimizer, self._loss_scale = opt, scale
 
-    def compute_gradients(
-        self,
-        loss: Any,
-        var_list: Any = None,
-        gate_gradients: int = Optimizer.GATE_OP,
-        aggregation_method: Any = None,
-        colocate_gradients_with_ops: bool = False,
-        grad_loss: Any = None,
-    ) -> Pairs:
-        """The gradients of `loss` itself: the scale has been taken out of them."""
-        settings = gate_gradients, aggregation_method, colocate_gradients_with_ops, grad_loss
-        return scaled_gradients(self._optimizer, self._loss_scale(), loss, var_list, *settings)
+    def _scale(self) -> Any:
+        return self._loss_scale()
 
     def apply_gradients(
         self, grads_and_vars: Iterable[Any], global_step: Any = None, name: str | None = None

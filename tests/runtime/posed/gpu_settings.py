@@ -1,10 +1,11 @@
-"""TF32 and determinism: what XLA is told, for a posed GPU and for the CPU."""
+"""TF32, determinism and the choice of platforms, for a posed GPU and for the CPU."""
 
 import jax
 import numpy as np
 import pytest
 
 from headrace import tf
+from headrace.runtime.xla import backends
 
 VARIABLES = "HEADRACE_TF32", "TF_DETERMINISTIC_OPS", "TF_CUDNN_DETERMINISTIC"
 
@@ -71,3 +72,9 @@ def test_a_bad_value_is_refused_when_the_session_opens(monkeypatch, name):
     monkeypatch.setenv(name, "maybe")
     with pytest.raises(ValueError, match=f"{name} is 'maybe'; set it to 1 or 0"):
         tf.Session()
+
+
+def test_a_session_opens_where_jax_lists_no_cpu(two_gpus, monkeypatch):
+    posed = backends.devices
+    monkeypatch.setattr(backends, "devices", lambda kind: [] if kind == "cpu" else posed(kind))
+    assert tf.Session().run(tf.constant(2) * 3) == 6
