@@ -13,8 +13,7 @@ import numpy as np
 import pytest
 
 from headrace.runtime.execution.accelerated import DeviceSegment
-from headrace.runtime.xla import backends, donation
-from headrace.runtime.xla.accelerated import DeviceExecutable
+from headrace.runtime.xla import backends, donation, options
 from headrace.runtime.xla.padding.executable import PaddedExecutable
 
 ARE_REAL = os.environ.get("JAX_PLATFORMS", "").startswith("cuda")
@@ -28,6 +27,8 @@ def gpu(monkeypatch):
         real = backends.devices
         posed = real("cpu")[2:]
         monkeypatch.setattr(backends, "devices", lambda p: posed if p == "gpu" else real(p))
+        needed = options._for_results  # the CPU's compiler must still keep the fences
+        monkeypatch.setattr(options, "_for_results", lambda p: needed("cpu") | needed(p))
     return backends.devices("gpu")[0]
 
 
@@ -62,9 +63,9 @@ def traffic(gpu, monkeypatch):
     def watch(owner, name, note):
         original = getattr(owner, name)
 
-        def watched(*arguments, **options):
+        def watched(*arguments, **keywords):
             note(*arguments)
-            return original(*arguments, **options)
+            return original(*arguments, **keywords)
 
         monkeypatch.setattr(owner, name, watched)
 
@@ -89,7 +90,7 @@ def traffic(gpu, monkeypatch):
     def note_view(array, *_):
         add("fetched", array.nbytes if is_there(array) else 0)
 
-    watch(DeviceExecutable, "__init__", lambda *_: add("programs", 1))
+    watch(options, "compile_program", lambda _, platform: add("programs", platform == "gpu"))
     watch(DeviceSegment, "_interpret", lambda *_: add("on_numpy", 1))
     watch(PaddedExecutable, "_obstacle", lambda _, reason, node: add("obstacles", [reason]))
     watch(donation, "call_and_store", note_call)

@@ -72,12 +72,12 @@ def _patches(
         count = _window_count(size, span, stride, padding)
         missing = max((count - 1) * stride + span - size, 0)
         borders.append((missing // 2, missing - missing // 2))
-        places.append(np.arange(count)[:, None] * stride + np.arange(width) * rate)
+        places.append(xp.for_sizes(size).arange(count)[:, None] * stride + np.arange(width) * rate)
     x = pad_array(xp, x, [(0, 0), *borders, (0, 0)], np.zeros((), x.dtype))
     # One gather, whatever the size of a window: axis i of space becomes axes i and rank + i.
     rank = len(places)
     index = [
-        np.expand_dims(place, [other for other in range(2 * rank) if other % rank != axis])
+        xp.for_sizes(*x.shape[1:-1]).expand_dims(place, [other for other in range(2 * rank) if other % rank != axis])
         for axis, place in enumerate(places)
     ]
     windows = x[(slice(None), *index)]

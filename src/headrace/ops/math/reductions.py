@@ -87,7 +87,7 @@ def _mean(xp: Namespace, x: Array, **where: Any) -> Array:
     if not is_integer(x):
         return _sum(xp, x, **where) / count
     total = xp.sum(x, dtype=f"{x.dtype.kind}8", **where)
-    return math.truncated_quotient(xp, total, np.asarray(max(count, 1), total.dtype))
+    return math.truncated_quotient(xp, total, xp.known(max(count, 1), total.dtype))
 
 
 def _max(xp: Namespace, x: Array, **where: Any) -> Array:

@@ -173,7 +173,7 @@ def _dense_at(xp: Namespace, indices: Array, shape: Array, dense: Array) -> Arra
         "SparseDenseBinaryOpShared broadcasts dense to sparse only; got incompatible shapes: "
         f"{sizes} vs. {list(dense.shape)}",
     )
-    if not len(indices):
+    if not indices.shape[0]:
         return xp.zeros(0, dense.dtype)
     own = (1,) * (len(sizes) - dense.ndim) + dense.shape
     flat = parts.flattened(xp, indices, sizes, parts.strides(own) * (np.array(own) > 1))

@@ -87,7 +87,7 @@ def _reductions(name: str, types: str, mode: str) -> tuple[Op, Op]:
         places = _places(xp, indices, shape, kept, parts.strides(sizes) * kept)
         result = combine_scalars(xp, values, places, prod(sizes), mode)
         if mode == "max":
-            counts = combine_scalars(xp, xp.ones(len(values), np.int32), places, prod(sizes))
+            counts = combine_scalars(xp, xp.ones(values.shape, np.int32), places, prod(sizes))
             result = xp.where(counts > 0, result, 0)
         return result.reshape(sizes if keep_dims else shape[kept].tolist())
 
@@ -158,10 +158,10 @@ SparseSoftmax.shape(lambda *entries: parts.measure(*entries)[:1])
 @SparseSoftmax.kernel
 def _softmax(xp: Namespace, indices: Array, values: Array, shape: Array) -> Array:
     require(xp, len(shape) >= 2, f"Input should have rank >= 2, but has rank {len(shape)}")
-    if not len(values):
+    if not values.size:
         return values
     # Rows are numbered among those that have entries, so that a huge dense shape costs nothing.
-    rows, count = _row_numbers(xp, indices[:, :-1]), len(values) + 1
+    rows, count = _row_numbers(xp, indices[:, :-1]), values.size + 1
     powers = xp.exp(values - combine_scalars(xp, values, rows, count, "max")[rows])
     return powers / combine_scalars(xp, powers, rows, count)[rows]
 

@@ -285,7 +285,7 @@ class _Loop:
         return self._finish(state, body, stacks, most or 0, made)
 
     def _scan(self, body: _Staged, count: int) -> tuple[Any, list[Any], None]:
-        def one_pass(state: Any, _: None) -> Any:
+        def one_pass(state: Any, _: Any) -> Any:
             state, saved = body(state, [])
             return state, _computed(saved, body.result[1])
 
@@ -294,7 +294,8 @@ class _Loop:
             self.node.histories or self.node.finite
         )
         unroll = 2 if is_recurrent and count >= _WORTH_UNROLLING else 1
-        state, stacks = lax.scan(one_pass, self._state(), length=count, unroll=unroll)
+        passes = jnp.zeros((count, 0))  # JAX takes no symbol for the length itself
+        state, stacks = lax.scan(one_pass, self._state(), passes, unroll=unroll)
         return state, stacks, None
 
     def _repeat(

@@ -99,6 +99,10 @@ class PaddedExecutable(DeviceExecutable):
         except errors.OpError as error:
             culprit = next((n for n in self._stage.working if n.op is error.op), None)
             raise self._obstacle(error.message, culprit) from None
+        except Untraceable:
+            raise
+        except Exception as error:  # JAX is not written for these symbols, and exact shapes work
+            raise self._obstacle(f"{type(error).__name__}: {error}", None) from None
 
     def _rewritten(self) -> Any:
         stage, cells = self._stage, len(self._cells)

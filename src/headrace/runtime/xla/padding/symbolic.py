@@ -96,17 +96,27 @@ def lazily(value: Any) -> Any:
 
 
 def computed(value: Any) -> Any:
-    return value.__jax_array__() if type(value) in (Symbolic, Size) else value
+    if type(value) is Size:
+        return value.dimension_as_value()
+    return traced(value)
+
+
+def traced(value: Any) -> Any:
+    """As `computed`, but a lone size stays, since it may be a dimension."""
+    if type(value) is not Symbolic:
+        return value
+    parts = [jnp.asarray(computed(item)).astype(value.dtype) for item in value.items.flat]
+    return jnp.stack(parts).reshape(value.shape)
 
 
 def _applied(
-    known: Callable[..., Any], traced: Callable[..., Any], *given: Any, **options: Any
+    known: Callable[..., Any], on_data: Callable[..., Any], *given: Any, **options: Any
 ) -> Any:
     if not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(given)):
         with contextlib.suppress(sizes.Unsupported, KeyError):
             result = known(*jax.tree.map(lazily, given), **options)
             return told(result, result.dtype) if isinstance(result, arrays.Array) else result
-    return traced(*jax.tree.map(computed, given), **options)
+    return on_data(*jax.tree.map(computed, given), **options)
 
 
 def _operator(function: Callable[..., Any]) -> tuple[Any, Any]:
@@ -133,10 +143,6 @@ class Symbolic:
 
     def __repr__(self) -> str:
         return str(self.tolist())
-
-    def __jax_array__(self) -> Any:
-        parts = [jnp.asarray(computed(item)).astype(self.dtype) for item in self.items.flat]
-        return jnp.stack(parts).reshape(self.shape)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         return np.asarray(self.lazy, dtype)

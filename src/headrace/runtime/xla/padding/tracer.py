@@ -23,7 +23,7 @@ from headrace.runtime.planning.ir import Call, Constants, Value
 from headrace.runtime.tape.namespace import LazyNamespace
 from headrace.runtime.xla.namespace import TracingNamespace, is_concrete
 from headrace.runtime.xla.padding.sizing import Rooms, Sizing
-from headrace.runtime.xla.padding.symbolic import Symbolic, computed, lazily, told
+from headrace.runtime.xla.padding.symbolic import Symbolic, computed, lazily, told, traced
 from headrace.runtime.xla.tracer import Tracer
 
 
@@ -41,6 +41,12 @@ class PaddedNamespace(TracingNamespace):
         self.lazy = LazyNamespace()
         self._ranges: dict[int, Any] = {}
 
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(jnp, name)
+        if isinstance(found, type) or not callable(found):
+            return found
+        return lambda *given, **options: found(*map(traced, given), **options)
+
     def known(self, sizes: Any, dtype: Any) -> Any:
         return told(self.lazy.known(sizes, dtype), dtype)
 
@@ -51,13 +57,9 @@ class PaddedNamespace(TracingNamespace):
         return is_symbolic(value) or is_concrete(value)
 
     def settled(self, result: Any, dtype: Any) -> Any:
-        return (
-            result.astype(dtype)
-            if is_symbolic(result)
-            else self.known(result, dtype)
-            if type(result) is Size
-            else super().settled(result, dtype)
-        )
+        if type(result) is Size:
+            return self.known(result, dtype)
+        return result.astype(dtype) if is_symbolic(result) else super().settled(result, dtype)
 
     def computed(self, value: Any) -> Any:
         return jax.tree.map(computed, value)
