@@ -39,14 +39,14 @@ def force(monkeypatch, axes):
                 parts += argument.ravel().tolist()
         if max(varying, default=0) > 1 and stage.replicas == 1:
             samples = [sample._replace(numbers=tuple(parts)), sample]
-            padded = segment._pad(signature, arguments, samples, False)
-            outcomes.append("padded" if padded else segment._obstacle)
-            if padded:
-                return padded.choice(signature, sample)
+            segment._pad(signature, arguments, samples, lambda size: size + 3)
+            choice = segment._padded.choice(signature, sample)
+            outcomes.append("padded" if choice else segment._obstacle)
+            if choice:
+                return choice._replace(wastes=[])
         return segment._exact(signature, arguments)
 
     use_rubbish(monkeypatch)
     monkeypatch.setenv("HEADRACE_EXECUTOR", "xla")
     monkeypatch.setattr(DeviceSegment, "_choose", choose)
-    monkeypatch.setattr(sizing, "bucket", lambda size, is_tight=False: size + 3)
     return outcomes

@@ -77,7 +77,9 @@ def _patches(
     # One gather, whatever the size of a window: axis i of space becomes axes i and rank + i.
     rank = len(places)
     index = [
-        xp.for_sizes(*x.shape[1:-1]).expand_dims(place, [other for other in range(2 * rank) if other % rank != axis])
+        xp.for_sizes(*x.shape[1:-1]).expand_dims(
+            place, [other for other in range(2 * rank) if other % rank != axis]
+        )
         for axis, place in enumerate(places)
     ]
     windows = x[(slice(None), *index)]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from headrace.base import arithmetic, errors, stopwatch
+from headrace.runtime.execution.padded_programs import Choice, PaddedPrograms
 from headrace.runtime.execution.segment import KEPT_SIGNATURES, Segment
 from headrace.runtime.planning import weights
 from headrace.runtime.planning.ir import Runner, Untraceable, Value
@@ -20,17 +20,18 @@ from headrace.runtime.state.run import Run, xla_is_usable
 
 if TYPE_CHECKING:
     from headrace.runtime.xla.executable import Executable
-    from headrace.runtime.xla.padding.executable import PaddedExecutable
-    from headrace.runtime.xla.padding.sizing import Sample
+    from headrace.runtime.xla.padding.sizing import Bucket, Sample
 
 # All are estimates in seconds, never readings of the clock, so that a seeded program repeats.
 #: Work that takes NumPy this long, about a gigaflop, goes to the device on its first run.
 _HEAVY = 0.01
 _ROUND_TRIP, _PER_BYTE = 1e-4, 1e-10
+#: How many times longer XLA takes to compile for an accelerator than for a CPU.
+_SLOWER = 4
 #: This many shapes get a program each, where the step cannot be padded.
 _FEW_SHAPES = 3
-#: Beyond this many, a padded program too has to be repaid first.
-_MANY_PADDED = 32
+#: Beyond this many, each program has to be repaid first.
+_MANY_PROGRAMS = 32
 _KEPT_SAMPLES = 16
 
 Finish = Callable[[], list[Any]]
@@ -45,14 +46,17 @@ class DeviceSegment(Segment):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         stage, executor = self._stage, self._runtime.executor
+        self._compile_cost *= _SLOWER
         self._may_compile = executor in ("auto", "xla") and not weights.only_reads(stage)
         self._is_pinned = any(n.is_pinned for n in stage.working) and not weights.only_counts(stage)
         self._read, self._only_assigns = weights.cells_read(stage), weights.only_assigns(stage)
-        self._exact_count, self._saving = 0, 0.0
+        self._exact_count = 0
+        #: What the device would have saved of the runs on the host since a program was last made.
+        self._saving = 0.0
         self._samples: collections.deque[Sample] = collections.deque(maxlen=_KEPT_SAMPLES)
-        self._padded: list[_Padded] = []
-        self._choices: dict[Any, _Choice | None] = {}
-        self._waste: dict[Any, float] = collections.defaultdict(float)
+        self._padded = PaddedPrograms(self._compile_cost)
+        #: For the signatures that have no program of their own. None is the host.
+        self._choices: dict[Any, Choice | None] = {}
         #: Why it cannot be padded, and what then runs the shapes that have no program.
         self._obstacle: Untraceable | None = None
         self._instead: Runner | None = None
@@ -61,17 +65,11 @@ class DeviceSegment(Segment):
     def has_programs(self) -> bool:
         return bool(self._programs or self._padded)
 
-    def __call__(
-        self, arguments: list[Any], run: Run, on_host: Callable[[], list[Any]] | None = None
-    ) -> list[Any]:
+    def __call__(self, arguments: list[Any], run: Run, on_host: Finish | None = None) -> list[Any]:
         return self.start(arguments, run, on_host, is_alone=True)()
 
     def start(
-        self,
-        arguments: list[Any],
-        run: Run,
-        on_host: Callable[[], list[Any]] | None = None,
-        is_alone: bool = False,
+        self, arguments: list[Any], run: Run, on_host: Finish | None = None, is_alone: bool = False
     ) -> Finish:
         """Sets the device to work. The result waits for that, and gives the outputs."""
         signature, obstacle = self._signature(arguments, run), self._obstacle
@@ -85,10 +83,10 @@ class DeviceSegment(Segment):
         except Reshaped:
             return self.start(arguments, run, on_host, is_alone)
         except errors.ResourceExhaustedError:
-            if not self._was_padded(signature):
+            choice = self._choices.pop(signature, None)
+            if not (choice and choice.wastes):
                 raise
-            self._choices.pop(signature)
-            self._waste[signature] = math.inf  # without the padding there may be room
+            self._padded.waste[signature] = math.inf  # without the padding there may be room
             return self.start(arguments, run, on_host, is_alone)
         except errors.InvalidArgumentError:
             if obstacle is None:  # if one was met just now, it was this bad input
@@ -96,10 +94,6 @@ class DeviceSegment(Segment):
                 self._choices.pop(signature, None)
             raise
         return lambda: results
-
-    def _was_padded(self, signature: Any) -> bool:
-        choice = self._choices.get(signature)
-        return bool(choice and choice.wastes) and signature not in self._programs
 
     def _on_host(
         self, signature: Any, arguments: list[Any], run: Run, on_host: Finish | None
@@ -116,15 +110,12 @@ class DeviceSegment(Segment):
 
     def _transfers_saved(self, arguments: Sequence[Any]) -> float:
         """By running on the device and not on the host. It may be below zero."""
-        saved = 0
+        saved = sum(getattr(c.value, "nbytes", 0) for c in self._read if c.is_on_accelerator)
         for argument in arguments:
             if type(argument) is resident.Resident:
                 saved += argument.nbytes
             elif type(argument) is np.ndarray:
                 saved -= argument.nbytes
-        for cell in self._read:
-            if cell.is_on_accelerator:
-                saved += getattr(cell.value, "nbytes", 0)
         return saved * _PER_BYTE
 
     def _is_compilable(self, signature: Any) -> bool:
@@ -136,57 +127,55 @@ class DeviceSegment(Segment):
         if program := self._programs.get(signature):
             return program
         choice = self._choices.get(signature, _UNDECIDED)
-        if choice is None or (choice is not _UNDECIDED and not self._is_outgrown(choice)):
-            return choice and choice.program
-        with self._compiling:
-            if len(self._choices) > KEPT_SIGNATURES:
-                self._choices.clear()
-                self._waste.clear()
-            choice = self._programs.get(signature) or self._choose(signature, arguments)
-            if isinstance(choice, _Choice | None):
-                self._choices[signature] = choice
-                return choice and choice.program
-            return choice
+        if choice is _UNDECIDED or (choice and self._padded.is_outgrown(choice)):
+            with self._compiling, compile_time.counted():
+                if len(self._choices) > KEPT_SIGNATURES:
+                    self._choices.clear()
+                    self._padded.waste.clear()
+                self._choices.pop(signature, None)
+                choice = arithmetic.quietly(self._choose)(signature, arguments)
+                if signature not in self._programs:
+                    self._choices[signature] = choice
+        return choice and choice.program
 
-    def _is_outgrown(self, choice: _Choice) -> bool:
-        """It counts the waste of one more run."""
-        for tighter, seconds in choice.wastes:
-            self._waste[tighter] += seconds
-        return any(self._waste[tighter] > self._compile_cost for tighter, _ in choice.wastes)
-
-    def _choose(self, signature: Any, arguments: list[Any]) -> Any:
-        """A program for just this signature, a `_Choice` of one that serves others too, or None."""
+    def _choose(self, signature: Any, arguments: list[Any]) -> Choice | None:
         from headrace.runtime.xla.padding import sizing
 
         if not (self._may_compile or self._eager) or not self._is_compilable(signature):
             return None
-        if self._waste.get(signature, 0.0) > self._compile_cost:
-            del self._waste[signature]
+        if signature in self._programs or self._padded.is_repaid(signature):
             return self._exact(signature, arguments)
         sample = sizing.sample_of(self._stage, arguments, (signature[0], signature[-1]))
         self._samples.append(sample)
         alike = [each for each in self._samples if each.form == sample.form]
-        fitting = [each for each in self._padded if each.executable.sizing.takes(sample)]
-        best = min(fitting, key=lambda each: each.executable.sizing.volume, default=None)
-        if is_tight := self._waste.get(sample.tight, 0.0) > self._compile_cost:
-            del self._waste[sample.tight]
-        if is_tight or not best:
-            if not (is_tight or self._is_wanted(arguments)):
-                return None
-            if len(set(alike)) == 1 or self._stage.replicas > 1:
-                return self._exact(signature, arguments) if self._may_add_one() else None
-            if self._obstacle is None and self._may_add_one():
-                try:
-                    best = self._pad(signature, arguments, alike, is_tight) or best
-                except errors.ResourceExhaustedError:
-                    return self._exact(signature, arguments)
-        if best:
-            return best.choice(signature, sample)
-        if self._exact_count < _FEW_SHAPES or self._is_repaid():
+        bucket = self._padded.repaid_bucket(sample)
+        if not bucket and (choice := self._padded.choice(signature, sample)):
+            return choice
+        if not (bucket or self._is_wanted(arguments)):
+            return None
+        if (len(set(alike)) == 1 and not bucket) or self._stage.replicas > 1:
+            return self._exact(signature, arguments)
+        if self._obstacle is None:
+            try:
+                self._pad(signature, arguments, alike, bucket or sizing.first_bucket(alike))
+            except errors.ResourceExhaustedError:
+                return self._exact(signature, arguments)
+        if choice := self._padded.choice(signature, sample):
+            return choice
+        if self._exact_count < _FEW_SHAPES or self._is_long_on_host:
             return self._exact(signature, arguments)
         return self._around_the_obstacle()
 
+    @property
+    def _is_long_on_host(self) -> bool:
+        """Whether one more program is repaid, even if it serves only a few of the runs."""
+        return self._saving > self._compile_cost * _MANY_PROGRAMS
+
     def _is_wanted(self, arguments: list[Any]) -> bool:
+        if self._stage.replicas > 1:
+            return True
+        if self._exact_count + len(self._padded) >= _MANY_PROGRAMS and not self._eager:
+            return self._is_long_on_host
         if self._eager or self._saving > self._compile_cost:
             return True
         saved = self._transfers_saved(arguments)
@@ -194,26 +183,22 @@ class DeviceSegment(Segment):
             return False  # it runs once, and the first step then copies its values
         return self._is_pinned or weights.seconds(self._stage, arguments) + saved > _HEAVY
 
-    def _may_add_one(self) -> bool:
-        is_few = self._exact_count + len(self._padded) < _MANY_PADDED
-        return is_few or self._stage.replicas > 1 or self._is_repaid()
-
-    def _is_repaid(self) -> bool:
-        if is_repaid := self._saving > self._compile_cost * weights.SPEED_UP:
-            self._saving = 0.0
-        return is_repaid
-
-    def _around_the_obstacle(self) -> _Choice | None:
+    def _around_the_obstacle(self) -> Choice | None:
         """What cannot be padded runs on the host, between the parts that can."""
         if self._obstacle and not self._instead:
             self._instead = self._replan(self._obstacle)
-        return self._instead and _Choice(self._instead, [])
+        return self._instead and Choice(self._instead, [])
 
-    def _exact(self, signature: Any, arguments: list[Any]) -> Any:
-        with compile_time.counted():
-            program = arithmetic.quietly(self._compile)(signature, arguments)
-        self._exact_count += program is not None or not self._is_compilable(signature)
-        return program
+    def _exact(self, signature: Any, arguments: list[Any]) -> Choice | None:
+        program = self._programs.get(signature) or self._compile(signature, arguments)
+        if program or not self._is_compilable(signature):
+            self._note_program()
+            self._exact_count += 1
+        return program and Choice(program, [])
+
+    def _note_program(self) -> None:
+        """Light work that has been found worth the device stays so."""
+        self._saving = min(self._saving, 2 * self._compile_cost)
 
     def _executable(self, arguments: list[Any], is_timed: bool) -> Executable:
         from headrace.runtime.xla.accelerated import DeviceExecutable
@@ -223,46 +208,22 @@ class DeviceSegment(Segment):
     @exiting.finished_first
     @stopwatch.timed(stopwatch.COMPILING)
     def _pad(
-        self, signature: Any, arguments: list[Any], samples: list[Sample], is_tight: bool
-    ) -> _Padded | None:
+        self, signature: Any, arguments: list[Any], samples: list[Sample], bucket: Bucket
+    ) -> None:
         from headrace.runtime.xla.padding.executable import PaddedExecutable
 
-        build = functools.partial(PaddedExecutable, self._stage, arguments, signature[-1], samples)
         try:
-            with compile_time.counted():
-                executable = arithmetic.quietly(build)(is_tight)
+            executable = PaddedExecutable(self._stage, arguments, signature[-1], samples, bucket)
         except Untraceable as obstacle:
             self._obstacle = obstacle
-            return None
+            return
         seconds = weights.seconds(self._stage, arguments) / weights.SPEED_UP
-        self._padded.append(_Padded(executable, self._noted(executable, signature), seconds))
+        self._padded.add(self._noted(executable, signature), executable.sizing, seconds)
+        self._note_program()
         self._choices.clear()
-        return self._padded[-1]
 
 
-class _Choice:
-    def __init__(self, program: Any, wastes: list[tuple[Any, float]]) -> None:
-        #: For each tighter program that could be made, the seconds that it would save of a run.
-        self.program, self.wastes = program, wastes
-
-
-_UNDECIDED = _Choice(None, [])
-
-
-class _Padded:
-    #: The share of a padded program's time that goes to masking.
-    _MASKS = 0.1
-
-    def __init__(self, executable: PaddedExecutable, program: Any, seconds: float) -> None:
-        """`seconds` is what its first shapes would take without padding."""
-        self.executable, self._program = executable, program
-        self._seconds = seconds / executable.sizing.filled(executable.sizing.sample.numbers)
-
-    def choice(self, signature: Any, sample: Sample) -> _Choice:
-        filled = self.executable.sizing.filled
-        exact = self._seconds * (1 + self._MASKS - filled(sample.numbers))
-        tight = self._seconds * max(0.0, 1 - filled(sample.tight.numbers))
-        return _Choice(self._program, [(signature, exact), (sample.tight, tight)])
+_UNDECIDED = Choice(None, [])
 
 
 class Together:

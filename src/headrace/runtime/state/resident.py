@@ -30,7 +30,8 @@ class Resident:
 
     @functools.cached_property
     def fetched(self) -> np.ndarray:
-        return np.asarray(self.array)[(*map(slice, self.shape), ...)]
+        inside: Any = (*map(slice, self.shape), ...)
+        return np.asarray(self.array)[inside]
 
     def first_joined(self, count: int) -> Resident | None:
         """That many of its rows, end to end, if the device can give those as they lie."""

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jax import lax
 
-from headrace.base import hardware
+from headrace.base import dtypes, hardware
 from headrace.graph.evaluation import SMALL
 from headrace.ops.control.history import TracedHistory
 from headrace.runtime.state.cells import Cell
@@ -38,7 +38,8 @@ class DeviceExecutable(Executable):
         #: By the places of inputs, what the next call is expected to be given, and its copy.
         self._ahead: dict[int, tuple[np.ndarray, Any]] = {}
         self._misses = 0
-        self._input_shapes = [shape for shape, _ in self._shapes[len(self._cells) :]]
+        self._takes_lists = any(value.dtype is dtypes.variant for value in self._stage.inputs)
+        self._input_shapes: list[Any] = [shape for shape, _ in self._shapes[len(self._cells) :]]
 
     def _capacity(self) -> int:
         limits = [stats["bytes_limit"] for stats in self._memory() if "bytes_limit" in stats]
@@ -55,6 +56,8 @@ class DeviceExecutable(Executable):
             if _is_same_memory(given[place], expected):
                 given[place], hits = Resident(copy, expected.shape), hits + 1
         self._misses = 0 if hits else self._misses + bool(ahead)
+        if not self._takes_lists:
+            return list(map(self._sent, given, self._input_shapes))
         leaves, structure = jax.tree.flatten(given)
         return jax.tree.unflatten(structure, map(self._sent, leaves, self._input_shapes))
 
@@ -114,7 +117,12 @@ class DeviceExecutable(Executable):
             self._meanwhile(arguments, run, pending)
         known, shapes = self._foreseen(arguments)
         shapes = [*shapes, *(result.shape for result in pending[len(shapes) :])]
-        results = map(Resident, jax.block_until_ready(pending), shapes)
+        results = list(map(Resident, pending, shapes))
+        for result in results:
+            if not result.shape or _may_decide(result):  # so that they come in one go
+                result.array.copy_to_host_async()
+        for array in pending:
+            array.block_until_ready()
         return known, [each.fetched if _may_decide(each) else each for each in results]
 
     def _foreseen(self, arguments: list[Any]) -> tuple[list[Any], Sequence[tuple[int, ...]]]:

@@ -21,7 +21,7 @@ from headrace.runtime.xla import constants, timing
 from headrace.runtime.xla.accelerated import DeviceExecutable
 from headrace.runtime.xla.padding import moves, rules  # noqa: F401
 from headrace.runtime.xla.padding.rewriting import Rewriter, Unpaddable
-from headrace.runtime.xla.padding.sizing import Sample, Sizing, decides, numbers_of
+from headrace.runtime.xla.padding.sizing import Bucket, Sample, Sizing, decides, numbers_of
 from headrace.runtime.xla.padding.symbolic import JaxSymbols
 from headrace.runtime.xla.padding.tracer import (
     PaddedNamespace,
@@ -59,10 +59,10 @@ class PaddedExecutable(DeviceExecutable):
         arguments: list[Any],
         is_timed: bool,
         samples: Sequence[Sample],
-        is_tight: bool,
+        bucket: Bucket,
     ) -> None:
         self._symbols, self._describing = JaxSymbols(), threading.Lock()
-        self.sizing = sizing = Sizing(samples, self._symbols, is_tight)
+        self.sizing = sizing = Sizing(samples, self._symbols, bucket)
         self._context = contextvars.copy_context()
         self._context.run(nodes.trace.set, nodes.Trace(sizing.symbols))
         self._symbolic = self._context.run(_like, stage, arguments, sizing.parts(sizing.pattern))
@@ -144,7 +144,7 @@ class PaddedExecutable(DeviceExecutable):
     def _obstacle(self, reason: str, culprit: Node | None) -> Untraceable:
         obstacle = Untraceable(f"has a size that varies, and {reason}", is_benign=True)
         obstacle.culprit = culprit
-        obstacle.node = next((n for n in self._stage.nodes if culprit in walk([n])), None)
+        obstacle.node = next((n for n in self._stage.nodes if culprit in set(walk([n]))), None)
         return obstacle
 
     def _free(self, arguments: list[Any]) -> tuple[int, ...]:

@@ -103,7 +103,7 @@ def _span(size: int, dilation: int) -> int:
 
 
 def _after(step: Step, count: Any, span: int, stride: int, covered: int) -> int:
-    """The padding after `covered` elements with which a window takes the room for `count` places."""
+    """The padding after `covered` elements that gives a window room for `count` places."""
     return _span(step.room(count), stride) + span - 1 - covered
 
 

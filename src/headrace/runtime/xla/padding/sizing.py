@@ -17,7 +17,7 @@ from headrace.runtime.planning.stages import Stage
 
 #: No more elements than this decide a shape.
 _MOST_SIZES = 64
-#: Up to here a bucket is twice the one before, and from here half as large again at most.
+#: Up to here each usual bucket is twice the one before. Beyond, there are two for each doubling.
 _FINER_FROM = 32
 #: A bound that is this many times a size's example is too loose to be its room.
 _LOOSEST = 64
@@ -30,17 +30,38 @@ class Sample(NamedTuple):
     form: tuple[Any, ...]
     numbers: tuple[int, ...]
 
-    @property
-    def tight(self) -> Sample:
-        """It is the same for those that share a tight bucket."""
-        return Sample(self.form, tuple(bucket(number, is_tight=True) for number in self.numbers))
+    def rounded(self, bucket: Bucket) -> Sample:
+        return Sample(self.form, tuple(map(bucket, self.numbers)))
 
 
-def bucket(size: int, is_tight: bool = False) -> int:
-    """The size, rounded up to one of a few for each doubling."""
-    steps = 8 if is_tight else 2 if size > _FINER_FROM else 1
+#: Rounds a size up to its room.
+Bucket = Callable[[int], int]
+
+
+def _rounded(size: int, steps: int) -> int:
+    """To one of that many sizes for each doubling."""
     step = max(1, (1 << max(size - 1, 1).bit_length() - 1) // steps)
     return -(-size // step) * step
+
+
+def usual(size: int) -> int:
+    return _rounded(size, 2 if size > _FINER_FROM else 1)
+
+
+def tight(size: int) -> int:
+    return _rounded(size, 8)
+
+
+def ample(size: int) -> int:
+    return max(_rounded(4 * size, 1), 2 * _FINER_FROM)
+
+
+def first_bucket(samples: Sequence[Sample]) -> Bucket:
+    """Sizes that grow by the same amount each time, as a decoder's do, will go on growing."""
+    numbers = np.array([sample.numbers for sample in samples])
+    steps = np.diff(numbers[-4:], axis=0)
+    is_steady = len(steps) == 3 and (steps == steps[0]).all() and (steps >= 0).all()
+    return ample if is_steady else usual
 
 
 def numbers_of(stage: Stage, arguments: Sequence[Any]) -> Iterator[Sequence[int]]:
@@ -73,7 +94,7 @@ class Sizing:
     Numbers that have always been equal must stay so. A size of zero or one is built in.
     """
 
-    def __init__(self, samples: Sequence[Sample], symbols: Symbols, is_tight: bool) -> None:
+    def __init__(self, samples: Sequence[Sample], symbols: Symbols, bucket: Bucket) -> None:
         self.sample, self.symbols = samples[-1], symbols
         histories = list(zip(*(sample.numbers for sample in samples), strict=True))
         varying = [h for h in dict.fromkeys(histories) if len(set(h)) > 1 and h[-1] > 1]
@@ -82,8 +103,8 @@ class Sizing:
         self.pattern = [sizes.get(history, history[-1]) for history in histories]
         self._free = list(map(histories.index, varying))
         #: The most that each symbol may be.
-        self.limits = {size.text: bucket(size.example, is_tight) for size in sizes.values()}
-        self.rooms = [
+        self.limits = {size.text: bucket(size.example) for size in sizes.values()}
+        self.rooms: list[Any] = [
             self.limits[number.text] if type(number) is Size else number for number in self.pattern
         ]
         self.volume = sum(map(math.prod, self.parts(self.rooms)))
@@ -113,9 +134,9 @@ class Sizing:
         expected = tuple(values[n.text] if type(n) is Size else n for n in self.pattern)
         return expected == sample.numbers and self._holds(*values.values())
 
-    def filled(self, numbers: Sequence[int]) -> float:
+    def filled(self, sample: Sample) -> float:
         """The share of its room that the emptiest array uses."""
-        triples = zip(self.pattern, numbers, self.rooms, strict=True)
+        triples = zip(self.pattern, sample.numbers, self.rooms, strict=True)
         shares = (min(n / room, 1) if type(size) is Size else 1 for size, n, room in triples)
         return min(map(math.prod, self.parts(shares)), default=1)
 
@@ -144,7 +165,7 @@ class Rooms:
         low, high = max(span.low for span in spans), min(span.high for span in spans)
         example = sizing.function(text)(*sizing.free(sizing.sample.numbers))
         if high > _LOOSEST * max(example, 1):
-            high = bucket(4 * max(example, 1))
+            high = ample(example)
             sizing.symbols.conditions[f"{text}<={high}"] = None
         return _Span(low, high)
 
