@@ -1,7 +1,6 @@
 """Check Headrace on a GPU: python -m bench.gpu [PART ...] [--posed]
 
-The op cases and the examples run while the workloads compile. Each workload is then timed with
-nothing else running. The tests of placement come last, since they may fill the GPU's memory.
+The tests run while the workloads compile. Each workload is then timed with nothing else running.
 Exits with 1 if there is no GPU, or anything fails or misses its target.
 """
 
@@ -50,7 +49,7 @@ class Check:
     def __init__(self, is_posed: bool, timeout: float) -> None:
         self._is_posed, self._timeout = is_posed, timeout
         self._processes = contextlib.ExitStack()
-        self._threads = ThreadPoolExecutor(max(CORES // 2, 1) if is_posed else len(PARTS))
+        self._threads = ThreadPoolExecutor(max(CORES // 2, 1) if is_posed else 2 * len(PARTS))
         self._warm: dict[str, Python] = {}
         self.failures: list[str] = []
 
@@ -78,14 +77,14 @@ class Check:
     def run(self, parts: list[str]) -> None:
         jobs = {name: partial(self._warm_up, name) for name in FULL if name in parts}
         jobs |= {name: partial(self._test, *TESTS[name]) for name in TESTS if name in parts}
-        self._side_by_side(jobs)
-        if self._warm:
-            self._time_in_turn()
-        jobs = {"ops/queues": partial(self._test, *QUEUES)} if "ops" in parts else {}
         for file in sorted(ROOT.glob("tests/runtime/posed/*.py")):
             if "placement" in parts and file.name != "conftest.py":
                 jobs[f"placement/{file.stem}"] = partial(self._test, str(file), poses_itself=True)
         self._side_by_side(jobs)
+        if self._warm:
+            self._time_in_turn()
+        if "ops" in parts:
+            self._attempt("ops/queues", partial(self._test, *QUEUES))
 
     def _side_by_side(self, jobs: dict[str, Callable[[], str]]) -> None:
         list(self._threads.map(self._attempt, jobs, jobs.values()))

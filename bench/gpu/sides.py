@@ -41,9 +41,9 @@ class Side(ABC):
 
 
 class InHeadrace(Side):
-    def __init__(self, model: Model, batches: list[Batch]) -> None:
+    def __init__(self, model: Model, batches: list[Batch], device: str = "") -> None:
         super().__init__(model, batches)
-        with tf.Graph().as_default():
+        with tf.Graph().as_default(), tf.device(device):
             tf.set_random_seed(0)
             self._program = model.program()
             kept = tf.trainable_variables() + tf.global_variables(".*/moving_")
@@ -84,9 +84,9 @@ class ByHand(Side):
 class Pair:
     """Both sides, from the same weights and with the same batches."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, device: str = "") -> None:
         batches = model.batches(np.random.default_rng(0))
-        self.ours = InHeadrace(model, batches)
+        self.ours = InHeadrace(model, batches, device)
         self._start = self.ours.weights()
         self.theirs = ByHand(model, batches, self._start)
 

@@ -60,5 +60,6 @@ def _wait_for_turn() -> None:
 
 if __name__ == "__main__":
     headrace.install()  # for the settings that a user's process has
-    model = (REDUCED if "--reduced" in sys.argv else FULL)[sys.argv[1]]
-    print(json.dumps(trial(Pair(model), _wait_for_turn)._asdict()))
+    # A reduced model is too light to go to the GPU unless it asks to.
+    models, device = (REDUCED, "/gpu:0") if "--reduced" in sys.argv else (FULL, "")
+    print(json.dumps(trial(Pair(models[sys.argv[1]], device), _wait_for_turn)._asdict()))

@@ -50,7 +50,7 @@ def test_a_light_step_follows_its_variables(gpu, traffic):
         filled = table.assign_add(tf.ones([1 << 16, 64]))
     session, row = started(), table[7] * 2
     session.run(filled.op)
-    for _ in range(200):
+    for _ in range(600):
         session.run(row)
     traffic.reset()
     assert session.run(row).tolist() == [2] * 64 and traffic.fetched == 256
@@ -90,7 +90,7 @@ def test_a_growing_cache_stays_there_and_needs_few_programs(gpu, traffic):
     def decoded(device):
         def body(i, cache):
             scores = tf.nn.softmax(tf.matmul(cache[-1:], cache, transpose_b=True) / 64)
-            return i + 1, tf.concat([cache, tf.cos(tf.matmul(scores, cache) * 3)], 0)
+            return i + 1, tf.concat([cache, tf.cos(tf.matmul(scores, cache)) - cache[-3:-2] / 2], 0)
 
         with tf.device(device):
             start, shapes = tf.placeholder(tf.float32, [17, 512]), [[], [None, 512]]
@@ -100,7 +100,7 @@ def test_a_growing_cache_stays_there_and_needs_few_programs(gpu, traffic):
 
     found = decoded("/gpu:0")
     assert traffic.programs <= 8 and traffic.fetched < 8 * KIB and traffic.sent < 128 * KIB
-    np.testing.assert_allclose(found, decoded("/cpu:0"), atol=2e-3)
+    np.testing.assert_allclose(found, decoded("/cpu:0"), atol=1e-4)
 
 
 @pytest.mark.parametrize("use_resource", [False, True])
@@ -159,7 +159,7 @@ def test_a_constant_is_sent_once(gpu, traffic):
     for count in range(1, 9):
         assert session.run(total, {ids: range(count)}) == 64 * count
     assert session.run(peak, {ids: [3]}) == 1
-    assert traffic.programs > 2 and traffic.sent // KIB == 1024
+    assert traffic.programs > 2 and 1024 * KIB < traffic.sent < 1100 * KIB
 
 
 @pytest.mark.parametrize("device", ["", "/gpu:0"])
@@ -229,3 +229,14 @@ def test_a_failed_check_in_one_tower_stops_the_update(two_gpus):
         with pytest.raises(tf.errors.InvalidArgumentError, match="= 5 is not in"):
             session.run(total.assign_add(tf.add_n(parts)), {index: bad})
     assert session.run(total) == 0
+
+
+def test_a_value_that_was_read_outlives_its_variables_update(gpu):
+    with tf.device("/gpu:0"):
+        weights = tf.Variable(np.ones(5000, np.float32), use_resource=True)
+        before = weights.read_value()
+        total = tf.py_func(lambda x: x, [tf.reduce_sum(before)], tf.float32)
+        with tf.control_dependencies([weights.assign_add(tf.fill([5000], total))]):
+            after = tf.py_func(lambda x: x, [weights[0]], tf.float32) - before
+    session = started()
+    assert [session.run(after)[0] for _ in range(2)] == [5000, 5001 * 5000]

@@ -11,7 +11,7 @@ VARIABLES = "HEADRACE_TF32", "TF_DETERMINISTIC_OPS", "TF_CUDNN_DETERMINISTIC"
 
 
 @pytest.fixture
-def compiled(two_gpus, monkeypatch):
+def compiled(gpu, monkeypatch):
     """Runs a product and a convolution in a new session. Gives each program's text and options."""
     programs, compile_lowered = [], jax.stages.Lowered.compile
 
@@ -74,7 +74,7 @@ def test_a_bad_value_is_refused_when_the_session_opens(monkeypatch, name):
         tf.Session()
 
 
-def test_a_session_opens_where_jax_lists_no_cpu(two_gpus, monkeypatch):
+def test_a_session_opens_where_jax_lists_no_cpu(gpu, monkeypatch):
     posed = backends.devices
     monkeypatch.setattr(backends, "devices", lambda kind: [] if kind == "cpu" else posed(kind))
     assert tf.Session().run(tf.constant(2) * 3) == 6

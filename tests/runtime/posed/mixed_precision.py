@@ -21,7 +21,7 @@ experimental = tf.train.experimental
 
 
 @pytest.fixture(autouse=True)
-def switched_off_afterwards(two_gpus):
+def switched_off_afterwards(gpu):
     yield
     experimental.disable_mixed_precision_graph_rewrite()
 

@@ -14,7 +14,8 @@ def holders(session, variable):
 
 
 def test_replicas_run_on_a_device_each():
-    assert jax.local_device_count() == 4
+    if jax.default_backend() != "cpu":
+        pytest.skip("It needs the four host devices to be the default ones.")
     total = tf.Variable(0)
     step = tf.tpu.shard(lambda: total.assign_add(tf.tpu.cross_replica_sum(1)).op, num_shards=4)
     session = tf.Session()

@@ -5,6 +5,7 @@ import padding
 import pytest
 
 from headrace import tf
+from headrace.runtime.planning import compile_cost
 
 MOST_PROGRAMS = 4
 LENGTHS = [21, 30, 17, 32, 26, 19, 23, 28]
@@ -117,3 +118,69 @@ def test_training(gpu, traffic, monkeypatch, model, segments):
     assert traffic.programs <= MOST_PROGRAMS * segments
     monkeypatch.setenv("HEADRACE_EXECUTOR", "numpy")
     np.testing.assert_allclose(found, losses_of(model, "/cpu:0"), rtol=2e-4)
+
+
+def scored(lengths, table_size=9):
+    """The mean of the rows that ids of each length pick."""
+    with tf.Graph().as_default(), tf.device("/gpu:0"):
+        ids = tf.placeholder(tf.int32, [2, None])
+        rows = tf.range(tf.shape(ids)[1] + table_size)
+        mean, session = tf.reduce_mean(tf.cast(tf.gather(rows, ids), tf.float32)), tf.Session()
+        for length in lengths:
+            assert session.run(mean, {ids: [range(length)] * 2}) == (length - 1) / 2
+        return lambda given: session.run(mean, {ids: given})
+
+
+def test_the_programs_for_any_lengths_are_few(gpu, traffic):
+    scored(np.random.RandomState(0).randint(1, 2000, 300))
+    assert traffic.programs <= 8
+    traffic.reset()
+    scored(range(1, 1000))
+    assert traffic.programs <= 7 and traffic.on_numpy == 0
+
+
+def test_a_shape_that_keeps_coming_gets_its_own_program(gpu, traffic, monkeypatch):
+    monkeypatch.setattr(compile_cost, "seconds", lambda stage: 1e-7)
+    scored([700, 1100])
+    assert traffic.programs == 2
+    traffic.reset()
+    scored([700, *[1100] * 300])
+    assert traffic.programs == 3
+
+
+def test_a_later_process_loads_them_and_tells_true_sizes(gpu, traffic, monkeypatch, tmp_path):
+    monkeypatch.setenv("HEADRACE_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("HEADRACE_CACHE_MB", "50")
+    for programs in 2, 0:
+        traffic.reset()
+        run = scored([20, 30, 25])
+        for length in 27, 21:
+            message = rf"indices\[1,{length - 1}\] = 99 is not in \[0, {length + 9}\)"
+            with pytest.raises(tf.errors.InvalidArgumentError, match=message):
+                run([[0] * length, [0] * (length - 1) + [99]])
+        assert run([[3] * 22] * 2) == 3 and traffic.programs == programs
+
+
+def test_an_op_that_cannot_be_padded_runs_on_the_host_between_the_rest(gpu, traffic):
+    with tf.device("/gpu:0"):
+        x = tf.placeholder(tf.float32, [None])
+        power = tf.reduce_sum(tf.abs(tf.signal.fft(tf.complex(tf.sin(x), 0.0))) ** 2)
+    session = tf.Session()
+    for length in np.random.RandomState(0).randint(33, 48, 60):
+        values = np.arange(length)
+        expected = length * np.sum(np.sin(values) ** 2)
+        np.testing.assert_allclose(session.run(power, {x: values}), expected, rtol=1e-4)
+    assert traffic.obstacles == ["its fft cannot be padded"] and traffic.programs <= 8
+
+
+def test_a_batch_that_does_not_fit_the_graph_spoils_no_later_one(gpu, traffic):
+    with tf.device("/gpu:0"):
+        x, y = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.float32, [None])
+        total, session = tf.reduce_sum(x * y), tf.Session()
+    assert session.run(total, {x: [1] * 9, y: [2] * 9}) == 18
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"\[10\], \[11\]"):
+        session.run(total, {x: [1] * 10, y: [2] * 11})
+    traffic.reset()
+    for length in range(16, 9, -1):
+        assert session.run(total, {x: [1] * length, y: [2] * length}) == 2 * length
+    assert (traffic.programs, traffic.on_numpy) == (1, 0)

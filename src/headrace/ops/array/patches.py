@@ -77,9 +77,7 @@ def _patches(
     # One gather, whatever the size of a window: axis i of space becomes axes i and rank + i.
     rank = len(places)
     index = [
-        xp.for_sizes(*x.shape[1:-1]).expand_dims(
-            place, [other for other in range(2 * rank) if other % rank != axis]
-        )
+        place.reshape([place.shape[a // rank] if a % rank == axis else 1 for a in range(2 * rank)])
         for axis, place in enumerate(places)
     ]
     windows = x[(slice(None), *index)]

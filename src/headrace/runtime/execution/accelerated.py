@@ -187,7 +187,7 @@ class DeviceSegment(Segment):
         """What cannot be padded runs on the host, between the parts that can."""
         if self._obstacle and not self._instead:
             self._instead = self._replan(self._obstacle)
-        return self._instead and Choice(self._instead, [])
+        return Choice(self._instead, []) if self._instead else None
 
     def _exact(self, signature: Any, arguments: list[Any]) -> Choice | None:
         program = self._programs.get(signature) or self._compile(signature, arguments)

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import time
 from collections.abc import Callable, Sequence
+from operator import le
 from typing import Any
 
 import jax
@@ -33,7 +34,7 @@ class DeviceExecutable(Executable):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        #: The most memory that was taken before a call that then succeeded.
+        #: A call is known to have room if no more memory than this is taken before it.
         self._proven = -1
         #: By the places of inputs, what the next call is expected to be given, and its copy.
         self._ahead: dict[int, tuple[np.ndarray, Any]] = {}
@@ -87,33 +88,36 @@ class DeviceExecutable(Executable):
             for cell in self._fresh:
                 cell.release()
             raise
-        self._proven = taken
+        # What the allocator holds beyond its peak, no other process can take.
+        spare = (s.get("pool_bytes", 0) - s.get("peak_bytes_in_use", 0) for s in self._memory())
+        self._proven = taken + max(min(spare), 0) // 2
         return results
 
     def _meanwhile(self, arguments: list[Any], run: Run, pending: list[Any]) -> None:
         """Copies the next batch while the device works on this one."""
         given = [arguments[index] for index in self._passed]
-        for element, peek in run.expected if self._misses < _MOST_MISSES else ():
+        for element, peek in run.expected:
             places = {
                 place: column
                 for place, argument in enumerate(given)
                 for column, array in enumerate(element)
                 if array.nbytes >= _WORTH_SENDING_AHEAD and _is_same_memory(argument, array)
             }
-            if places and (following := _awaited(peek, pending[-1])):
+            if places and len(following := _awaited(peek, pending[-1]) or ()) == len(element):
                 for place, column in places.items():
                     self._send_ahead(place, following, column)
 
     def _send_ahead(self, place: int, element: Sequence[np.ndarray], column: int) -> None:
-        if column < len(element) and (array := element[column]).dtype != object:
-            # If there is no room for it now, there may be when it is needed.
+        array, room = element[column], self._input_shapes[place]
+        if array.dtype != object and array.ndim == len(room) and all(map(le, array.shape, room)):
+            # If there is no memory for it now, there may be when it is needed.
             with jax.enable_x64(True), contextlib.suppress(jax.errors.JaxRuntimeError):
-                self._ahead[place] = array, constants.put(array, self._sharding)
+                self._ahead[place] = array, constants.put(_padded(array, room), self._sharding)
 
     def _collected(
         self, arguments: list[Any], run: Run, pending: list[Any]
     ) -> tuple[list[Any], list[Any]]:
-        if pending and run.expected:
+        if pending and run.expected and self._misses < _MOST_MISSES and not self._takes_lists:
             self._meanwhile(arguments, run, pending)
         known, shapes = self._foreseen(arguments)
         shapes = [*shapes, *(result.shape for result in pending[len(shapes) :])]

@@ -103,7 +103,7 @@ class Executable:
         self._large = constants.large(stage)
         self._checks: list[Check] | None = None
         with options.tensorflow_semantics(self._platform):
-            self._placed = [constants.placed(stage.constants[v], sharding) for v in self._large]
+            self._placed = [_placed(stage.constants[value], sharding) for value in self._large]
             self._constants = [constant.array for constant in self._placed]
             self._no_watch = [constants.put(np.int32(-1), sharding)] * stage.has_loops
             arrays = [arguments[index] for index in self._passed]
@@ -350,6 +350,13 @@ def _checked_size(program: Any, capacity: int) -> int:
 def _aligned(array: np.ndarray) -> np.ndarray:
     is_fit = not array.flags.c_contiguous or alignment.is_aligned(array)
     return array if is_fit else alignment.aligned_copy(array)
+
+
+def _placed(constant: np.ndarray, sharding: Any) -> constants.Placed:
+    try:
+        return constants.placed(constant, sharding)
+    except jax.errors.JaxRuntimeError as error:
+        raise _translated(error) from None
 
 
 def _copy(argument: Any) -> Any:

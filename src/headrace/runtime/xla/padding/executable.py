@@ -17,7 +17,7 @@ from headrace.native.lazy import nodes
 from headrace.native.lazy.sizes import Size
 from headrace.runtime.planning.ir import Node, Untraceable, walk
 from headrace.runtime.planning.stages import Stage
-from headrace.runtime.xla import constants, timing
+from headrace.runtime.xla import timing
 from headrace.runtime.xla.accelerated import DeviceExecutable
 from headrace.runtime.xla.padding import moves, rules  # noqa: F401
 from headrace.runtime.xla.padding.rewriting import Rewriter, Unpaddable
@@ -154,9 +154,8 @@ class PaddedExecutable(DeviceExecutable):
         formulas, known = self._outline.sizes, self._outline.known.copy()
         for place, (text, dtype) in formulas.known.items():
             known[place] = np.array(self.sizing.function(text)(*free), dtype)
-        with jax.enable_x64(True):
-            symbols = constants.put(np.array(free, np.int64), self._sharding)
-        return _Binding(symbols, known, self.sizing.function(formulas.shapes)(*free))
+        shapes = self.sizing.function(formulas.shapes)(*free)
+        return _Binding(np.array(free, np.int64), known, shapes)
 
     def _given(self, arguments: list[Any]) -> list[Any]:
         return [*super()._given(arguments), self._bound(self._free(arguments)).symbols]
