@@ -104,12 +104,12 @@ def sloppy_interleave(
 
 
 def prefetch_to_device(device: str, buffer_size: Any = None) -> Transformation:
-    """`Dataset.prefetch`. Elements wait on the host, and move when a step takes them."""
+    """`Dataset.prefetch`. Elements wait on the host, and the next one moves while a step runs."""
     return lambda dataset: dataset.prefetch(buffer_size)
 
 
 def copy_to_device(target_device: str, source_device: str = "/cpu:0") -> Transformation:
-    """A speed hint that changes nothing: elements move when a step takes them."""
+    """A speed hint that changes nothing: elements move to the step that takes them."""
     return lambda dataset: dataset
 
 
