@@ -126,8 +126,9 @@ def max_pool_gradient(xp: Namespace, x: Array, grad: Array, window: Window) -> A
     return _pull_back(xp, lambda x: max_pool(xp, x, window), x, grad)
 
 
-@max_pool_gradient.on("cpu")
+@max_pool_gradient.on("cpu", "gpu")
 def _without_pull_back(xp: Namespace, x: Array, grad: Array, window: Window) -> Array:
+    """XLA's own is slow on a CPU. On a GPU it is a scatter, which adds in no fixed order."""
     if not grad.size or window.count > _FEW_TAPS:
         return NotImplemented
     return (_to_winners_of_tiles if window.tiles else _to_winners_by_taps)(xp, x, grad, window)
