@@ -39,7 +39,7 @@ def force(monkeypatch, axes):
                 parts += argument.ravel().tolist()
         if max(varying, default=0) > 1 and stage.replicas == 1:
             samples = [sample._replace(numbers=tuple(parts)), sample]
-            segment._pad(signature, arguments, samples, lambda size: size + 3)
+            segment._pad(signature, arguments, samples, sample.rounded(lambda size: size + 3))
             choice = segment._padded.choice(signature, sample)
             outcomes.append("padded" if choice else segment._obstacle)
             if choice:

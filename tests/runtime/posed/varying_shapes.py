@@ -184,3 +184,13 @@ def test_a_batch_that_does_not_fit_the_graph_spoils_no_later_one(gpu, traffic):
     for length in range(16, 9, -1):
         assert session.run(total, {x: [1] * length, y: [2] * length}) == 2 * length
     assert (traffic.programs, traffic.on_numpy) == (1, 0)
+
+
+def test_many_sizes_that_vary_apart_need_few_programs(gpu, traffic):
+    with tf.device("/gpu:0"):
+        parts = [tf.placeholder(tf.float32, [None]) for _ in range(12)]
+        total, session = tf.add_n([tf.reduce_mean(part) for part in parts]), tf.Session()
+    for lengths in np.random.RandomState(0).binomial(600, 0.1, (200, 12)):
+        feeds = {part: np.arange(length) for part, length in zip(parts, lengths, strict=True)}
+        assert session.run(total, feeds) == (lengths - 1).sum() / 2
+    assert traffic.programs <= 7 and traffic.on_numpy == 0

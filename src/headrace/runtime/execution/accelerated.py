@@ -20,7 +20,7 @@ from headrace.runtime.state.run import Run, xla_is_usable
 
 if TYPE_CHECKING:
     from headrace.runtime.xla.executable import Executable
-    from headrace.runtime.xla.padding.sizing import Bucket, Sample
+    from headrace.runtime.xla.padding.sizing import Sample
 
 # All are estimates in seconds, never readings of the clock, so that a seeded program repeats.
 #: Work that takes NumPy this long, about a gigaflop, goes to the device on its first run.
@@ -148,16 +148,17 @@ class DeviceSegment(Segment):
         sample = sizing.sample_of(self._stage, arguments, (signature[0], signature[-1]))
         self._samples.append(sample)
         alike = [each for each in self._samples if each.form == sample.form]
-        bucket = self._padded.repaid_bucket(sample)
-        if not bucket and (choice := self._padded.choice(signature, sample)):
+        rooms = self._padded.repaid_rooms(sample)
+        if not rooms and (choice := self._padded.choice(signature, sample)):
             return choice
-        if not (bucket or self._is_wanted(arguments)):
+        if not (rooms or self._is_wanted(arguments)):
             return None
-        if (len(set(alike)) == 1 and not bucket) or self._stage.replicas > 1:
+        if (len(set(alike)) == 1 and not rooms) or self._stage.replicas > 1:
             return self._exact(signature, arguments)
         if self._obstacle is None:
+            rooms = rooms or sizing.first_rooms(alike, len(self._padded))
             try:
-                self._pad(signature, arguments, alike, bucket or sizing.first_bucket(alike))
+                self._pad(signature, arguments, alike, rooms)
             except errors.ResourceExhaustedError:
                 return self._exact(signature, arguments)
         if choice := self._padded.choice(signature, sample):
@@ -208,12 +209,12 @@ class DeviceSegment(Segment):
     @exiting.finished_first
     @stopwatch.timed(stopwatch.COMPILING)
     def _pad(
-        self, signature: Any, arguments: list[Any], samples: list[Sample], bucket: Bucket
+        self, signature: Any, arguments: list[Any], samples: list[Sample], rooms: Sample
     ) -> None:
         from headrace.runtime.xla.padding.executable import PaddedExecutable
 
         try:
-            executable = PaddedExecutable(self._stage, arguments, signature[-1], samples, bucket)
+            executable = PaddedExecutable(self._stage, arguments, signature[-1], samples, rooms)
         except Untraceable as obstacle:
             self._obstacle = obstacle
             return

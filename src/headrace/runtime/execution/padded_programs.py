@@ -6,7 +6,7 @@ import collections
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from headrace.runtime.xla.padding.sizing import Bucket, Sample, Sizing
+    from headrace.runtime.xla.padding.sizing import Sample, Sizing
 
 #: The share of a padded program's time that goes to masking.
 _MASKS = 0.1
@@ -24,16 +24,16 @@ class _Program(NamedTuple):
     seconds: float
 
 
-def _buckets() -> tuple[Bucket, ...]:
+def _tighter(sample: Sample) -> list[Sample]:
     from headrace.runtime.xla.padding import sizing
 
-    return sizing.tight, sizing.usual
+    return list(dict.fromkeys(map(sample.rounded, (sizing.tight, sizing.usual))))
 
 
 class PaddedPrograms:
     def __init__(self, compile_cost: float) -> None:
         self._compile_cost, self._programs = compile_cost, list[_Program]()
-        #: By a signature, or by a bucket and its sample, what a program for that would have saved.
+        #: By a signature, or by the rooms of a bucket, what a program for that would have saved.
         self.waste: dict[Any, float] = collections.defaultdict(float)
 
     def __len__(self) -> int:
@@ -50,9 +50,7 @@ class PaddedPrograms:
             return None
         call, sizing, seconds = min(fitting, key=lambda each: each.sizing.volume)
         wastes = [(signature, seconds * (1 + _MASKS - sizing.filled(sample)))]
-        for bucket in _buckets():
-            rounded = sample.rounded(bucket)
-            wastes.append(((bucket, rounded), seconds * (1 - sizing.filled(rounded))))
+        wastes += [(rooms, seconds * (1 - sizing.filled(rooms))) for rooms in _tighter(sample)]
         return Choice(call, wastes)
 
     def is_outgrown(self, choice: Choice) -> bool:
@@ -65,5 +63,5 @@ class PaddedPrograms:
         """If it is, its count starts again."""
         return self.waste.get(tighter, 0) > self._compile_cost and bool(self.waste.pop(tighter))
 
-    def repaid_bucket(self, sample: Sample) -> Bucket | None:
-        return next((b for b in _buckets() if self.is_repaid((b, sample.rounded(b)))), None)
+    def repaid_rooms(self, sample: Sample) -> Sample | None:
+        return next(filter(self.is_repaid, _tighter(sample)), None)

@@ -21,7 +21,7 @@ from headrace.runtime.xla import timing
 from headrace.runtime.xla.accelerated import DeviceExecutable
 from headrace.runtime.xla.padding import moves, rules  # noqa: F401
 from headrace.runtime.xla.padding.rewriting import Rewriter, Unpaddable
-from headrace.runtime.xla.padding.sizing import Bucket, Sample, Sizing, decides, numbers_of
+from headrace.runtime.xla.padding.sizing import Sample, Sizing, decides, numbers_of
 from headrace.runtime.xla.padding.symbolic import JaxSymbols
 from headrace.runtime.xla.padding.tracer import (
     PaddedNamespace,
@@ -59,14 +59,14 @@ class PaddedExecutable(DeviceExecutable):
         arguments: list[Any],
         is_timed: bool,
         samples: Sequence[Sample],
-        bucket: Bucket,
+        rooms: Sample,
     ) -> None:
         self._symbols, self._describing = JaxSymbols(), threading.Lock()
-        self.sizing = sizing = Sizing(samples, self._symbols, bucket)
+        self.sizing = sizing = Sizing(samples, self._symbols, rooms)
         self._context = contextvars.copy_context()
         self._context.run(nodes.trace.set, nodes.Trace(sizing.symbols))
-        self._symbolic = self._context.run(_like, stage, arguments, sizing.parts(sizing.pattern))
-        roomy = self._context.run(_like, stage, arguments, sizing.parts(sizing.rooms))
+        self._symbolic = self._context.run(_like, stage, arguments, rooms.parts(sizing.pattern))
+        roomy = self._context.run(_like, stage, arguments, rooms.parts(sizing.rooms))
         super().__init__(stage, roomy, is_timed)
         self._bound = functools.lru_cache(_KEPT_BINDINGS)(self._bind)
 

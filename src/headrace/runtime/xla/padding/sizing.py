@@ -19,6 +19,11 @@ from headrace.runtime.planning.stages import Stage
 _MOST_SIZES = 64
 #: Up to here each usual bucket is twice the one before. Beyond, there are two for each doubling.
 _FINER_FROM = 32
+#: After this many programs, the next is made to take all the samples that have been seen.
+_FEW_PROGRAMS = 3
+#: Unless it would then be this many times larger than any of them, as when a batch shrinks as its
+#: length grows.
+_ROOMIEST = 4
 #: A bound that is this many times a size's example is too loose to be its room.
 _LOOSEST = 64
 
@@ -29,6 +34,15 @@ class Sample(NamedTuple):
     #: All else that a program depends on. It ends with how many numbers each array has.
     form: tuple[Any, ...]
     numbers: tuple[int, ...]
+
+    @property
+    def volume(self) -> int:
+        return sum(map(math.prod, self.parts(self.numbers)))
+
+    def parts(self, numbers: Iterable[Any]) -> list[tuple[Any, ...]]:
+        """As many numbers as it has, array by array."""
+        each = iter(numbers)
+        return [tuple(itertools.islice(each, count)) for count in self.form[-1]]
 
     def rounded(self, bucket: Bucket) -> Sample:
         return Sample(self.form, tuple(map(bucket, self.numbers)))
@@ -52,16 +66,24 @@ def tight(size: int) -> int:
     return _rounded(size, 8)
 
 
-def ample(size: int) -> int:
+def _ample(size: int) -> int:
     return max(_rounded(4 * size, 1), 2 * _FINER_FROM)
 
 
-def first_bucket(samples: Sequence[Sample]) -> Bucket:
-    """Sizes that grow by the same amount each time, as a decoder's do, will go on growing."""
-    numbers = np.array([sample.numbers for sample in samples])
+def first_rooms(samples: Sequence[Sample], earlier: int) -> Sample:
+    """For the last sample, which none of that many earlier programs takes."""
+    sample, numbers = samples[-1], np.array([each.numbers for each in samples], np.int64)
     steps = np.diff(numbers[-4:], axis=0)
-    is_steady = len(steps) == 3 and (steps == steps[0]).all() and (steps >= 0).all()
-    return ample if is_steady else usual
+    if len(steps) == 3 and (steps == steps[0]).all() and (steps >= 0).all():
+        return sample.rounded(_ample)  # they will go on growing, as a decoder's do
+    if earlier >= _FEW_PROGRAMS:
+        # Where many sizes vary apart, some one of them is always over the edge of its bucket.
+        most = numbers.max(axis=0)
+        reach = np.where(numbers.min(axis=0) < most, most * (2 * earlier - 2) // earlier, most)
+        covering = sample._replace(numbers=tuple(reach.tolist()))
+        if covering.volume <= _ROOMIEST * max(each.volume for each in samples):
+            return covering.rounded(usual)
+    return sample.rounded(usual)
 
 
 def numbers_of(stage: Stage, arguments: Sequence[Any]) -> Iterator[Sequence[int]]:
@@ -94,7 +116,7 @@ class Sizing:
     Numbers that have always been equal must stay so. A size of zero or one is built in.
     """
 
-    def __init__(self, samples: Sequence[Sample], symbols: Symbols, bucket: Bucket) -> None:
+    def __init__(self, samples: Sequence[Sample], symbols: Symbols, rooms: Sample) -> None:
         self.sample, self.symbols = samples[-1], symbols
         histories = list(zip(*(sample.numbers for sample in samples), strict=True))
         varying = [h for h in dict.fromkeys(histories) if len(set(h)) > 1 and h[-1] > 1]
@@ -103,17 +125,12 @@ class Sizing:
         self.pattern = [sizes.get(history, history[-1]) for history in histories]
         self._free = list(map(histories.index, varying))
         #: The most that each symbol may be.
-        self.limits = {size.text: bucket(size.example) for size in sizes.values()}
+        self.limits = {sizes[histories[at]].text: rooms.numbers[at] for at in self._free}
         self.rooms: list[Any] = [
             self.limits[number.text] if type(number) is Size else number for number in self.pattern
         ]
-        self.volume = sum(map(math.prod, self.parts(self.rooms)))
+        self.volume = Sample(rooms.form, tuple(self.rooms)).volume
         self.require([])
-
-    def parts(self, numbers: Iterable[Any]) -> list[tuple[Any, ...]]:
-        """A sample's numbers, array by array."""
-        each = iter(numbers)
-        return [tuple(itertools.islice(each, count)) for count in self.sample.form[-1]]
 
     def free(self, numbers: Sequence[int]) -> tuple[int, ...]:
         """The values of the symbols."""
@@ -138,7 +155,7 @@ class Sizing:
         """The share of its room that the emptiest array uses."""
         triples = zip(self.pattern, sample.numbers, self.rooms, strict=True)
         shares = (min(n / room, 1) if type(size) is Size else 1 for size, n, room in triples)
-        return min(map(math.prod, self.parts(shares)), default=1)
+        return min(map(math.prod, sample.parts(shares)), default=1)
 
 
 class Rooms:
@@ -165,7 +182,7 @@ class Rooms:
         low, high = max(span.low for span in spans), min(span.high for span in spans)
         example = sizing.function(text)(*sizing.free(sizing.sample.numbers))
         if high > _LOOSEST * max(example, 1):
-            high = ample(example)
+            high = _ample(example)
             sizing.symbols.conditions[f"{text}<={high}"] = None
         return _Span(low, high)
 
