@@ -4,7 +4,7 @@ import jax
 import numpy as np
 
 from headrace.runtime.execution.accelerated import DeviceSegment
-from headrace.runtime.xla import accelerated
+from headrace.runtime.xla import transfers
 from headrace.runtime.xla.padding import sizing
 
 
@@ -16,7 +16,7 @@ def _with_rubbish(array, room):
 
 
 def use_rubbish(monkeypatch):
-    monkeypatch.setattr(accelerated, "_padded", _with_rubbish)
+    monkeypatch.setattr(transfers, "padded", _with_rubbish)
 
 
 def force(monkeypatch, axes):
@@ -32,11 +32,11 @@ def force(monkeypatch, axes):
         varying = {size for x in arrays for axis, size in enumerate(x.shape) if axis in axes}
         parts = []
         for index, argument in enumerate(arguments):
-            if index not in stage.by_value:
+            if (elements := sizing.deciding(stage, index, argument)) is not None:
+                parts += elements.ravel().tolist()
+            elif index not in stage.by_value:
                 shapes = (leaf.shape for leaf in jax.tree.leaves(argument))
                 parts += [size + (size in varying) for shape in shapes for size in shape]
-            elif sizing.decides(argument):
-                parts += argument.ravel().tolist()
         if max(varying, default=0) > 1 and stage.replicas == 1:
             samples = [sample._replace(numbers=tuple(parts)), sample]
             segment._pad(signature, arguments, samples, sample.rounded(lambda size: size + 3))

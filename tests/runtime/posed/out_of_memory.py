@@ -17,7 +17,7 @@ def test_a_step_that_is_too_large(gpu, monkeypatch, is_foreseen):
         weight, size = tf.Variable([1.0, 2.0]), tf.placeholder(tf.int32, [])
         column = tf.cast(tf.range(size), tf.float32) * weight[0]
         huge = tf.sin(column[:, None] * column)
-        step = weight.assign_add(tf.fill([2], tf.reduce_sum(tf.sort(huge)[:, 1])))
+        step = weight.assign_add(tf.fill([2], tf.reduce_sum(tf.matmul(huge, huge))))
     session = tf.Session()
     session.run(weight.initializer)
     before = session.run(step, {size: 4}).tolist()

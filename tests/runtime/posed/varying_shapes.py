@@ -67,6 +67,24 @@ def tagger_with_python(random):
     return loss, lambda n: {x: random.randn(3, n, 4), lengths: [n, n - 2, 12]}
 
 
+def translator(random):
+    """Its decoder's length depends on data, so that loop runs pass by pass."""
+    x, y = (tf.placeholder(tf.float32, [None, None, 4]) for _ in range(2))
+    lengths, seq2seq = tf.placeholder(tf.int32, [None]), tf.contrib.seq2seq
+    attention = seq2seq.LuongAttention(4, tf.layers.dense(x, 4))
+    cell = seq2seq.AttentionWrapper(tf.nn.rnn_cell.BasicRNNCell(4), attention)
+    start = cell.zero_state(tf.shape(x)[0], tf.float32)
+    decoder = seq2seq.BasicDecoder(cell, seq2seq.TrainingHelper(y, lengths), start)
+    outputs = seq2seq.dynamic_decode(decoder)[0].rnn_output
+
+    def feeds(n):
+        batch, length = 3 + n % 2, 5 + n % 4
+        given = random.randn(batch, n, 4), random.randn(batch, length, 4), [length] * batch
+        return dict(zip((x, y, lengths), given, strict=True))
+
+    return tf.reduce_mean(tf.square(outputs - y)), feeds
+
+
 def masked_model(random):
     x = tf.placeholder(tf.float32, [40, 4])
     kept = tf.boolean_mask(tf.layers.dense(x, 3), x[:, 0] > 0)
@@ -107,6 +125,7 @@ def losses_of(model, device):
         (transformer, 1),
         (speech_model, 1),
         (tagger_with_python, 6),
+        (translator, 4),
         (masked_model, 2),
         (graph_network, 1),
     ],
@@ -114,7 +133,8 @@ def losses_of(model, device):
 def test_training(gpu, traffic, monkeypatch, model, segments):
     padding.use_rubbish(monkeypatch)
     found = losses_of(model, "/gpu:0")
-    assert traffic.obstacles == [] and traffic.on_numpy == 1  # the initializer
+    assert traffic.obstacles == []
+    assert traffic.on_numpy == 1 or model is translator  # the initializer, and a loop's test
     assert traffic.programs <= MOST_PROGRAMS * segments
     monkeypatch.setenv("HEADRACE_EXECUTOR", "numpy")
     np.testing.assert_allclose(found, losses_of(model, "/cpu:0"), rtol=2e-4)

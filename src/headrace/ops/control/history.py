@@ -13,22 +13,40 @@ _STATIC = {"static": True}
 
 
 class HostHistory(list[Any]):
+    """Some of its values may be on an accelerator, which can `stack` and `join` them there."""
+
     def at(self, xp: Namespace, index: Array) -> Any:
         return self[index]
 
     def joined(self, xp: Namespace, empty: Array, may_pad: bool) -> Array:
         parts = [part for part in self if part is not None]
+        if (resident := _resident_among(parts)) is not None:
+            return resident.stack(parts, 1 << (len(parts) - 1).bit_length()).join(len(parts))
         return np.concatenate(parts) if parts else empty
 
     def padded(self, room: int, is_steady: bool) -> TracedHistory | SteadyHistory | None:
         """As compiled code holds it, with room for that many passes, if it has such a form."""
-        if not self or any(type(v) is not np.ndarray or v.shape != self[0].shape for v in self):
+        resident = _resident_among(self)
+        if resident is None and not _are_alike(self):
             return None
         if is_steady:
             return SteadyHistory.of(self[0], room)
-        stack = np.zeros((room, *self[0].shape), self[0].dtype)
-        np.stack(self, out=stack[: len(self)])
+        if resident is None:
+            stack = np.zeros((room, *self[0].shape), self[0].dtype)
+            np.stack(self, out=stack[: len(self)])
+        else:
+            stack = resident.stack(self, room)
         return TracedHistory([stack], None, (True,), room, np.asarray(len(self)))
+
+
+def _are_alike(values: list[Any]) -> bool:
+    """Whether there are some, and all are arrays of one shape."""
+    return bool(values) and all(hasattr(v, "dtype") and v.shape == values[0].shape for v in values)
+
+
+def _resident_among(values: list[Any]) -> Any:
+    found = next((value for value in values if hasattr(value, "stack")), None)
+    return found if found is not None and _are_alike(values) else None
 
 
 @dataclass
@@ -78,16 +96,17 @@ class TracedHistory:
 class SteadyHistory:
     """An array that was the same on every pass, and is built into the code that uses it."""
 
-    shape: tuple[tuple[int, ...], str, bytes] = field(metadata=_STATIC)
+    #: Its shape, its type and its elements, which may be symbols.
+    shape: tuple[tuple[int, ...], str, tuple[Any, ...]] = field(metadata=_STATIC)
     length: int = field(metadata=_STATIC)
 
     @classmethod
     def of(cls, value: np.ndarray, length: int) -> SteadyHistory:
-        return cls((value.shape, value.dtype.name, value.tobytes()), length)
+        return cls((value.shape, value.dtype.name, tuple(np.ravel(value).tolist())), length)
 
     def at(self, xp: Namespace, index: Array) -> Array:
-        shape, dtype, content = self.shape
-        return np.frombuffer(content, dtype).reshape(shape)
+        shape, dtype, items = self.shape
+        return xp.for_sizes(*items).known(items, dtype).reshape(shape)
 
 
 @dataclass
@@ -108,12 +127,10 @@ class UnstackedHistory:
         stacks = self.stacks
         if stacks.stacked != (True,):
             return self.unstacked(xp).joined(xp, empty, may_pad)
-        stack, count = (
-            stacks.leaves[0],
-            stacks.length if stacks.filled is None else int(stacks.filled),
-        )
-        if not isinstance(stack, np.ndarray) and (joined := stack.first_joined(count)) is not None:
-            return joined
+        stack = stacks.leaves[0]
+        count = stacks.length if stacks.filled is None else int(stacks.filled)
+        if not isinstance(stack, np.ndarray):
+            return stack.join(count)
         made = stack[:count]
         return made.reshape(len(made) * made.shape[1], *made.shape[2:])
 

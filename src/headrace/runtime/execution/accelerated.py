@@ -112,7 +112,7 @@ class DeviceSegment(Segment):
         """By running on the device and not on the host. It may be below zero."""
         saved = sum(getattr(c.value, "nbytes", 0) for c in self._read if c.is_on_accelerator)
         for argument in arguments:
-            if type(argument) is resident.Resident:
+            if isinstance(argument, resident.Resident):
                 saved += argument.nbytes
             elif type(argument) is np.ndarray:
                 saved -= argument.nbytes

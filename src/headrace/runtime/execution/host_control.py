@@ -100,9 +100,8 @@ class HostWhile:
         def one_pass() -> list[Any]:
             nonlocal fuel
             fuel, results = 0, self._body(values, run)
-            saved = on_host(results[len(node.current) :])
-            for history, value in zip(histories, saved, strict=True):
-                history.append(value)
+            for history, saved in zip(histories, results[len(node.current) :], strict=True):
+                history.append(saved)
             return results[: len(node.current)]
 
         while True:

@@ -80,7 +80,7 @@ class Kernel(Evaluator):
                 elements += operand.size
             elif operand is None and not self.op.definition.skips_dead_inputs:
                 return [None] * len(self.types)
-            elif type(operand) is Resident:
+            elif isinstance(operand, Resident):
                 return self.step(self._brought(operands), run, check)
         if check and self.needs_check:
             self.check(operands)
@@ -96,7 +96,7 @@ class Kernel(Evaluator):
         """On the host. Where only a shape is needed, nothing is copied for it."""
         brought = list(operands)
         for position in registry.positions(self.op, self.op.definition.shape_only):
-            if type(operand := operands[position]) is Resident:
+            if isinstance(operand := operands[position], Resident):
                 brought[position] = np.broadcast_to(np.zeros((), operand.dtype), operand.shape)
         return on_host(brought)
 

@@ -33,14 +33,6 @@ class Resident:
         inside: Any = (*map(slice, self.shape), ...)
         return np.asarray(self.array)[inside]
 
-    def first_joined(self, count: int) -> Resident | None:
-        """That many of its rows, end to end, if the device can give those as they lie."""
-        _, length, *rest = self.array.shape
-        if length != self.shape[1] or self.dtype.itemsize > 4:  # JAX would narrow those
-            return None
-        joined = self.array.reshape(len(self.array) * length, *rest)
-        return Resident(joined, (count * length, *self.shape[2:]))
-
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         return np.asarray(self.fetched, dtype, copy=copy)
 
@@ -57,4 +49,4 @@ class Resident:
 def on_host(values: list[Any]) -> list[Any]:
     if not may_exist:
         return values
-    return [value.fetched if type(value) is Resident else value for value in values]
+    return [value.fetched if isinstance(value, Resident) else value for value in values]

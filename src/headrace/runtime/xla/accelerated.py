@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import time
 from collections.abc import Callable, Sequence
 from operator import le
@@ -11,15 +10,15 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax import lax
 
 from headrace.base import dtypes, hardware
 from headrace.graph.evaluation import SMALL
 from headrace.ops.control.history import TracedHistory
+from headrace.runtime.planning.stages import Stage
 from headrace.runtime.state.cells import Cell
 from headrace.runtime.state.resident import Resident
 from headrace.runtime.state.run import Run
-from headrace.runtime.xla import constants
+from headrace.runtime.xla import constants, transfers
 from headrace.runtime.xla.executable import Executable
 
 #: A smaller input is copied in the time that it takes to call a program.
@@ -32,8 +31,9 @@ _MOST_MISSES = 4
 class DeviceExecutable(Executable):
     """Its outputs stay on the device, and a call that runs out of memory changes no variable."""
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, stage: Stage, arguments: list[Any], is_timed: bool) -> None:
+        super().__init__(stage, arguments, is_timed)
+        self._inputs = jax.tree.structure([arguments[index] for index in self._passed])
         #: A call is known to have room if no more memory than this is taken before it.
         self._proven = -1
         #: By the places of inputs, what the next call is expected to be given, and its copy.
@@ -55,21 +55,12 @@ class DeviceExecutable(Executable):
         hits = 0
         for place, (expected, copy) in ahead.items():
             if _is_same_memory(given[place], expected):
-                given[place], hits = Resident(copy, expected.shape), hits + 1
+                given[place], hits = transfers.DeviceValue(copy, expected.shape), hits + 1
         self._misses = 0 if hits else self._misses + bool(ahead)
-        if not self._takes_lists:
-            return list(map(self._sent, given, self._input_shapes))
-        leaves, structure = jax.tree.flatten(given)
-        return jax.tree.unflatten(structure, map(self._sent, leaves, self._input_shapes))
-
-    def _sent(self, array: Any, room: tuple[int, ...]) -> Any:
-        """With the shape that the program takes. JAX copies the host's arrays as it is called."""
-        if type(array) is not Resident:
-            return _padded(array, room)
-        array = array.array
-        if array.shape != room:
-            array = _fitted(array, room)
-        return array if array.sharding == self._sharding else constants.put(array, self._sharding)
+        leaves = jax.tree.leaves(given) if self._takes_lists else given
+        pairs = zip(leaves, self._input_shapes, strict=False)
+        arrays = [transfers.sent(leaf, room, self._sharding) for leaf, room in pairs]
+        return self._inputs.unflatten(arrays) if self._takes_lists else arrays
 
     def _dispatch(self, arguments: list[Any], watch: list[Any], thread: int) -> list[Any]:
         """XLA may take the variables' buffers before it finds that memory is short.
@@ -112,7 +103,10 @@ class DeviceExecutable(Executable):
         if array.dtype != object and array.ndim == len(room) and all(map(le, array.shape, room)):
             # If there is no memory for it now, there may be when it is needed.
             with jax.enable_x64(True), contextlib.suppress(jax.errors.JaxRuntimeError):
-                self._ahead[place] = array, constants.put(_padded(array, room), self._sharding)
+                self._ahead[place] = (
+                    array,
+                    constants.put(transfers.padded(array, room), self._sharding),
+                )
 
     def _collected(
         self, arguments: list[Any], run: Run, pending: list[Any]
@@ -121,7 +115,7 @@ class DeviceExecutable(Executable):
             self._meanwhile(arguments, run, pending)
         known, shapes = self._foreseen(arguments)
         shapes = [*shapes, *(result.shape for result in pending[len(shapes) :])]
-        results = list(map(Resident, pending, shapes))
+        results = list(map(transfers.DeviceValue, pending, shapes))
         for result in results:
             if not result.shape or _may_decide(result):  # so that they come in one go
                 result.array.copy_to_host_async()
@@ -136,7 +130,7 @@ class DeviceExecutable(Executable):
     def _unpacked(self, output: Any) -> Any:
         """A loop's history stays for the backward loop. A list goes to the host."""
         is_history = isinstance(output, TracedHistory) and output.structure is None
-        if type(output) is Resident:
+        if isinstance(output, Resident):
             return output
         return super()._unpacked(output if is_history else jax.tree.map(np.asarray, output))
 
@@ -162,17 +156,3 @@ def _awaited(peek: Callable[[], Any], result: Any) -> Any:
     while (found := peek()) is None and not result.is_ready():
         time.sleep(_POLL_SECONDS)
     return found
-
-
-def _padded(array: np.ndarray, room: tuple[int, ...]) -> np.ndarray:
-    if array.shape == room:
-        return array
-    padded = np.zeros(room, array.dtype)
-    padded[tuple(map(slice, array.shape))] = array
-    return padded
-
-
-@functools.partial(jax.jit, static_argnums=1)
-def _fitted(array: Any, room: tuple[int, ...]) -> Any:
-    widths = [(0, new - old, 0) for old, new in zip(array.shape, room, strict=True)]
-    return lax.pad(array, np.zeros((), array.dtype), widths)

@@ -15,13 +15,14 @@ import numpy as np
 from headrace.base import errors
 from headrace.native.lazy import nodes
 from headrace.native.lazy.sizes import Size
+from headrace.ops.control.history import SteadyHistory
 from headrace.runtime.planning.ir import Node, Untraceable, walk
 from headrace.runtime.planning.stages import Stage
 from headrace.runtime.xla import timing
 from headrace.runtime.xla.accelerated import DeviceExecutable
 from headrace.runtime.xla.padding import moves, rules  # noqa: F401
 from headrace.runtime.xla.padding.rewriting import Rewriter, Unpaddable
-from headrace.runtime.xla.padding.sizing import Sample, Sizing, decides, numbers_of
+from headrace.runtime.xla.padding.sizing import Sample, Sizing, deciding, numbers_of
 from headrace.runtime.xla.padding.symbolic import JaxSymbols
 from headrace.runtime.xla.padding.tracer import (
     PaddedNamespace,
@@ -177,10 +178,12 @@ def _like(stage: Stage, arguments: list[Any], parts: list[tuple[Any, ...]]) -> l
     each, xp = iter(parts), PaddedNamespace("")
 
     def stand_in(index: int, argument: Any) -> Any:
+        if (elements := deciding(stage, index, argument)) is not None:
+            if isinstance(argument, SteadyHistory):
+                return SteadyHistory((*argument.shape[:2], next(each)), argument.length)
+            return xp.known(next(each), argument.dtype).reshape(elements.shape)
         if index not in stage.by_value:
             return jax.tree.map(lambda x: jax.ShapeDtypeStruct(next(each), x.dtype), argument)
-        if decides(argument):
-            return xp.known(np.array(next(each), object).reshape(argument.shape), argument.dtype)
         return None if argument is None else np.array(argument)
 
     return list(itertools.starmap(stand_in, enumerate(arguments)))

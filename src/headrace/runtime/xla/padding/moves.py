@@ -13,7 +13,8 @@ from jax import lax
 
 from headrace.graph.kernels import Array
 from headrace.native.lazy.sizes import Size, example
-from headrace.runtime.xla.padding.rewriting import Padded, Step, arrays_of, fitted, resized, rule
+from headrace.runtime.xla.padding.rewriting import Padded, Step, arrays_of, resized, rule
+from headrace.runtime.xla.transfers import fitted
 
 _Mode = lax.GatherScatterMode
 

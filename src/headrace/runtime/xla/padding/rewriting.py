@@ -18,6 +18,7 @@ from jax.extend.core import ClosedJaxpr, Literal
 from headrace.graph.kernels import Array
 from headrace.native.lazy.sizes import Size
 from headrace.runtime.xla.padding.sizing import Rooms, Sizing
+from headrace.runtime.xla.transfers import fitted
 
 #: `rule(step, *operands, **parameters)`, by the name of its primitive.
 RULES: dict[str, Callable[..., Any]] = {}
@@ -39,14 +40,6 @@ def rule(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
         return function
 
     return register
-
-
-def fitted(array: Array, shape: Sequence[int]) -> Array:
-    """Cut off, or padded with zeros, at the end of each axis."""
-    if np.shape(array) == tuple(shape):
-        return array
-    widths = [(0, new - old, 0) for old, new in zip(array.shape, shape, strict=True)]
-    return lax.pad(array, np.zeros((), array.dtype), widths)
 
 
 def resized(array: Array, axis: int, size: int) -> Array:

@@ -11,7 +11,8 @@ import numpy as np
 from headrace.graph.kernels import Array
 from headrace.native.lazy.sizes import Size
 from headrace.runtime.xla import fences
-from headrace.runtime.xla.padding.rewriting import Padded, Step, arrays_of, fitted, resized, rule
+from headrace.runtime.xla.padding.rewriting import Padded, Step, arrays_of, resized, rule
+from headrace.runtime.xla.transfers import fitted
 
 _ELEMENTWISE = {
     *fences.ROUNDING, *fences.SUMS, "abs", "and", "ceil", "clamp", "clz", "complex", "conj",

@@ -12,7 +12,9 @@ import jax
 import numpy as np
 
 from headrace.base.walking import reachable
+from headrace.graph.kernels import NUMPY
 from headrace.native.lazy.sizes import Size, Symbols
+from headrace.ops.control.history import SteadyHistory
 from headrace.runtime.planning.stages import Stage
 
 #: No more elements than this decide a shape.
@@ -86,24 +88,32 @@ def first_rooms(samples: Sequence[Sample], earlier: int) -> Sample:
     return sample.rounded(usual)
 
 
+def deciding(stage: Stage, index: int, argument: Any) -> np.ndarray | None:
+    """The elements of an input that is built in, if they may be symbols instead."""
+    if isinstance(argument, SteadyHistory):
+        array = argument.at(NUMPY, 0)
+    elif index in stage.by_value and argument is not None:
+        array = argument
+    else:
+        return None
+    return np.asarray(array) if array.dtype.kind == "i" and array.size <= _MOST_SIZES else None
+
+
 def numbers_of(stage: Stage, arguments: Sequence[Any]) -> Iterator[Sequence[int]]:
     for index, argument in enumerate(arguments):
-        if index not in stage.by_value:
+        if (elements := deciding(stage, index, argument)) is not None:
+            yield elements.ravel().tolist()
+        elif index not in stage.by_value:
             yield from (leaf.shape for leaf in jax.tree.leaves(argument))
-        elif decides(argument):
-            yield np.ravel(argument).tolist()
-
-
-def decides(argument: Any) -> bool:
-    """Whether the elements of an input that is built in may be symbols instead."""
-    return argument is not None and argument.dtype.kind == "i" and argument.size <= _MOST_SIZES
 
 
 def sample_of(stage: Stage, arguments: Sequence[Any], context: Any) -> Sample:
     def form(index: int, argument: Any) -> Any:
-        if index not in stage.by_value or argument is None:
-            return jax.tree.structure(argument)
-        return argument.shape, decides(argument) or argument.tobytes()
+        if (elements := deciding(stage, index, argument)) is not None:
+            return elements.shape, getattr(argument, "length", None)
+        if index in stage.by_value and argument is not None:
+            return argument.shape, argument.tobytes()
+        return jax.tree.structure(argument)
 
     parts = list(numbers_of(stage, arguments))
     forms = itertools.starmap(form, enumerate(arguments))
