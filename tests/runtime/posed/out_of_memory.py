@@ -17,12 +17,12 @@ def test_a_step_that_is_too_large(gpu, monkeypatch, is_foreseen):
         weight, size = tf.Variable([1.0, 2.0]), tf.placeholder(tf.int32, [])
         column = tf.cast(tf.range(size), tf.float32) * weight[0]
         huge = tf.sin(column[:, None] * column)
-        step = weight.assign_add(tf.fill([2], tf.reduce_sum(tf.matmul(huge, huge))))
+        step = weight.assign_add(tf.fill([2], huge[1, 1]))
     session = tf.Session()
     session.run(weight.initializer)
     before = session.run(step, {size: 4}).tolist()
     with pytest.raises(tf.errors.ResourceExhaustedError, match="OOM when allocating"):
-        session.run(step.op, {size: 2**23})
+        session.run([step.op, huge], {size: 2**23})
     assert session.run(weight).tolist() == before
     assert session.run(step, {size: 4}).tolist() != before
 

@@ -33,7 +33,7 @@ class DeviceExecutable(Executable):
 
     def __init__(self, stage: Stage, arguments: list[Any], is_timed: bool) -> None:
         super().__init__(stage, arguments, is_timed)
-        self._inputs = jax.tree.structure([arguments[index] for index in self._passed])
+        self._inputs: Any = jax.tree.structure([arguments[index] for index in self._passed])
         #: A call is known to have room if no more memory than this is taken before it.
         self._proven = -1
         #: By the places of inputs, what the next call is expected to be given, and its copy.

@@ -213,7 +213,10 @@ def _while(
 @rule("scan")
 def _scan(step: Step, *operands: Padded, jaxpr: Any, length: Any, **options: Any) -> list[Array]:
     """It makes only the passes that are due."""
-    arrays, fixed, carried = arrays_of(operands), options["num_consts"], options["num_carry"]
+    # JAX's versions count these in different ways. A sequence has one more axis than its rows.
+    carried = sum(len(s) == a.ndim for s, a in zip(step.shapes, jaxpr.out_avals, strict=True))
+    whole = sum(len(x.shape) == a.ndim for x, a in zip(operands, jaxpr.in_avals, strict=True))
+    arrays, fixed = arrays_of(operands), whole - carried
     start, rows = arrays[fixed : fixed + carried], arrays[fixed + carried :]
     made = [(step.rooms(s), a.dtype) for s, a in zip(step.shapes, jaxpr.out_avals, strict=True)]
 
