@@ -240,3 +240,15 @@ def test_a_value_that_was_read_outlives_its_variables_update(gpu):
             after = tf.py_func(lambda x: x, [weights[0]], tf.float32) - before
     session = started()
     assert [session.run(after)[0] for _ in range(2)] == [5000, 5001 * 5000]
+
+
+def test_a_batch_that_was_copied_ahead_is_not_used_once_its_array_has_changed(gpu):
+    rows, given = np.ones([2, 32768], np.float32), tf.placeholder(tf.float32, [2, 32768])
+    dataset = tf.data.Dataset.from_tensor_slices(given).repeat().prefetch(4)
+    iterator = dataset.make_initializable_iterator()
+    with tf.device("/gpu:0"):
+        peak, session = tf.reduce_max(iterator.get_next()), tf.Session()
+    for value in range(6):
+        rows[:] = value
+        session.run(iterator.initializer, {given: rows})
+        assert [session.run(peak) for _ in range(4)] == [value] * 4

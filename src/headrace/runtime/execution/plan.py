@@ -230,7 +230,7 @@ class Plan:
         else:
             self._schedule(self._loose_order, values, run)
         results = [values[slot] for slot in self._results]
-        return resident.on_host(results) if self.fetches_results else results
+        return resident.on_host(results) if resident.may_exist and self.fetches_results else results
 
     def _schedule(self, order: list[set[int]], values: list[Any], run: Run) -> None:
         counts = (len(runner.outputs) for runner in self.runners)

@@ -96,7 +96,8 @@ class Segment:
 
         A segment that is another form of a loop is given the loop's own way to run, `on_host`.
         """
-        arguments = resident.on_host(arguments)
+        if resident.may_exist:
+            arguments = resident.on_host(arguments)
         signature = self._signature(arguments, run)
         if (program := self._program(signature, arguments)) is not None:
             try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any
 
@@ -28,8 +27,9 @@ class Resident:
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 
-    @functools.cached_property
+    @property
     def fetched(self) -> np.ndarray:
+        """JAX keeps the copy, for the next that asks."""
         inside: Any = (*map(slice, self.shape), ...)
         return np.asarray(self.array)[inside]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import time
 from collections.abc import Callable, Sequence
 from operator import le
@@ -12,7 +13,6 @@ import jax
 import numpy as np
 
 from headrace.base import dtypes, hardware
-from headrace.graph.evaluation import SMALL
 from headrace.ops.control.history import TracedHistory
 from headrace.runtime.planning.stages import Stage
 from headrace.runtime.state.cells import Cell
@@ -20,6 +20,7 @@ from headrace.runtime.state.resident import Resident
 from headrace.runtime.state.run import Run
 from headrace.runtime.xla import constants, transfers
 from headrace.runtime.xla.executable import Executable
+from headrace.runtime.xla.namespace import REPORT_SIZE
 
 #: A smaller input is copied in the time that it takes to call a program.
 _WORTH_SENDING_AHEAD = 64 << 10  # bytes
@@ -39,6 +40,8 @@ class DeviceExecutable(Executable):
         #: By the places of inputs, what the next call is expected to be given, and its copy.
         self._ahead: dict[int, tuple[np.ndarray, Any]] = {}
         self._misses = 0
+        #: For each result, whether it comes to the host at once.
+        self._is_small: list[bool] | None = None
         self._takes_lists = any(value.dtype is dtypes.variant for value in self._stage.inputs)
         self._input_shapes: list[Any] = [shape for shape, _ in self._shapes[len(self._cells) :]]
 
@@ -50,17 +53,20 @@ class DeviceExecutable(Executable):
         return [device.memory_stats() or {} for device in self._sharding.device_set]
 
     def _given(self, arguments: list[Any]) -> list[Any]:
-        ahead, self._ahead = self._ahead, {}
         given = [arguments[index] for index in self._passed]
-        hits = 0
-        for place, (expected, copy) in ahead.items():
-            if _is_same_memory(given[place], expected):
-                given[place], hits = transfers.DeviceValue(copy, expected.shape), hits + 1
-        self._misses = 0 if hits else self._misses + bool(ahead)
+        if self._ahead:
+            self._use_copies(given)
         leaves = jax.tree.leaves(given) if self._takes_lists else given
         pairs = zip(leaves, self._input_shapes, strict=False)
         arrays = [transfers.sent(leaf, room, self._sharding) for leaf, room in pairs]
         return self._inputs.unflatten(arrays) if self._takes_lists else arrays
+
+    def _use_copies(self, given: list[Any]) -> None:
+        ahead, self._ahead, hits = self._ahead, {}, 0
+        for place, (expected, copy) in ahead.items():
+            if _is_same_memory(given[place], expected):
+                given[place], hits = transfers.DeviceValue(copy, expected.shape), hits + 1
+        self._misses = 0 if hits else self._misses + 1
 
     def _dispatch(self, arguments: list[Any], watch: list[Any], thread: int) -> list[Any]:
         """XLA may take the variables' buffers before it finds that memory is short.
@@ -103,10 +109,8 @@ class DeviceExecutable(Executable):
         if array.dtype != object and array.ndim == len(room) and all(map(le, array.shape, room)):
             # If there is no memory for it now, there may be when it is needed.
             with jax.enable_x64(True), contextlib.suppress(jax.errors.JaxRuntimeError):
-                self._ahead[place] = (
-                    array,
-                    constants.put(transfers.padded(array, room), self._sharding),
-                )
+                copy = constants.put(transfers.padded(array, room), self._sharding)
+                self._ahead[place] = array, copy
 
     def _collected(
         self, arguments: list[Any], run: Run, pending: list[Any]
@@ -114,14 +118,19 @@ class DeviceExecutable(Executable):
         if pending and run.expected and self._misses < _MOST_MISSES and not self._takes_lists:
             self._meanwhile(arguments, run, pending)
         known, shapes = self._foreseen(arguments)
-        shapes = [*shapes, *(result.shape for result in pending[len(shapes) :])]
-        results = list(map(transfers.DeviceValue, pending, shapes))
-        for result in results:
-            if not result.shape or _may_decide(result):  # so that they come in one go
-                result.array.copy_to_host_async()
-        for array in pending:
-            array.block_until_ready()
-        return known, [each.fetched if _may_decide(each) else each for each in results]
+        if self._is_small is None and pending:
+            self._is_small = list(map(_is_small, pending))
+        flags = self._is_small or ()
+        for array in itertools.compress(pending[1:], flags[1:]):  # so that they come in one go
+            array.copy_to_host_async()
+        results = []
+        for array, is_small, shape in itertools.zip_longest(pending, flags[: len(pending)], shapes):
+            if is_small and not array.ndim:
+                results.append(np.asarray(array))
+            else:
+                value = transfers.DeviceValue(array.block_until_ready(), shape or array.shape)
+                results.append(value.fetched if is_small else value)
+        return known, results
 
     def _foreseen(self, arguments: list[Any]) -> tuple[list[Any], Sequence[tuple[int, ...]]]:
         """The outline's `known`, and the shapes of the first results, where those are padded."""
@@ -135,9 +144,10 @@ class DeviceExecutable(Executable):
         return super()._unpacked(output if is_history else jax.tree.map(np.asarray, output))
 
 
-def _may_decide(result: Resident) -> bool:
-    """Whether it may be a shape, a count, a predicate or the report of the checks."""
-    return result.dtype.kind in "biu" and len(result.shape) < 2 and result.size <= 4 * SMALL
+def _is_small(result: Any) -> bool:
+    """Whether it may be a loss, a shape, a count, a predicate or the report of the checks."""
+    is_few = result.dtype.kind in "biu" and result.ndim == 1 and result.size <= REPORT_SIZE
+    return is_few or not result.ndim
 
 
 def _kept_on_host(cells: Sequence[Cell]) -> dict[Cell, np.ndarray]:

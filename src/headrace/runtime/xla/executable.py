@@ -372,7 +372,7 @@ def _moved(cell: Cell, device: Any) -> Any:
 
 
 def _copied(cell: Cell, device: Any) -> Any:
-    return constants.put(cell.value if cell.is_on_accelerator else cell.read(), device)
+    return constants.put(cell.value, device) if cell.is_on_accelerator else cell.read()
 
 
 def _translated(error: Exception) -> Exception:
