@@ -71,3 +71,16 @@ def test_options_choose_the_gpus(two_gpus):
     session.run(counter.initializer)
     session.run(step)
     assert holders(session, counter) == {two_gpus[1].id}
+
+
+def test_replicas_on_gpus_may_update_a_cpus_variable(two_gpus):
+    with tf.device("/cpu:0"):
+        total = tf.Variable([[1.0]])
+
+    def replica():
+        return total.assign_add(tf.tpu.cross_replica_sum(tf.matmul(total, total))).op
+
+    step, session = tf.tpu.shard(replica, num_shards=2), tf.Session()
+    session.run(total.initializer)
+    session.run(step)
+    assert holders(session, total) == {gpu.id for gpu in two_gpus} and session.run(total) == 3

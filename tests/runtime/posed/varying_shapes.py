@@ -193,6 +193,17 @@ def test_an_op_that_cannot_be_padded_runs_on_the_host_between_the_rest(gpu, traf
     assert traffic.obstacles == ["its fft cannot be padded"] and traffic.programs <= 8
 
 
+def test_a_shape_that_keeps_coming_leaves_the_host_behind(gpu, traffic, monkeypatch):
+    monkeypatch.setattr(compile_cost, "seconds", lambda stage: 1e-3)
+    with tf.device("/gpu:0"):
+        x = tf.placeholder(tf.complex64, [None])
+        first, session = tf.real(tf.signal.fft(x * 2)[0]), tf.Session()
+    for length in [40, 37, 45, *[41] * 50]:
+        traffic.reset()
+        assert session.run(first, {x: np.ones(length)}) == pytest.approx(2 * length)
+    assert (traffic.calls, traffic.fetched) == (1, 4)
+
+
 def test_a_batch_that_does_not_fit_the_graph_spoils_no_later_one(gpu, traffic):
     with tf.device("/gpu:0"):
         x, y = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.float32, [None])

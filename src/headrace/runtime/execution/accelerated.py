@@ -30,7 +30,7 @@ _ROUND_TRIP, _PER_BYTE = 1e-4, 1e-10
 _SLOWER = 4
 #: This many shapes get a program each, where the step cannot be padded.
 _FEW_SHAPES = 3
-#: Beyond this many, each program has to be repaid first.
+#: Beyond this many, only shapes that keep coming get a program.
 _MANY_PROGRAMS = 32
 _KEPT_SAMPLES = 16
 
@@ -51,7 +51,7 @@ class DeviceSegment(Segment):
         self._is_pinned = any(n.is_pinned for n in stage.working) and not weights.only_counts(stage)
         self._read, self._only_assigns = weights.cells_read(stage), weights.only_assigns(stage)
         self._exact_count = 0
-        #: What the device would have saved of the runs on the host since a program was last made.
+        #: What the device would have saved of the runs on the host.
         self._saving = 0.0
         self._samples: collections.deque[Sample] = collections.deque(maxlen=_KEPT_SAMPLES)
         self._padded = PaddedPrograms(self._compile_cost)
@@ -103,7 +103,9 @@ class DeviceSegment(Segment):
         arguments = arguments if on_host else resident.on_host(arguments)
         results = self._uncompiled(arguments, run, on_host, is_given_up)
         if run.may_compile and self._may_compile:
-            self._saving = max(0.0, self._saving + run.work - before + gain)
+            saving = run.work - before + gain
+            self._saving = max(0.0, self._saving + saving)
+            self._padded.waste[signature] += max(0.0, saving)
             if self._saving > self._compile_cost:
                 self._choices.pop(signature, None)
         return results
@@ -129,7 +131,7 @@ class DeviceSegment(Segment):
         choice = self._choices.get(signature, _UNDECIDED)
         if choice is _UNDECIDED or (choice and self._padded.is_outgrown(choice)):
             with self._compiling, compile_time.counted():
-                if len(self._choices) > KEPT_SIGNATURES:
+                if max(len(self._choices), len(self._padded.waste) // 4) > KEPT_SIGNATURES:
                     self._choices.clear()
                     self._padded.waste.clear()
                 self._choices.pop(signature, None)
@@ -163,43 +165,36 @@ class DeviceSegment(Segment):
                 return self._exact(signature, arguments)
         if choice := self._padded.choice(signature, sample):
             return choice
-        if self._exact_count < _FEW_SHAPES or self._is_long_on_host:
+        if self._exact_count < _FEW_SHAPES or self._eager:
             return self._exact(signature, arguments)
-        return self._around_the_obstacle()
-
-    @property
-    def _is_long_on_host(self) -> bool:
-        """Whether one more program is repaid, even if it serves only a few of the runs."""
-        return self._saving > self._compile_cost * _MANY_PROGRAMS
+        return self._around_the_obstacle(signature, arguments)
 
     def _is_wanted(self, arguments: list[Any]) -> bool:
-        if self._stage.replicas > 1:
+        if self._eager:
             return True
-        if self._exact_count + len(self._padded) >= _MANY_PROGRAMS and not self._eager:
-            return self._is_long_on_host
-        if self._eager or self._saving > self._compile_cost:
+        if self._exact_count + len(self._padded) >= _MANY_PROGRAMS:
+            return False
+        if self._saving > self._compile_cost:
             return True
         saved = self._transfers_saved(arguments)
         if self._only_assigns and saved <= 0:
             return False  # it runs once, and the first step then copies its values
         return self._is_pinned or weights.seconds(self._stage, arguments) + saved > _HEAVY
 
-    def _around_the_obstacle(self) -> Choice | None:
+    def _around_the_obstacle(self, signature: Any, arguments: list[Any]) -> Choice | None:
         """What cannot be padded runs on the host, between the parts that can."""
         if self._obstacle and not self._instead:
             self._instead = self._replan(self._obstacle)
-        return Choice(self._instead, []) if self._instead else None
+        waste = 2 * _ROUND_TRIP + self._seconds(arguments)  # it is taken to halve the speed
+        return Choice(self._instead, [(signature, waste)]) if self._instead else None
+
+    def _seconds(self, arguments: list[Any]) -> float:
+        return weights.seconds(self._stage, arguments) / weights.SPEED_UP
 
     def _exact(self, signature: Any, arguments: list[Any]) -> Choice | None:
         program = self._programs.get(signature) or self._compile(signature, arguments)
-        if program or not self._is_compilable(signature):
-            self._note_program()
-            self._exact_count += 1
+        self._exact_count += bool(program) or not self._is_compilable(signature)
         return program and Choice(program, [])
-
-    def _note_program(self) -> None:
-        """Light work that has been found worth the device stays so."""
-        self._saving = min(self._saving, 2 * self._compile_cost)
 
     def _executable(self, arguments: list[Any], is_timed: bool) -> Executable:
         from headrace.runtime.xla.accelerated import DeviceExecutable
@@ -216,11 +211,10 @@ class DeviceSegment(Segment):
         try:
             executable = PaddedExecutable(self._stage, arguments, signature[-1], samples, rooms)
         except Untraceable as obstacle:
-            self._obstacle = obstacle
+            self._obstacle, obstacle.is_benign = obstacle, True
             return
-        seconds = weights.seconds(self._stage, arguments) / weights.SPEED_UP
-        self._padded.add(self._noted(executable, signature), executable.sizing, seconds)
-        self._note_program()
+        program = self._noted(executable, signature)
+        self._padded.add(program, executable.sizing, self._seconds(arguments))
         self._choices.clear()
 
 

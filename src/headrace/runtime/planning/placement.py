@@ -12,7 +12,7 @@ from headrace.base import errors
 from headrace.base.device_spec import DeviceSpec
 from headrace.graph import Graph, Operation, dims
 from headrace.graph.storage import Storage
-from headrace.runtime.planning.ir import Call, Node, Read, Value, walk
+from headrace.runtime.planning.ir import Call, Node, Read, Replicate, Value, walk
 from headrace.runtime.state.cells import Cell
 from headrace.runtime.state.devices import HOST, LOCAL_TASK, Backing, Device
 
@@ -109,7 +109,9 @@ class Placer:
             wishes = {member: self._wish(member, sources) for member in members}
             asked = set(filter(None, wishes.values()))
             node.is_pinned = bool(asked)
-            if node.blocks:
+            if isinstance(node, Replicate):  # its variables come to it
+                asked = set(filter(None, [self._asked(node.op)]))
+            elif node.blocks:
                 asked = _of_construct(wishes, around, sources)
             node.device = None if len(asked) > 1 else next(iter(asked), around)
             if node.device and node.blocks:

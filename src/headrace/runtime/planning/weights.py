@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from headrace.base import arithmetic, dtypes, errors
+from headrace.base import arithmetic, dtypes
 from headrace.graph import Op, dims, registry
-from headrace.graph.evaluation import FAILURES, SMALL, Evaluator, Known, infer_shapes
+from headrace.graph.evaluation import SMALL, Evaluator, Known, infer_shapes
 from headrace.runtime.planning import trip_counts
 from headrace.runtime.planning.ir import Call, If, Node, Read, Value, While
 from headrace.runtime.planning.stages import Stage
@@ -120,13 +120,13 @@ class _Scales:
             made = [s for s, t in zip(shapes, op.outputs, strict=True) if not t.dtype.is_ref]
             for value, shape in zip(node.outputs, made, strict=True):
                 self.facts[value] = Known(dims.merge(value.dims, shape), value.dtype)
-        except ValueError:  # which the run reports
+        except Exception:  # a rule may count on whole shapes, and a fault is the run's to report
             return 0.0
         facts = [self.facts[value] for value in node.outputs]
         counted = facts if kind.takes_little or kind.reads or kind.writes else facts + given
         elements = max((math.prod(_sizes(fact)) for fact in counted), default=0)
         weight = elements * per_element(kind)
-        with contextlib.suppress(errors.OpError, *FAILURES):  # stand-ins may not fit one another
+        with contextlib.suppress(Exception):  # stand-ins may not fit one another
             if kind.cost_rule and all(fact.dims is not None for fact in given):
                 operands = registry.group(kind.schema.inputs, list(map(_stand_in, given)), op.attrs)
                 weight += kind.cost_rule(operands, op.attrs)

@@ -123,7 +123,7 @@ class DeviceExecutable(Executable):
         flags = self._is_small or ()
         for array in itertools.compress(pending[1:], flags[1:]):  # so that they come in one go
             array.copy_to_host_async()
-        results = []
+        results: list[Any] = []
         for array, is_small, shape in itertools.zip_longest(pending, flags[: len(pending)], shapes):
             if is_small and not array.ndim:
                 results.append(np.asarray(array))

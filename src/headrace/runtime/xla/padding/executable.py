@@ -143,7 +143,7 @@ class PaddedExecutable(DeviceExecutable):
         return None if number is None else self._stage.working[number]
 
     def _obstacle(self, reason: str, culprit: Node | None) -> Untraceable:
-        obstacle = Untraceable(f"has a size that varies, and {reason}", is_benign=True)
+        obstacle = Untraceable(f"has a size that varies, and {reason}")
         obstacle.culprit = culprit
         obstacle.node = next((n for n in self._stage.nodes if culprit in set(walk([n]))), None)
         return obstacle
