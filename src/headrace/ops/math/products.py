@@ -18,7 +18,6 @@ from headrace.graph import (
     Tensor,
     convert_to_tensor,
     dims,
-    lowerable,
     name_scope,
 )
 from headrace.graph.dims import Ranked
@@ -47,8 +46,12 @@ def _product_dims(a: Ranked, b: Ranked, transpose_a: bool, transpose_b: bool) ->
 _WORTH_CALLING = 2**12
 
 
-@lowerable
 def _multiply(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:
+    is_exact = xp.traced and not xp.is_lazy and xp.for_sizes(*a.shape, *b.shape) is not xp
+    if is_exact and _is_worth_calling(a, b, transpose_b):
+        result = xp.generated(_multiply, widened(a), widened(b), transpose_a, transpose_b)
+        if result is not NotImplemented:
+            return result
     a = xp.swapaxes(a, -1, -2) if transpose_a else a
     b = xp.transposed(b) if transpose_b else b
     if xp.traced:
@@ -58,17 +61,6 @@ def _multiply(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b:
         rows = a.reshape(prod(a.shape[:-1]), a.shape[-1])
         return multiplied(rows, b).reshape(*a.shape[:-1], b.shape[-1])
     return multiplied(a, b)
-
-
-@_multiply.on("cpu")
-def _by_a_call(xp: Namespace, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:
-    if not _is_worth_calling(a, b, transpose_b):
-        return NotImplemented
-    return xp.generated(_generated, widened(a), widened(b), transpose_a, transpose_b)
-
-
-def _generated(xp: Namespace, *arguments: Any) -> Array:
-    return _multiply(xp, *arguments)
 
 
 def _is_worth_calling(a: Array, b: Array, transpose_b: bool) -> bool:

@@ -65,43 +65,44 @@ class DeviceSegment(Segment):
     def has_programs(self) -> bool:
         return bool(self._programs or self._padded)
 
-    def __call__(self, arguments: list[Any], run: Run, on_host: Finish | None = None) -> list[Any]:
-        return self.start(arguments, run, on_host, is_alone=True)()
-
-    def start(
-        self, arguments: list[Any], run: Run, on_host: Finish | None = None, is_alone: bool = False
-    ) -> Finish:
+    def start(self, arguments: list[Any], run: Run) -> Finish:
         """Sets the device to work. The result waits for that, and gives the outputs."""
+        begun = self(arguments, run, may_defer=True)
+        return begun if callable(begun) else begun.copy
+
+    def __call__(
+        self, arguments: list[Any], run: Run, on_host: Finish | None = None, may_defer: bool = False
+    ) -> Any:
         signature, obstacle = self._signature(arguments, run), self._obstacle
         try:
             if (program := self._program(signature, arguments)) is None:
-                results = self._on_host(signature, arguments, run, on_host)
-            elif is_alone or not hasattr(program, "start"):
-                results = program(arguments, run)
-            else:
-                return program.start(arguments, run)
+                return self._on_host(signature, arguments, run, on_host)
+            return (getattr(program, "start", program) if may_defer else program)(arguments, run)
         except Reshaped:
-            return self.start(arguments, run, on_host, is_alone)
+            return self(arguments, run, on_host, may_defer)
         except errors.ResourceExhaustedError:
             choice = self._choices.pop(signature, None)
             if not (choice and choice.wastes):
                 raise
             self._padded.waste[signature] = math.inf  # without the padding there may be room
-            return self.start(arguments, run, on_host, is_alone)
+            return self(arguments, run, on_host, may_defer)
         except errors.InvalidArgumentError:
             if obstacle is None:  # if one was met just now, it was this bad input
                 self._obstacle = self._instead = None
                 self._choices.pop(signature, None)
             raise
-        return lambda: results
 
     def _on_host(
         self, signature: Any, arguments: list[Any], run: Run, on_host: Finish | None
     ) -> list[Any]:
         before, gain = run.work, self._transfers_saved(arguments) - _ROUND_TRIP
         is_given_up = self._obstacle is not None or not self._is_compilable(signature)
-        arguments = arguments if on_host else resident.on_host(arguments)
-        results = self._uncompiled(arguments, run, on_host, is_given_up)
+        may_compile = run.may_compile
+        try:
+            run.may_compile = may_compile and is_given_up
+            results = on_host() if on_host else self._uncompiled(resident.on_host(arguments), run)
+        finally:
+            run.may_compile = may_compile
         if run.may_compile and self._may_compile:
             saving = run.work - before + gain
             self._saving = max(0.0, self._saving + saving)

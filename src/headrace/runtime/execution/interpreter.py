@@ -47,7 +47,10 @@ def _timed(node: Node, step: Step) -> Step:
 
 
 class Interpreter:
-    def __init__(self, stage: Stage, control_runner: Callable[[Node], Runner]) -> None:
+    def __init__(
+        self, stage: Stage, control_runner: Callable[[Node], Runner], fetches: bool = True
+    ) -> None:
+        """Generated code takes nothing that is on an accelerator, so a segment `fetches` it."""
         self._nodes = nodes = stage.nodes
         inputs, outputs, constants = stage.inputs, stage.outputs, stage.constants
         slots: dict[Value | Cell, int] = {value: slot for slot, value in enumerate(inputs)}
@@ -66,7 +69,7 @@ class Interpreter:
             made = range(len(self.start), len(self.start) + len(node.outputs))
             slots.update(zip(node.outputs, made, strict=True))
             self.start += [None] * len(made)
-            step = step_for(node, constants, control_runner)
+            step = step_for(node, constants, control_runner, fetches)
             self.instructions.append(Instruction(node, step, taken, made))
         self.results = [slots[value] for value in outputs]
         self.given = [slot for slot, value in enumerate(self.start) if value is not None]

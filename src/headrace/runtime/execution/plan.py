@@ -77,7 +77,7 @@ class Planner:
 
     def _runner(self, wave: list[stages.Stage], knowledge: Knowledge) -> Runner:
         if not wave[0].device:
-            return _HostStage(wave[0], Interpreter(wave[0], self._control_runner))
+            return _HostStage(wave[0], Interpreter(wave[0], self._control_runner, fetches=False))
         segments = [self._segment(s, knowledge.specialising(s.nodes, set(s.inputs))) for s in wave]
         return Together(segments) if segments[1:] else segments[0]
 

@@ -47,16 +47,6 @@ def _asks_for_xla(node: Node) -> bool:
     return bool(COMPILE_ATTR in node.op.attrs or node.op.attrs.get(JIT_ATTR))
 
 
-class _Fetching:
-    """A cond or a loop among NumPy's kernels, whose own parts may run on an accelerator."""
-
-    def __init__(self, runner: Runner) -> None:
-        self._runner, self.inputs, self.outputs = runner, runner.inputs, runner.outputs
-
-    def __call__(self, arguments: list[Any], run: Run) -> list[Any]:
-        return resident.on_host(self._runner(arguments, run))
-
-
 class Segment:
     def __init__(
         self,
@@ -66,8 +56,7 @@ class Segment:
         replan: Callable[[Untraceable], Runner | None],
     ) -> None:
         self._stage, self.inputs, self.outputs = stage, stage.inputs, stage.outputs
-        self._runtime, self._replan = runtime, replan
-        self._control_runner = lambda node: _Fetching(control_runner(node))
+        self._runtime, self._control_runner, self._replan = runtime, control_runner, replan
         self._compile_cost = compile_cost.seconds(stage)
         is_asked_for = runtime.executor == "auto" and any(map(_asks_for_xla, stage.working))
         self._eager = runtime.executor == "xla" or is_asked_for or stage.replicas > 1
@@ -108,7 +97,11 @@ class Segment:
         # Its parts compile only where the whole is unlikely to: a loop that cannot, or a step
         # whose shapes look like a one-off.
         parts_may = heat is not None and not heat.compilable if on_host else heat is None
-        results = self._uncompiled(arguments, run, on_host, parts_may)
+        try:
+            run.may_compile = may_compile and parts_may
+            results = on_host() if on_host else self._uncompiled(arguments, run)
+        finally:
+            run.may_compile = may_compile
         if len(self._heat) > KEPT_SIGNATURES:
             self._heat.clear()
         heat = heat or self._heat.setdefault(signature, _Heat())
@@ -117,22 +110,9 @@ class Segment:
             heat.saving += run.work - before - (0 if on_host else _DISPATCH)
         return results
 
-    def _uncompiled(
-        self,
-        arguments: list[Any],
-        run: Run,
-        on_host: Callable[[], list[Any]] | None,
-        parts_may_compile: bool,
-    ) -> list[Any]:
-        may_compile = run.may_compile
-        try:
-            run.may_compile = may_compile and parts_may_compile
-            if on_host:
-                return on_host()
-            interpret = written_whole(self._stage.written_twice, self._interpret)
-            return arithmetic.flushing(interpret)(arguments, run)
-        finally:
-            run.may_compile = may_compile
+    @property
+    def _uncompiled(self) -> Callable[[list[Any], Run], list[Any]]:
+        return arithmetic.flushing(written_whole(self._stage.written_twice, self._interpret))
 
     @stopwatch.timed(stopwatch.ANY_SHAPE)
     def _interpret(self, arguments: list[Any], run: Run) -> list[Any]:

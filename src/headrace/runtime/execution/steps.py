@@ -27,7 +27,10 @@ _EMULATED = 8  # how many times slower it is with 16-bit floats
 Step = Callable[..., list[Any]]
 
 
-def step_for(node: Node, constants: Constants, control_runner: Callable[[Node], Runner]) -> Step:
+def step_for(
+    node: Node, constants: Constants, control_runner: Callable[[Node], Runner], fetches: bool
+) -> Step:
+    """With `fetches`, what a cond or a loop gives is brought to the host."""
     if isinstance(node, Call):
         step = Kernel(node, constants).step
         return stopwatch.timed(stopwatch.INPUT)(step) if node.op.definition.waits else step
@@ -36,6 +39,8 @@ def step_for(node: Node, constants: Constants, control_runner: Callable[[Node], 
     if isinstance(node, Read):
         return functools.partial(_read, node)
     runner = control_runner(node)
+    if fetches and node.blocks:
+        return lambda operands, run, check: on_host(runner(list(operands), run))
     return lambda operands, run, check: runner(list(operands), run)
 
 

@@ -20,12 +20,12 @@ _Mode = lax.GatherScatterMode
 
 
 @rule("iota")
-def _iota(step: Step, **_: Any) -> Array:
+def _iota(step: Step) -> Array:
     return step.bind(shape=step.rooms(step.shape))
 
 
 @rule("broadcast_in_dim")
-def _broadcast(step: Step, x: Padded, *, broadcast_dimensions: Sequence[int], **_: Any) -> Array:
+def _broadcast(step: Step, x: Padded, *, broadcast_dimensions: Sequence[int]) -> Array:
     rooms = step.rooms(step.shape)
     pairs = zip(x.shape, broadcast_dimensions, strict=True)
     array = fitted(x.array, [1 if size == 1 else rooms[axis] for size, axis in pairs])
@@ -55,7 +55,7 @@ def _have_one_count(a: Sequence[Any], b: Sequence[Any]) -> bool:
 
 
 @rule("reshape")
-def _reshape(step: Step, x: Padded, *, dimensions: Any, **_: Any) -> Array:
+def _reshape(step: Step, x: Padded, *, dimensions: Any) -> Array:
     array, shape = x
     if dimensions is not None:
         array, shape = lax.transpose(array, dimensions), tuple(shape[d] for d in dimensions)
@@ -107,12 +107,12 @@ def _concatenate(step: Step, *parts: Padded, dimension: int) -> Array:
 
 
 @rule("stack")
-def _stack(step: Step, *parts: Padded, **_: Any) -> Array:
+def _stack(step: Step, *parts: Padded) -> Array:
     return step.bind(*arrays_of(parts))
 
 
 @rule("unstack")
-def _unstack(step: Step, x: Padded, **_: Any) -> list[Array]:
+def _unstack(step: Step, x: Padded) -> list[Array]:
     return step.bind(x.array)
 
 
@@ -136,7 +136,7 @@ def _split(step: Step, x: Padded, *, sizes: Sequence[Any], axis: int) -> list[Ar
 
 
 @rule("slice")
-def _slice(step: Step, x: Padded, *, start_indices: Any, strides: Any, **_: Any) -> Array:
+def _slice(step: Step, x: Padded, *, start_indices: Any, strides: Any) -> Array:
     array = x.array
     for axis, (start, count) in enumerate(zip(start_indices, step.shape, strict=True)):
         stride = strides[axis] if strides else 1
@@ -225,7 +225,8 @@ _UNORDERED = {"indices_are_sorted": False, "unique_indices": False}
 
 
 @rule("gather")
-def _gather(step: Step, x: Padded, indices: Padded, **options: Any) -> Array:
+def _gather(step: Step, x: Padded, indices: Padded) -> Array:
+    options = step.parameters
     window, indexed = options["slice_sizes"], options["dimension_numbers"].start_index_map
     if step.is_padded(indices.shape[-1]):
         raise step.refusal()
@@ -236,8 +237,9 @@ def _gather(step: Step, x: Padded, indices: Padded, **options: Any) -> Array:
 
 
 @rule("scatter", "scatter-add", "scatter-sub", "scatter-mul", "scatter-min", "scatter-max")
-def _scatter(step: Step, x: Padded, indices: Padded, updates: Padded, **options: Any) -> Array:
+def _scatter(step: Step, x: Padded, indices: Padded, updates: Padded) -> Array:
     """The updates that are padding are sent out of bounds, and dropped."""
+    options = step.parameters
     numbers, mode = options["dimension_numbers"], options["mode"]
     single = {*numbers.inserted_window_dims, *numbers.operand_batching_dims}
     spread = (updates.shape[axis] for axis in numbers.update_window_dims)

@@ -16,12 +16,13 @@ from jax import lax
 from jax.extend.core import ClosedJaxpr, Literal
 
 from headrace.graph.kernels import Array
+from headrace.graph.registry import Rule
 from headrace.native.lazy.sizes import Size
 from headrace.runtime.xla.padding.sizing import Rooms, Sizing
 from headrace.runtime.xla.transfers import fitted
 
-#: `rule(step, *operands, **parameters)`, by the name of its primitive.
-RULES: dict[str, Callable[..., Any]] = {}
+#: `rule(step, *operands)`, by the name of its primitive. It gets the parameters that it names.
+RULES: dict[str, Rule] = {}
 
 
 class Unpaddable(Exception):
@@ -36,7 +37,7 @@ class Padded(NamedTuple):
 
 def rule(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        RULES.update(dict.fromkeys(names, function))
+        RULES.update(dict.fromkeys(names, Rule(function)))
         return function
 
     return register
@@ -96,17 +97,17 @@ class Step:
         self.room, self.rooms, self.value = rewriter.room, rewriter.rooms, rewriter.value
         self.is_padded, self.evaluate = rewriter.room.is_padded, rewriter.evaluate
         self._equation, self.name = equation, equation.primitive.name
+        self.parameters = equation.params
         self.shapes = [variable.aval.shape for variable in equation.outvars]
         self.shape = self.shapes[0] if self.shapes else ()
 
     def results(self, operands: list[Padded]) -> Sequence[Array]:
-        parameters = self._equation.params
         shapes = [*self.shapes, *(operand.shape for operand in operands)]
-        parts = jax.tree.leaves([shapes, list(parameters.values())])
+        parts = jax.tree.leaves([shapes, list(self.parameters.values())])
         if self.name in _HOLDING_OTHERS or Size in map(type, parts):
             if self.name not in RULES:
                 raise self.refusal()
-            results = RULES[self.name](self, *operands, **parameters)
+            results = RULES[self.name]([self, *operands], self.parameters)
         else:
             results = self.bind(*(operand.array for operand in operands))
         return results if self._equation.primitive.multiple_results else [results]
@@ -117,7 +118,7 @@ class Step:
     def bind(self, *arrays: Array, **changes: Any) -> Any:
         """The equation's own primitive."""
         primitive = self._equation.primitive
-        return primitive.bind(*arrays, **primitive.get_bind_params(self._equation.params | changes))
+        return primitive.bind(*arrays, **primitive.get_bind_params(self.parameters | changes))
 
     def typed(self, size: Any, dtype: Any = np.int32) -> Array:
         return jnp.asarray(self.value(size)).astype(dtype)
@@ -174,12 +175,12 @@ def _size(step: Step, *, size: Size) -> Array:
 
 
 @rule(*_CALLS)
-def _call(step: Step, *operands: Padded, **parameters: Any) -> list[Array]:
-    return step.evaluate(parameters[_CALLS[step.name]], arrays_of(operands))
+def _call(step: Step, *operands: Padded) -> list[Array]:
+    return step.evaluate(step.parameters[_CALLS[step.name]], arrays_of(operands))
 
 
 @rule("cond")
-def _cond(step: Step, index: Padded, *operands: Padded, branches: Any, **_: Any) -> list[Array]:
+def _cond(step: Step, index: Padded, *operands: Padded, branches: Any) -> list[Array]:
     def branch(jaxpr: Any) -> list[Array]:
         results = step.evaluate(jaxpr, arrays_of(operands))
         return [fitted(x, step.rooms(shape)) for x, shape in zip(results, step.shapes, strict=True)]
@@ -211,7 +212,7 @@ def _while(
 
 
 @rule("scan")
-def _scan(step: Step, *operands: Padded, jaxpr: Any, length: Any, **options: Any) -> list[Array]:
+def _scan(step: Step, *operands: Padded, jaxpr: Any, length: Any, reverse: bool) -> list[Array]:
     """It makes only the passes that are due."""
     # JAX's versions count these in different ways. A sequence has one more axis than its rows.
     carried = sum(len(s) == a.ndim for s, a in zip(step.shapes, jaxpr.out_avals, strict=True))
@@ -222,7 +223,7 @@ def _scan(step: Step, *operands: Padded, jaxpr: Any, length: Any, **options: Any
 
     def one_pass(number: Array, carry: Any) -> Any:
         state, stacks = carry
-        index = step.value(length) - 1 - number if options["reverse"] else number
+        index = step.value(length) - 1 - number if reverse else number
         own = [lax.dynamic_index_in_dim(each, index, keepdims=False) for each in rows]
         results = step.evaluate(jaxpr, arrays[:fixed] + state + own)
         stacks = [

@@ -25,7 +25,7 @@ _ELEMENTWISE = {
 
 
 @rule(*_ELEMENTWISE)
-def _elementwise(step: Step, *operands: Padded, **_: Any) -> Array:
+def _elementwise(step: Step, *operands: Padded) -> Array:
     rooms = step.rooms(step.shape)
 
     def widened(x: Padded) -> Array:
@@ -36,19 +36,19 @@ def _elementwise(step: Step, *operands: Padded, **_: Any) -> Array:
 
 
 @rule("optimization_barrier", "bitcast_convert_type", "transpose", "squeeze")
-def _unchanged(step: Step, *operands: Padded, **_: Any) -> Any:
+def _unchanged(step: Step, *operands: Padded) -> Any:
     return step.bind(*arrays_of(operands))
 
 
 @rule("cholesky", "triangular_solve", "lu", "qr")
-def _on_matrices(step: Step, *operands: Padded, **_: Any) -> Any:
+def _on_matrices(step: Step, *operands: Padded) -> Any:
     if any(step.is_padded(size) for x in operands for size in x.shape[-2:]):
         raise step.refusal()
     return step.bind(*arrays_of(operands))
 
 
 @rule("fft")
-def _fft(step: Step, x: Padded, *, fft_lengths: Sequence[Any], **_: Any) -> Array:
+def _fft(step: Step, x: Padded, *, fft_lengths: Sequence[Any]) -> Array:
     if any(map(step.is_padded, [*fft_lengths, *x.shape[-len(fft_lengths) :]])):
         raise step.refusal()
     return step.bind(x.array, fft_lengths=step.rooms(fft_lengths))
@@ -69,24 +69,24 @@ def _neutral(name: str, dtype: Any) -> Any:
 
 @rule(*(f"reduce_{name}" for name in ("sum", "prod", "max", "min", "and", "or", "xor")))
 @rule("argmax", "argmin")
-def _reduction(step: Step, x: Padded, *, axes: Sequence[int], **_: Any) -> Array:
+def _reduction(step: Step, x: Padded, *, axes: Sequence[int]) -> Array:
     return step.bind(step.masked(x, axes, _neutral(step.name, x.array.dtype)))
 
 
 @rule("cumsum", "cumprod", "cummax", "cummin", "cumlogsumexp")
-def _running(step: Step, x: Padded, *, axis: int, **_: Any) -> Array:
+def _running(step: Step, x: Padded, *, axis: int) -> Array:
     return step.bind(step.masked(x, [axis], _neutral(step.name, x.array.dtype)))
 
 
 @rule("top_k")
-def _top(step: Step, x: Padded, *, k: Any, axis: int = -1, **_: Any) -> list[Array]:
+def _top(step: Step, x: Padded, *, k: Any, axis: int = -1) -> list[Array]:
     """Of equal elements the first are taken, and the padding comes last."""
     array = step.masked(x, [axis % len(x.shape)], _neutral("max", x.array.dtype))
     return step.bind(array, k=min(step.room(k), array.shape[axis]))
 
 
 @rule("sort")
-def _sort(step: Step, *operands: Padded, dimension: int, num_keys: int, **_: Any) -> list[Array]:
+def _sort(step: Step, *operands: Padded, dimension: int, num_keys: int) -> list[Array]:
     first = operands[0]
     if (mask := step.is_inside(first.array.shape, first.shape, [dimension])) is None:
         return step.bind(*arrays_of(operands))
@@ -94,7 +94,7 @@ def _sort(step: Step, *operands: Padded, dimension: int, num_keys: int, **_: Any
 
 
 @rule("dot_general")
-def _product(step: Step, a: Padded, b: Padded, *, dimension_numbers: Any, **_: Any) -> Array:
+def _product(step: Step, a: Padded, b: Padded, *, dimension_numbers: Any) -> Array:
     summed = dimension_numbers[0]
     return step.bind(step.masked(a, summed[0]), step.masked(b, summed[1]))
 
@@ -109,7 +109,8 @@ def _after(step: Step, count: Any, span: int, stride: int, covered: int) -> int:
 
 
 @rule("conv_general_dilated")
-def _convolution(step: Step, x: Padded, filters: Padded, **options: Any) -> Array:
+def _convolution(step: Step, x: Padded, filters: Padded) -> Array:
+    options = step.parameters
     (batch, *of_x), (_, *of_filters), (_, _, *of_result) = options["dimension_numbers"]
     groups = options["feature_group_count"], options["batch_group_count"]
     grouped = (x.shape[of_x[0]], groups[0]), (x.shape[batch], groups[1])
@@ -127,8 +128,9 @@ def _convolution(step: Step, x: Padded, filters: Padded, **options: Any) -> Arra
     return step.bind(array, kernel, padding=tuple(padding))
 
 
-def _framed(step: Step, x: Padded, counts: Any, fill: Any, options: Any) -> tuple[Array, Any]:
+def _framed(step: Step, x: Padded, counts: Any, fill: Any) -> tuple[Array, Any]:
     """A pooling's input and its padding. `counts` is the shape of its result."""
+    options = step.parameters
     window, strides = options["window_dimensions"], options["window_strides"]
     gaps = *options.get("window_dilation", ()), *options.get("base_dilation", ())
     if Size in map(type, [*window, *strides]) or any(gap != 1 for gap in gaps):
@@ -144,15 +146,16 @@ def _framed(step: Step, x: Padded, counts: Any, fill: Any, options: Any) -> tupl
 
 
 @rule("reduce_window_sum", "reduce_window_max", "reduce_window_min")
-def _pooling(step: Step, x: Padded, **options: Any) -> Array:
-    array, padding = _framed(step, x, step.shape, _neutral(step.name, x.array.dtype), options)
+def _pooling(step: Step, x: Padded) -> Array:
+    array, padding = _framed(step, x, step.shape, _neutral(step.name, x.array.dtype))
     return step.bind(array, padding=padding)
 
 
 @rule("select_and_scatter_add")
-def _to_the_chosen(step: Step, source: Padded, x: Padded, **options: Any) -> Array:
+def _to_the_chosen(step: Step, source: Padded, x: Padded) -> Array:
+    options = step.parameters
     fill = -np.inf if options["select_prim"].name.startswith("g") else np.inf
-    array, padding = _framed(step, x, source.shape, fill, options)
+    array, padding = _framed(step, x, source.shape, fill)
     results = step.bind(step.masked(source, range(len(x.shape))), array, padding=padding)
     for axis, (low, _) in enumerate(options["padding"]):
         if type(low) is Size:

@@ -145,7 +145,7 @@ class Symbolic:
         return str(self.tolist())
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        return np.asarray(self.lazy, dtype)
+        return np.asarray(self.lazy, dtype, copy=copy)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
         return _applied(getattr(ufunc, method), getattr(jnp, ufunc.__name__), *given, **options)
