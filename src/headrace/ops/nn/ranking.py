@@ -58,7 +58,7 @@ natively(_top)(ordering.greatest)
 TopK.shape(lambda x, *, k: _top_shape(x, k))
 TopKV2.shape(lambda x, k: _top_shape(x, known_int(k)))
 TopK.kernel(lambda xp, x, *, k: _top(xp, x, k))
-TopKV2.kernel(lambda xp, x, k: _top(xp, x, int(k)))
+TopKV2.kernel(lambda xp, x, k: _top(xp, x, k.item()))
 
 
 @TopK.gradient
