@@ -63,3 +63,19 @@ def test_a_step_that_used_to_fit(gpu, traffic, memory):
     memory["bytes_in_use"] = 0
     session.run(step)
     assert session.run(count).tolist() == [6] * 1000
+
+
+def test_a_step_that_fits_only_without_padding_runs_once(gpu, memory, monkeypatch):
+    with tf.device("/gpu:0"):
+        x, total = tf.placeholder(tf.float32, [None]), tf.Variable(0.0)
+        step, session = total.assign_add(tf.reduce_sum(x)), tf.Session()
+    given = DeviceExecutable._given
+
+    def weighed(executable, arguments):
+        arrays = given(executable, arguments)
+        memory["bytes_in_use"] = len(arrays[0])
+        return arrays
+
+    monkeypatch.setattr(DeviceExecutable, "_given", weighed)
+    session.run(total.initializer)
+    assert [session.run(step, {x: np.ones(n)}) for n in (10, 99, 99)] == [10, 109, 208]

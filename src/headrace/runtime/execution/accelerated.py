@@ -82,7 +82,7 @@ class DeviceSegment(Segment):
             return self(arguments, run, on_host, may_defer)
         except errors.ResourceExhaustedError:
             choice = self._choices.pop(signature, None)
-            if not (choice and choice.wastes):
+            if not choice or choice.program is self._instead:  # whose first parts may have run
                 raise
             self._padded.waste[signature] = math.inf  # without the padding there may be room
             return self(arguments, run, on_host, may_defer)

@@ -1,6 +1,6 @@
 """Getting an array to an accelerator with the room that a program wants, and reshaping it there.
 
-Each helper is compiled for rooms, and never for true shapes, so these programs too are few.
+Each is compiled for rooms, and never for true shapes, so these programs too are few.
 """
 
 from __future__ import annotations
