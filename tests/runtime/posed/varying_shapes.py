@@ -1,11 +1,16 @@
 """Steps whose shapes change run padded on a GPU, in a few programs, and give NumPy's results."""
 
+import contextvars
+
+import jax
 import numpy as np
 import padding
 import pytest
 
 from headrace import tf
+from headrace.native.lazy import nodes
 from headrace.runtime.planning import compile_cost
+from headrace.runtime.xla.padding.symbolic import JaxSymbols
 
 MOST_PROGRAMS = 4
 LENGTHS = [21, 30, 17, 32, 26, 19, 23, 28]
@@ -97,15 +102,15 @@ def graph_network(random):
     x, edges = tf.placeholder(tf.float32, [None, 4]), tf.placeholder(tf.int32, [None, 2])
     adjacency = tf.sparse_placeholder(tf.float32)
     messages = tf.layers.dense(tf.gather(x, edges[:, 0]), 4, tf.nn.tanh)
-    nodes = tf.unsorted_segment_max(messages, edges[:, 1], tf.shape(x)[0])
-    nodes = tf.sparse_tensor_dense_matmul(adjacency, tf.maximum(nodes, -1.0))
+    merged = tf.unsorted_segment_max(messages, edges[:, 1], tf.shape(x)[0])
+    merged = tf.sparse_tensor_dense_matmul(adjacency, tf.maximum(merged, -1.0))
 
     def feeds(n):
         pairs = random.randint(0, n, (2 * n + 1, 2))
         weights = pairs, random.rand(len(pairs)), (n, n)
         return {x: random.randn(n, 4), edges: pairs, adjacency: weights}
 
-    return tf.reduce_mean(tf.square(nodes - x)), feeds
+    return tf.reduce_mean(tf.square(merged - x)), feeds
 
 
 def losses_of(model, device):
@@ -225,3 +230,13 @@ def test_many_sizes_that_vary_apart_need_few_programs(gpu, traffic):
         feeds = {part: np.arange(length) for part, length in zip(parts, lengths, strict=True)}
         assert session.run(total, feeds) == (lengths - 1).sum() / 2
     assert traffic.programs <= 7 and traffic.on_numpy == 0
+
+
+def test_what_jax_has_cached_for_a_number_does_not_serve_a_size():
+    symbols = JaxSymbols()
+    context, size = contextvars.copy_context(), symbols.new(32)
+    context.run(nodes.trace.set, nodes.Trace(symbols))
+    number, symbol = (jax.ShapeDtypeStruct((n,), np.float32) for n in (32, size))
+    assert not context.run(number.__eq__, symbol) and not symbols.conditions
+    assert context.run(lambda: size == 32) and context.run(number.__eq__, symbol)
+    assert size != 32  # outside its trace

@@ -56,19 +56,19 @@ class JaxSymbols(sizes.Symbols):
     def compared(self, size: Size, relation: str, other: Any, result: bool) -> bool:
         """JAX's caches keep sizes, and compare them with whatever lies near in their tables.
 
-        So outside its own trace a size equals nothing else. Nor is it a condition that JAX has
-        found two sizes unequal, since JAX writes for symbols that may turn out equal.
+        So outside its own trace a size equals nothing else. For JAX it equals a number above one
+        only if that is known already. Nor is it a condition that JAX has found two sizes unequal,
+        since JAX writes for symbols that may turn out equal.
         """
         if relation in ("==", "!="):
+            unequal = result if relation == "!=" else not result
             notes = nodes.trace.get(None)
-            if (
-                not notes
-                or notes.symbols is not self
-                or getattr(other, "symbols", self) is not self
-            ):
-                return result if relation == "!=" else not result
-            if relation == "!=" and sys._getframe(2).f_globals["__name__"].startswith("jax."):
-                return result
+            if not (notes and notes.symbols is self is getattr(other, "symbols", self)):
+                return unequal
+            if sys._getframe(2).f_globals["__name__"].startswith("jax."):
+                is_known = f"{size}=={other}" in self.conditions
+                if relation == "!=" or not (is_known or type(other) is Size or other < 2):
+                    return unequal
         return result if self._are_numbers else super().compared(size, relation, other, result)
 
     def become(self, value_of: Callable[[str], int]) -> None:
