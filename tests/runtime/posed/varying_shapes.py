@@ -10,6 +10,7 @@ import pytest
 from headrace import tf
 from headrace.native.lazy import nodes
 from headrace.runtime.planning import compile_cost
+from headrace.runtime.state.run import Run
 from headrace.runtime.xla.padding.symbolic import JaxSymbols
 
 MOST_PROGRAMS = 4
@@ -207,6 +208,17 @@ def test_a_shape_that_keeps_coming_leaves_the_host_behind(gpu, traffic, monkeypa
         traffic.reset()
         assert session.run(first, {x: np.ones(length)}) == pytest.approx(2 * length)
     assert (traffic.calls, traffic.fetched) == (1, 4)
+
+
+def test_a_padded_update_need_not_be_waited_for(gpu, traffic, monkeypatch):
+    monkeypatch.setattr(Run, "awaits_updates", False)  # as on a parameter server
+    with tf.device("/gpu:0"):
+        x, total = tf.placeholder(tf.float32, [None]), tf.Variable(0.0)
+        step, session = total.assign_add(tf.reduce_sum(x)).op, tf.Session()
+    session.run(total.initializer)
+    for length in 9, 14, 11:
+        session.run(step, {x: np.ones(length)})
+    assert session.run(total) == 34 and traffic.programs == 2
 
 
 def test_a_batch_that_does_not_fit_the_graph_spoils_no_later_one(gpu, traffic):

@@ -115,16 +115,16 @@ class DeviceExecutable(Executable):
     def _collected(
         self, arguments: list[Any], run: Run, pending: list[Any]
     ) -> tuple[list[Any], list[Any]]:
-        if pending and run.expected and self._misses < _MOST_MISSES and not self._takes_lists:
-            self._meanwhile(arguments, run, pending)
         known, shapes = self._foreseen(arguments)
-        if self._is_small is None and pending:
-            self._is_small = list(map(_is_small, pending))
-        flags = self._is_small or ()
+        if not pending:
+            return known, []
+        if run.expected and self._misses < _MOST_MISSES and not self._takes_lists:
+            self._meanwhile(arguments, run, pending)
+        flags = self._is_small = self._is_small or list(map(_is_small, pending))
         for array in itertools.compress(pending[1:], flags[1:]):  # so that they come in one go
             array.copy_to_host_async()
         results: list[Any] = []
-        for array, is_small, shape in itertools.zip_longest(pending, flags[: len(pending)], shapes):
+        for array, is_small, shape in itertools.zip_longest(pending, flags, shapes):
             if is_small and not array.ndim:
                 results.append(np.asarray(array))
             else:
