@@ -68,7 +68,7 @@ class Kernel(Evaluator):
             self.types, self.shortcut = [None] * len(self.types), None
         self._overhead = _PER_UPDATE if node.cells else _PER_OP
         # On a CPU, XLA would do no better than a kernel that is machine code.
-        is_fast = definition.is_native and not (node.device and node.device.platform != "cpu")
+        is_fast = definition.is_native and not (node.device and node.device.is_accelerator)
         self._rate = 0 if is_fast else weights.per_element(definition)
         if any(value.dtype.is_floating and value.dtype.size < 4 for value in node.outputs):
             self._rate *= _EMULATED

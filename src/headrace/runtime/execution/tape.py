@@ -85,7 +85,7 @@ class _PieceRunner:
         self._undivided = [cell for cell in completed if cell in piece.own]
         self._completed = [cell for cell in completed if cell not in piece.own]
         self._variants = Variants(self._trace, len(stage.working), runtime.executor == "native")
-        self._is_on_cpu = not stage.device or stage.device.platform == "cpu"
+        self._is_on_cpu = not (stage.device and stage.device.is_accelerator)
         #: For what no variant takes, once some of the nodes have been refused.
         self._divided: Interpreter | None = None
 

@@ -172,6 +172,11 @@ class Replicate(Node):
         return (self.body,)
 
 
+def gives_variable(node: Node) -> bool:
+    """Whether its output is the whole value of its one cell."""
+    return type(node) is Read or (isinstance(node, Call) and node.op.definition.gives_variable)
+
+
 def walk(nodes: Iterable[Node]) -> Iterator[Node]:
     """Every node, each after the nodes inside it."""
     for node in nodes:

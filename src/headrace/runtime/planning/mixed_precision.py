@@ -18,7 +18,17 @@ from headrace.base import dtypes
 from headrace.graph import Op, Operation, Tensor, registry
 from headrace.ops.control.history import HistoryAt
 from headrace.ops.math.casts import Cast
-from headrace.runtime.planning.ir import Block, Call, Constants, If, Node, Read, Value, While, walk
+from headrace.runtime.planning.ir import (
+    Block,
+    Call,
+    Constants,
+    If,
+    Node,
+    Value,
+    While,
+    gives_variable,
+    walk,
+)
 from headrace.runtime.planning.precision_policy import Policy, takes
 
 #: A value in another type, and the node of its block that must run before it is used.
@@ -131,7 +141,7 @@ class _Rewriter:
             is_recalled = maker and maker.op.definition is HistoryAt
             if maker and is_recalled and (key := (maker.inputs[0], user.device)) in outer._steady:
                 return self._passed_in(outer._steady[key])
-            if maker and _only_reads(maker) and maker.cells.keys().isdisjoint(loop.written):
+            if maker and gives_variable(maker) and maker.cells.keys().isdisjoint(loop.written):
                 return self._passed_in(outer._read_before(loop, maker, tensor, user))
         return narrow, self._add(user, op, value, maker)
 
@@ -204,13 +214,6 @@ class _Rewriter:
         definition = user.op.definition
         is_delicate = definition.is_costly or definition.name in self._policy.spared
         return bool(definition.shape_only) or (leads_to_product and not is_delicate)
-
-
-def _only_reads(node: Node) -> bool:
-    """Whether it gives the value of a variable, and takes nothing else."""
-    if isinstance(node, Call):
-        return bool(node.op.definition.reads and not (node.inputs or node.written or node.state))
-    return isinstance(node, Read)
 
 
 def _take(node: Call, replacements: dict[Value, _Converted]) -> None:

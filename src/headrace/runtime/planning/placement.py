@@ -12,7 +12,7 @@ from headrace.base import errors
 from headrace.base.device_spec import DeviceSpec
 from headrace.graph import Graph, Operation, dims
 from headrace.graph.storage import Storage
-from headrace.runtime.planning.ir import Call, Node, Read, Replicate, Value, walk
+from headrace.runtime.planning.ir import Call, Node, Replicate, Value, gives_variable, walk
 from headrace.runtime.state.cells import Cell
 from headrace.runtime.state.devices import HOST, LOCAL_TASK, Backing, Device
 
@@ -80,7 +80,7 @@ class Placer:
             for node in walk(nodes):
                 node.device = around
             return
-        reads = filter(_gives_variable, walk(nodes))
+        reads = filter(gives_variable, walk(nodes))
         sources = {value: cell for n in reads for value in n.outputs for cell in n.cells}
         self._place(nodes, around, sources)
         for node in walk(nodes):
@@ -124,7 +124,7 @@ class Placer:
         for node in nodes:
             for value in node.inputs:
                 users[value].add(node.device or HOST)
-        for node in filter(_gives_variable, nodes):  # so that a program gets one copy of each
+        for node in filter(gives_variable, nodes):  # so that a program gets one copy of each
             if len(devices := users[node.outputs[0]]) == 1:
                 (node.device,) = devices
             node.is_pinned = False
@@ -145,10 +145,6 @@ class Placer:
             if op.definition.xla_kernel is None and op.definition.numpy_kernel and op.inputs:
                 device = device if device.device_type == "CPU" else self.devices[0]
             print(f"{op.name}: ({op.type}): {device.name}", flush=True)
-
-
-def _gives_variable(node: Node) -> bool:
-    return type(node) is Read or (isinstance(node, Call) and node.op.definition.gives_variable)
 
 
 def _of_construct(

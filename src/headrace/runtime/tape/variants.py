@@ -30,7 +30,7 @@ _KEPT_VARIANTS = 8
 _KEPT_SAMPLES = 16
 _KEPT_BINDINGS = 512
 #: No more elements than this decide a shape.
-_MOST_SIZES = 64
+MOST_SIZES = 64
 
 
 class Refused(Exception):
@@ -111,7 +111,7 @@ class Variants:
         key: Any = [DEAD if array is None else array.shape for array in given]
         for index in by_value:
             array = given[index]
-            is_few = array is not None and array.size <= _MOST_SIZES
+            is_few = array is not None and array.size <= MOST_SIZES
             key.append(tuple(array.ravel().tolist()) if is_few else ())
         if found := self._bindings.get(sample := tuple(key)):
             return found

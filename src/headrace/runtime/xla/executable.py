@@ -71,15 +71,10 @@ class Executable:
         self._updated = updated = [cell for cell in written if cell.initialized]
         self._cells = updated + [c for c in stage.cells if c.initialized and c not in written]
         self._unset = [cell for cell in written if not cell.initialized]
-        is_guest = [
-            cell not in written and cell.home not in (None, device) and stage.replicas == 1
-            for cell in self._cells
-        ]
+        away = {cell for cell in self._cells if cell.home not in (None, device)}
+        guests = away - written.keys() if stage.replicas == 1 else set()
         #: For each variable, what gives its value on this device, should it be elsewhere.
-        self._movers = [
-            (c, _copied if guest else _moved)
-            for c, guest in zip(self._cells, is_guest, strict=True)
-        ]
+        self._movers = [(cell, _copied if cell in guests else _moved) for cell in self._cells]
         self._locks = locks_of(stage.cells)
         self._writes_variables = any(node.writes_variables for node in stage.nodes)
         self._passed = [

@@ -37,7 +37,7 @@ def _groups(old: Sequence[Any], new: Sequence[Any]) -> Iterator[tuple[list[Any],
     old, new = list(old), list(new)
     while old or new:
         ours, theirs = old[:1], new[:1]
-        while not _have_one_count(ours, theirs):
+        while not _are_equal(math.prod(ours), math.prod(theirs)):
             is_short = example(math.prod(ours)) <= example(math.prod(theirs))
             if len(ours) < len(old) and (is_short or len(theirs) == len(new)):
                 ours.append(old[len(ours)])
@@ -49,9 +49,9 @@ def _groups(old: Sequence[Any], new: Sequence[Any]) -> Iterator[tuple[list[Any],
         old, new = old[len(ours) :], new[len(theirs) :]
 
 
-def _have_one_count(a: Sequence[Any], b: Sequence[Any]) -> bool:
-    first, second = math.prod(a), math.prod(b)
-    return example(first) == example(second) and first == second
+def _are_equal(a: Any, b: Any) -> bool:
+    """Only if they are does that become a condition."""
+    return example(a) == example(b) and a == b
 
 
 @rule("reshape")
@@ -104,16 +104,6 @@ def _concatenate(step: Step, *parts: Padded, dimension: int) -> Array:
     for part, start in zip(parts[1:], starts, strict=False):
         joined = lax.dynamic_update_slice_in_dim(joined, part.array, step.value(start), dimension)
     return joined
-
-
-@rule("stack")
-def _stack(step: Step, *parts: Padded) -> Array:
-    return step.bind(*arrays_of(parts))
-
-
-@rule("unstack")
-def _unstack(step: Step, x: Padded) -> list[Array]:
-    return step.bind(x.array)
 
 
 @rule("tile")
@@ -175,14 +165,10 @@ def _roomy(step: Step, x: Padded, window: Sequence[Any], axes: Sequence[int]) ->
     """With room for a window's padding, wherever along those axes that window starts."""
     rooms = list(x.array.shape)
     for axis, size in enumerate(window):
-        if axis in axes and step.is_padded(size) and not _is_whole(size, x.shape[axis]):
+        if axis in axes and step.is_padded(size) and not _are_equal(size, x.shape[axis]):
             rooms[axis] += step.room(size)
         rooms[axis] = max(rooms[axis], step.room(size))
     return fitted(x.array, rooms)
-
-
-def _is_whole(part: Any, size: Any) -> bool:
-    return example(part) == example(size) and part == size
 
 
 def _clamped(step: Step, x: Padded, window: Sequence[Any], starts: Sequence[Padded]) -> list[Array]:
@@ -203,7 +189,7 @@ def _dynamic_slice(step: Step, x: Padded, *starts: Padded, slice_sizes: Any) -> 
 def _dynamic_update(step: Step, x: Padded, update: Padded, *starts: Padded) -> Array:
     axes = range(len(starts))
     array, places = _roomy(step, x, update.shape, axes), _clamped(step, x, update.shape, starts)
-    partial = [axis for axis in axes if not _is_whole(update.shape[axis], x.shape[axis])]
+    partial = [axis for axis in axes if not _are_equal(update.shape[axis], x.shape[axis])]
     new = update.array
     if (mask := step.is_inside(np.shape(new), update.shape, partial)) is not None:
         new = jnp.where(mask, new, lax.dynamic_slice(array, places, new.shape))
@@ -245,7 +231,7 @@ def _scatter(step: Step, x: Padded, indices: Padded, updates: Padded) -> Array:
     spread = (updates.shape[axis] for axis in numbers.update_window_dims)
     window = [1 if axis in single else next(spread) for axis in range(len(x.shape))]
     is_partial = any(
-        step.is_padded(part) and not _is_whole(part, size)
+        step.is_padded(part) and not _are_equal(part, size)
         for part, size in zip(window, x.shape, strict=True)
     )
     if is_partial or step.is_padded(indices.shape[-1]):

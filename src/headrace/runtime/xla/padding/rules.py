@@ -35,7 +35,7 @@ def _elementwise(step: Step, *operands: Padded) -> Array:
     return step.bind(*map(widened, operands))
 
 
-@rule("optimization_barrier", "bitcast_convert_type", "transpose", "squeeze")
+@rule("optimization_barrier", "bitcast_convert_type", "transpose", "squeeze", "stack", "unstack")
 def _unchanged(step: Step, *operands: Padded) -> Any:
     return step.bind(*arrays_of(operands))
 

@@ -16,9 +16,8 @@ from headrace.graph.kernels import NUMPY
 from headrace.native.lazy.sizes import Size, Symbols
 from headrace.ops.control.history import SteadyHistory
 from headrace.runtime.planning.stages import Stage
+from headrace.runtime.tape.variants import MOST_SIZES
 
-#: No more elements than this decide a shape.
-_MOST_SIZES = 64
 #: Up to here each usual bucket is twice the one before. Beyond, there are two for each doubling.
 _FINER_FROM = 32
 #: After this many programs, the next is made to take all the samples that have been seen.
@@ -96,7 +95,7 @@ def deciding(stage: Stage, index: int, argument: Any) -> np.ndarray | None:
         array = argument
     else:
         return None
-    return np.asarray(array) if array.dtype.kind == "i" and array.size <= _MOST_SIZES else None
+    return np.asarray(array) if array.dtype.kind == "i" and array.size <= MOST_SIZES else None
 
 
 def numbers_of(stage: Stage, arguments: Sequence[Any]) -> Iterator[Sequence[int]]:
